@@ -8,6 +8,7 @@ from gatekeeper.engine.rows.measure import RowMeasurer
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.ledger.address import DEFAULT, Address
+from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.load import Policy
 from gatekeeper.verdict import RuleResult
 
@@ -29,6 +30,8 @@ class Run:
     ledger: Address = field(default=Address(DEFAULT, named=False))
     champion_of: str | None = None
     """Set if the baseline is in the ledger: whose champion, or empty for the candidate's own."""
+    who: Provenance | None = None
+    """Whom the ledger records, if not this machine's user."""
 
     def __post_init__(self) -> None:
         self.sources.registry = self.policy.registry

@@ -1,0 +1,5 @@
+"""Judges what others upload, on test sets whose labels they may not learn."""
+
+from gatekeeper.engine.sealed.seal import Seal
+
+__all__ = ["Seal"]
