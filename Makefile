@@ -19,9 +19,8 @@ lint: .venv/lint
 	$(BIN)/lint-imports
 
 bench: .venv/test
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.scale
-	$(BIN)/python -m benchmarks.drift_speed
 	$(BIN)/python -m benchmarks.selection speed
 	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.report

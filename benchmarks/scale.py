@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 import psutil
 
-from benchmarks.speed import METRICS, gate_command, write_models
 from benchmarks.timing import GATE, race
+from benchmarks.workloads import METRICS, gate_command, write_models
 
 PLUGIN = Path(__file__).parent.parent / "plugins" / "example" / "gatekeeper_example" / "metric.py"
 SCIPY = """

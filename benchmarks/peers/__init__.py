@@ -1,0 +1,1 @@
+"""The gate beside the tools and scripts that a team would otherwise use."""
