@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import click
 
+from gatekeeper.cli.approve import approve, waiting
 from gatekeeper.cli.check import check
 from gatekeeper.cli.completion import completion
 from gatekeeper.cli.crossval import crossval
@@ -17,7 +18,9 @@ from gatekeeper.cli.plugins import plugins
 from gatekeeper.cli.promote import promote
 from gatekeeper.cli.schema import schema
 from gatekeeper.cli.select import select
+from gatekeeper.cli.serve import serve
 from gatekeeper.cli.split import split
+from gatekeeper.cli.tokens import token_commands
 from gatekeeper.cli.validate import validate
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.passwords import masked
@@ -34,6 +37,7 @@ def cli() -> None:
     """
 
 
+cli.add_command(approve)
 cli.add_command(check)
 cli.add_command(completion)
 cli.add_command(crossval)
@@ -47,10 +51,13 @@ cli.add_command(promote)
 cli.add_command(rollback)
 cli.add_command(schema)
 cli.add_command(select)
+cli.add_command(serve)
 cli.add_command(show)
 cli.add_command(split)
+cli.add_command(token_commands)
 cli.add_command(validate)
 cli.add_command(verify)
+cli.add_command(waiting)
 
 
 def main() -> NoReturn:

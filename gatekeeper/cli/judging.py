@@ -32,17 +32,8 @@ plugin_option = click.option(
 )
 
 
-def judging_options(command: F) -> F:
-    options = [
-        click.option(
-            "--policy", required=True, type=click.Path(readable=False), help="The policy file."
-        ),
-        click.option(
-            "--baseline",
-            type=click.Path(readable=False),
-            metavar="X",
-            help="A manifest, a table, models:/..., 'ledger' or 'trivial'. Overrides the policy's.",
-        ),
+def output_options(command: F) -> F:
+    what, files = (
         click.option(
             "--format",
             "format_name",
@@ -58,6 +49,25 @@ def judging_options(command: F) -> F:
             type=ANY_PATH,
             help=f"Also write a file: {', '.join(FORMAT_OF_SUFFIX)}. Repeatable.",
         ),
+    )
+    return what(files(command))
+
+
+def judging_options(command: F) -> F:
+    options: list[Callable[[F], F]] = [
+        click.option(
+            "--policy",
+            required=True,
+            type=click.Path(readable=False),
+            help="The policy file, or with a server, the name of one of its policies.",
+        ),
+        click.option(
+            "--baseline",
+            type=click.Path(readable=False),
+            metavar="X",
+            help="A manifest, a table, models:/..., 'ledger' or 'trivial'. Overrides the policy's.",
+        ),
+        output_options,
         plugin_option,
         click.option(
             "--ledger",

@@ -7,6 +7,7 @@ import click
 
 from gatekeeper.cli.attesting import Attestation, signing_options
 from gatekeeper.cli.judging import JudgingCommand, deliver, judging_options, prepared
+from gatekeeper.cli.remote import judged_remotely, server_option
 from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 @click.command(cls=JudgingCommand)
 @click.argument("candidate", type=click.Path(readable=False))
 @judging_options
+@server_option
 @signing_options
 @click.option(
     "--alias",
@@ -30,6 +32,7 @@ def promote(
     report_paths: tuple[Path, ...],
     plugin_paths: tuple[Path, ...],
     ledger: str | None,
+    server: str | None,
     key_path: Path | None,
     attestation_path: Path | None,
     alias: str | None,
@@ -40,6 +43,20 @@ def promote(
     reports.spare([candidate, policy, baseline, ledger, *plugin_paths])
 
     def judge() -> "Verdict":
+        if server is not None:
+            return judged_remotely(
+                server,
+                candidate,
+                policy,
+                baseline,
+                reports,
+                promote=True,
+                ledger=ledger,
+                plugin=plugin_paths or None,
+                sign=key_path,
+                attestation=attestation_path,
+                alias=alias,
+            )
         from gatekeeper.cli.aliasing import AliasMove
         from gatekeeper.engine.governed.promotion import promote_run
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, inspect, select
 
-from gatekeeper.ledger import blobs
-from gatekeeper.ledger.records import ORIGIN, intact
-from gatekeeper.ledger.store import Ledger
+from gatekeeper.ledger import blobs, submissions, tables, tokens
+from gatekeeper.ledger.records import ORIGIN, Record, intact
+from gatekeeper.ledger.store import Ledger, Reader
 from gatekeeper.ledger.tables import head, records, uses
 
 _BATCH = 500
@@ -27,6 +27,8 @@ def audit(ledger: Ledger, anchor: str | None = None) -> Audit:
     found, last = Audit(), 0
     files: dict[str, int] = {}
     counted: set[tuple[Any, ...]] = set()
+    of_tokens: list[Record] = []
+    submitted: set[tuple[Any, ...]] = set()
     anchored = anchor in (None, ORIGIN)
     with ledger.database.reading() as connection:
         for row in _rows(connection):
@@ -42,11 +44,15 @@ def audit(ledger: Ledger, anchor: str | None = None) -> Audit:
                 files |= dict.fromkeys(record.body.get("files", {}).values(), number)
                 listed = record.body.get("uses", ())
                 counted |= {(use["test_set"], use["candidate"], use["position"]) for use in listed}
+                of_tokens += [record] * (record["kind"] == "token")
+                if indexed := submissions.row_of(record):
+                    submitted.add(tuple(indexed.values()))
                 anchored = anchored or record.hash == anchor
             found.records, found.head, last = found.records + 1, str(row.hash), number
         found.problems += _of_the_end(connection, last, found.head)
         if counted != {tuple(row) for row in connection.execute(select(uses))}:
             found.problems.append("The count of test-set uses disagrees with the records.")
+        found.problems += _of_a_server(Reader(connection, ledger.name), of_tokens, submitted)
         found.files = len(files)
         found.problems += [
             f"The stored file {sha256} of record {number} is missing or was changed."
@@ -61,6 +67,18 @@ def audit(ledger: Ledger, anchor: str | None = None) -> Audit:
 def _rows(connection: Connection) -> Iterator[Any]:
     query = select(records).order_by(records.c.id).execution_options(yield_per=_BATCH)
     yield from connection.execute(query)
+
+
+def _of_a_server(
+    reader: Reader, of_tokens: list[Record], submitted: set[tuple[Any, ...]]
+) -> Iterator[str]:
+    connection = reader.connection
+    if not (of_tokens or submitted or inspect(connection).has_table(tables.tokens.name)):
+        return  # of the first format, and read-only
+    if not tokens.agree(reader, of_tokens):
+        yield "The table of tokens disagrees with the records."
+    if submitted != {tuple(row) for row in connection.execute(select(tables.submissions))}:
+        yield "The index of submissions disagrees with the records."
 
 
 def _of_the_end(connection: Connection, last: int, last_hash: str) -> list[str]:

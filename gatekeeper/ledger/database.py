@@ -14,30 +14,39 @@ from gatekeeper.ledger.address import VARIABLE, Address
 from gatekeeper.passwords import masked
 
 _LOCK_SECONDS = 120
+_SERVED_LOCK_SECONDS = 30
 _CONNECT_SECONDS = 10
 _WRITER_LOCK = int.from_bytes(b"gatekeep")
 
 
-class Database:
-    """Nothing is created until the first write, and no connection outlives its transaction."""
+class Unavailable(GatekeeperError):
+    """The trouble is with the ledger, and not with what was asked of it."""
 
-    def __init__(self, address: Address) -> None:
+
+class Database:
+    """Nothing is created until the first write.
+
+    No connection outlives its transaction, unless it is `served`: a server pools them.
+    """
+
+    def __init__(self, address: Address, *, served: bool = False) -> None:
+        self._patience = _SERVED_LOCK_SECONDS if served else _LOCK_SECONDS
         self._path = address.path
         self._secrets: list[str] = []
-        self._current = False
+        self._current = self._unwritable = False
         if address.path is not None:
             self.name = str(address.path)
-            self._engine = _sqlite(address.path)
+            self._engine = _sqlite(address.path, self._patience)
             return
         url = _parsed(address.url or "")
         hidden = [values for key, values in url.normalized_query.items() if "password" in key]
         self._secrets = [each for group in ([url.password], *hidden) for each in group if each]
         self.name = str(URL.create("postgresql", None, None, url.host, url.port, url.database))
-        self._engine = _postgres(url)
+        self._engine = _postgres(url, pooled=served)
 
     def exists(self) -> bool:
         """Whether there is a ledger here. One of an earlier format is migrated."""
-        if self._current:
+        if self._current or self._unwritable:
             return True
         with self._explained("read"):
             if self._path is not None and not self._path.exists():
@@ -45,7 +54,12 @@ class Database:
         with self._transaction(write=False) as connection:
             revision = self._revision(connection)
         if revision is not None and revision != tables.REVISIONS[-1]:
-            self._migrate()
+            try:
+                self._migrate()
+            except Unavailable:
+                # A backup or an auditor's read-only login can still be read as it is.
+                self._unwritable = True
+                return True
         self._current = revision is not None
         return self._current
 
@@ -66,8 +80,9 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """One writer at a time. When this ends without an error, the writes are on disk."""
-        if not self.exists():
+        if not self.exists() or self._unwritable:
             self._migrate()
+            self._unwritable = False
         with self._transaction(write=True) as connection:
             yield connection
 
@@ -108,7 +123,7 @@ class Database:
                 opening = [
                     # Whatever the server's default, a writer must see what it waited for.
                     "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
-                    f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s'",
+                    f"SET LOCAL lock_timeout = '{self._patience}s'",
                     "SELECT set_config('synchronous_commit', 'on', true) "
                     "WHERE current_setting('synchronous_commit') = 'off'",
                     f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})",
@@ -130,14 +145,14 @@ class Database:
                 said = said.replace(secret, "***")
             said = said.partition("\n")[0].rstrip(".")
             # The cause is left behind, since a traceback of the driver's could show the URL.
-            raise GatekeeperError(f"The ledger {self.name} cannot be {done}: {said}.") from None
+            raise Unavailable(f"The ledger {self.name} cannot be {done}: {said}.") from None
 
 
-def _sqlite(path: Path) -> Engine:
+def _sqlite(path: Path, patience: int) -> Engine:
     absolute = path.absolute()
 
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(absolute, timeout=_LOCK_SECONDS, isolation_level=None)
+        connection = sqlite3.connect(absolute, timeout=patience, isolation_level=None)
         # A rollback journal and not WAL, so that the one file is the whole ledger when it is
         # copied or cached. With a journal, only EXTRA makes a commit outlast a power cut.
         connection.execute("PRAGMA synchronous = EXTRA")
@@ -156,9 +171,11 @@ def _parsed(text: str) -> URL:
         ) from None
 
 
-def _postgres(url: URL) -> Engine:
+def _postgres(url: URL, *, pooled: bool) -> Engine:
     waits = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
     try:
+        if pooled:
+            return create_engine(url, pool_pre_ping=True, pool_timeout=10, connect_args=waits)
         return create_engine(url, poolclass=NullPool, connect_args=waits)
     except ImportError:
         cause = "A PostgreSQL ledger needs `pip install 'model-gatekeeper[postgres]'`."

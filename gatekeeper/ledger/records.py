@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["verdict", "promotion", "rollback"]
+Kind = Literal["verdict", "promotion", "rollback", "token"]
 FORMAT = 1
 ORIGIN = "0" * 64
 """What the first record has for the hash of the one before it."""
@@ -35,6 +36,12 @@ def sha256_of(text: str) -> str:
 
 def digest_of(content: object) -> str:
     return sha256_of(canonical(content))
+
+
+def model_digest(digests: Iterable[str]) -> str | None:
+    """Of a model, from those of its files. A model of one file has that file's own SHA-256."""
+    own = sorted(digests)
+    return digest_of(own) if len(own) > 1 else next(iter(own), None)
 
 
 def name_key(name: str | None) -> str:

@@ -8,9 +8,8 @@ from typing import Any, NoReturn
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
-from gatekeeper.errors import GatekeeperError
 from gatekeeper.ledger.address import Address
-from gatekeeper.ledger.database import Database
+from gatekeeper.ledger.database import Database, Unavailable
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import (
     FORMAT,
@@ -35,19 +34,21 @@ class Champion:
 
 
 class Ledger:
-    def __init__(self, address: Address) -> None:
-        self.database = Database(address)
+    def __init__(self, address: Address, *, served: bool = False) -> None:
+        self.database = Database(address, served=served)
+        self.name = "on this server" if served else self.database.name
+        """What messages call it. A server's clients are not told where it is."""
 
     @contextmanager
     def reading(self) -> Iterator["Reader"]:
         with self.database.reading() as connection:
-            yield Reader(connection, self.database.name)
+            yield Reader(connection, self.name)
 
     @contextmanager
     def writing(self, who: Provenance) -> Iterator["Writer"]:
         """All that is appended within is recorded together, or not at all."""
         with self.database.writing() as connection:
-            yield Writer(connection, self.database.name, who)
+            yield Writer(connection, self.name, who)
 
 
 class Reader:
@@ -65,6 +66,17 @@ class Reader:
     def history(self, name: str, most: int) -> list[Record]:
         """Newest first."""
         return self._latest(most, records.c.name_key == name_key(name))
+
+    def trail(self, most: int, before: int | None = None) -> list[Record]:
+        """The records of every name and kind, newest first."""
+        earlier = [] if before is None else [records.c.id < max(0, min(before, LARGEST_ID))]
+        return self._latest(most, *earlier)
+
+    def latest_by_name(self) -> list[Record]:
+        """The last record of each model, newest first."""
+        named = records.c.name_key != name_key(None)
+        last = select(func.max(records.c.id)).where(named).group_by(records.c.name_key)
+        return self._latest(LARGEST_ID, records.c.id.in_(last))
 
     def champion(self, name: str) -> Champion | None:
         self.end()
@@ -90,7 +102,7 @@ class Reader:
         return found
 
     def damaged(self, cause: str) -> NoReturn:
-        raise GatekeeperError(
+        raise Unavailable(
             f"The ledger {self.name} is damaged: {cause}. Run `gatekeeper ledger verify`, and "
             "restore a backup."
         )

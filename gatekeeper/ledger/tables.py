@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 """Every format that this release knows, oldest first."""
 VERSION_TABLE = "gatekeeper_version"
 
@@ -46,4 +46,38 @@ blobs = Table(
     Column("sha256", Text, primary_key=True),
     Column("part", Integer, primary_key=True, autoincrement=False),
     Column("data", LargeBinary, nullable=False),
+)
+
+# Finds the record that created a token, which says whose it is, and the one that revoked it.
+tokens = Table(
+    "gatekeeper_tokens",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("record", BigInteger, nullable=False),
+    Column("revoked", BigInteger),
+)
+
+# One row for each verdict that a server gave. All of it is derived from the record.
+submissions = Table(
+    "gatekeeper_submissions",
+    metadata,
+    Column("record", BigInteger, primary_key=True, autoincrement=False),
+    Column("name_key", Text, nullable=False),
+    Column("policy_key", Text, nullable=False),
+    Column("person", Text, nullable=False),
+    Column("content", Text, nullable=False),
+    Column("answers", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Index("gatekeeper_submissions_by_name", "name_key", "record"),
+    Index("gatekeeper_submissions_by_content", "content", "record"),
+    Index("gatekeeper_submissions_by_answers", "answers", "record"),
+)
+
+# Where the answer is, for each request that came with an idempotency key.
+tickets = Table(
+    "gatekeeper_tickets",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("content", Text, nullable=False),
+    Column("receipt", Text, nullable=False),
 )

@@ -10,7 +10,7 @@ import pytest
 
 import gatekeeper
 from gatekeeper import GatekeeperError
-from gatekeeper.ledger import views
+from gatekeeper.ledger import texts, views
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.rollback import roll_back
 from tests.helpers import ROOT
@@ -60,7 +60,7 @@ def test_rollbacks_go_back_one_champion_at_a_time(ledger):
     reason = "it's down'); DROP TABLE gatekeeper_records; \0\x1b[2J %s :x"
     assert roll_back(opened(ledger), "churn", reason, WHO)["version"] == "2"
     assert history(ledger)["records"][0]["reason"] == reason
-    assert "\x1b" not in views.history_text(history(ledger))
+    assert "\x1b" not in texts.history_text(history(ledger))
     assert gatekeeper.check(model(4, 0), POLICY, ledger=ledger).rules[0].baseline_value == 0.8
     assert roll_back(opened(ledger), "churn", "still down", WHO)["version"] == "1"
     for why, to, said in (("x", None, "no earlier"), (" ", 4, "reason"), ("x", 1, "not a promo")):
@@ -117,7 +117,7 @@ def test_select_compares_with_a_champion_and_is_recorded():
         gatekeeper.select(rivals, POLICY, ledger="ledger.db")
     chosen = gatekeeper.select(rivals, POLICY, "ledger:churn", ledger="ledger.db")
     assert (chosen.winner, chosen.test_uses[0].count) == ("a", 2)
-    assert "winner" in views.record_text(views.shown(opened("ledger.db"), chosen.ledger.id))
+    assert "winner" in texts.record_text(views.shown(opened("ledger.db"), chosen.ledger.id))
 
 
 def test_only_promote_creates_the_default_ledger(monkeypatch):

@@ -13,7 +13,7 @@ from sqlalchemy import make_url
 
 import gatekeeper
 from gatekeeper import GatekeeperError
-from gatekeeper.ledger import tables, views
+from gatekeeper.ledger import tables, texts, views
 from gatekeeper.ledger.records import canonical, sha256_of
 from tests.helpers import ROOT
 from tests.ledger.builders import (
@@ -121,7 +121,7 @@ def test_a_ledger_of_the_first_format_opens_whole(write):
     assert (problems(ledger), champion(ledger)) == ("", "1")
     records = history(ledger)["records"]
     assert [each["kind"][0] for each in records] == list("rpvpv")
-    assert all("churn" in views.record_text(views.shown(opened(ledger), r["id"])) for r in records)
+    assert all("churn" in texts.record_text(views.shown(opened(ledger), r["id"])) for r in records)
     verdict = gatekeeper.promote(model(2, 30), POLICY, ledger=ledger)
     assert verdict.rules[0].baseline_value == 0.7
     assert (verdict.test_uses[0].position, verdict.test_uses[0].count) == (2, 2)

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.engine.governed.snapshot import Snapshot
 from gatekeeper.engine.run import Run
-from gatekeeper.ledger.records import digest_of
+from gatekeeper.ledger.records import digest_of, model_digest
 from gatekeeper.policy.load import Policy
 from gatekeeper.verdict import Verdict
 
@@ -60,9 +60,9 @@ def datasets_read(run: Run) -> dict[str, str]:
 
 
 def _model_digest(snapshot: Snapshot) -> str:
-    """A model of one file has that file's own SHA-256. With no model, its outputs stand for it."""
-    own = sorted(sha for name, sha in snapshot.files.items() if name.startswith("model/"))
-    return own[0] if len(own) == 1 else digest_of(own or snapshot.parts)
+    """With no model, its outputs stand for it."""
+    own = (sha for name, sha in snapshot.files.items() if name.startswith("model/"))
+    return snapshot.claim or model_digest(own) or digest_of(snapshot.parts)
 
 
 def _plain(value: Any) -> Any:

@@ -12,10 +12,9 @@ from gatekeeper.engine.governed.session import Session, dataset_truth, errored
 from gatekeeper.engine.governed.snapshot import Snapshot, keep, snapshot_of
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
-from gatekeeper.ledger.provenance import provenance
 from gatekeeper.ledger.records import Record, digest_of
 from gatekeeper.ledger.store import Champion, Writer
-from gatekeeper.ledger.views import verdict_of
+from gatekeeper.ledger.texts import verdict_of
 from gatekeeper.policy.load import load_policy
 from gatekeeper.policy.waivers import has_expired
 from gatekeeper.verdict import Identity, Receipt, Verdict
@@ -42,12 +41,12 @@ def promote(
     return raise_errors(promote_run(run))
 
 
-def promote_run(run: Run) -> Verdict:
+def promote_run(run: Run, session: Session | None = None) -> Verdict:
     """A pass has a receipt, which says either `promoted` or `already_champion`."""
     if run.candidate is None:
         raise GatekeeperError("Give a candidate to promote.")
-    session, name = Session(run), run.candidate.manifest.name
-    snapshot = snapshot_of(run.candidate, run)
+    session, name = session or Session(run), run.candidate.manifest.name
+    snapshot = session.snapshot(run.candidate)
     champion = session.champion(name)
     if champion and (again := _repeated(session, champion, snapshot)):
         return again
@@ -65,13 +64,13 @@ def promote_run(run: Run) -> Verdict:
                 update = {"promotion": champion.promotion.id, "already_champion": True}
                 receipt = receipt.model_copy(update=update)
             elif final.passed:
-                crowned = _crown(writer, run, record, snapshot, champion)
+                crowned = _crown(writer, session, record, snapshot, champion)
                 receipt = Receipt(
                     id=record.id, hash=crowned.hash, promotion=crowned.id, promoted=True
                 )
+            return session.receipted(writer, final, receipt)
     except GatekeeperError as error:
-        return errored(verdict, error)
-    return final.model_copy(update={"ledger": receipt})
+        return session.unrecorded(verdict, error)
 
 
 def _judged(session: Session, who: Identity, champion: Champion | None) -> Verdict:
@@ -95,11 +94,11 @@ def _judged(session: Session, who: Identity, champion: Champion | None) -> Verdi
 
 
 def _crown(
-    writer: Writer, run: Run, evidence: Record, snapshot: Snapshot, before: Champion | None
+    writer: Writer, session: Session, evidence: Record, snapshot: Snapshot, before: Champion | None
 ) -> Record:
     keep(snapshot, writer)
     judged_on = [use["split"] for use in evidence["uses"]]
-    truths = {split: dataset_truth(run, split) for split in judged_on}
+    truths = {split: dataset_truth(session.run, split) for split in judged_on}
     content = {
         "version": evidence["version"],
         "digests": evidence["digests"],
@@ -107,7 +106,7 @@ def _crown(
         "replaces": before and before.promotion.id,
         "test_sets": {split: of_test_set(truth) for split, truth in truths.items() if truth},
     }
-    return writer.append("promotion", evidence["name"], content | snapshot.stored)
+    return session.append(writer, "promotion", evidence["name"], content | snapshot.stored)
 
 
 def _repeated(session: Session, champion: Champion, snapshot: Snapshot) -> Verdict | None:
@@ -123,12 +122,15 @@ def _repeated(session: Session, champion: Champion, snapshot: Snapshot) -> Verdi
     if not _still_stands(evidence, run):
         return None
     content = {key: evidence[key] for key in ("version", "digests", "verdict")}
-    with session.ledger.writing(provenance()) as writer:
+    with session.writing() as writer:
         if _since(writer.champion(promotion["name"])) != champion.since:
             raise _changed(promotion["name"])
-        record = writer.append("verdict", promotion["name"], content | {"repeats": evidence.id})
-    receipt = Receipt(id=record.id, hash=record.hash, promotion=promotion.id, already_champion=True)
-    return verdict_of(evidence["verdict"]).model_copy(update={"ledger": receipt})
+        content["repeats"] = evidence.id
+        record = session.append(writer, "verdict", promotion["name"], content)
+        receipt = Receipt(
+            id=record.id, hash=record.hash, promotion=promotion.id, already_champion=True
+        )
+        return session.receipted(writer, verdict_of(evidence["verdict"]), receipt)
 
 
 def _is_champion(snapshot: Snapshot, champion: Champion) -> bool:

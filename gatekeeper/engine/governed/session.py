@@ -1,7 +1,7 @@
 """One run's dealings with the ledger: the champion comes out of it, and the verdict goes in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,17 +20,20 @@ from gatekeeper.inputs.manifest import Model
 from gatekeeper.inputs.pairing import ids_of
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.provenance import provenance
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import Kind, Record
 from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.verdict import Receipt, Verdict, errors_of
 
 V = TypeVar("V", bound=Verdict)
+Content = dict[str, Any]
 Append = Callable[[Verdict], Record]
 
 
-def recorded(run: Run, models: Sequence[Model], judge: Callable[[Run], V]) -> V:
+def recorded(
+    run: Run, models: Sequence[Model], judge: Callable[[Run], V], session: "Session | None" = None
+) -> V:
     """`judge`'s verdict on one of `models`, once it is in the ledger."""
-    session = Session(run)
+    session = session or Session(run)
     if not run.ledger.named:
         session.ledger.database.require()
     champion = None
@@ -42,22 +45,44 @@ def recorded(run: Run, models: Sequence[Model], judge: Callable[[Run], V]) -> V:
     snapshot = None
     # A file that the manifest names but no rule reads may be absent, and must not stop a check.
     with suppress(GatekeeperError):
-        snapshot = snapshot_of(session.run.candidate, run) if session.run.candidate else None
+        snapshot = session.snapshot(session.run.candidate) if session.run.candidate else None
     try:
-        with session.recording(verdict, snapshot) as (_, counted, append):
+        with session.recording(verdict, snapshot) as (writer, counted, append):
             record = append(counted)
+            return session.receipted(writer, counted, Receipt(id=record.id, hash=record.hash))
     except GatekeeperError as error:
-        return errored(verdict, error)
-    return counted.model_copy(update={"ledger": Receipt(id=record.id, hash=record.hash)})
+        return session.unrecorded(verdict, error)
 
 
 class Session:
-    def __init__(self, run: Run) -> None:
-        self.run, self.ledger = run, Ledger(run.ledger)
+    """A server overrides the small steps, to record more and to answer each request once."""
+
+    def __init__(self, run: Run, ledger: Ledger | None = None) -> None:
+        self.run, self.ledger = run, ledger or Ledger(run.ledger)
         self._compared_with: int | None = None
         # Asked now, so that a ledger out of reach fails before the work and not after it.
         if not self.ledger.database.exists():
             run.sources.notes[f"The ledger {self.ledger.database.name} is new."] = None
+
+    def snapshot(self, model: Model) -> Snapshot:
+        return snapshot_of(model, self.run)
+
+    def writing(self) -> AbstractContextManager[Writer]:
+        return self.ledger.writing(self.run.who or provenance())
+
+    def append(self, writer: Writer, kind: Kind, name: str | None, content: Content) -> Record:
+        return writer.append(kind, name, content)
+
+    def presented(self, verdict: V) -> V:
+        """The verdict as it is recorded and given."""
+        return verdict
+
+    def receipted(self, writer: Writer, verdict: V, receipt: Receipt) -> V:
+        """The last step of the transaction."""
+        return verdict.model_copy(update={"ledger": receipt})
+
+    def unrecorded(self, verdict: V, error: GatekeeperError) -> V:
+        return errored(verdict, error)
 
     def champion(self, name: str) -> Champion | None:
         if not self.ledger.database.exists():
@@ -74,7 +99,7 @@ class Session:
         if found:
             raise GatekeeperError(f"The ledger has a champion for each of {listing(found)}. {fix}")
         raise GatekeeperError(
-            f"The ledger {self.ledger.database.name} has no champion for {listing(names)}. "
+            f"The ledger {self.ledger.name} has no champion for {listing(names)}. "
             + (fix if len(names) > 1 else "For a first model, use `--baseline trivial`.")
         )
 
@@ -102,7 +127,7 @@ class Session:
         progress.step("Recording the verdict")
         attempts = attempts_of(self.run, verdict)
         evidence = evidence_of(self.run, verdict, snapshot, [each.test_set for each in attempts])
-        with self.ledger.writing(provenance()) as writer:
+        with self.writing() as writer:
 
             def append(final: Verdict) -> Record:
                 stored = final.model_dump(mode="json", exclude={"ledger"})
@@ -112,9 +137,9 @@ class Session:
                 ]
                 content = {"verdict": stored, "uses": uses, "compared_with": self._compared_with}
                 name = final.candidate.name if final.candidate else None
-                return writer.append("verdict", name, evidence | content)
+                return self.append(writer, "verdict", name, evidence | content)
 
-            yield writer, with_uses(verdict, self.run, attempts, writer), append
+            yield writer, self.presented(with_uses(verdict, self.run, attempts, writer)), append
 
     def _outdated(self, promotion: Record) -> list[str]:
         """The splits whose rows have changed since the promotion, if the champion can be re-run."""

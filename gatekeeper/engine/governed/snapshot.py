@@ -32,6 +32,8 @@ class Snapshot:
     parts: dict[str, str] = field(default_factory=dict)
     """A digest for each thing that a comparison can read, whatever its files are called."""
     sources: dict[str, Path | bytes] = field(default_factory=dict)
+    claim: str | None = None
+    """What its submitter says is the digest of a model that is not here."""
 
     @property
     def stored(self) -> dict[str, Any]:

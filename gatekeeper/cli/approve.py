@@ -1,0 +1,45 @@
+"""`gatekeeper waiting` and `approve`: an approver's work on a server."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gatekeeper.cli.judging import JudgingCommand, deliver, output_options
+from gatekeeper.cli.ledger import answer, format_option, limit_option
+from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.reports import Reports
+
+if TYPE_CHECKING:
+    from gatekeeper.verdict import Verdict
+
+
+@click.command()
+@limit_option
+@server_option
+@format_option
+def waiting(limit: int, server: str | None, format_name: str) -> None:
+    """List the submissions to a server that passed, and await approval."""
+    from gatekeeper.ledger.texts import waiting_text
+    from gatekeeper.remote import client
+
+    answer(lambda: client.waiting(connected(server), limit), waiting_text, format_name, server)
+
+
+@click.command(cls=JudgingCommand)
+@click.argument("number", metavar="ID", type=int)
+@output_options
+@server_option
+def approve(
+    number: int, format_name: str, report_paths: tuple[Path, ...], server: str | None
+) -> int:
+    """Judge someone else's submission to a server again, and on a pass promote it."""
+    reports = Reports(report_paths)
+
+    def judge() -> "Verdict":
+        from gatekeeper.remote import client
+
+        reports.clear()
+        return client.approve(connected(server), number)
+
+    return deliver(judge, format_name, reports)

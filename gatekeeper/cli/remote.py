@@ -1,0 +1,73 @@
+"""`--server`: the same commands, with the judging and the ledger elsewhere."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from gatekeeper.cli.reports import Reports
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.submission import BASELINES
+
+if TYPE_CHECKING:
+    from gatekeeper.remote.connection import Server
+    from gatekeeper.verdict import Verdict
+
+F = TypeVar("F", bound=Callable[..., Any])
+VARIABLE = "GATEKEEPER_SERVER"
+
+_INSTEAD = {
+    "ledger": "The server keeps the ledger.",
+    "plugin": "The server loads only the plugins that its policies name.",
+    **dict.fromkeys(("sign", "attestation"), "This machine cannot vouch for the server's run."),
+    "alias": "The server does not reach a registry.",
+}
+
+
+def server_option(command: F) -> F:
+    return click.option(
+        "--server",
+        metavar="URL",
+        envvar=VARIABLE,
+        help=f"Ask this server, with the token in GATEKEEPER_TOKEN. Also {VARIABLE}.",
+    )(command)
+
+
+def connected(url: str | None, **local_options: object) -> "Server":
+    """`local_options` are those that only a local run can honour, each None unless given."""
+    from gatekeeper.remote.connection import Server
+
+    if url is None:
+        raise GatekeeperError(f"This needs a server. Name it with --server or {VARIABLE}.")
+    for name in (name for name, value in local_options.items() if value is not None):
+        source = VARIABLE if os.environ.get(VARIABLE) == url else "--server"
+        raise GatekeeperError(f"--{name} cannot be used with {source}. {_INSTEAD[name]}")
+    return Server(url)
+
+
+def judged_remotely(
+    url: str,
+    candidate: str | None,
+    policy: str,
+    baseline: str | None,
+    reports: Reports,
+    *,
+    promote: bool,
+    **local_options: object,
+) -> "Verdict":
+    from gatekeeper.remote.client import submit
+    from gatekeeper.remote.parcel import parcel_of
+
+    if candidate is None:
+        raise GatekeeperError("A server judges candidates. Give a manifest or a table.")
+    parcel = parcel_of(candidate)
+    reports.spare(parcel.named)
+    reports.clear()
+    server = connected(url, **local_options)
+    if baseline not in (None, *BASELINES):
+        raise GatekeeperError(
+            "A server never follows a baseline that a submission names: its policy sets that. "
+            "Leave out --baseline, or for a first model use `--baseline trivial`."
+        )
+    return submit(server, parcel, policy, baseline, promote=promote)

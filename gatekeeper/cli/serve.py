@@ -1,0 +1,114 @@
+"""`gatekeeper serve`."""
+
+import gc
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from gatekeeper.cli.judging import ANY_PATH
+from gatekeeper.cli.ledger import ledger_option
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.figures import figure
+from gatekeeper.ledger.address import address_of
+from gatekeeper.server.limits import Limits
+
+F = TypeVar("F", bound=Callable[..., Any])
+_EXTRA = ("fastapi", "prometheus_client", "python_multipart", "uvicorn")
+_MOST = {"seconds": 86_400, "bytes": 2**40}
+
+
+def _amount_option(flag: str, unit: str, default: str, said: str) -> Callable[[F], F]:
+    """An option that takes a number with its unit, as a policy does."""
+
+    def parsed(text: str) -> float:
+        from gatekeeper.documents.fields import quantity
+
+        amount = quantity(text)
+        if amount.unit not in (None, unit) or not 0 < amount.value <= _MOST[unit]:
+            most = figure(_MOST[unit], unit)
+            raise ValueError(f"must be {unit} above 0 and up to {most}, such as {default}.")
+        return amount.value
+
+    metavar = "SIZE" if unit == "bytes" else "TIME"
+    return click.option(
+        flag, type=parsed, default=default, show_default=True, metavar=metavar, help=said
+    )
+
+
+def _size_option(flag: str, default: int, said: str) -> Callable[[F], F]:
+    return _amount_option(flag, "bytes", figure(default, "bytes"), said)
+
+
+@click.command()
+@click.option(
+    "--policies",
+    required=True,
+    type=ANY_PATH,
+    metavar="DIR",
+    help="A folder of policies. prod.yaml is served as 'prod'.",
+)
+@ledger_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes a free one, which the log's 'listening' line gives.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    default=Limits.workers,
+    show_default=True,
+    help="Processes that judge.",
+)
+@click.option(
+    "--max-in-flight",
+    type=click.IntRange(min=1),
+    default=Limits.in_flight,
+    show_default=True,
+    help="Submissions being uploaded, queued or judged. Past it, 429.",
+)
+@_size_option("--max-upload", Limits.upload_bytes, "Of one submission. Past it, 413.")
+@_size_option("--max-unpacked", Limits.unpacked_bytes, "Likewise, once decompressed.")
+@_size_option("--max-memory", Limits.memory_bytes, "Of one worker. Past it, 413.")
+@_amount_option(
+    "--timeout",
+    "seconds",
+    f"{Limits.seconds:g}s",
+    "For each of a submission's upload, wait and judging.",
+)
+def serve(
+    policies: Path,
+    location: str | None,
+    host: str,
+    port: int,
+    workers: int,
+    max_in_flight: int,
+    max_upload: float,
+    max_unpacked: float,
+    max_memory: float,
+    timeout: float,
+) -> None:
+    """Hold policies, labelled test sets and the ledger for a team, and judge what is submitted."""
+    if not all(map(find_spec, _EXTRA)):
+        raise GatekeeperError("The server needs `pip install 'model-gatekeeper[server]'`.")
+    from gatekeeper.server.serve import serve
+
+    # The threshold that `main` set suits a short run, and would let a server's garbage pile up.
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(700, 10, 10)
+    limits = Limits(
+        upload_bytes=int(max_upload),
+        unpacked_bytes=int(max_unpacked),
+        memory_bytes=int(max_memory),
+        in_flight=max_in_flight,
+        workers=workers,
+        seconds=timeout,
+    )
+    serve(policies, address_of(location), host, port, limits)

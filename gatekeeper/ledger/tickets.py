@@ -1,0 +1,38 @@
+"""Idempotency keys. One is stored with its request's records, so a retry finds both or neither."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import insert, select
+
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.ledger.records import canonical, digest_of
+from gatekeeper.ledger.roles import person_of
+from gatekeeper.ledger.store import Reader, Writer
+from gatekeeper.ledger.tables import tickets
+
+
+class KeyReused(GatekeeperError):
+    """An idempotency key came again with another request."""
+
+
+@dataclass(frozen=True)
+class Ticket:
+    key: str
+    content: str
+
+    @classmethod
+    def of(cls, name: str, key: str | None, request: object) -> "Ticket | None":
+        """A key is its sender's own, so nobody can fetch or block another's answer with it."""
+        return cls(digest_of([person_of(name), key]), digest_of(request)) if key else None
+
+    def receipt(self, reader: Reader) -> dict[str, Any] | None:
+        """What was stored when this request was answered, if it has been."""
+        row = reader.connection.execute(select(tickets).where(tickets.c.key == self.key)).first()
+        if row is not None and row.content != self.content:
+            raise KeyReused("This Idempotency-Key was used for another request. Send a new one.")
+        return None if row is None else dict(json.loads(row.receipt))
+
+    def store(self, writer: Writer, receipt: dict[str, Any]) -> None:
+        writer.connection.execute(insert(tickets).values(**vars(self), receipt=canonical(receipt)))

@@ -1,0 +1,1 @@
+"""The gate as a service: it holds the policies, the labelled test sets and the ledger."""

@@ -1,0 +1,75 @@
+"""The application: its routes, and how each kind of trouble is answered."""
+
+import json
+import logging
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from importlib import metadata
+
+from anyio.to_thread import current_default_thread_limiter
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.ledger.database import Unavailable
+from gatekeeper.server import pages
+from gatekeeper.server.logs import log
+from gatekeeper.server.middleware import Watched
+from gatekeeper.server.refusals import Refusal, ledger_down
+from gatekeeper.server.routes import judging, operations, records
+from gatekeeper.server.service import Service
+from gatekeeper.verdict import errors_of
+
+_DESCRIPTION = (
+    "Judges predictions against sealed test sets, and keeps the ledger. A verdict comes with "
+    "status 200 whether it is `pass`, `fail` or `error`, and only once it is recorded."
+)
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        # Each submission in flight holds a thread, and other requests must still find one.
+        current_default_thread_limiter().total_tokens += service.limits.in_flight
+        yield
+
+    app = FastAPI(
+        title="Gatekeeper",
+        version=metadata.version("model-gatekeeper"),
+        description=_DESCRIPTION,
+        openapi_url=None,  # served behind a token, and with no viewer, which would need a CDN
+        redirect_slashes=False,
+        lifespan=lifespan,
+    )
+    app.state.service = service
+    for router in (operations.router, judging.router, records.router, pages.router):
+        app.include_router(router)
+    app.add_middleware(Watched, service=service)
+    for kind in (GatekeeperError, HTTPException, RequestValidationError, ClientDisconnect):
+        app.add_exception_handler(kind, _refused)
+    return app
+
+
+def refusal_of(error: Exception) -> Refusal:
+    """What a client may be told of an error."""
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, HTTPException):
+        return Refusal(error.status_code, error.detail)
+    if isinstance(error, RequestValidationError):
+        said = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        return Refusal(422, *said)
+    if isinstance(error, ClientDisconnect):
+        return Refusal(400, "The upload was cut short.")
+    event = "ledger unavailable" if isinstance(error, Unavailable) else "ledger unusable"
+    log(event, logging.ERROR, cause=str(error))
+    return ledger_down()
+
+
+async def _refused(_: Request, error: Exception) -> Response:
+    refusal = refusal_of(error)
+    headers: Mapping[str, str] = getattr(error, "headers", None) or refusal.headers
+    errors = [dict(each) for each in errors_of(refusal)]
+    return Response(json.dumps({"errors": errors}), refusal.status, headers, "application/json")

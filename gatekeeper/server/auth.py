@@ -1,0 +1,34 @@
+"""Dependencies that admit a request by its bearer token. Pages may find the token elsewhere."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import Depends, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from gatekeeper.ledger.roles import Role
+from gatekeeper.ledger.tokens import Holder
+from gatekeeper.server.answers import permit
+from gatekeeper.server.service import service_of
+
+_bearer = HTTPBearer(auto_error=False, description="From `gatekeeper token create`.")
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+
+
+def admitted(request: Request, token: str | None, role: Role) -> Holder:
+    """The token's holder, who is also named in the request's log line. Raises `Refusal`."""
+    holder = service_of(request).holder_of(token)
+    request.state.actor = holder.name
+    return permit(holder, role)
+
+
+def _needing(role: Role) -> Callable[..., Holder]:
+    def holder(request: Request, bearer: _Bearer) -> Holder:
+        return admitted(request, bearer.credentials if bearer else None, role)
+
+    return holder
+
+
+Reader = Annotated[Holder, Depends(_needing("reader"))]
+Submitter = Annotated[Holder, Depends(_needing("submitter"))]
+Approver = Annotated[Holder, Depends(_needing("approver"))]

@@ -1,0 +1,49 @@
+"""The HTTP interface, and what its routes share."""
+
+import json
+from typing import Annotated, Any
+
+from fastapi import Header, Response
+from pydantic import BaseModel
+
+from gatekeeper.verdict import Error
+
+Key = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=200,
+        description="A retry with the same key gets the first answer, and is not counted again.",
+    ),
+]
+_MEANINGS = {
+    400: "The body cannot be parsed.",
+    401: "No token, or an unknown or revoked one.",
+    403: "The token's role may not do this, or the submission is the approver's own.",
+    404: "No such policy, model or record.",
+    408: "The upload stalled.",
+    409: "The ledger's state forbids it, or the Idempotency-Key was used for another request.",
+    413: "Past the limit on upload size, decompressed size or memory.",
+    422: "Bad input. Nothing was recorded.",
+    429: "Past the limit on work in flight. See Retry-After.",
+    503: "The ledger is out of reach. See Retry-After.",
+}
+
+
+class Errors(BaseModel):
+    errors: list[Error]
+
+
+class Document(Response):
+    """JSON in ASCII, since a record may hold text that UTF-8 cannot encode."""
+
+    media_type = "application/json"
+
+    def render(self, content: object) -> bytes:
+        return json.dumps(content, allow_nan=False).encode()
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For the OpenAPI document: these, and those that any route with a token may give."""
+    listed = sorted({401, 503, *statuses})
+    return {status: {"model": Errors, "description": _MEANINGS[status]} for status in listed}

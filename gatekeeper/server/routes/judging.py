@@ -1,0 +1,62 @@
+"""Routes that give a verdict."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request
+from starlette.concurrency import run_in_threadpool
+
+from gatekeeper.ledger.tokens import Holder
+from gatekeeper.server.auth import Approver, Submitter
+from gatekeeper.server.limits import FILES
+from gatekeeper.server.refusals import Refusal
+from gatekeeper.server.routes import Key, refusals
+from gatekeeper.server.service import Served, service_of
+from gatekeeper.server.uploads import Submission, job_of
+from gatekeeper.verdict import Verdict
+
+router = APIRouter(prefix="/v1", tags=["judging"])
+
+# Described here and read by hand, since FastAPI reads a declared body before it checks the token.
+_FORM = {
+    "requestBody": {
+        "required": True,
+        "content": {"multipart/form-data": {"schema": Submission.model_json_schema()}},
+    }
+}
+_REFUSALS = refusals(400, 403, 404, 408, 409, 413, 422, 429)
+
+
+@router.post("/submissions", responses=_REFUSALS, openapi_extra=_FORM)
+async def submit(request: Request, holder: Submitter, key: Key = None) -> Verdict:
+    """Judge a candidate and record the verdict. One that passes is kept, and awaits approval."""
+    return await _judged(request, holder, key, promote=False)
+
+
+@router.post("/promotions", responses=_REFUSALS, openapi_extra=_FORM)
+async def promote(request: Request, holder: Approver, key: Key = None) -> Verdict:
+    """Judge a candidate that someone else has submitted, and on a pass make it the champion."""
+    return await _judged(request, holder, key, promote=True)
+
+
+@router.post("/submissions/{id}/approval", responses=refusals(403, 404, 409, 413, 422, 429))
+def approve(
+    holder: Approver, service: Served, number: Annotated[int, Path(alias="id")], key: Key = None
+) -> Verdict:
+    """Judge a kept submission again, against the present champion, and on a pass promote it."""
+    return service.approve(holder, number, key)
+
+
+async def _judged(request: Request, holder: Holder, key: str | None, *, promote: bool) -> Verdict:
+    service = service_of(request)
+    request.state.body_limit = service.limits.upload_bytes
+    with service.slot() as folder:
+        if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+            await anext(request.stream())  # an upload that is too large is told that first
+            raise Refusal(400, "Send the submission as multipart/form-data.")
+        try:
+            async with request.form(max_files=FILES + 1, max_fields=FILES) as form:
+                return await run_in_threadpool(
+                    lambda: service.judge(job_of(form, folder, holder.name, key, promote=promote))
+                )
+        except UnicodeError as error:
+            raise Refusal(400, "The form's text cannot be decoded. Send it as UTF-8.") from error

@@ -1,0 +1,66 @@
+"""Routes about the server itself. Only health and readiness need no token."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel
+
+from gatekeeper.ledger.roles import Role
+from gatekeeper.server.auth import Reader
+from gatekeeper.server.limits import Limits
+from gatekeeper.server.refusals import Refusal
+from gatekeeper.server.routes import Document, refusals
+from gatekeeper.server.service import Served
+
+router = APIRouter(tags=["server"])
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Welcome(BaseModel):
+    name: str
+    role: Role
+    policies: list[str]
+    limits: Limits
+
+
+@router.get("/healthz")
+async def health() -> Health:
+    """The process is up."""
+    return Health()
+
+
+@router.get("/readyz", responses={503: refusals()[503]})
+def readiness(service: Served) -> Health:
+    """The ledger can be read, and a worker is up."""
+    with service.ledger.reading() as reader:
+        reader.end()
+    if not service.pool.up:
+        raise Refusal(503, "No worker is up yet.")
+    return Health()
+
+
+@router.get("/v1/me", responses=refusals())
+async def me(holder: Reader, service: Served) -> Welcome:
+    """Whose the token is, and this server's policies and limits."""
+    policies = sorted(service.pool.policies)
+    return Welcome(name=holder.name, role=holder.role, policies=policies, limits=service.limits)
+
+
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}, **refusals()},
+)
+def metrics(_: Reader, service: Served) -> Response:
+    """This process's metrics, for Prometheus."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/openapi.json", responses=refusals())
+def openapi(_: Reader, request: Request) -> Document:
+    """This document."""
+    return Document(request.app.openapi())

@@ -1,0 +1,152 @@
+"""What a server can be asked to do, for its interface and its pages alike.
+
+These block, so a route that calls them is a plain `def`. They raise `Refusal`, or the ledger's
+`Unavailable`, whose message is not for clients.
+"""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.ledger import views
+from gatekeeper.ledger.database import Unavailable
+from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.rollback import roll_back
+from gatekeeper.ledger.store import Ledger
+from gatekeeper.ledger.texts import Answer
+from gatekeeper.ledger.tickets import Ticket
+from gatekeeper.ledger.tokens import Holder, holder_of
+from gatekeeper.server.answers import permit, public, stored_verdict
+from gatekeeper.server.jobs import Job, Setup
+from gatekeeper.server.logs import log
+from gatekeeper.server.metrics import Metrics
+from gatekeeper.server.pool import Pool
+from gatekeeper.server.refusals import Refusal
+from gatekeeper.verdict import Verdict
+
+
+class Service:
+    def __init__(self, setup: Setup) -> None:
+        self.limits, self._scratch = setup.limits, setup.scratch
+        self.ledger = Ledger(setup.ledger, served=True)
+        self.metrics = Metrics()
+        self.pool = Pool(setup, self.metrics)
+        self._slots = threading.BoundedSemaphore(self.limits.in_flight)
+
+    def holder_of(self, token: str | None) -> Holder:
+        """Whose this token is, by the ledger as it is now."""
+        if not token:
+            raise Refusal(401, "This needs a token. Send it as `Authorization: Bearer TOKEN`.")
+        if holder := holder_of(self.ledger, token):
+            return holder
+        raise Refusal(401, "The token is unknown or revoked. Ask for a new one.")
+
+    @contextmanager
+    def slot(self) -> Iterator[Path]:
+        """Held from before a submission is read until it is answered, with a folder for it."""
+        if not self._slots.acquire(blocking=False):
+            most = self.limits.in_flight
+            raise Refusal(429, f"The server has its limit of {most} in flight. Try again shortly.")
+        try:
+            with self.metrics.in_flight.track_inprogress(), self._folder() as folder:
+                yield Path(folder)
+        except OSError as error:
+            raise Refusal(503, f"The server cannot store the upload: {error.strerror}.") from error
+        finally:
+            self._slots.release()
+
+    def judge(self, job: Job) -> Verdict:
+        """The recorded verdict. The caller holds a slot."""
+        if earlier := self._answered(job):
+            return earlier
+        if job.policy not in self.pool.policies:
+            hint = nearest(job.policy, self.pool.policies, "It has")
+            raise Refusal(404, f"The server has no policy {quoted(job.policy)}. {hint}")
+        try:
+            reply = self.pool.run(job)
+        except Refusal:
+            # The worker may have been lost just after it committed.
+            if earlier := self._answered(job):
+                return earlier
+            raise
+        if reply.log:
+            log("submission not judged", logging.ERROR, actor=job.who.actor, cause=reply.log)
+        if reply.status != 200:
+            raise Refusal(reply.status, *(Fault(*each) for each in reply.faults))
+        verdict = Verdict.model_validate_json(reply.verdict)
+        self.metrics.verdicts.labels(job.policy, verdict.verdict).inc()
+        receipt = verdict.ledger.model_dump(include={"id", "promotion"}) if verdict.ledger else {}
+        log("verdict", actor=job.who.actor, policy=job.policy, verdict=verdict.verdict, **receipt)
+        return verdict
+
+    def approve(self, holder: Holder, number: int, key: str | None = None) -> Verdict:
+        """Judge a passing submission again, as things are now, and on a pass promote it."""
+        permit(holder, "approver")
+        with self.ledger.reading() as reader:
+            record = reader.get(number)
+        if record is None or record["kind"] != "verdict" or "submission" not in record.body:
+            raise Refusal(404, f"Record {number} is not a submission to this server.")
+        ticket = Ticket.of(holder.name, key, ["approve", number])
+        who, policy = Provenance(holder.name, record["commit"]), record["policy_name"]
+        with self.slot() as folder:
+            job = Job(
+                promote=True, folder=folder, policy=policy, source=number, who=who, ticket=ticket
+            )
+            return self.judge(job)
+
+    def roll_back(
+        self, holder: Holder, name: str, reason: str, to: int | None = None, key: str | None = None
+    ) -> Answer:
+        permit(holder, "approver")
+        ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to])
+        with _refused_as(409):
+            record = roll_back(self.ledger, name, reason, Provenance(holder.name), to, ticket)
+        return views.whole(record)
+
+    def history(self, name: str, most: int) -> Answer:
+        with _refused_as(404):
+            return views.history(self.ledger, name, most)
+
+    def record(self, number: int) -> Answer:
+        """One record with its verdict, as any holder of a token may see it."""
+        with _refused_as(404):
+            return public(views.shown(self.ledger, number))
+
+    def _folder(self) -> TemporaryDirectory[str]:
+        self._scratch.mkdir(mode=0o700, exist_ok=True)  # the system may have tidied it away
+        return TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
+
+    def _answered(self, job: Job) -> Verdict | None:
+        if job.ticket is None:
+            return None
+        with _refused_as(409), self.ledger.reading() as reader:
+            return stored_verdict(reader, job.ticket)
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _service(request: Request) -> Service:
+    return service_of(request)
+
+
+Served = Annotated[Service, Depends(_service)]
+
+
+@contextmanager
+def _refused_as(status: int) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable:
+        raise
+    except GatekeeperError as error:
+        raise Refusal(status, *error.faults) from error

@@ -1,0 +1,100 @@
+"""A submission's form to a job, with its files saved under numbers."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import unquote
+
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
+from starlette.datastructures import FormData, UploadFile
+
+from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.tickets import Ticket
+from gatekeeper.server.jobs import Job, Upload, encodable
+from gatekeeper.server.refusals import Refusal
+from gatekeeper.submission import COMMIT
+
+_File = Annotated[Any, WithJsonSchema({"type": "string", "format": "binary"})]
+_REPEATED = ("files", "absent")
+_LONGEST_NAME = 4096
+
+
+class Submission(BaseModel):
+    """File names may be percent-encoded. The server uses them as keys, and never as paths."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    policy: str = Field(description="The name of one of the server's policies.")
+    manifest: _File = Field(description="The manifest, as .json or .yaml, or else a bare table.")
+    files: list[_File] = Field(
+        [],
+        description="Each table or metrics file that the manifest names, under that name or its "
+        "last component. The parts of a folder are named FOLDER/PART. Never the model.",
+    )
+    absent: list[str] = Field([], description="Names in the manifest for which there is no file.")
+    baseline: Literal["trivial", "ledger"] | None = Field(
+        None, description="`trivial` is for a first model, while there is no champion."
+    )
+    model_sha256: str | None = Field(
+        None, pattern=r"^[0-9a-f]{64}$", description="Recorded as the submitter's claim."
+    )
+    commit: str | None = Field(None, pattern=COMMIT, description="Likewise, the git commit.")
+
+
+def job_of(form: FormData, folder: Path, actor: str, key: str | None, *, promote: bool) -> Job:
+    given = _validated(form)
+    if not all(isinstance(each, UploadFile) for each in given.files):
+        raise Refusal(422, "Each of 'files' must be a file, with a file name.")
+    parts = [given.manifest, *given.files]
+    names = [_name(each) for each in parts]
+    digests = [_saved(each, folder / str(number)) for number, each in enumerate(parts)]
+    upload = Upload(
+        manifest=names[0],
+        files=names[1:],
+        absent=[unquote(each) for each in given.absent],
+        model_sha256=given.model_sha256,
+    )
+    request = [promote, given.model_dump(exclude={"manifest", "files"}), names, digests]
+    return Job(
+        promote=promote,
+        folder=folder,
+        policy=given.policy,
+        source=upload,
+        baseline=given.baseline,
+        who=Provenance(actor, given.commit),
+        ticket=Ticket.of(actor, key, request),
+    )
+
+
+def _validated(form: FormData) -> Submission:
+    fields: dict[str, object] = {}
+    for name in form:
+        values = form.getlist(name)
+        values = [encodable(each) if isinstance(each, str) else each for each in values]
+        fields[encodable(name)] = values if name in _REPEATED else values[0]
+        if name not in _REPEATED and len(values) > 1:
+            raise Refusal(422, "Only 'files' and 'absent' may be given more than once.")
+    try:
+        return Submission.model_validate(fields)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from error
+
+
+def _name(part: UploadFile | str) -> str:
+    name = "manifest.json" if isinstance(part, str) else unquote(encodable(part.filename or ""))
+    if not 0 < len(name) <= _LONGEST_NAME or "\0" in name:
+        raise Refusal(422, f"A file's name must be 1 to {_LONGEST_NAME} characters, with no NUL.")
+    return name
+
+
+def _saved(part: UploadFile | str, path: Path) -> str:
+    if isinstance(part, str):
+        path.write_bytes(part.encode())
+        return hashlib.sha256(part.encode()).hexdigest()
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        while data := part.file.read(2**20):
+            digest.update(data)
+            file.write(data)
+    return digest.hexdigest()

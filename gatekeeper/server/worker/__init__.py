@@ -1,0 +1,1 @@
+"""The process that judges. The server itself never parses a manifest or a table."""

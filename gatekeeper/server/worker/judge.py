@@ -1,0 +1,117 @@
+"""One job, from its files to a recorded verdict."""
+
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+from gatekeeper.engine.gate import judge_run
+from gatekeeper.engine.governed.promotion import promote_run
+from gatekeeper.engine.governed.session import recorded
+from gatekeeper.engine.run import Run
+from gatekeeper.engine.sealed import Seal
+from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.ledger.database import Unavailable
+from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.store import Ledger, Reader
+from gatekeeper.ledger.tickets import KeyReused
+from gatekeeper.server.jobs import Job, Reply, Setup, Upload, encodable
+from gatekeeper.server.refusals import Refusal, ledger_down
+from gatekeeper.server.worker import layout, rights, sizes
+from gatekeeper.server.worker.names import Names
+from gatekeeper.server.worker.session import Answered, ServedSession
+from gatekeeper.verdict import Verdict
+
+_BUG = "The server could not judge this, for a reason that is in its log. Check the files."
+
+
+class Judge:
+    def __init__(self, setup: Setup, seals: dict[str, Seal]) -> None:
+        self._setup, self._seals = setup, seals
+        self._ledger = Ledger(setup.ledger, served=True)
+
+    def answer(self, job: Job) -> Reply:
+        if (seal := self._seals.get(job.policy)) is None:
+            return _reply(
+                Refusal(404, f"The server no longer has the policy {quoted(job.policy)}.")
+            )
+        names = Names(seal.policy, self._setup.policies, job.folder)
+        try:
+            if isinstance(job.source, Upload):
+                verdict = self._uploaded(job, job.source, seal, names)
+            else:
+                verdict = self._kept(job, job.source, seal, names)
+            return Reply(verdict=verdict.model_dump_json())
+        except Answered as answered:
+            return Reply(verdict=answered.verdict.model_dump_json())
+        except Refusal as refusal:
+            return _reply(refusal)
+        except Unavailable as error:
+            return _reply(ledger_down(), str(error))
+        except GatekeeperError as error:
+            faults = map(names.in_fault, seal.shown(error).faults)
+            return _reply(Refusal(409 if isinstance(error, KeyReused) else 422, *faults))
+        except MemoryError:
+            return _reply(Refusal(413, "Judging this takes more memory than the server has."))
+        except BaseException:  # a plugin's exit and a panic of polars too; either may quote a label
+            return _reply(Refusal(422, _BUG), traceback.format_exc())
+
+    def _uploaded(self, job: Job, upload: Upload, seal: Seal, names: Names) -> Verdict:
+        sizes.expect_within(list(job.folder.iterdir()), self._setup.limits.unpacked_bytes)
+        run = self._run(job, seal, layout.of_upload(upload, job.folder, names), job.baseline)
+        assert run.candidate is not None
+        session = ServedSession(run, self._ledger, job, names, upload.model_sha256)
+        if job.baseline:
+            with self._ledger.reading() as reader:
+                rights.expect_fair_baseline(job, seal.policy, run.candidate.manifest.name, reader)
+        if not job.promote:
+            return recorded(run, [run.candidate], judge_run, session)
+        session.snapshot(run.candidate)
+        with self._ledger.reading() as reader:
+            session.approving = rights.submission_of(session.content, job, reader)
+            _expect_promotable(session.approving, job, seal, reader)
+        return promote_run(run, session)
+
+    def _kept(self, job: Job, number: int, seal: Seal, names: Names) -> Verdict:
+        with self._ledger.reading() as reader:
+            record = reader.linked(number)
+            _expect_promotable(record, job, seal, reader)
+            if "files" not in record.body:
+                cause = f"Record {number} is not a passing submission whose files were kept."
+                raise Refusal(409, f"{cause} Submit the candidate again.")
+            laid = layout.of_record(record, reader, job.folder, names)
+            baseline = rights.baseline_for(record, seal.policy, reader)
+        run = self._run(job, seal, laid, baseline)
+        claim = record["digests"]["model"] if record["model_claimed"] else None
+        session = ServedSession(run, self._ledger, job, names, claim)
+        session.approving = record
+        return promote_run(run, session)
+
+    def _run(self, job: Job, seal: Seal, laid: layout.Layout, baseline: str | None) -> Run:
+        try:
+            run = seal.run(laid.manifest, self._setup.ledger, job.who, baseline)
+        except GatekeeperError as error:
+            # The line is that of the server's copy, and would mislead.
+            ours = str(laid.manifest)
+            faults = (replace(f, line=None) if f.file == ours else f for f in error.faults)
+            raise GatekeeperError(*faults) from error
+        model = run.candidate
+        assert model is not None
+        assert model.manifest.model is None
+        assert all(_is_inside(path, job.folder) for path in model.paths)
+        written = replace(model.document, lines=laid.written.lines, sha256=laid.written.sha256)
+        run.candidate = replace(model, document=written)
+        return run
+
+
+def _expect_promotable(record: Record, job: Job, seal: Seal, reader: Reader) -> None:
+    rights.expect_anothers(record, job, reader)
+    rights.expect_fit_to_replace(record, job, seal.policy, reader)
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    return path.resolve().is_relative_to(folder)
+
+
+def _reply(refusal: Refusal, log: str | None = None) -> Reply:
+    faults = [(encodable(f.cause), f.file and encodable(f.file), f.line) for f in refusal.faults]
+    return Reply(status=refusal.status, faults=faults, log=log and encodable(log))

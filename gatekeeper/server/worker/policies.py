@@ -1,0 +1,76 @@
+"""Which files of a folder are policies, and each of them sealed."""
+
+from pathlib import Path
+
+from gatekeeper import limits
+from gatekeeper.documents.parse import read_document
+from gatekeeper.engine.governed.evidence import plugin_versions, resolved
+from gatekeeper.engine.sealed import Seal
+from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES, Manifest
+from gatekeeper.ledger.records import digest_of
+from gatekeeper.policy.schema import PolicyKeys
+from gatekeeper.server.jobs import Ready
+
+_TELLING = PolicyKeys.model_fields.keys() - Manifest.model_fields.keys() - {"seed", "plugins"}
+_REPORT_KEYS = {"verdict", "schema"}
+
+
+def load_policies(folder: Path) -> tuple[dict[str, Seal], Ready]:
+    """By file name without the suffix. Any fault is raised, unless it is only a parent's."""
+    found = _policy_files(folder)
+    seals: dict[str, Seal] = {}
+    faults: list[Fault] = []
+    unsealed: dict[Path, GatekeeperError] = {}
+    for path in found:
+        if path.stem in seals:
+            faults.append(Fault("another policy has this name. Rename one.", str(path)))
+            continue
+        try:
+            seals[path.stem] = Seal(path)
+        except GatekeeperError as error:
+            unsealed[path] = error
+    # A parent may lack only what its children add. A fault that they inherit is theirs too.
+    parents = {(path.parent / each).resolve() for path, each in found.items() if each}
+    skipped = [str(error) for path, error in unsealed.items() if path.resolve() in parents]
+    faults += [
+        f for path in unsealed if path.resolve() not in parents for f in unsealed[path].faults
+    ]
+    if faults:
+        raise GatekeeperError(*dict.fromkeys(faults))
+    if not seals:
+        cause = "there is no policy to serve in this folder. Add one, such as prod.yaml."
+        raise GatekeeperError(Fault(cause, str(folder)), *skipped)
+    digests = {
+        name: digest_of([resolved(seal.policy), plugin_versions(seal.policy)])
+        for name, seal in seals.items()
+    }
+    return seals, Ready(policies=digests, skipped=skipped)
+
+
+def _policy_files(folder: Path) -> dict[Path, str | None]:
+    """Each with what it extends. Manifests, reports and other documents are passed over."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        cause = f"cannot be read as a folder of policies: {error.strerror}."
+        raise GatekeeperError(Fault(cause, str(folder))) from error
+    found: dict[Path, str | None] = {}
+    for path in (path for path in paths if path.suffix.lower() in MANIFEST_SUFFIXES):
+        try:
+            content = read_document(path).content
+        except GatekeeperError:
+            if _is_data(path):
+                continue
+            raise
+        keys = set(content) if isinstance(content, dict) else set()
+        if keys & _TELLING and not keys >= _REPORT_KEYS:
+            parent = content.get("extends")
+            found[path] = parent if isinstance(parent, str) and "\0" not in parent else None
+    return found
+
+
+def _is_data(path: Path) -> bool:
+    if path.suffix.lower() == ".json" and path.is_file():
+        return path.stat().st_size > limits.DOCUMENT_BYTES
+    return path.is_dir()

@@ -1,0 +1,104 @@
+"""What a server adds to a run's dealings with the ledger."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from gatekeeper.engine.governed.session import Content, Session
+from gatekeeper.engine.governed.snapshot import Snapshot, keep
+from gatekeeper.engine.run import Run
+from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.inputs.manifest import Model
+from gatekeeper.ledger import submissions
+from gatekeeper.ledger.records import Kind, Record, digest_of
+from gatekeeper.ledger.store import Champion, Ledger, Writer
+from gatekeeper.server.answers import stored_verdict
+from gatekeeper.server.jobs import Job
+from gatekeeper.server.worker.names import Names
+from gatekeeper.verdict import Receipt, Verdict
+
+V = TypeVar("V", bound=Verdict)
+
+
+class Answered(Exception):
+    """A retry overtook this request, perhaps in another process."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict = verdict
+
+
+class ServedSession(Session):
+    def __init__(self, run: Run, ledger: Ledger, job: Job, names: Names, claim: str | None) -> None:
+        super().__init__(run, ledger)
+        self._job, self._names, self._claim = job, names, claim
+        self._snapshot: Snapshot | None = None
+        self.approving: Record | None = None
+        """The submission that is being promoted."""
+
+    def snapshot(self, model: Model) -> Snapshot:
+        if self._snapshot is None:
+            made = self._snapshot = super().snapshot(model)
+            if self._claim:
+                made.claim = made.parts["model"] = self._claim
+        return self._snapshot
+
+    @property
+    def content(self) -> str:
+        """A digest of the whole candidate, whatever its files are called."""
+        assert self.run.candidate is not None
+        identity = self.run.candidate.identity
+        parts = self._snapshot and self._snapshot.parts
+        return digest_of([identity.name, identity.version, parts])
+
+    def judged(self, judge: Callable[[Run], V], champion: Champion | None) -> V:
+        if champion is None:
+            return super().judged(judge, None)
+        body = champion.promotion.body
+        if (under := body.get("policy_name", self._job.policy)) != self._job.policy:
+            note = f"The champion was promoted under the policy {quoted(under)}, not this one."
+            self.run.sources.notes[note] = None
+        # A local promotion may have stored a model. Here only its predictions count.
+        manifest = {key: value for key, value in body["manifest"].items() if key != "model"}
+        files = {name: sha for name, sha in body["files"].items() if not name.startswith("model/")}
+        inert = replace(champion.promotion, body=body | {"manifest": manifest, "files": files})
+        return super().judged(judge, replace(champion, promotion=inert))
+
+    @contextmanager
+    def writing(self) -> Iterator[Writer]:
+        with super().writing() as writer:
+            if self._job.ticket and (earlier := stored_verdict(writer, self._job.ticket)):
+                raise Answered(earlier)
+            yield writer
+
+    def append(self, writer: Writer, kind: Kind, name: str | None, content: Content) -> Record:
+        job, snapshot = self._job, self._snapshot
+        added: Content = {
+            "policy_name": job.policy,
+            "model_claimed": bool(snapshot and self._claim),
+        }
+        if self.approving:
+            added |= {key: self.approving[key] for key in ("submission", "submitted_by")}
+            added |= {"approved_by": job.who.actor, "approves": self.approving.id}
+        else:
+            answers = sorted(use["candidate"] for use in content["uses"]) or self.content
+            marks = {"content": self.content, "answers": digest_of([name, answers])}
+            added |= {"submission": marks, "submitted_by": job.who.actor}
+            if snapshot and content["verdict"]["verdict"] == "pass":
+                keep(snapshot, writer)
+                added |= snapshot.stored
+        record = writer.append(kind, name, content | added)
+        submissions.index(writer, record)
+        return record
+
+    def presented(self, verdict: V) -> V:
+        return self._names.in_verdict(verdict)
+
+    def receipted(self, writer: Writer, verdict: V, receipt: Receipt) -> V:
+        if self._job.ticket:
+            self._job.ticket.store(writer, receipt.model_dump())
+        return super().receipted(writer, verdict, receipt)
+
+    def unrecorded(self, verdict: V, error: GatekeeperError) -> V:
+        """Its figures would be a use of the test set that nobody counted."""
+        raise error

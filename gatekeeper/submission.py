@@ -1,0 +1,41 @@
+"""What a client and a server must agree on: the files that a manifest names, and their keys."""
+
+from collections.abc import Callable, Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+BASELINES = ("trivial", "ledger")
+"""The only ones that a request may ask for. Neither names a place."""
+COMMIT = r"^[0-9a-f]{7,64}$"
+
+
+def rewritten(manifest: Mapping[str, Any], replace: Callable[[str], str]) -> dict[str, Any]:
+    """The manifest without its model, and with `replace` applied to each path that is left.
+
+    Whatever is not text is kept as it is, for the manifest's validation to refuse.
+    """
+
+    def path(value: object) -> object:
+        return replace(value) if isinstance(value, str) else value
+
+    content = {key: value for key, value in manifest.items() if key != "model"}
+    for key in ("predictions", "metrics", "folds", "history"):
+        value = content.get(key)
+        if isinstance(value, str):
+            content[key] = replace(value)
+        elif isinstance(value, Mapping) and key == "predictions":
+            content[key] = {split: path(each) for split, each in value.items()}
+        elif isinstance(value, Mapping) and key != "metrics" and "path" in value:
+            content[key] = {**value, "path": path(value["path"])}
+    return content
+
+
+def references(manifest: Mapping[str, Any]) -> list[str]:
+    found: dict[str, str] = {}
+    rewritten(manifest, lambda path: found.setdefault(path, path))
+    return list(found)
+
+
+def key_of(reference: str) -> str:
+    """`./a.csv` and `a.csv` are one upload."""
+    return str(PurePosixPath(reference))
