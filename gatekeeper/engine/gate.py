@@ -1,6 +1,6 @@
 """The gate from end to end: read the policy and the manifests, judge each rule, give a verdict."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from gatekeeper import progress
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.pictures import IllustratedRun
-from gatekeeper.engine.run import Run
+from gatekeeper.engine.run import Judge, Run
 from gatekeeper.engine.waivers import waived
 from gatekeeper.errors import Fault, GatekeeperError
 from gatekeeper.inputs.manifest import load_model
@@ -23,7 +23,6 @@ from gatekeeper.policy.schema import champion_named
 from gatekeeper.verdict import Identity, Input, RuleResult, Verdict, errors_of, outcome
 
 V = TypeVar("V", bound=Verdict)
-Judge = Callable[[Any, Run], list[RuleResult]]
 
 
 def _on_demand(module: str) -> Judge:
@@ -31,7 +30,7 @@ def _on_demand(module: str) -> Judge:
     return lambda rule, run: import_module(f"gatekeeper.engine.{module}").judge(rule, run)
 
 
-_JUDGES: dict[type[Rule], Judge] = {
+JUDGES: dict[type[Rule], Judge] = {
     MetricRule: judge_metric_rule,
     DriftRule: _on_demand("data.drift"),
     LeakageRule: _on_demand("data.leakage"),
@@ -109,7 +108,7 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
         for rule in run.policy.rules:
             progress.step(f"Checking {rule.id}")
             try:
-                run.results += _JUDGES[type(rule)](rule, run)
+                run.results += run.judged(rule, JUDGES[type(rule)])
             except GatekeeperError as error:
                 faults += error.faults
                 run.results.append(_errored(rule, error))
@@ -128,7 +127,7 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
         errors=errors_of(GatekeeperError(*faults)),
     )
     if not isinstance(run, IllustratedRun):
-        return verdict
+        return run.concluded(verdict)
     from gatekeeper.engine.pictures.gather import pictures_of
 
     return verdict.model_copy(update={"pictures": pictures_of(run)})

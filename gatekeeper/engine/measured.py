@@ -34,6 +34,10 @@ class Measured:
     cautions: dict[str, str] = field(default_factory=dict)
     height: int | None = None
     """The rows of the whole split, which slices by class each count in full."""
+    withheld: dict[int, str] = field(default_factory=dict)
+    """In a sealed run, the slices that are not judged, and why. Their values are NaN."""
+    veiled: dict[int, str] = field(default_factory=dict)
+    """In a sealed run, the slices that are judged but whose figures are not shown, and why."""
 
 
 def z_of(confidence: float) -> float:
@@ -45,6 +49,8 @@ def averaged(parts: Sequence[Measured]) -> Measured:
     keys = list(dict.fromkeys(key for part in parts for key in part.keys))
     places = []
     reasons: dict[int, str] = {}
+    withheld: dict[int, str] = {}
+    veiled: dict[int, str] = {}
     for part in parts:
         index = {key: at for at, key in enumerate(part.keys)}
         places.append(np.array([index.get(key, -1) for key in keys]))
@@ -52,6 +58,9 @@ def averaged(parts: Sequence[Measured]) -> Measured:
             if at < 0 or at in part.reasons:
                 why = part.reasons.get(at, "the slice has no rows")
                 reasons.setdefault(s, f"{why} in {part.split}")
+            for ours, theirs in ((withheld, part.withheld), (veiled, part.veiled)):
+                if at in theirs:
+                    ours.setdefault(s, theirs[at])
 
     def stacked(arrays: Sequence[Floats | None]) -> Floats:
         padded = (np.append(np.asarray(each, dtype=float), np.nan) for each in arrays)
@@ -106,6 +115,8 @@ def averaged(parts: Sequence[Measured]) -> Measured:
         all(part.independent for part in parts),
         {name: text for part in parts for name, text in part.cautions.items()},
         sum(part.height or 0 for part in parts),
+        withheld,
+        veiled,
     )
 
 

@@ -1,8 +1,9 @@
 """What every kind of rule needs while it is judged."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from gatekeeper.engine.rows.measure import RowMeasurer
 from gatekeeper.inputs.manifest import Model
@@ -10,10 +11,29 @@ from gatekeeper.inputs.sources import Sources
 from gatekeeper.ledger.address import DEFAULT, Address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.load import Policy
-from gatekeeper.verdict import RuleResult
+from gatekeeper.policy.rule import Rule
+from gatekeeper.verdict import RuleResult, Verdict
 
 if TYPE_CHECKING:
     from gatekeeper.engine.probes.measure import ProbeMeasurer
+
+Judge = Callable[[Any, "Run"], list[RuleResult]]
+
+SEARCHABLE_ROWS = 100
+"""A sealed run shows no digest of the labels of a table with fewer rows than this."""
+
+
+@dataclass
+class Custody:
+    """What a sealed run keeps back until the ledger has counted it."""
+
+    splits: tuple[str, ...]
+    """Those of the policy's datasets on which a rule measures the candidate."""
+    limit_is_stated: bool
+    """False if `max_test_uses` is the default, which shows only once it is passed."""
+    measured: set[str] = field(default_factory=set)
+    """The splits whose rows have had a say in this run's results."""
+    results: list[RuleResult] = field(default_factory=list)
 
 
 @dataclass
@@ -32,6 +52,8 @@ class Run:
     """Set if the baseline is in the ledger: whose champion, or empty for the candidate's own."""
     who: Provenance | None = None
     """Whom the ledger records, if not this machine's user."""
+    custody: Custody | None = None
+    """Set in a sealed run."""
 
     def __post_init__(self) -> None:
         self.sources.registry = self.policy.registry
@@ -40,6 +62,13 @@ class Run:
     def needs_ledger(self) -> bool:
         limited = self.policy.settings.max_test_uses is not None
         return self.ledger.named or self.champion_of is not None or limited
+
+    def judged(self, rule: Rule, judge: Judge) -> list[RuleResult]:
+        return judge(rule, self)
+
+    def concluded(self, verdict: Verdict) -> Verdict:
+        """The verdict as it may leave the engine."""
+        return verdict
 
     @cached_property
     def probes(self) -> "ProbeMeasurer":

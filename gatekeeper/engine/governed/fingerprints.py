@@ -8,32 +8,75 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from gatekeeper.engine.run import Run
+from gatekeeper.engine.run import SEARCHABLE_ROWS, Run
 from gatekeeper.errors import GatekeeperError
+from gatekeeper.files import file_digest, files_under
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.categories import as_text
 from gatekeeper.inputs.manifest import Model
+from gatekeeper.inputs.pairing import ids_of
 from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import digest_of
-from gatekeeper.policy.metric_rule import Computed, MetricRule
+from gatekeeper.policy.metric_rule import CLASSIFICATION, Computed, MetricRule
 
 
 def of_test_set(truth: Truth) -> str:
     return truth.table.derived("fingerprint", lambda: _of_rows(_identifying(truth), truth.table))
 
 
+def of_sealed_set(truth: Truth) -> str:
+    """As `of_test_set`, but with few rows a digest of the labels could be matched by guessing."""
+    table = truth.table
+    if table.height >= SEARCHABLE_ROWS:
+        return of_test_set(truth)
+    names = [*(truth.settings.columns.id or ("id",)), *sorted(truth.unassigned_columns())]
+    label = (truth.settings.columns.label or "label").partition(".")[0]
+    columns = table.columns([name for name in names if table.has(name) and name != label])
+    return _of_rows([_cells(table, each) for each in columns], table)
+
+
 def of_answers(run: Run, model: Model, split: str) -> str:
+    if run.custody is not None and split in run.custody.splits:
+        # Every split at once, or new answers on dev would get new figures for nothing.
+        return digest_of({name: _exactly(run, model, name) for name in run.custody.splits})
     truth = run.sources.truth(split, model)
     aligned = run.sources.aligned(model, split, truth.table)
     outputs = [_rounded(aligned.table, each) for each in _outputs(aligned, run)]
     if aligned.order is not None:
         outputs = [each.gather(aligned.order) for each in outputs]
     return digest_of([_of_rows([*_identifying(truth), *outputs], truth.table), aligned.threshold])
+
+
+def _exactly(run: Run, model: Model, split: str) -> object:
+    """All that can move a figure, to the last bit, and nothing of the labels."""
+    source = model.manifest.predictions.get(split)
+    try:
+        truth = run.sources.truth(split, model).table
+        aligned = run.sources.aligned(model, split, truth)
+        ids = ids_of(truth, run.policy.settings.columns.id or ("id",))
+        assert ids is not None
+        by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
+        rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
+        table, digests = aligned.table, {}
+        classifies = run.policy.settings.task in (*CLASSIFICATION, "clustering")
+        for role, name in _roles(aligned, run).items():
+            series = table.column(name).gather(rows)
+            # As classes, 01 is not 1. And a score in single precision rounds the threshold.
+            named = classifies and role == "prediction" and not series.dtype.is_nested()
+            cells = as_text(table, series).fill_null("") if named else _cells(table, series)
+            digests[role] = [_of_columns([cells], table), series.dtype == pl.Float32]
+        return [digests, aligned.threshold, model.manifest.classes, table.separator == ";"]
+    except GatekeeperError:
+        # Some rule may have found what it needs in the table all the same.
+        reading = model.manifest.model_dump(include={"columns", "threshold", "classes"})
+        files = files_under([source]) if isinstance(source, Path) and source.exists() else []
+        return [[file_digest(path) for path in files], reading]
 
 
 def _identifying(truth: Truth) -> list[pl.Series]:
@@ -56,16 +99,24 @@ def _identifying(truth: Truth) -> list[pl.Series]:
 
 
 def _outputs(aligned: Aligned, run: Run) -> list[pl.Series]:
-    names: list[str | None] = []
+    return aligned.table.columns(list(_roles(aligned, run).values()))
+
+
+def _roles(aligned: Aligned, run: Run) -> dict[str, str]:
+    """The columns that hold a model's answers, by what each is for."""
+    names: dict[str, str | None] = {}
     for role in ("prediction", "score"):
         with suppress(GatekeeperError):
-            names.append(aligned.column_of(role))
+            names[role] = aligned.column_of(role)
     scores = aligned.class_score_columns
-    names += [scores[key] for key in sorted(scores)] if isinstance(scores, dict) else [scores]
+    if isinstance(scores, dict):
+        names |= {f"class {key}": scores[key] for key in sorted(scores)}
+    else:
+        names["class_scores"] = scores
     sources = [rule.source for rule in run.policy.rules if isinstance(rule, MetricRule)]
     marks = {each.score_column or "" for each in sources if isinstance(each, Computed)}
-    names += sorted(marks - set(names))
-    return aligned.table.columns([name for name in names if name and aligned.table.has(name)])
+    names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
+    return {role: name for role, name in names.items() if name and aligned.table.has(name)}
 
 
 def _rounded(table: Table, series: pl.Series) -> pl.Series:
@@ -87,9 +138,13 @@ def _cells(table: Table, series: pl.Series) -> pl.Series:
 
 
 def _of_rows(columns: Sequence[pl.Series], table: Table) -> str:
-    digest = hashlib.sha256(f"{table.height} rows".encode())
     frame = pl.DataFrame({str(at): each for at, each in enumerate(columns)})
-    for column in frame.sort(frame.columns) if columns else ():
+    return _of_columns(frame.sort(frame.columns).get_columns() if columns else (), table)
+
+
+def _of_columns(columns: Sequence[pl.Series], table: Table) -> str:
+    digest = hashlib.sha256(f"{table.height} rows".encode())
+    for column in columns:
         if column.dtype.is_float():
             values = column.cast(pl.Float64).to_numpy() + 0.0  # -0.0 becomes 0.0
             digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gatekeeper.engine.governed.fingerprints import of_answers, of_test_set
+from gatekeeper.engine.governed.fingerprints import of_answers, of_sealed_set, of_test_set
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.waivers import waived
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.figures import counted
+from gatekeeper.inputs.manifest import Model
 from gatekeeper.ledger.store import Writer
 from gatekeeper.policy.waivers import TEST_USES
 from gatekeeper.registry import PROBES
@@ -33,6 +34,8 @@ def attempts_of(run: Run, verdict: Verdict) -> list[Attempt]:
     model, probes = run.candidate, run.policy.registry.provided(PROBES)
     if model is None:
         return []
+    if run.custody is not None:
+        return _sealed_attempts(run, model, run.custody.measured)
     splits = {
         split
         for rule in verdict.rules
@@ -47,6 +50,19 @@ def attempts_of(run: Run, verdict: Verdict) -> list[Attempt]:
     ]
 
 
+def _sealed_attempts(run: Run, model: Model, measured: set[str]) -> list[Attempt]:
+    """The labels of dev and train are sealed too, so they count a run that no test set does."""
+    owned = run.policy.settings.datasets.keys()
+    splits = measured - _FOR_TUNING
+    if not splits & owned:
+        splits |= measured & owned
+    named = {split: of_sealed_set if split in owned else of_test_set for split in splits}
+    return [
+        Attempt(split, named[split](run.sources.truth(split, model)), of_answers(run, model, split))
+        for split in sorted(splits)
+    ]
+
+
 def with_uses(verdict: V, run: Run, attempts: list[Attempt], writer: Writer) -> V:
     """Counted within the writer's transaction, so that the limit holds when runs overlap."""
     settings, uses = run.policy.settings, []
@@ -55,6 +71,14 @@ def with_uses(verdict: V, run: Run, attempts: list[Attempt], writer: Writer) -> 
         risk = 1 - (1 - (1 - settings.confidence) / 2) ** count
         uses.append(Use(**vars(each), position=position, count=count, risk=risk))
     limit = settings.max_test_uses
+    if run.custody is not None:
+        assert limit is not None
+        worst = max(uses, key=lambda use: (use.position, use.count), default=None)
+        if worst and (rule := waived(_judged(worst, limit), run)).blocks:
+            return _refused(verdict, rule, uses)
+        verdict = _released(verdict, run.custody.results)
+        if not run.custody.limit_is_stated:
+            limit = None
     notes = [_said(use) for use in uses if limit or use.count > 1]
     verdict = verdict.model_copy(update={"test_uses": uses, "notes": [*verdict.notes, *notes]})
     if limit is None or not verdict.rules or (verdict.verdict == "error" and not uses):
@@ -66,6 +90,22 @@ def with_uses(verdict: V, run: Run, attempts: list[Attempt], writer: Writer) -> 
     rules = [*verdict.rules, waived(_judged(worst, limit), run)]
     result = "error" if verdict.verdict == "error" else outcome(rules)
     return verdict.model_copy(update={"rules": rules, "verdict": result})
+
+
+def _released(verdict: V, held: list[RuleResult]) -> V:
+    """With the results that a sealed run kept back. Those in error never left the verdict."""
+    errored = iter(verdict.rules)
+    rules = [next(errored) if rule.status == "error" else rule for rule in held]
+    result = "error" if verdict.errors else outcome(rules)
+    return verdict.model_copy(update={"rules": rules, "verdict": result})
+
+
+def _refused(verdict: V, limit: RuleResult, uses: list[Use]) -> V:
+    """Even which rules hold, or whether one crashed, would be one more answer."""
+    said = f"{limit.message} Nothing else about it is shown."
+    rules = [limit.model_copy(update={"message": said})]
+    update = {"verdict": "fail", "rules": rules, "errors": [], "notes": [], "test_uses": uses}
+    return verdict.model_copy(update=update)
 
 
 def _judged(use: Use, limit: int) -> RuleResult:

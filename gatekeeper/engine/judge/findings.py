@@ -39,6 +39,14 @@ class Findings:
             return [key[0] for key in self.measured.keys]
         return [", ".join(map("=".join, zip(per, key, strict=True))) for key in self.measured.keys]
 
+    def veil(self, s: int) -> str | None:
+        """Why nothing but the status may be said of a slice's standing, if that is so."""
+        veiled = self.measured.veiled
+        # A gap and its interval are made of the other slices' figures.
+        return veiled.get(s) or (
+            next(iter(veiled.values()), None) if self.rule.keys.max_gap else None
+        )
+
 
 def counted_slices(rule: MetricRule, measured: Measured) -> Bools:
     if not rule.keys.min_rows or measured.denominator is None:

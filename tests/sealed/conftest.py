@@ -1,0 +1,74 @@
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+import gatekeeper
+from gatekeeper.engine.gate import decide
+from gatekeeper.engine.sealed import Seal
+from gatekeeper.ledger.address import Address
+from gatekeeper.ledger.provenance import Provenance
+
+
+class Vault:
+    """A policy with its datasets, and a ledger of its own."""
+
+    def __init__(self, folder, policy, datasets):
+        self.folder, self.path = folder, folder / "policies" / "prod.json"
+        self.path.parent.mkdir(parents=True)
+        for split, table in datasets.items():
+            table.write_csv(self.path.parent / f"{split}.csv")
+        named = {split: f"{split}.csv" for split in datasets}
+        self.path.write_text(json.dumps({"task": "binary", "datasets": named, **policy}))
+        self.ledger = Address(folder / "ledger.db")
+        self._seal = None
+
+    @property
+    def seal(self):
+        self._seal = self._seal or Seal(self.path)
+        return self._seal
+
+    def upload(self, predictions, **manifest):
+        tables = predictions if isinstance(predictions, dict) else {"test": predictions}
+        home = self.folder / "upload"
+        home.mkdir(exist_ok=True)
+        for split, table in tables.items():
+            table.write_csv(home / f"{split}.csv")
+        named = {split: f"{split}.csv" for split in tables}
+        path = home / "candidate.json"
+        path.write_text(json.dumps({"name": "model", "predictions": named, **manifest}))
+        return path
+
+    def run(self, predictions, baseline=None, **manifest):
+        path = self.upload(predictions, **manifest)
+        return self.seal.run(path, self.ledger, Provenance("ci"), baseline)
+
+    def check(self, predictions, baseline=None, **manifest):
+        return decide(self.run(predictions, baseline, **manifest))
+
+    def locally(self, predictions, baseline=None, **manifest):
+        return gatekeeper.check(self.upload(predictions, **manifest), self.path, baseline)
+
+    def refusal(self):
+        with pytest.raises(gatekeeper.GatekeeperError) as caught:
+            Seal(self.path)
+        return str(caught.value)
+
+    def told(self, verdict):
+        """All that a verdict says, less its digests and the folder of this test."""
+        parts = verdict.model_dump(exclude={"inputs", "ledger", "test_uses"})
+        return json.dumps(parts, indent=1).replace(str(self.folder), "")
+
+
+@pytest.fixture
+def vault(tmp_path: Path):
+    numbers = itertools.count()
+
+    def vault(policy, test=None, **datasets):
+        """`policy` may be just a list of satisficing rules."""
+        policy = {"satisfice": policy} if isinstance(policy, list) else policy
+        datasets |= {} if test is None else {"test": test}
+        return Vault(tmp_path / str(next(numbers)), policy, datasets)
+
+    return vault

@@ -1,0 +1,114 @@
+"""Start-up, warm tables, and sameness with a local run."""
+
+import hashlib
+import json
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import gatekeeper
+from gatekeeper.engine.gate import decide
+from gatekeeper.engine.sealed import Seal
+from gatekeeper.ledger.address import Address
+from gatekeeper.ledger.provenance import Provenance
+from tests.helpers import ROOT
+from tests.sealed.rows import dataset, relabelled, scored
+
+ACCURACY = {"metric": "accuracy", "min": 0.5}
+TEST = dataset()
+
+
+def same(sealed, local):
+    apart = {"ledger", "test_uses"}
+    assert sealed.model_dump(exclude=apart) == local.model_dump(exclude=apart)
+
+
+@pytest.mark.parametrize("name", ["boosted", "tree"])
+def test_the_example_gets_its_local_verdict(tmp_path, name):
+    example = ROOT / "examples" / "churn"
+    manifest = shutil.copytree(example, tmp_path / "upload") / f"{name}.json"
+    run = Seal(example / "policy.yaml").run(manifest, Address(tmp_path / "l.db"), Provenance("ci"))
+    same(decide(run), gatekeeper.check(manifest, example / "policy.yaml"))
+
+
+@pytest.mark.parametrize(
+    "task, metric",
+    [
+        ("binary", "average_precision"),
+        ("multiclass", "f1"),
+        ("regression", "mae"),
+        ("ranking", "ndcg"),
+        ("clustering", "adjusted_rand"),
+        ("clustering", "silhouette"),
+        ("per_example", "mean"),
+    ],
+)
+def test_every_task_gets_its_local_verdict(vault, task, metric):
+    rng = np.random.default_rng(0)
+    label = rng.integers(2 if task == "binary" else 3, size=300)
+    test = dataset(label=label, query=np.arange(300) // 10)
+    guess = np.where(rng.random(300) < 0.7, label, rng.permutation(label))
+    table = pl.DataFrame({"id": test["id"], "prediction": guess, "score": rng.random(300)})
+    rules = [{"metric": metric, "min": 0.3}, {"metric": metric, "min": 0.3, "per": "region"}]
+    columns = {"group": "query"} if task == "ranking" else {}
+    kept = vault({"task": task, "columns": columns, "satisfice": rules}, test)
+    same(kept.check(table.reverse()), kept.locally(table.reverse()))
+
+
+@pytest.mark.parametrize(
+    "policy, test, said",
+    [
+        ([{"metric": "latency_p99", "max": 1}], TEST, "reported.latency_p99"),
+        ([ACCURACY], None, "labels that come with the candidate"),
+        ([ACCURACY | {"per": "plan"}], TEST, "cannot come with the candidate"),
+        ([ACCURACY | {"per": ["region", "label"]}], TEST, "named by their labels"),
+        ([ACCURACY], TEST.drop("id"), "by id alone"),
+        ([ACCURACY], TEST.head(9), "under 10 rows"),
+        ([ACCURACY], TEST.with_columns(label=1), "one label"),
+        ([ACCURACY], relabelled(TEST, [3], [None]), "line 5"),
+        ([ACCURACY], relabelled(TEST, [3], [7]), "'7'"),
+        ({"satisfice": [ACCURACY], "columns": {"weight": "w"}}, TEST, "for the weight"),
+        ({"distribution": [{"check": "drift", "between": ["dev", "test"]}]}, TEST, "makes up"),
+        ({"generalization": {"metric": "f1", "max_drop": 0.1}}, TEST, "Add 'train', 'dev'"),
+    ],
+)
+def test_what_cannot_be_sealed_is_refused_at_the_start(vault, policy, test, said):
+    assert said in vault(policy, test).refusal()
+
+
+def test_a_baseline_that_would_have_to_be_run_is_refused(vault, tmp_path):
+    (tmp_path / "serve.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "old.json").write_text(json.dumps({"name": "old", "model": "serve.py:load"}))
+    policy = {"optimize": {"metric": "f1"}, "baseline": str(tmp_path / "old.json")}
+    assert "reported." in vault(policy, TEST).refusal()
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_the_digest_is_that_of_the_rows_judged(vault, suffix):
+    kept = vault({"satisfice": [ACCURACY], "datasets": {"test": f"test.{suffix}"}})
+    path, table = kept.path.parent / f"test.{suffix}", scored(TEST)
+
+    def put(test):
+        getattr(test, f"write_{suffix}")(path)
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+
+    first = put(TEST)
+    begun = kept.run(table)
+    second = put(TEST.with_columns(label=1 - TEST["label"]))
+    for verdict, digest, passes in (
+        (decide(begun), first, True),
+        (kept.check(table), second, False),
+    ):
+        assert verdict.passed == passes and digest in [each.sha256 for each in verdict.inputs]
+
+
+def test_a_dataset_that_goes_bad_stops_the_judging_and_is_not_quoted(vault, caplog):
+    kept = vault([ACCURACY], TEST)
+    assert kept.check(scored(TEST)).passed
+    relabelled(TEST, [3], [4242]).write_csv(kept.path.parent / "test.csv")
+    with pytest.raises(gatekeeper.GatekeeperError, match="server's log") as caught:
+        kept.check(scored(TEST))
+    assert "4242" in caplog.text and "4242" not in str(caught.value)
