@@ -63,6 +63,11 @@ class Plugin:
     """The distribution and its version, or the file's path."""
     installed: bool
 
+    @property
+    def thread_safe(self) -> bool:
+        """Nothing asks other people's plugins to be, so they are called one at a time."""
+        return self.installed and self.name == "builtin"
+
     def __str__(self) -> str:
         return f"plugin '{self.name}' ({self.origin})"
 

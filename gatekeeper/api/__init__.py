@@ -1,12 +1,14 @@
 """All that a plugin may import."""
 
 from gatekeeper.api.arrays import Bools, Floats, Ints
+from gatekeeper.api.blockwise import blocks, in_blocks
 from gatekeeper.api.forms import Confusion, Influence, Mean, Means, Quantile, Share
 from gatekeeper.api.hooks import hookimpl
 from gatekeeper.api.metric import Metric, Task, Training, Undefined, Unfit
 from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Memory, Probe, Reading, ServedModel
 from gatekeeper.api.runner import BatchForm, FeatureType, Loaded, Runner
+from gatekeeper.api.sorting import Ranking, ranking
 from gatekeeper.api.stat_test import Counts, Inference, Sample, Spread, StatTest
 from gatekeeper.api.store import Aliases, Fetched, Store
 from gatekeeper.api.two_sample import TwoSampleTest
@@ -31,6 +33,7 @@ __all__ = [
     "OmnibusTest",
     "Probe",
     "Quantile",
+    "Ranking",
     "Reading",
     "Runner",
     "Sample",
@@ -44,5 +47,8 @@ __all__ = [
     "TwoSampleTest",
     "Undefined",
     "Unfit",
+    "blocks",
     "hookimpl",
+    "in_blocks",
+    "ranking",
 ]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Bools, Floats, Ints
+from gatekeeper.api import Bools, Floats, Ints, in_blocks
 from gatekeeper.errors import listing, quoted
 from gatekeeper.figures import counted
 from gatekeeper.inputs.categories import Categories, categories, class_column, class_key
@@ -28,7 +28,9 @@ class Aligned:
     """Set if the gate ran the model to make `table`: the names that its outputs have there."""
 
     def arranged(self, values: Floats) -> Floats:
-        return values if self.order is None else values[self.order]
+        if self.order is None:
+            return values
+        return in_blocks(lambda rows: values.take(rows, axis=0), self.order)
 
     def column_of(self, role: str) -> str | None:
         """The column for `prediction` or `score`. Only a default name may be absent."""
@@ -49,11 +51,14 @@ class Aligned:
         return name
 
     def numbers(self, name: str) -> Floats:
-        return self.arranged(finite(self.table, name))
+        values = self.arranged(finite(self.table, name))
+        if self.order is not None:
+            self.table.release(("finite", name))
+        return values
 
     def classes(self, name: str) -> Categories:
         found = class_column(self.table, name)
-        return Categories(self.arranged(found.codes), found.values)
+        return Categories(self.arranged(found.compact), found.values)
 
     @property
     def threshold(self) -> float | None:
@@ -108,18 +113,18 @@ class Aligned:
         """If this table has the truth's column `name` too, the two must agree."""
         if self.table is self.truth or not self.table.has(name):
             return
-        if self.order is None and self.table.column(name).equals(self.truth.column(name)):
+        if self.order is None and self.table.stored(name).equals(self.truth.stored(name)):
             return
         if numeric:
-            ours = self.arranged(numbers(self.table, self.table.column(name)))
+            ours = self.arranged(numbers(self.table, self.table.stored(name)))
             theirs = finite(self.truth, name)
             # One file may have been saved with fewer digits than the other.
             same = np.abs(ours - theirs) <= 1e-6 * (np.abs(theirs) + np.abs(theirs).mean())
         else:
             own, true = categories(self.table, name), categories(self.truth, name)
-            codes = self.arranged(own.codes)
+            codes = self.arranged(own.compact)
             if own.values.equals(true.values):
-                same = codes == true.codes
+                same = codes == true.compact
             else:
                 index: dict[str, int] = {}
                 keys = (
@@ -127,7 +132,7 @@ class Aligned:
                     for each in (own, true)
                 )
                 own_keys, true_keys = (np.array([*each, -1]) for each in keys)
-                same = own_keys[codes] == true_keys[true.codes]
+                same = own_keys[codes] == true_keys[true.compact]
         self.refuse_rows(~same, name, f"differs from {self.truth.name}", fix)
 
 

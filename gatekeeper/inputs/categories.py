@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Ints
+from gatekeeper.api import Ints, blocks, in_blocks, ranking
 from gatekeeper.errors import quoted
 from gatekeeper.inputs.numbers import MISSING, NEVER_DROPPED
 from gatekeeper.inputs.table import Table
@@ -20,10 +20,16 @@ _INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 
 @dataclass(frozen=True)
 class Categories:
-    codes: Ints
-    """An index into `values` for each row, or -1 where it is missing."""
+    compact: Ints
+    """An index into `values` for each row, or -1 where it is missing. Too narrow for arithmetic."""
     values: pl.Series
     """Sorted, so that codes do not depend on the order of the rows."""
+
+    @cached_property
+    def codes(self) -> Ints:
+        codes = self.compact.astype(np.intp, copy=False)
+        codes.flags.writeable = False
+        return codes
 
     @cached_property
     def names(self) -> list[str]:
@@ -31,15 +37,14 @@ class Categories:
 
 
 def categories(table: Table, name: str) -> Categories:
-    return table.derived(("categories", name), lambda: _categories(table, table.column(name)))
+    return table.derived(("categories", name), lambda: _categories(table, table.stored(name)))
 
 
 def complete(table: Table, name: str) -> Categories:
     """A column in which every row must have a value."""
     found = categories(table, name)
-    missing = found.codes < 0
-    if missing.any():
-        table.refuse_rows(missing, table.column(name), "is missing", NEVER_DROPPED)
+    if found.compact.min() < 0:
+        table.refuse_rows(found.compact < 0, table.column(name), "is missing", NEVER_DROPPED)
     return found
 
 
@@ -57,6 +62,12 @@ def class_column(table: Table, name: str) -> Categories:
             bad = np.isin(found.codes, gaps)
             table.refuse_rows(bad, table.column(name), "is missing or not finite", NEVER_DROPPED)
     return found
+
+
+def recoded(codes: Ints, numbers: Ints) -> Ints:
+    """`numbers[codes]`, in the narrowest signed type that holds them."""
+    narrow = numbers.astype(np.min_scalar_type(-int(numbers.max(initial=0)) - 1))
+    return in_blocks(narrow.take, codes)
 
 
 def class_key(name: str) -> str:
@@ -89,7 +100,10 @@ def as_text(table: Table, series: pl.Series) -> pl.Series:
         return series.dt.to_string()
     if series.dtype == pl.Binary:
         return series.bin.encode("hex")
-    text = series.cast(pl.String).str.strip_chars()
+    text = series.cast(pl.String)
+    if series.dtype.is_integer():
+        return text
+    text = text.str.strip_chars()
     empty = text == ""
     return text.set(empty.fill_null(False), None) if empty.any() else text
 
@@ -104,33 +118,41 @@ def _categories(table: Table, series: pl.Series) -> Categories:
         raw, distinct = _text_codes(series)
     cleaned = as_text(table, distinct).str.replace(_WHOLE, "${1}")
     ranks = cleaned.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    codes = np.append(ranks, -1)[raw]
-    codes.flags.writeable = False
+    codes = recoded(raw, np.append(ranks, -1))
     places, first = np.unique(ranks, return_index=True)
     return Categories(codes, cleaned.gather(first[places >= 0]))
 
 
 def _text_codes(text: pl.Series) -> tuple[Ints, pl.Series]:
-    if len(text) > 1000 and text.head(1000).n_unique() < 100:
+    if len(text) > 1000 and text.gather_every(len(text) // 1000).n_unique() < 100:
         distinct = text.drop_nulls().unique()
-        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
         return codes.to_numpy(), distinct
     # With many distinct values, sorting their 64-bit hashes is several times as fast.
-    hashes, positions = np.unique(text.hash().to_numpy(), return_inverse=True)
-    example = np.empty(len(hashes), dtype=np.intp)
-    example[positions] = np.arange(len(text))
-    return positions, text.gather(example)
+    positions, examples = _numbered(text.hash().to_numpy())
+    return positions, text.gather(examples)
+
+
+def _numbered(values: Ints) -> tuple[Ints, Ints]:
+    """A number for each row that equal values share, and for each number, a row that has it."""
+    ranked, numbers = ranking(values), np.empty(len(values), dtype=np.intp)
+    numbers[ranked.order] = np.cumsum(ranked.ends) - ranked.ends
+    return numbers, ranked.order[ranked.ends]
 
 
 def _number_codes(series: pl.Series) -> tuple[Ints, pl.Series]:
     known = series.drop_nulls() if series.has_nulls() else series
-    values = known.to_numpy()
+    values = known.to_numpy() + 0.0 if known.dtype.is_float() else known.to_numpy()  # no -0.0
     if values.dtype.kind in "iub" and len(values) and values.min() >= 0 and values.max() < 2**20:
-        seen = np.bincount(values.astype(np.intp, copy=False)) > 0
+        seen = np.zeros(int(values.max()) + 1, dtype=bool)
+        for block in blocks(len(values)):
+            seen[values[block].astype(np.intp, copy=False)] = True
         distinct = np.flatnonzero(seen).astype(values.dtype)
-        codes = (np.cumsum(seen) - 1)[values.astype(np.intp, copy=False)]
+        codes = recoded(values, np.cumsum(seen) - 1)
     else:
-        distinct, codes = np.unique(values, return_inverse=True)
+        # By their bits, since NaN has no rank. Those that are spelt alike are merged later.
+        codes, examples = _numbered(values.view(f"i{values.itemsize}"))
+        distinct = values[examples]
     if series.has_nulls():
         filled = np.full(len(series), -1)
         filled[series.is_not_null().to_numpy()] = codes

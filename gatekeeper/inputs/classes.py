@@ -8,7 +8,7 @@ import numpy as np
 from gatekeeper import limits
 from gatekeeper.api import Ints
 from gatekeeper.errors import GatekeeperError, listing, nearest, quoted
-from gatekeeper.inputs.categories import Categories, class_key, natural_order
+from gatekeeper.inputs.categories import Categories, class_key, natural_order, recoded
 from gatekeeper.inputs.table import Table
 
 _SELF_EVIDENT = ({"0", "1"}, {"-1", "1"})
@@ -44,9 +44,8 @@ class Classes:
         return np.array([self.require(name) for name in names], dtype=np.intp)
 
     def coded(self, column: Categories) -> Ints:
-        numbers = self.of(column.names)
-        same = np.array_equal(numbers, np.arange(len(numbers)))
-        return column.codes if same else numbers[column.codes]
+        """Each row's class, in as few bytes as hold it."""
+        return recoded(column.compact, self.of(column.names))
 
 
 def binary_classes(mentions: list[Mention], positive: str | None) -> Classes:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -19,6 +19,7 @@ _SEPARATORS = ",\t;|"
 _SAMPLE_LINES = 40
 _NUMERIC = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}([eE][-+]?\d+)?")
+_PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 _STRAY = "a quote is not closed, or stands inside a value. Quote the value, and double its quotes."
 
 csv.field_size_limit(2**30)
@@ -46,7 +47,8 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
     cells = None
     if not any(f'{separator} "' in line for line in sample):
         types = [] if verbatim else _types(sample[header_end:], separator)
-        for known in [types, []] if pl.Float64 in types else [[]]:
+        attempts = [types] * (pl.Int64 in types) + [_but_integers(types)] * (pl.Float64 in types)
+        for known in [*attempts, []]:
             with suppress(pl.exceptions.PolarsError):
                 cells = _cells(source, separator, header_end, known)
                 break
@@ -71,23 +73,41 @@ def _opened(source: bytes | Path) -> BinaryIO:
 
 def _types(lines: list[str], separator: str) -> list[type[pl.DataType]]:
     """Long decimals are no one's ids or classes, and parsing them at once is twice as fast."""
-    columns = zip(*(row for _, row in _rows(lines, separator)), strict=False)
-    return [pl.Float64 if all(map(_LONG_DECIMAL.fullmatch, c)) else pl.String for c in columns]
+
+    def kind(cells: Sequence[str]) -> type[pl.DataType]:
+        filled = [cell for cell in cells if cell]
+        if filled and all(map(_PLAIN_INTEGER.fullmatch, filled)):
+            return pl.Int64
+        return pl.Float64 if all(map(_LONG_DECIMAL.fullmatch, cells)) else pl.String
+
+    return [kind(each) for each in zip(*(row for _, row in _rows(lines, separator)), strict=False)]
+
+
+def _but_integers(types: Sequence[type[pl.DataType]]) -> list[type[pl.DataType]]:
+    return [pl.String if each == pl.Int64 else each for each in types]
 
 
 def _cells(
-    source: bytes | Path, separator: str, skip: int, types: list[type[pl.DataType]]
+    source: bytes | Path, separator: str, skip: int, types: Sequence[type[pl.DataType]]
 ) -> pl.DataFrame:
+    """An integer is kept as one only if that loses nothing: 007 or +7 in its column is an error."""
     # All columns are parsed: with a selection, polars lets a stray quote swallow rows silently.
-    return pl.read_csv(
+    scan = pl.scan_csv(
         source,
         glob=False,
         has_header=False,
         separator=separator,
         skip_lines=skip,
         infer_schema=False,
-        schema_overrides=types or None,
+        schema_overrides=_but_integers(types) or None,
         raise_if_empty=False,
+    )
+    texts = [pl.nth(at) for at, each in enumerate(types) if each == pl.Int64]
+    plain = (pl.when((text >= "1") | (text == "0") | text.is_null()).then(text) for text in texts)
+    cells = scan.with_columns(each.otherwise(pl.lit("?")).cast(pl.Int64) for each in plain)
+    return pl.DataFrame(
+        each.shrink_dtype() if each.dtype == pl.Int64 else each
+        for each in cells.collect(engine="streaming")
     )
 
 

@@ -22,12 +22,20 @@ def finite(table: Table, name: str) -> Floats:
     """A column in which every row must be a finite number."""
 
     def make() -> Floats:
-        series = table.column(name)
+        series = table.stored(name)
+        table.derived(("type", name), lambda: series.dtype)
         values = numbers(table, series)
-        table.refuse_rows(~np.isfinite(values), series, "is missing or not finite", NEVER_DROPPED)
+        if not np.isfinite([values.min(), values.max()]).all():
+            missing = ~np.isfinite(values)
+            table.refuse_rows(missing, series, "is missing or not finite", NEVER_DROPPED)
         return values
 
     return table.derived(("finite", name), make)
+
+
+def stored_as(table: Table, name: str) -> pl.DataType:
+    """A column's type, without reading it again if `finite` has."""
+    return table.derived(("type", name), lambda: table.stored(name).dtype)
 
 
 def numbers(table: Table, series: pl.Series) -> Floats:
@@ -55,7 +63,8 @@ def number_columns(table: Table, names: Sequence[str]) -> Floats:
     """Finite columns side by side, fetched a few at a time to keep the peak of memory low."""
     matrix = np.empty((table.height, len(names)), order="F")
     for start in range(0, len(names), _BLOCK):
-        for at, series in enumerate(table.columns(names[start : start + _BLOCK]), start):
+        fetched = table.columns(names[start : start + _BLOCK], stored=True)
+        for at, series in enumerate(fetched, start):
             matrix[:, at] = numbers(table, series)
             missing = ~np.isfinite(matrix[:, at])
             table.refuse_rows(missing, series, "is missing or not finite", NEVER_DROPPED)

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Ints
+from gatekeeper.api import Ints, blocks, ranking
 from gatekeeper.errors import listing, quoted
 from gatekeeper.figures import counted
 from gatekeeper.inputs.categories import as_text
 from gatekeeper.inputs.table import Table
+from gatekeeper.threads import mapped
+
+_BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
 
 
 def ids_of(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
@@ -24,14 +27,17 @@ def pair_by_id(
 ) -> Ints | None:
     """For each row of `truth`, its row in `table`. None when they are in the same order."""
     if wanted.schema != given.schema:
-        wanted, given = wanted.cast(pl.String), given.cast(pl.String)
-    if wanted.equals(given):
+        kinds = {name: _shared_type(wanted[name].dtype, given[name].dtype) for name in given.schema}
+        wanted, given = wanted.cast(kinds), given.cast(kinds)  # type: ignore[arg-type]
+    if wanted.head().equals(given.head()) and wanted.equals(given):
         return None
     if wanted.height == given.height:
         # Sorting hashes is several times as fast as a join on text; the result is then verified.
-        order = np.empty(wanted.height, dtype=np.intp)
-        order[np.argsort(_hashes(wanted))] = np.argsort(_hashes(given))
-        if wanted.equals(given[order]):
+        ours, theirs = mapped(lambda ids: ranking(_keys(ids)).order, [wanted, given], wanted.height)
+        order = np.empty_like(theirs)
+        for block in blocks(len(order)):
+            order[ours[block]] = theirs[block]
+        if wanted.equals(given.rechunk()[order]):
             return order
     keys = wanted.columns
     absent = wanted.join(given, on=keys, how="anti", maintain_order="left")
@@ -56,7 +62,7 @@ def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
     columns = []
     for name in names:
         table.require(name, "the id")
-        series = table.column(name)
+        series = table.stored(name)
         cleaned = series if series.dtype.is_integer() else as_text(table, series)
         if cleaned.has_nulls():
             table.refuse_rows(
@@ -64,16 +70,29 @@ def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
             )
         columns.append(cleaned)
     ids = pl.DataFrame(columns)
-    hashes = np.sort(_hashes(ids))
-    if (hashes[1:] == hashes[:-1]).any():
+    keys = _keys(ids)
+    if not (keys[1:] > keys[:-1]).all() and ((keys := np.sort(keys))[1:] == keys[:-1]).any():
         whole = ids.select(pl.concat_str(pl.all(), separator=", ").alias(", ".join(names)))
         fix = "An id must be unique. If it takes several columns, list them in `columns: {id: []}`."
         table.refuse_rows(ids.is_duplicated().to_numpy(), whole.to_series(), "repeats an id", fix)
+    table.id_names = names
     return ids
 
 
-def _hashes(ids: pl.DataFrame) -> Ints:
-    return (ids.to_series().hash() if ids.width == 1 else ids.hash_rows()).to_numpy()
+def _shared_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
+    if first == second:
+        return first
+    fit = all(each.is_integer() and each not in _BEYOND_INT64 for each in (first, second))
+    return pl.Int64() if fit else pl.String()
+
+
+def _keys(ids: pl.DataFrame) -> Ints:
+    """Integers that are equal where the ids are, and all but never elsewhere."""
+    if ids.width > 1:
+        return ids.hash_rows().to_numpy()
+    only = ids.to_series()
+    plain = only.dtype.is_integer() and only.dtype not in _BEYOND_INT64
+    return (only if plain else only.hash()).to_numpy()
 
 
 def _examples(ids: pl.DataFrame) -> str:

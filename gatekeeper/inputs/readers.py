@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gatekeeper import limits
@@ -24,6 +25,9 @@ DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq", ".parq")
 ARROW = (".arrow", ".feather", ".ipc", ".arrows")
+
+_STREAMED_ROWS = 2_000_000
+_PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
 
 # Python's json module writes NaN and Infinity, which JSON does not have.
 _NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN')
@@ -189,12 +193,28 @@ def _scanned(name: str, scan: pl.LazyFrame) -> Table:
     def fetch(indexes: Sequence[int]) -> list[pl.Series]:
         distinct = list(dict.fromkeys(indexes))
         with _reading(name):
-            read = scan.select(pl.nth(distinct)).collect().get_columns() if distinct else []
+            read = _collected(scan.select(pl.nth(distinct)), height) if distinct else []
         by_index = dict(zip(distinct, read, strict=True))
         return [by_index[index] for index in indexes]
 
     height = scan.select(pl.len()).collect().item()
     return Table(name, scan.collect_schema().names(), height, fetch)
+
+
+def _collected(scan: pl.LazyFrame, height: int) -> list[pl.Series]:
+    """A long column of numbers goes straight into one array, which polars would hold twice over."""
+    kinds = scan.collect_schema()
+    if height < _STREAMED_ROWS or len(kinds) > 1 or kinds.dtypes()[0] not in _PLAIN:
+        return scan.collect().get_columns()
+    whole, filled = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype), 0
+    for batch in scan.collect_batches():
+        if batch.to_series().has_nulls():
+            return scan.collect().get_columns()
+        whole[filled : filled + batch.height] = batch.to_series().to_numpy()
+        filled += batch.height
+    if filled != height:
+        raise ValueError("it changed while it was read")
+    return [pl.Series(kinds.names()[0], whole)]
 
 
 def _file_digest(path: Path) -> str:

@@ -133,6 +133,8 @@ class Sources:
             dataset = self.dataset(name)
             truth, owned = dataset or tables[0], dataset is not None
             paired = tuple(self.aligned(model, name, truth) for model in models)
+            for table in (truth, *tables):
+                table.release("ids")
             if not owned and truth.has(self.settings.columns.label or "label"):
                 note = "The labels came with the candidate, not from the policy's datasets."
                 self.notes[note] = None

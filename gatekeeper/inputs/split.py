@@ -9,8 +9,9 @@ import polars as pl
 from gatekeeper.api import Floats, Ints
 from gatekeeper.errors import GatekeeperError, listing, quoted
 from gatekeeper.inputs.aligned import Aligned
-from gatekeeper.inputs.categories import class_key, complete
+from gatekeeper.inputs.categories import class_column, class_key, complete
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
+from gatekeeper.inputs.numbers import stored_as
 from gatekeeper.inputs.truth import Truth
 
 _ROUNDING = 1e-3
@@ -30,7 +31,7 @@ class Split:
     @cached_property
     def y_true(self) -> Floats:
         if self.task in ("binary", "multiclass"):
-            return self.classes.coded(self.truth.label_classes)
+            return self.classes.coded(self.truth.label_classes).astype(np.intp)
         if self.task == "clustering":
             return self.truth.label_classes.codes
         return self.truth.label_numbers
@@ -44,7 +45,7 @@ class Split:
         for outputs in self.outputs:
             aligned = outputs.aligned
             if name := outputs.prediction_column:
-                names = aligned.classes(name).names
+                names = class_column(aligned.table, name).names
                 mentions.append(Mention(names, f"column {quoted(name)}", aligned.table))
             if scored := outputs.scored_classes:
                 mentions.append(Mention(scored, "'class_scores'", aligned.table))
@@ -97,6 +98,7 @@ class Outputs:
 
     @cached_property
     def y_pred(self) -> Floats:
+        """Classes come in as few bytes as hold them."""
         aligned, task = self.aligned, self.split.task
         if task == "clustering":
             return aligned.arranged(complete(aligned.table, aligned.required("prediction")).codes)
@@ -118,7 +120,7 @@ class Outputs:
             self._expect_probabilities(
                 "Set 'threshold': 0.5 is the default only for probabilities."
             )
-        return (self.y_score >= self._threshold()).astype(np.intp)
+        return (self.y_score >= self._threshold()).view(np.int8)
 
     @cached_property
     def y_score(self) -> Floats:
@@ -176,8 +178,8 @@ class Outputs:
     def _threshold(self) -> float:
         threshold = 0.5 if self.aligned.threshold is None else self.aligned.threshold
         if self.aligned.class_score_columns is None:
-            series = self.aligned.table.column(self.aligned.required("score"))
-            if series.dtype == pl.Float32:  # or a score saved as 0.42 would fall short of 0.42
+            single = stored_as(self.aligned.table, self.aligned.required("score")) == pl.Float32
+            if single:  # or a score saved as 0.42 would fall short of 0.42
                 return float(np.float32(threshold))
         return threshold
 

@@ -11,6 +11,7 @@ from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
 from gatekeeper.figures import counted
 
 T = TypeVar("T")
+_LARGE = 5_000_000
 Fetch = Callable[[Sequence[int]], list[pl.Series]]
 
 
@@ -34,6 +35,8 @@ class Table:
         self.height = height
         self.separator = separator
         """Set for CSV and TSV, where every column is text, unless it holds long decimals."""
+        self.id_names: Sequence[str] = ()
+        """The columns that name a row in messages, once they are known to be unique."""
         self._fetch = fetch
         self._line_of = line_of
         self._derived: dict[Any, Any] = {}
@@ -66,7 +69,11 @@ class Table:
         """By its header, with case and spacing forgiven, or by a dotted path into nested data."""
         return self.columns([name])[0]
 
-    def columns(self, names: Sequence[str]) -> list[pl.Series]:
+    def stored(self, name: str) -> pl.Series:
+        """As `column`, but text that is all plain whole numbers may come as narrow integers."""
+        return self.columns([name], stored=True)[0]
+
+    def columns(self, names: Sequence[str], *, stored: bool = False) -> list[pl.Series]:
         indexes = [self._index(name) for name in names]
         fetched = iter(self._fetch([index for index in indexes if index is not None]))
         found = []
@@ -74,6 +81,8 @@ class Table:
             series = self._nested(name) if index is None else next(fetched)
             if series is None:
                 self.refuse(f"there is no column {quoted(name)}. {nearest(name, self.headers)}")
+            if self.separator and series.dtype.is_integer() and not stored:
+                series = series.cast(pl.String)
             found.append(series.alias(name))
         return found
 
@@ -92,6 +101,11 @@ class Table:
         made: T = self._derived[key]
         return made
 
+    def release(self, key: Any) -> None:
+        """Forget what was derived, if the table is so large that memory matters more than time."""
+        if self.height > _LARGE:
+            self._derived.pop(key, None)
+
     def place(self, row: int) -> str:
         return f"line {self._line_of(row)}" if self._line_of else f"row {row + 1}"
 
@@ -103,7 +117,8 @@ class Table:
         if not bad.any():
             return
         rows = np.flatnonzero(bad)
-        shown = ", ".join(self._cell(series, int(row)) for row in rows[:3])
+        ids = self.columns(self.id_names, stored=True)
+        shown = ", ".join(self._cell(series, int(row), ids) for row in rows[:3])
         cause = (
             f"column {quoted(series.name)} {what} in {counted(len(rows), 'row')}: "
             f"{shown}{', ...' if len(rows) > 3 else ''}. {fix}"
@@ -111,13 +126,12 @@ class Table:
         line = self._line_of(int(rows[0])) if self._line_of else None
         raise GatekeeperError(Fault(cause, self.name, line))
 
-    def _cell(self, series: pl.Series, row: int) -> str:
+    def _cell(self, series: pl.Series, row: int, ids: list[pl.Series]) -> str:
         value = series[row]
         value = value.to_list() if isinstance(value, pl.Series) else value
         said = ["empty" if value in (None, "") else quoted(value)]
-        ids = self._derived.get("ids")
-        if ids is not None:
-            said.append(f"id {quoted(', '.join(map(str, ids.row(row))))}")
+        if ids:
+            said.append(f"id {quoted(', '.join(str(each[row]).strip() for each in ids))}")
         return f"{self.place(row)} ({', '.join(said)})"
 
     def _index(self, name: str) -> int | None:

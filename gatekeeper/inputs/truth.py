@@ -80,7 +80,7 @@ class Truth:
         if not self.table.has(name) and candidate.table.has(name):
             self.notes[f"The column {quoted(name)} came with the candidate."] = None
             found = categories(candidate.table, name)
-            return Categories(candidate.arranged(found.codes), found.values)
+            return Categories(candidate.arranged(found.compact), found.values)
         self._shared(name, "'per'", numeric=False)
         return categories(self.table, name)
 

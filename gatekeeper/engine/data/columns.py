@@ -76,7 +76,7 @@ class _Cells:
 
 def leaves(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
     """The columns by name, with each one of records replaced by its fields, under dotted paths."""
-    found, waiting = {}, table.columns(names)[::-1]
+    found, waiting = {}, table.columns(names, stored=True)[::-1]
     while waiting:
         series = waiting.pop()
         if isinstance(series.dtype, pl.Struct):

@@ -13,13 +13,13 @@ from gatekeeper.engine.data.joint import joint_shifts
 from gatekeeper.engine.data.pair import Pair, pair_of
 from gatekeeper.engine.data.scope import IGNORED, Scope, read, scopes_of
 from gatekeeper.engine.data.shifts import Shift, shifts_of
-from gatekeeper.engine.data.threads import mapped
 from gatekeeper.engine.infer import FEWEST_GROUPS
 from gatekeeper.engine.pictures import IllustratedRun
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import listing, quoted
 from gatekeeper.figures import counted, digits_apart, figure
 from gatekeeper.policy.data_rules import DriftRule
+from gatekeeper.threads import mapped
 from gatekeeper.verdict import Detail, RuleResult, Status
 
 JOINT = "joint"
@@ -107,7 +107,7 @@ def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Run) -> Iterator[_
     for name, side in scope.absent.items():
         yield _Found(name, broken=f"absent from {pair.names[side]}")
     yield from (_Found(name, skipped=why) for name, why in scope.skipped.items())
-    safe = all(chosen.test.plugin.name == "builtin" for chosen in rule.tests.values())
+    safe = all(chosen.test.plugin.thread_safe for chosen in rule.tests.values())
     yield from mapped(compare, scope.cells, sum(pair.heights), safe=safe)
 
 

@@ -13,9 +13,9 @@ from gatekeeper.api import Floats, Ints
 from gatekeeper.engine.data.columns import Column
 from gatekeeper.engine.data.hashing import row_hashes
 from gatekeeper.engine.data.shifts import Groups, Shift, of_numbers
-from gatekeeper.engine.data.threads import mapped
 from gatekeeper.errors import listing, quoted
 from gatekeeper.policy.data_rules import DriftRule
+from gatekeeper.threads import mapped
 
 # Rows of each split. More would sharpen a distance that is already known to about 0.005.
 _LEARNING_ROWS = 5_000

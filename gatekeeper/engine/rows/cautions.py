@@ -46,12 +46,13 @@ def _dominant(estimate: Estimate) -> tuple[int, float] | None:
     """How many rows carry a large share of the loss, and what share, if 1% of them do."""
     if estimate.form not in ("mean", "means") or len(estimate.outcomes[0]) < _FEWEST_ROWS:
         return None
-    loss = np.abs(estimate.outcomes[0]) * (1 if estimate.mass is None else estimate.mass)
-    most = math.ceil(len(loss) / 100)
-    total = loss.sum()
-    # No need to sort when even the largest row, repeated, would fall short.
-    if not 0 < total * _DOMINANT_SHARE <= loss.max() * most < math.inf:
+    signed = estimate.outcomes[0] if estimate.mass is None else estimate.outcomes[0] * estimate.mass
+    most = math.ceil(len(signed) / 100)
+    total, squares = estimate.layout.rows.sums(lambda x: (np.abs(x), x * x), signed).sum(axis=1)
+    # No need to sort where, by Cauchy and Schwarz, no choice of that many rows could be enough.
+    if not 0 < total * _DOMINANT_SHARE <= math.sqrt(most * squares) or math.isinf(total):
         return None
+    loss = np.abs(signed)
     shares = np.cumsum(np.sort(np.partition(loss, -most)[-most:])[::-1]) / total
     if shares[-1] < _DOMINANT_SHARE or (np.ptp(loss[loss > 0]) == 0 and total > 10 * loss.max()):
         return None

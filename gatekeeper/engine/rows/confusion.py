@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
-from gatekeeper.api import Confusion, Floats, Ints, Share
+from gatekeeper.api import Confusion, Floats, Ints, Share, in_blocks
 from gatekeeper.engine.rows.estimate import Estimate
 from gatekeeper.engine.rows.layout import Layout, Segments
 from gatekeeper.engine.rows.view import View
@@ -42,9 +43,8 @@ def cells_of(views: Sequence[View], layout: Layout) -> Cells:
     columns = [views[0]["y_true"], *(view["y_pred"] for view in views)]
     classes, slices = len(views[0]["classes"]), len(layout.rows)
     if layout.plain:
-        key = layout.rows.each(np.arange(slices))
-        for column in columns:
-            key = key * classes + column
+        digits = layout.rows.each(np.arange(slices)), *columns
+        key = in_blocks(lambda *each: reduce(lambda a, b: a * classes + b, each), *digits)
         shape = (slices, *[classes] * len(columns))
         if slices * classes ** len(columns) <= 8 * len(key) + 1024:
             count = np.bincount(key)

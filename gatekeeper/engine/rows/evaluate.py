@@ -102,6 +102,8 @@ class Evaluator:
         if argument is None and name == "weight" and parameter.default is parameter.empty:
             sized = next((each for each in self.inputs if each in ("y_true", *OUTPUTS)), "features")
             return np.ones(len(view[sized]))
+        if name == "y_pred" and argument.dtype.kind == "i":  # classes are kept in fewer bytes
+            return argument.astype(np.intp, copy=False)
         return argument
 
     def _on_table(self, view: View) -> Function:
@@ -146,7 +148,10 @@ class Evaluator:
             form, at = results[s], rows[s]
             if isinstance(form, Quantile):
                 form = influence_of_quantile(form, views[s]["weight"])
-            influence[at] = per_row(form.influence, at.stop - at.start)
+            if len(rows) == 1:
+                influence = per_row(form.influence, height)
+            else:
+                influence[at] = per_row(form.influence, at.stop - at.start)
             if form.positives is not None:
                 positives[at] = form.positives
             declared[:, s] = *(form.reach or (None, None)), form.bias, form.noise_floor

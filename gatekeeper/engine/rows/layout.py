@@ -1,11 +1,15 @@
 """How rows, sorted by slice, add up into units and slices."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from gatekeeper.api import Floats, Ints
+from gatekeeper.api import Bools, Floats, Ints, blocks
+
+Terms = Callable[..., Sequence[Floats]]
+"""From a block of each of some arrays, the things to add up."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,21 @@ class Segments:
         return slice(start, start + int(self.sizes[index]))
 
     def sum(self, values: Floats) -> Floats:
+        if values.dtype == bool and len(self) == 1:
+            return np.array([np.count_nonzero(values)], dtype=float)
         return np.add.reduceat(values, self.starts, dtype=np.float64)
+
+    def sums(self, terms: Terms, *arrays: Floats) -> Floats:
+        """A row of sums for each of the terms, which are never held whole."""
+        totals = None
+        for block in blocks(len(arrays[0])):
+            first, stop = self.starts.searchsorted([block.start + 1, block.stop])
+            cuts = np.maximum(self.starts[first - 1 : stop] - block.start, 0)
+            parts = terms(*(each if len(each) == 1 else each[block] for each in arrays))
+            totals = np.zeros((len(parts), len(self))) if totals is None else totals
+            totals[:, first - 1 : stop] += [np.add.reduceat(p, cuts, dtype=float) for p in parts]
+        assert totals is not None
+        return totals
 
     def min(self, values: Floats) -> Floats:
         return np.minimum.reduceat(values, self.starts)
@@ -81,11 +99,19 @@ class Layout:
     def by_unit(self, per_row: Floats) -> Floats:
         return per_row if self.group is None else np.bincount(self.group, per_row)
 
+    def any_by_unit(self, per_row: Bools) -> Bools:
+        return per_row if self.group is None else self.by_unit(per_row) > 0
+
     def over_rows(self, per_row: Floats) -> Floats:
         return self.rows.sum(per_row if self.count is None else per_row * self.count)
 
     def over_units(self, per_unit: Floats) -> Floats:
         return self.over_rows(per_unit) if self.group is None else self.units.sum(per_unit)
+
+    def sums_over_units(self, terms: Terms, *per_unit: Floats) -> Floats:
+        if self.count is None:
+            return self.units.sums(terms, *per_unit)
+        return np.array([self.over_rows(term) for term in terms(*per_unit)])
 
 
 def renumbered(keys: Ints, size: int) -> tuple[Ints, Ints]:

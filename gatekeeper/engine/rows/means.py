@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatekeeper.api import Floats, Mean, Means
+from gatekeeper.api import Floats, Mean, Means, in_blocks
 from gatekeeper.engine.rows.estimate import Estimate
 from gatekeeper.engine.rows.layout import Layout
 
@@ -23,7 +23,8 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
     if isinstance(form, Mean):
         scale = layout.height if form.total else np.ones(len(rows))
         value = means[0] * scale
-        influence = (columns[0] - rows.each(means[0])) * rows.each(scale / total)
+        influence = columns[0] - rows.each(means[0])
+        influence *= rows.each(scale / total)
         if mass is not None:
             influence *= mass
         if form.bounds:
@@ -32,12 +33,16 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
     else:
         # The jackknife: leave each row out of the means. It needs no derivative.
         value = np.asarray(form.combine(*means), dtype=float).reshape(len(rows))
-        share = (1.0 if mass is None else mass) / rows.each(total)
-        odds = share / (1 - share)
-        without = (
-            rows.each(m) - (c - rows.each(m)) * odds for c, m in zip(columns, means, strict=True)
-        )
-        influence = (rows.each(value) - form.combine(*without)) * (1 - share)
+
+        def left_out(whole: Floats, weight: Floats, out_of: Floats, *parts: Floats) -> Floats:
+            share = weight / out_of
+            pairs = zip(parts[: len(means)], parts[len(means) :], strict=True)
+            without = (mean - (column - mean) * (share / (1 - share)) for column, mean in pairs)
+            change: Floats = (whole - form.combine(*without)) * (1 - share)
+            return change
+
+        weight, each = np.ones(1) if mass is None else mass, map(rows.each, means)
+        influence = in_blocks(left_out, rows.each(value), weight, rows.each(total), *columns, *each)
     return Estimate(
         "mean" if isinstance(form, Mean) else "means",
         layout,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +26,7 @@ from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.training import training
 from gatekeeper.policy.metric_rule import CLASSIFICATION, Computed, MetricRule
+from gatekeeper.threads import mapped
 
 T = TypeVar("T")
 
@@ -155,7 +157,11 @@ class RowMeasurer:
             cells = self._once((id(views), "cells"), make) if shared else make()
             estimates = [evaluator.on_cells(cells, view, i) for i, view in enumerate(views)]
         else:
-            estimates = [evaluator.on_rows(view, layout) for view in views]
+            for view, name in product(views, evaluator.inputs):
+                view[name]  # read here, so that threads never race to make what they share
+            # Many small slices keep Python busy, and not NumPy, so threads would only wait.
+            rows, safe = int(layout.rows.sizes.mean()), evaluator.provided.plugin.thread_safe
+            estimates = mapped(partial(evaluator.on_rows, layout=layout), views, rows, safe=safe)
         resamples = rule.keys.resamples or _resamples(rule, layout)
         return Comparison(evaluator, views, layout, estimates, self._seed, resamples)
 
@@ -242,6 +248,8 @@ def _identical(comparison: Comparison) -> Floats:
     (ours, theirs), rows = comparison.views, comparison.layout.rows
     same = np.full(len(rows), bool(comparison.evaluator.outputs))
     for name in comparison.evaluator.outputs:
+        if len(rows) == 1 and (ours[name][:64] != theirs[name][:64]).any():
+            return np.zeros(1, dtype=bool)
         differs = ours[name] != theirs[name]
         same &= ~rows.max(differs if differs.ndim == 1 else differs.any(axis=1))
     return same

@@ -60,12 +60,7 @@ class Comparison:
     def paired(self, baseline_factor: Floats | None) -> Sample:
         ours, theirs = self.estimates
         if ours.influence is None or theirs.influence is None:
-            differs = (
-                self.layout.by_unit(disagreements(ours, theirs)) > 0 if ours.outcomes else None
-            )
-            differing = (
-                self.layout.height * 0 if differs is None else self.layout.over_units(differs)
-            )
+            differing = self.layout.over_units(self.layout.any_by_unit(disagreements(ours, theirs)))
             spread = self._resampled(differing, baseline_factor)
         else:
             spread = spread_paired(self._units[0], self._units[1], self._scarcity, baseline_factor)
@@ -189,7 +184,7 @@ class Comparison:
 
     @cached_property
     def _positives(self) -> Floats:
-        return self.layout.over_rows(self.views[0]["y_true"])
+        return self.layout.over_rows(self.views[0]["y_true"] == 1)
 
     @cached_property
     def _scarcity(self) -> Floats | None:

@@ -4,13 +4,12 @@ The variance is the delete-one-unit jackknife's. What it cannot show is a kind o
 sample happens to lack, so the spread also says how far one such row could move the estimate.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Spread
+from gatekeeper.api import Bools, Floats, Spread, in_blocks
 from gatekeeper.engine.rows.estimate import Estimate
 from gatekeeper.engine.rows.layout import Layout
 
@@ -26,6 +25,8 @@ class Units:
 
     estimate: Estimate
     deviation: Floats
+    scale: Floats
+    """What `deviation` has yet to be multiplied by, in a shape that broadcasts against it."""
     count: Floats
     effective: Floats
     rows_per_group: Floats
@@ -36,10 +37,8 @@ class Units:
 def units_of(estimate: Estimate, relabelled: Floats | None = None) -> Units:
     layout, influence = estimate.layout, estimate.influence
     assert influence is not None
-    if layout.plain and estimate.mass is None and estimate.positives is None:
-        n = layout.height
-        deviation = influence * layout.rows.each(np.sqrt(n / np.maximum(n - 1, 1)))
-        return Units(estimate, deviation, n, n, np.ones(len(n)), relabelled)
+    if layout.plain and estimate.mass is None:
+        return _equal_rows(estimate, influence, relabelled)
     deviation, counts, concentration, by_row = np.zeros(1), [], [], []
     for part, mass in _strata(estimate):
         unit_mass = layout.by_unit(mass)
@@ -62,11 +61,31 @@ def units_of(estimate: Estimate, relabelled: Floats | None = None) -> Units:
     return Units(
         estimate,
         deviation,
+        np.ones(1),
         np.min(counts, axis=0),
         1 / crowding,
         np.fmax(rows_per_group, 1),
         relabelled,
     )
+
+
+def _equal_rows(estimate: Estimate, influence: Floats, relabelled: Floats | None) -> Units:
+    """Where all rows of a class have the same leverage, so that counts say all there is."""
+    rows, n, positives = estimate.layout.rows, estimate.layout.height, estimate.positives
+    if positives is None:
+        deviation, scale = influence, rows.each(np.sqrt(n / np.maximum(n - 1, 1)))
+    else:
+        counts = np.array([rows.sum(positives), n - rows.sum(positives)])
+        up, down = np.sqrt(counts / np.maximum(counts - 1, 1)) * (counts > 1)
+        deviation = in_blocks(
+            lambda part, positive, extra, base: part * (base + positive * extra),
+            influence,
+            positives,
+            rows.each(up - down),
+            rows.each(down),
+        )
+        n, scale = counts.min(axis=0), np.ones(1)
+    return Units(estimate, deviation, scale, n, n, np.ones(len(n)), relabelled)
 
 
 def spread_alone(units: Units, scarcity: Floats | None) -> Spread:
@@ -85,7 +104,8 @@ def spread_alone(units: Units, scarcity: Floats | None) -> Spread:
     if layout.group is not None:
         size = _group_size(eventful(), units)
         fall, rise = fall * size, rise * size
-    variance, third, step = _moments_of(units.deviation, layout.over_units)
+    powers = layout.sums_over_units(lambda a, s: _powers(a * s), units.deviation, units.scale)
+    variance, third, step = _moments(powers)
     none, bias = np.zeros(len(variance)), _bias(estimate, variance)
     return Spread(
         variance, third, units.count, units.effective, step, fall, rise, none, bias, variance
@@ -97,11 +117,15 @@ def spread_paired(
 ) -> Spread:
     """With a relative margin, the rule is about `candidate - baseline_factor * baseline`."""
     first, second, layout = ours.estimate, theirs.estimate, ours.estimate.layout
-    variance, third, step = _moments_of(ours.deviation - theirs.deviation, layout.over_units)
+
+    def moments(factor: Floats) -> tuple[Floats, Floats, Floats]:
+        arrays = ours.deviation, ours.scale, theirs.deviation, theirs.scale * factor
+        return _moments(layout.sums_over_units(lambda a, s, b, t: _powers(a * s - b * t), *arrays))
+
+    variance, third, step = moments(np.ones(1))
     contrast = variance
     if baseline_factor is not None:
-        deviation = ours.deviation - layout.units.each(baseline_factor) * theirs.deviation
-        contrast = np.maximum(variance, layout.over_units(deviation**2))
+        contrast = np.maximum(variance, moments(layout.units.each(baseline_factor))[0])
     differs = disagreements(first, second)
     size = np.maximum(_span(first), _span(second))
     size = np.maximum(*_with_relabelled(size, size, theirs.relabelled, scarcity, layout))
@@ -116,7 +140,7 @@ def spread_paired(
     if layout.group is not None:
         size = size * _group_size(differs, ours)
     # However large a difference is, a handful of disagreements cannot prove it.
-    differing = layout.over_units(layout.by_unit(differs) > 0)
+    differing = layout.over_units(layout.any_by_unit(differs))
     event = np.maximum(event, np.abs(first.value - second.value) / np.maximum(differing, 1))
     relabelled = None
     if ours.relabelled is not None and theirs.relabelled is not None:
@@ -135,13 +159,14 @@ def spread_paired(
 def _doubt_about(differs: Bools, units: Units, scarcity: Floats | None) -> Floats:
     """How much to fear an unseen disagreement: where few rows differ, or a class is scarce."""
     estimate, layout = units.estimate, units.estimate.layout
-    if estimate.mass is None and estimate.positives is None:
-        doubts = [doubt_from(layout.over_rows(differs), layout.height, ENOUGH_EVENTS)]
-    else:
-        doubts = [
-            doubt_from(layout.over_rows(differs & rows), layout.over_rows(rows), ENOUGH_EVENTS)
-            for rows in (mass > 0 for _, mass in _strata(estimate))
-        ]
+    counted = np.ones(len(differs), dtype=bool) if estimate.mass is None else estimate.mass > 0
+    strata = [counted]
+    if estimate.positives is not None:
+        strata = [counted & estimate.positives, counted & ~estimate.positives]
+    doubts = [
+        doubt_from(layout.over_rows(differs & rows), layout.over_rows(rows), ENOUGH_EVENTS)
+        for rows in strata
+    ]
     if estimate.positives is not None:
         doubts.append(scarcity_of(units.effective * units.rows_per_group))
     if scarcity is not None:
@@ -166,7 +191,7 @@ def disagreements(first: Estimate, second: Estimate) -> Bools:
     """The rows on which two models differ by more than the rounding of an export."""
     differs = np.zeros(int(first.layout.rows.sizes.sum()), dtype=bool)
     for ours, theirs in zip(first.outcomes, second.outcomes, strict=False):
-        apart = np.abs(ours - theirs) > 1e-6 * np.abs(theirs)
+        apart = in_blocks(lambda a, b: np.abs(a - b) > 1e-6 * np.abs(b), ours, theirs)
         differs |= apart if apart.ndim == 1 else apart.any(axis=1)
     return differs
 
@@ -191,15 +216,15 @@ def _strata(estimate: Estimate) -> list[tuple[Floats, Floats]]:
     return [(influence * rows, mass * rows) for rows in (positives, ~positives)]
 
 
-def _moments_of(
-    deviation: Floats, total: Callable[[Floats], Floats]
-) -> tuple[Floats, Floats, Floats]:
-    """The second and third moments, and the typical size of the deviations that matter."""
+def _powers(deviation: Floats) -> tuple[Floats, Floats, Floats]:
     square = deviation * deviation
-    variance = total(square)
-    square *= deviation
-    third = total(square)
-    size = total(np.abs(square, out=square))
+    cube = square * deviation
+    return square, cube, np.abs(cube)
+
+
+def _moments(powers: Floats) -> tuple[Floats, Floats, Floats]:
+    """The second and third moments, and the typical size of the deviations that matter."""
+    variance, third, size = powers
     return variance, third, np.divide(size, variance, out=np.zeros(len(size)), where=variance > 0)
 
 
@@ -226,7 +251,7 @@ def _eventful(estimate: Estimate) -> Bools:
 def _group_size(eventful: Bools, units: Units) -> Floats:
     """How many rows an unseen event could cover: a whole group, while few groups have had any."""
     layout = units.estimate.layout
-    busy = layout.over_units(layout.by_unit(eventful) > 0)
+    busy = layout.over_units(layout.any_by_unit(eventful))
     size: Floats = 1 + (units.rows_per_group - 1) * doubt_from(
         busy, layout.unit_count, ENOUGH_GROUPS
     )
@@ -238,5 +263,7 @@ def _with_relabelled(
 ) -> tuple[Floats, Floats]:
     if relabelled is None or scarcity is None:
         return fall, rise
-    down, up = (_moments_of(np.maximum(s * relabelled, 0), layout.over_rows)[2] for s in (-1, 1))
+    down, up = (
+        _moments(layout.rows.sums(_powers, np.maximum(sign * relabelled, 0)))[2] for sign in (-1, 1)
+    )
     return np.maximum(fall, down * scarcity), np.maximum(rise, up * scarcity)

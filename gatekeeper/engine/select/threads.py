@@ -49,7 +49,7 @@ def _worth_threads(models: Sequence[Model], run: Run, rules: Sequence[MetricRule
         source = rule.source
         if isinstance(source, Computed):
             plugins = (source.metric.plugin, source.test.plugin)
-            if not all(plugin.installed and plugin.name == "builtin" for plugin in plugins):
+            if not all(plugin.thread_safe for plugin in plugins):
                 return False
             splits |= {*rule.splits}
         elif not isinstance(source, Folds | Reported):

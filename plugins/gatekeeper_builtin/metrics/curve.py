@@ -1,46 +1,64 @@
 """The rows sorted by score, from which every ROC and precision-recall figure follows."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Ints, Undefined
+from gatekeeper.api import Bools, Floats, Ints, Undefined, blocks, ranking
 
 
-class Curve:
-    """A level is a distinct score, the highest first. `tp` and `fp` count from the top down."""
+@dataclass(frozen=True)
+class Levels:
+    """Consecutive distinct scores, the highest first. `tp` and `fp` count from the very top."""
 
-    def __init__(self, positive: Bools, score: Floats, weight: Floats | None) -> None:
-        self.positive = positive
-        self.weight = weight
-        self._order = np.argsort(-score)
-        ranked = score[self._order]
-        ends = ranked[1:] != ranked[:-1]
-        self._sorted_positive = hit = positive[self._order]
-        if weight is None:
-            self.tp = np.cumsum(hit, dtype=float)
-            self.fp = np.arange(1.0, len(hit) + 1) - self.tp
-        else:
-            heavy = weight[self._order]
-            self.tp, self.fp = np.cumsum(heavy * hit), np.cumsum(heavy * ~hit)
-        self._ties: Ints | None = None
-        if not ends.all():
-            last = np.append(np.flatnonzero(ends), len(hit) - 1)
-            self.tp, self.fp, self._ties = self.tp[last], self.fp[last], _steps(last + 1)
-        self.positives, self.negatives = float(self.tp[-1]), float(self.fp[-1])
-        if not (self.positives > 0 and self.negatives > 0):
-            raise Undefined("the labels hold only one class")
-
-    @property
-    def new_tp(self) -> Floats:
-        return _steps(self.tp)
-
-    @property
-    def new_fp(self) -> Floats:
-        return _steps(self.fp)
+    tp: Floats
+    fp: Floats
+    new_tp: Floats
+    new_fp: Floats
+    rows: Ints
+    hit: Bools
+    """Which of `rows` are positive."""
+    ties: Ints | None
+    """How many of `rows` each level has, unless each has one."""
 
     @property
     def precision(self) -> Floats:
         precision: Floats = self.tp / np.maximum(self.tp + self.fp, np.finfo(float).tiny)
         return precision
+
+    def write(self, by_row: Floats, of_positive: Floats, of_negative: Floats) -> None:
+        """Give each of these rows the value for its class at its level."""
+        if self.ties is not None:
+            of_positive, of_negative = of_positive.repeat(self.ties), of_negative.repeat(self.ties)
+        # Not np.where, which branches on every row, and is slower where the classes are mixed.
+        by_row[self.rows] = of_positive * self.hit + of_negative * ~self.hit
+
+
+class Curve:
+    def __init__(self, positive: Bools, score: Floats, weight: Floats | None) -> None:
+        self.positive = positive
+        self.weight = weight
+        if weight is None:
+            self.positives = float(np.count_nonzero(positive))
+            self.negatives = len(positive) - self.positives
+        else:
+            self.positives = float(np.einsum("i,i", weight, positive))
+            self.negatives = float(np.einsum("i,i", weight, ~positive))
+        if not (self.positives > 0 and self.negatives > 0):
+            raise Undefined("the labels hold only one class")
+        self._ranking = ranking(score)
+
+    def __iter__(self) -> Iterator[Levels]:
+        """From the top down, a block at a time."""
+        tp = fp = 0.0
+        for block in self._ranking.blocks():
+            levels = self._levels(block, tp, fp)
+            tp, fp = levels.tp[-1], levels.fp[-1]
+            yield levels
+
+    def whole(self) -> Levels:
+        return self._levels(slice(None), 0.0, 0.0)
 
     @property
     def one_row(self) -> tuple[float, float]:
@@ -50,19 +68,27 @@ class Curve:
         squares = self.weight**2
         return squares @ self.positive / self.positives, squares @ ~self.positive / self.negatives
 
-    def by_row(self, of_positive: Floats, of_negative: Floats) -> Floats:
-        """Each row's influence, given that of a unit of weight of either class at each level."""
-        if self._ties is not None:
-            of_positive, of_negative = (
-                of_positive.repeat(self._ties),
-                of_negative.repeat(self._ties),
-            )
-        influence = np.empty(len(self._order))
-        influence[self._order] = np.where(self._sorted_positive, of_positive, of_negative)
-        return influence if self.weight is None else influence * self.weight
+    def blank(self) -> Floats:
+        """An array for `Levels.write` to fill."""
+        return np.empty(len(self.positive))
 
+    def influence(self, by_row: Floats, to_positive: float = 0, to_negative: float = 0) -> Floats:
+        """From the influence of a unit of each row's weight, less a constant for each class."""
+        constants = np.array([to_negative, to_positive], dtype=float)
+        for block in blocks(len(by_row)):
+            by_row[block] += constants.take(self.positive[block])
+            if self.weight is not None:
+                by_row[block] *= self.weight[block]
+        return by_row
 
-def _steps(running: Floats) -> Floats:
-    steps = running.copy()
-    steps[1:] -= running[:-1]
-    return steps
+    def _levels(self, block: slice, tp: float, fp: float) -> Levels:
+        rows, ends = self._ranking.order[block].astype(np.intp), self._ranking.ends[block]
+        hit, ties = self.positive.take(rows), None
+        heavy = 1.0 if self.weight is None else self.weight.take(rows)
+        new_tp = heavy * hit
+        new_fp = heavy - new_tp
+        if not ends.all():
+            stops = np.flatnonzero(ends) + 1
+            ties = np.diff(stops, prepend=0)
+            new_tp, new_fp = (np.add.reduceat(each, stops - ties) for each in (new_tp, new_fp))
+        return Levels(tp + new_tp.cumsum(), fp + new_fp.cumsum(), new_tp, new_fp, rows, hit, ties)

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Interval
 
 from gatekeeper.api import Floats, Influence, Ints, Metric
-from gatekeeper_builtin.metrics.curve import Curve
+from gatekeeper_builtin.metrics.curve import Curve, Levels
 
 Rate = Annotated[float, Interval(ge=0, le=1)]
 
@@ -22,7 +22,7 @@ class _Rate:
     """The weight that it is a share of."""
     name: str
 
-    def influence(self, curve: Curve, at: int) -> Floats:
+    def influence(self, curve: Curve, levels: Levels, at: int) -> Floats:
         above = np.arange(len(self.values)) <= at
         value, zero = self.values[at], np.zeros(len(above))
         of_positive, of_negative = {
@@ -30,7 +30,9 @@ class _Rate:
             "specificity": (zero, ~above - value),
             "precision": (above * (1 - value), above * -value),
         }[self.name]
-        return curve.by_row(of_positive, of_negative) / max(self.base[at], 1e-300)
+        by_row = curve.blank()
+        levels.write(by_row, of_positive, of_negative)
+        return curve.influence(by_row) / max(self.base[at], 1e-300)
 
 
 def recall_at_precision(
@@ -54,17 +56,19 @@ def recall_at_fpr(
     return _best(Curve(y_true == 1, y_score, weight), "recall", "specificity", 1 - fpr)
 
 
-def _rate(curve: Curve, name: str) -> _Rate:
+def _rate(levels: Levels, name: str) -> _Rate:
+    tp, fp = levels.tp, levels.fp
     if name == "precision":
-        return _Rate(curve.precision, curve.tp + curve.fp, name)
+        return _Rate(levels.precision, tp + fp, name)
     if name == "recall":
-        return _Rate(curve.tp / curve.positives, np.full(len(curve.tp), curve.positives), name)
-    return _Rate(1 - curve.fp / curve.negatives, np.full(len(curve.tp), curve.negatives), name)
+        return _Rate(tp / tp[-1], np.full(len(tp), tp[-1]), name)
+    return _Rate(1 - fp / fp[-1], np.full(len(fp), fp[-1]), name)
 
 
 def _best(curve: Curve, sought: str, demanded: str, least: float) -> Influence:
     """The threshold is estimated too, so noise in the demanded rate passes into the sought one."""
-    goal, demand = _rate(curve, sought), _rate(curve, demanded)
+    levels = curve.whole()
+    goal, demand = _rate(levels, sought), _rate(levels, demanded)
 
     def reached(floor: Floats | float) -> Floats:
         return np.where(demand.values >= floor - 1e-12, goal.values, 0.0)
@@ -77,7 +81,7 @@ def _best(curve: Curve, sought: str, demanded: str, least: float) -> Influence:
     noise = 2 * np.sqrt(least * (1 - least) / rows) + 1 / rows
     fall, rise = value - reached(least + noise).max(), reached(least - noise).max() - value
     slope = max(fall, rise) / noise[at]
-    influence = goal.influence(curve, at) + slope * demand.influence(curve, at)
+    influence = goal.influence(curve, levels, at) + slope * demand.influence(curve, levels, at)
     one = row / (goal.base[at] + row)
     reach = (-max(value * one, fall / 4), max((1 - value) * one, rise / 4))
     return Influence(value, influence, positives=curve.positive, reach=reach)

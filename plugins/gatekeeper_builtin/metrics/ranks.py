@@ -44,13 +44,13 @@ def average_precision(
 def ks(y_true: Ints, y_score: Floats, weight: Floats | None = None) -> Influence:
     """The Kolmogorov-Smirnov distance between the scores of positives and of negatives."""
     curve = Curve(y_true == 1, y_score, weight)
-    tpr, fpr = curve.tp / curve.positives, curve.fp / curve.negatives
+    levels, by_row = curve.whole(), curve.blank()
+    tpr, fpr = levels.tp / curve.positives, levels.fp / curve.negatives
     at = int(np.argmax(np.abs(tpr - fpr)))
     value, sign = abs(tpr[at] - fpr[at]), np.sign(tpr[at] - fpr[at])
     above = np.arange(len(tpr)) <= at
-    influence = curve.by_row(
-        (above - tpr[at]) / curve.positives, (fpr[at] - above) / curve.negatives
-    )
+    levels.write(by_row, (above - tpr[at]) / curve.positives, (fpr[at] - above) / curve.negatives)
+    influence = curve.influence(by_row)
     shares = np.divide(curve.one_row, (curve.positives, curve.negatives))
     floor = float(np.sqrt(np.pi / 2 * shares.sum()) * np.log(2))  # the mean of Kolmogorov's law
     # Picking the best threshold flatters: by the whole floor at zero, and by less away from it.
@@ -72,11 +72,14 @@ def top_k_accuracy(y_true: Ints, y_score: Floats, *, k: Annotated[int, Ge(1)] = 
 
 
 def _area(curve: Curve) -> Influence:
-    new_tp = curve.new_tp
-    beaten = 1 - (curve.fp - curve.new_fp / 2) / curve.negatives
-    beating = (curve.tp - new_tp / 2) / curve.positives
-    area = float((new_tp * beaten).sum() / curve.positives)
-    influence = curve.by_row((beaten - area) / curve.positives, (beating - area) / curve.negatives)
+    area, by_row = 0.0, curve.blank()
+    for levels in curve:
+        beaten = 1 - (levels.fp - levels.new_fp / 2) / curve.negatives
+        beating = (levels.tp - levels.new_tp / 2) / curve.positives
+        area += float((levels.new_tp * beaten).sum())
+        levels.write(by_row, beaten / curve.positives, beating / curve.negatives)
+    area = min(max(area / curve.positives, 0.0), 1.0)  # sums of weights leave rounding behind
+    influence = curve.influence(by_row, -area / curve.positives, -area / curve.negatives)
     one = max(
         row / (total + row)
         for row, total in zip(curve.one_row, (curve.positives, curve.negatives), strict=True)
@@ -87,17 +90,23 @@ def _area(curve: Curve) -> Influence:
 
 
 def _average_precision(curve: Curve) -> Influence:
-    precision, share = curve.precision, curve.new_tp / curve.positives
-    value = float((share * precision).sum())
-    # A row counts towards the precision of every positive at its level or below.
-    per_weight = share / np.maximum(curve.tp + curve.fp, np.finfo(float).tiny)
-    lifts = np.cumsum((per_weight * (1 - precision))[::-1])[::-1]
-    drags = np.cumsum((per_weight * precision)[::-1])[::-1]
-    influence = curve.by_row((precision - value) / curve.positives + lifts, -drags)
+    value, lift, drag, by_row = 0.0, 0.0, 0.0, curve.blank()
+    for levels in curve:
+        precision = levels.precision
+        value += float((levels.new_tp * precision).sum())
+        # A row counts towards the precision of every positive at its level or below: that is all
+        # of them, which is added at the end, less those above it.
+        per_weight = levels.new_tp / np.maximum(levels.tp + levels.fp, np.finfo(float).tiny)
+        lifts = np.append(lift, per_weight * (1 - precision) / curve.positives).cumsum()
+        drags = np.append(drag, per_weight * precision / curve.positives).cumsum()
+        levels.write(by_row, precision / curve.positives - lifts[:-1], drags[:-1])
+        lift, drag = lifts[-1], drags[-1]
+    value = min(value / curve.positives, 1.0)
+    influence = curve.influence(by_row, lift - value / curve.positives, -drag)
     row = curve.one_row[0]
     one = row / (curve.positives + row)
     # Each positive counts itself among the hits at its own score, which flatters a small sample.
-    bias = min(value, float(2 * lifts[0] * row))
+    bias = min(value, float(2 * lift * row))
     reach = (-value * one, (1 - value) * one)
     return Influence(value, influence, positives=curve.positive, reach=reach, bias=bias)
 

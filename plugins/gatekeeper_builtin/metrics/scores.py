@@ -6,15 +6,20 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from gatekeeper.api import Floats, Influence, Ints, Mean, Metric
+from gatekeeper.api import Floats, Influence, Ints, Mean, Metric, in_blocks
 
 _EPSILON = float(np.finfo(float).eps)
 
 
 def log_loss(y_true: Ints, y_prob: Floats) -> Mean:
     """The mean of -ln p, where p is the probability given to the label, at least 2.2e-16."""
-    given = _of_label(y_true, y_prob) if y_prob.ndim == 2 else np.abs(y_prob + (y_true - 1))
-    return Mean(-np.log(np.clip(given, _EPSILON, 1 - _EPSILON)))
+
+    def loss(label: Ints, chance: Floats) -> Floats:
+        given = _of_label(label, chance) if chance.ndim == 2 else np.abs(chance + (label - 1))
+        losses: Floats = -np.log(np.clip(given, _EPSILON, 1 - _EPSILON))
+        return losses
+
+    return Mean(in_blocks(loss, y_true, y_prob))
 
 
 def brier(y_true: Ints, y_prob: Floats) -> Mean:

@@ -1,4 +1,4 @@
-"""Spreads work on columns over a few threads: parsing and sorting release the GIL."""
+"""Spreads work on columns or on models over a few threads: parsing and sorting release the GIL."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -22,7 +22,7 @@ def mapped(work: Callable[[T], R], items: Sequence[T], rows: int, *, safe: bool 
         with np.errstate(all="ignore"):  # each thread has its own setting
             return work(item)
 
-    if not safe or rows < _FEWEST_ROWS:
+    if not safe or rows < _FEWEST_ROWS or len(items) < 2:
         return list(map(quietly, items))
     with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
         return list(pool.map(quietly, items))

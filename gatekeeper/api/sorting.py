@@ -1,0 +1,87 @@
+"""The order of an array's values, several times as fast as `argsort` and in less memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gatekeeper.api.arrays import Array, Bools, Ints
+from gatekeeper.api.blockwise import BLOCK, blocks
+
+_FEWEST_TO_PACK = 4096
+
+
+@dataclass(frozen=True)
+class Ranking:
+    order: Ints
+    """The rows, from the highest value to the lowest."""
+    ends: Bools
+    """For each place in `order`, whether it is the last of a run of equal values."""
+
+    def blocks(self) -> Iterator[slice]:
+        """Stretches of `order` that cut no run."""
+        start, length = 0, len(self.ends)
+        while start < length:
+            last = min(start + BLOCK, length) - 1
+            stop = last + int(self.ends[last:].argmax()) + 1
+            yield slice(start, stop)
+            start = stop
+
+
+def ranking(values: Array) -> Ranking:
+    """`values` are floats without NaN, or integers."""
+    if len(values) < _FEWEST_TO_PACK:
+        order = np.argsort(values)[::-1]
+        return Ranking(order, _ends(values[order]))
+    rough, exact = _by_leading_bits(values)
+    for block in () if exact else rough.blocks():
+        order, ends = rough.order[block], rough.ends[block]
+        # Only rows that share their leading bits with a neighbour can be out of place.
+        doubtful = np.flatnonzero(~(ends & np.append(True, ends[:-1])))
+        theirs = values[order[doubtful]]
+        if (theirs[1:] > theirs[:-1]).any():
+            mended = np.argsort(theirs)[::-1]
+            order[doubtful], theirs = order[doubtful[mended]], theirs[mended]
+        ends[doubtful] = _ends(theirs)
+    return rough
+
+
+def _ends(ordered: Array) -> Bools:
+    ends = np.ones(len(ordered), dtype=bool)
+    ends[:-1] = ordered[1:] != ordered[:-1]
+    return ends
+
+
+def _by_leading_bits(values: Array) -> tuple[Ranking, bool]:
+    """Sorts numbers that hold each value's leading bits and then its row: `sort` is vectorized.
+
+    The flag is True if no bit had to be left out.
+    """
+    length = len(values)
+    row_bits = (length - 1).bit_length()
+    highest, lowest = _bits(np.array([values.max(), values.min()]))
+    lost = max(0, (int(highest) - int(lowest)).bit_length() + row_bits - 64)
+    keys = np.empty(length, dtype=np.uint64)
+    for block in blocks(length):
+        leading = (highest - _bits(values[block])) >> lost << row_bits
+        keys[block] = leading | np.arange(block.start, block.stop, dtype=np.uint64)
+    keys.sort()
+    order = np.empty(length, dtype=np.uint32 if row_bits <= 32 else np.intp)
+    ends, mask = np.ones(length, dtype=bool), 2**row_bits - 1
+    for block in blocks(length):
+        order[block] = keys[block] & mask
+        following = keys[block.start + 1 : block.stop + 1]
+        paired = slice(block.start, block.start + len(following))
+        ends[paired] = (keys[paired] ^ following) > mask
+    return Ranking(order, ends), lost == 0
+
+
+def _bits(values: Array) -> Ints:
+    """Unsigned integers that are in the same order as the values, and equal where they are."""
+    if values.dtype.kind in "ub":
+        return values.astype(np.uint64, copy=False)
+    if values.dtype.kind == "i":
+        return values.astype(np.int64, copy=False).view(np.uint64) ^ np.uint64(2**63)
+    signed = np.add(values, 0.0, dtype=np.float64).view(np.int64)  # -0.0 becomes 0.0
+    flipped: Ints = signed ^ (signed >> 63 | -(2**63))
+    return flipped.view(np.uint64)
