@@ -6,10 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from gatekeeper.engine.judge.explain import veiled
-from gatekeeper.engine.run import SEARCHABLE_ROWS, Custody, Judge, Run
+from gatekeeper.engine.run import Custody, Judge, Run
 from gatekeeper.engine.sealed import redaction
 from gatekeeper.engine.sealed.exposure import is_label
-from gatekeeper.engine.sealed.holdings import Held
 from gatekeeper.engine.sealed.measure import SealedMeasurer, is_built_in
 from gatekeeper.engine.sealed.needs import DataRule, measurings, splits_read
 from gatekeeper.engine.sealed.sources import InIdOrder, SealedSources
@@ -54,16 +53,11 @@ class SealedRun(Run):
     def concluded(self, verdict: Verdict) -> Verdict:
         """No result leaves until the ledger has counted it, so a failure to record tells none."""
         self.custody.results = verdict.rules
-        small = {
-            held.table.name
-            for held in self.sources.holdings.tables.values()
-            if isinstance(held, Held) and held.table.height < SEARCHABLE_ROWS
-        }
         return verdict.model_copy(
             update={
                 "verdict": "error",
                 "rules": [rule for rule in verdict.rules if rule.status == "error"],
-                "inputs": [self._placed(each) for each in verdict.inputs if each.path not in small],
+                "inputs": [self._placed(each) for each in verdict.inputs],
                 "notes": [note for note in verdict.notes if not _NEW_LEDGER.fullmatch(note)],
             }
         )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from gatekeeper.engine.run import SEARCHABLE_ROWS
 from gatekeeper.engine.sealed.holdings import Holdings
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
@@ -43,7 +44,9 @@ class SealedSources(Sources):
         held = self.holdings.tables.get(source) if isinstance(source, Path) else None
         if isinstance(held, GatekeeperError):
             raise GatekeeperError(*held.faults)  # anew, or its traceback would keep every run
-        self._asked[str(source)] = held.sha256 if held else None
+        # With few rows, trying every labelling would find the one that has this digest.
+        safe = held is not None and held.table.height >= SEARCHABLE_ROWS
+        self._asked[str(source)] = held.sha256 if held and safe else None
         return held.table if held else super().table(source, description)
 
     def predicts(self, model: Model, split: str) -> bool:

@@ -2,9 +2,11 @@
 
 import platform
 from contextlib import suppress
+from functools import cache
 from importlib import metadata, resources
+from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from gatekeeper.pictures import Plugins
@@ -17,31 +19,44 @@ _MOST_SAID = 40
 _DISTRIBUTIONS = ("model-gatekeeper", "numpy", "scipy", "polars")
 
 
-def render(verdict: Verdict) -> str:
-    environment = Environment(
+@cache
+def environment() -> Environment:
+    """A server's pages extend the report's template, and are escaped and clipped as it is."""
+    return Environment(
+        loader=PackageLoader(__name__, "."),
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_shown,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    folder = resources.files(__name__)
+
+
+def style() -> Markup:
+    return Markup((resources.files(__name__) / "page.css").read_text("utf-8"))
+
+
+def render(verdict: Verdict) -> str:
+    return environment().get_template("page.html").render(contents(verdict), style=style())
+
+
+def contents(verdict: Verdict) -> dict[str, Any]:
+    """What the template needs, but for its style sheet."""
     rules = None
     if any(rule.status != "error" for rule in verdict.rules):
         cut = summary.left_out(len(verdict.rules), MOST_ROWS, "rule")
         rules = Table(summary.rule_cells(verdict, MOST_ROWS), note=cut)
     digests = [("path", "sha256"), *((each.path, each.sha256) for each in verdict.inputs)]
-    return environment.from_string((folder / "page.html").read_text("utf-8")).render(
-        style=Markup((folder / "page.css").read_text("utf-8")),
-        verdict=verdict,
-        summary=summary,
-        most=_MOST_SAID,
-        confirmation=standings.confirmation(verdict) if isinstance(verdict, Selection) else "",
-        rules=rules,
-        sections=sections_of(verdict),
-        inputs=bounded(digests, "input"),
-        versions=Table([("what", "version"), *_versions(verdict).items()]),
-    )
+    return {
+        "verdict": verdict,
+        "summary": summary,
+        "most": _MOST_SAID,
+        "confirmation": standings.confirmation(verdict) if isinstance(verdict, Selection) else "",
+        "rules": rules,
+        "sections": sections_of(verdict),
+        "inputs": bounded(digests, "input"),
+        "versions": Table([("what", "version"), *_versions(verdict).items()]),
+    }
 
 
 def _shown(value: object) -> object:

@@ -19,7 +19,7 @@ sys.meta_path[:] = [hook for hook in sys.meta_path if type(hook).__module__ != "
 
 Point = tuple[float, float]
 WIDTH = 440
-_LONGEST_LABEL = 22
+LONGEST_LABEL = 22
 _STYLE = Style(label_font_size=11, title_font_size=12, value_font_size=7)
 
 
@@ -182,4 +182,4 @@ def _finite(points: Iterable[Point]) -> list[Point]:
 
 
 def _label(text: str) -> str:
-    return clipped(visible(text), _LONGEST_LABEL)
+    return clipped(visible(text), LONGEST_LABEL)

@@ -1,0 +1,116 @@
+"""Templates to responses, and errors to pages."""
+
+import base64
+import hashlib
+import re
+import secrets
+from collections.abc import Callable, Coroutine, Mapping
+from functools import cache
+from importlib import resources
+from typing import Any
+from urllib.parse import quote
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from jinja2 import ChoiceLoader, Environment, PackageLoader
+from markupsafe import Markup
+from starlette.exceptions import HTTPException
+
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.ledger.texts import Answer, what
+from gatekeeper.ledger.tokens import PREFIX
+from gatekeeper.report import html
+from gatekeeper.report.summary import clipped
+
+_OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~+-]*)?", re.ASCII)
+_LONGEST_LINK = 400
+
+
+def page(request: Request, template: str, status: int = 200, **content: Any) -> Response:
+    visitor = getattr(request.state, "visitor", None)
+    text = _environment().get_template(template).render(content, visitor=visitor, style=_style())
+    return Response(text.encode(errors="backslashreplace"), status, _headers(), "text/html")
+
+
+def redirect(path: str) -> Response:
+    return Response(status_code=303, headers={"Location": path})
+
+
+def sign_in_page(request: Request, then: str, cause: str = "") -> Response:
+    response = page(request, "sign_in.html", 401, then=our_page(then), cause=cause)
+    response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def our_page(path: str) -> str:
+    """Where to go after signing in: never another site, nor an address with a token in it."""
+    fits = len(path) <= 2 * _LONGEST_LINK and PREFIX not in path and _OUR_PAGE.fullmatch(path)
+    return path if fits else "/"
+
+
+def model_link(record: Mapping[str, Any]) -> str:
+    """By one of its records, where its name would not do in an address."""
+    name = record["name"]
+    link = f"/model?name={quote(name, safe='')}" if name.isprintable() else None
+    return link if link and len(link) <= _LONGEST_LINK else f"/model?record={record['id']}"
+
+
+class PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        answer = super().get_route_handler()
+
+        async def or_explain(request: Request) -> Response:
+            try:
+                return await answer(request)
+            except (GatekeeperError, HTTPException, RequestValidationError) as error:
+                return _refused(request, error)
+
+        return or_explain
+
+
+def _refused(request: Request, error: Exception) -> Response:
+    from gatekeeper.server.app import refusal_of  # the application imports the pages
+
+    refusal = refusal_of(error)
+    if refusal.status == 401:
+        query = request.scope["query_string"].decode("latin-1")
+        return sign_in_page(
+            request, request.scope["path"] + f"?{query}" * bool(query), str(refusal)
+        )
+    response = page(request, "refused.html", refusal.status, refusal=refusal)
+    response.headers.update(refusal.headers)
+    return response
+
+
+@cache
+def _environment() -> Environment:
+    report = html.environment()
+    assert report.loader is not None
+    pages = report.overlay(loader=ChoiceLoader([PackageLoader(__package__), report.loader]))
+    pages.filters = {**report.filters, "link": model_link, "what": _what, "clipped": clipped}
+    # A form's key makes a second click of its button harmless.
+    pages.globals = {**report.globals, "new_key": lambda: secrets.token_hex(16)}
+    return pages
+
+
+def _what(record: Answer) -> str:
+    return clipped(what(record), 300)
+
+
+@cache
+def _style() -> Markup:
+    return html.style() + Markup((resources.files(__package__) / "pages.css").read_text("utf-8"))
+
+
+@cache
+def _headers() -> dict[str, str]:
+    digest = base64.b64encode(hashlib.sha256(f"\n{_style()}".encode()).digest()).decode()
+    return {
+        "Content-Security-Policy": (
+            f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; "
+            "base-uri 'none'; frame-ancestors 'none'"
+        ),
+        "Referrer-Policy": "same-origin",
+        "X-Frame-Options": "DENY",
+    }

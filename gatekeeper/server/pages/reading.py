@@ -1,0 +1,124 @@
+"""The pages that show the ledger."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from gatekeeper.errors import quoted
+from gatekeeper.ledger import submissions
+from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.store import LARGEST_ID, Reader
+from gatekeeper.ledger.texts import Answer, verdict_of
+from gatekeeper.report import html
+from gatekeeper.server.pages import listings
+from gatekeeper.server.pages.drawing import PageRoute, page
+from gatekeeper.server.pages.listings import row_of
+from gatekeeper.server.pages.progress import charts, standing_of
+from gatekeeper.server.pages.visitors import Visiting, Visitor
+from gatekeeper.server.refusals import Refusal
+from gatekeeper.server.service import Served
+
+router = APIRouter(route_class=PageRoute)
+
+_Before = Annotated[int, Query(ge=0, le=LARGEST_ID)]
+_CHARTED_VERDICTS = 100
+
+
+@router.get("/")
+def models(
+    request: Request, _: Visiting, service: Served, before: _Before = LARGEST_ID
+) -> Response:
+    with service.ledger.reading() as reader:
+        found = listings.models(reader, before)
+        rows = [row_of(each) | _reign(reader, each["name"]) for each in found.records]
+    return page(request, "models.html", rows=rows, older=found.older, first=before == LARGEST_ID)
+
+
+@router.get("/model")
+def model(
+    request: Request,
+    visitor: Visiting,
+    service: Served,
+    name: str = "",
+    record: int | None = None,
+    before: _Before = LARGEST_ID,
+) -> Response:
+    with service.ledger.reading() as reader:
+        if record is not None and (named := reader.get(record)):
+            name = named["name"] or ""
+        if not (latest := reader.history(name, 1)):
+            raise Refusal(404, f"The ledger has nothing on a model called {quoted(name)}.")
+        reign, found = _reign(reader, name), listings.history(reader, name, before)
+        champion = reign["champion"]
+        verdicts = listings.history(reader, name, kind="verdict", most=_CHARTED_VERDICTS).records
+        earlier = []
+        if champion and visitor.holder.may("approver"):
+            promotions = listings.history(reader, name, kind="promotion").records
+            earlier = [each for each in promotions if each.id != champion.id]
+            earlier.sort(key=lambda each: each.id != champion["replaces"])
+    return page(
+        request,
+        "model.html",
+        model=row_of(latest[0]) | reign,
+        charts=charts(verdicts, reign["evidence"]),
+        earlier=earlier,
+        rows=[row_of(each) for each in found.records],
+        older=found.older,
+        first=before == LARGEST_ID,
+    )
+
+
+@router.get("/waiting")
+def waiting(
+    request: Request, visitor: Visiting, service: Served, before: _Before = LARGEST_ID
+) -> Response:
+    with service.ledger.reading() as reader:
+        found = listings.listing_of(reader, [n for n in submissions.waiting(reader) if n < before])
+        rows = [
+            row_of(each)
+            | {"own": _is_own(reader, each, visitor), "against": each["verdict"]["baseline"]}
+            for each in found.records
+        ]
+    return page(request, "waiting.html", rows=rows, older=found.older, first=before == LARGEST_ID)
+
+
+@router.get("/records")
+def trail(request: Request, _: Visiting, service: Served, before: _Before = LARGEST_ID) -> Response:
+    with service.ledger.reading() as reader:
+        found = listings.trail(reader, before)
+    rows = [row_of(each) for each in found.records]
+    return page(request, "trail.html", rows=rows, older=found.older, first=before == LARGEST_ID)
+
+
+@router.get("/records/{id}")
+def one_record(
+    request: Request, visitor: Visiting, service: Served, number: Annotated[int, Path(alias="id")]
+) -> Response:
+    shown = service.record(number)
+    with service.ledger.reading() as reader:
+        record = reader.linked(number)
+        kept = record["kind"] == "verdict" and "files" in record.body
+        waits = kept and number in submissions.waiting(reader, record["name"])
+        row = row_of(record) | {"own": waits and _is_own(reader, record, visitor), "waits": waits}
+    row["hash"] = record.hash
+    if "verdict" not in shown:
+        return page(request, "record.html", row=row)
+    return page(request, "report.html", row=row, **html.contents(verdict_of(shown["verdict"])))
+
+
+def _reign(reader: Reader, name: str) -> Answer:
+    champion = reader.champion(name)
+    if champion is None:
+        return dict.fromkeys(("champion", "since", "evidence", "crowned"))
+    evidence = reader.linked(champion.promotion["evidence"])
+    return {
+        "champion": champion.promotion,
+        "since": reader.linked(champion.since),
+        "evidence": evidence,
+        "crowned": standing_of(evidence),
+    }
+
+
+def _is_own(reader: Reader, record: Record, visitor: Visitor) -> bool:
+    holder = visitor.holder
+    return holder.may("approver") and submissions.is_own(reader, record, holder.name)
