@@ -45,16 +45,17 @@ def test_every_built_in_conforms(item):
 
 def test_every_built_in_runner_conforms(write):
     import joblib
-    from skl2onnx import to_onnx
+    import onnx
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression().fit(BATCH, (BATCH @ WEIGHTS > 0) * 1)
     joblib.dump(model, "m.joblib")
-    write("m.onnx", to_onnx(model, BATCH.astype(np.float32)).SerializeToString())
+    graph = '<ir_version: 8, opset_import: ["": 17]> g (float[N, 2] x) => (float[N] y)'
+    onnx.save(onnx.parser.parse_model(graph + "{y = ReduceMax<axes=[1], keepdims=0>(x)}"), "m.onnx")
     write("conforming.py", "def load():\n    return lambda batch: batch[:, 0]\n")
     models = {
         "sklearn": SampleModel("m.joblib", BATCH, model.predict(BATCH)),
-        "onnx": SampleModel("m.onnx", BATCH, model.predict(BATCH)),
+        "onnx": SampleModel("m.onnx", BATCH, BATCH.max(axis=1)),
         "python": SampleModel("conforming.py", BATCH, BATCH[:, 0], entry="conforming.py:load"),
     }
     # `pyfunc` needs MLflow, so it is checked with the tests that have it.
