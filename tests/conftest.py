@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 # Or the tests would write to a real ledger.
 os.environ.pop("GATEKEEPER_LEDGER", None)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile(
     "quick",

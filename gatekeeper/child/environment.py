@@ -21,7 +21,7 @@ _HARMLESS = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|LANGUAGE|TZ|TMPDIR|TEMP|TMP|VIRTUAL_ENV|CONDA_PREFIX|JAVA_HOME"
     r"|DO_NOT_TRACK|(HTTPS?|NO)_PROXY|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|PYTHON.*"
     r"|(LC|XDG|LD|DYLD|CUDA|NVIDIA|ROCM|HIP|OMP|KMP|MKL|HF|TRANSFORMERS|TOKENIZERS|TORCH|PYTORCH"
-    r"|TF|JAX|XLA|KERAS|ORT|NLTK)_.*",
+    r"|TF|JAX|XLA|KERAS|ORT|NLTK|MLFLOW_ALLOW)_.*",
     re.IGNORECASE,
 )
 _SECRET_NAME = re.compile(r"TOKEN(?!IZER)|SECRET|PASSW|KEY|CREDENTIAL|AUTH", re.IGNORECASE)
@@ -37,6 +37,8 @@ def environment(threads: int | None, passed: Collection[str]) -> dict[str, str]:
     }
     # With a random seed, two processes of one model lay out their dicts, and so run, differently.
     kept.setdefault("PYTHONHASHSEED", "0")
+    # onnxruntime reports to its makers unless told not to, whichever runner imports it.
+    kept.setdefault("ORT_DISABLE_TELEMETRY", "1")
     if "PYTHONPATH" in kept:  # the process starts in another folder
         entries = kept["PYTHONPATH"].split(os.pathsep)
         kept["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))

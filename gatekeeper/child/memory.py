@@ -12,6 +12,7 @@ import psutil
 
 _INTERVAL = 0.004
 _FIELD = re.compile(r"^(\w+):\s+(\d+) kB", re.MULTILINE)
+_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroups 2, and 1
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,23 @@ def descendants(keeper: psutil.Process) -> list[psutil.Process]:
 def room() -> float:
     """The memory that a model may take without endangering the machine, or the container."""
     free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        allowed = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, allowed - psutil.Process().memory_info().rss)
-    return 0.8 * free
+    held = psutil.Process().memory_info().rss
+    return 0.8 * min([free, *(allowed - held for allowed in cgroup_limits())])
+
+
+def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
+    """The limits on this process's cgroup and those above it, of which psutil knows nothing."""
+    try:
+        memberships = (root / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, group = membership.split(":", 2)
+        if controllers in _LIMIT_FILES:
+            mount, own = root / "sys/fs/cgroup" / controllers, Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # absent, or "max"
+                    yield int((mount / folder / _LIMIT_FILES[controllers]).read_text())
 
 
 def resident(keeper: psutil.Process) -> tuple[int, dict[int, Size]]:
@@ -64,10 +78,8 @@ def resident(keeper: psutil.Process) -> tuple[int, dict[int, Size]]:
             files += shares["Pss_File"]
         except ProcessLookupError:
             continue
-        except (
-            OSError,
-            KeyError,
-        ):  # a kernel that does not say: counting twice errs on the safe side
+        except (OSError, KeyError):
+            # A kernel that does not say: counting twice errs on the safe side.
             own += size.now - size.mapped if psutil.pid_exists(pid) else 0
     # Libraries are shared with unrelated processes too, which must not lower the figure.
     return own + max(files, *(size.mapped for size in sizes.values())), sizes

@@ -119,14 +119,16 @@ def test_a_record_that_holds_the_label_is_not_a_feature(gate, refused, model, da
 
 def test_the_model_gets_no_secrets(gate, refused, model, monkeypatch):
     hidden = ["GATEKEEPER_LEDGER", "GITHUB_TOKEN", "HF_TOKEN", "DATABASE_URL"]
-    for name in [*hidden, "MODEL_DIR", "HF_HOME"]:
+    for name in [*hidden, "MODEL_DIR", "HF_HOME", "MLFLOW_ALLOW_MODEL_CODE_EXECUTION"]:
         monkeypatch.setenv(name, "value")
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     monkeypatch.setenv("HTTPS_PROXY", "http://user:password@proxy.invalid")
     candidate = model(setup="import json; json.dump(dict(os.environ), open('seen', 'w'))")
     assert gate(candidate, probes={"env": ["MODEL_DIR"], "threads": 3}).passed
     seen = json.loads(Path("seen").read_text())
     assert not seen.keys() & {*hidden, "HTTPS_PROXY"}
     assert (seen["MODEL_DIR"], seen["HF_HOME"], seen["OMP_NUM_THREADS"]) == ("value", "value", "3")
+    assert seen.keys() >= {"MLFLOW_ALLOW_MODEL_CODE_EXECUTION", "ORT_DISABLE_TELEMETRY"}
     assert "gate's own" in refused(candidate, probes={"env": ["GATEKEEPER_LEDGER"]})
 
 

@@ -2,15 +2,16 @@
 
 import pickle
 from pathlib import Path
+from unittest.mock import Mock
 
 import joblib
 import lightgbm
 import numpy as np
 import onnx
+import onnxruntime
 import pandas as pd
 import pytest
 import skops.io
-from skl2onnx import to_onnx
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
@@ -22,7 +23,7 @@ from sklearn.ensemble import (
 )
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron, SGDClassifier
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -30,11 +31,13 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import gatekeeper
-from gatekeeper_builtin.runners.estimator import estimator
+from gatekeeper.api import Unfit
+from gatekeeper_builtin.runners.estimator import described, estimator
+from gatekeeper_builtin.runners.onnx_graph import onnx as onnx_runner
 
 ROWS = 400
 EXACT = {"metric": "accuracy", "min": 1}
@@ -101,6 +104,8 @@ def test_other_formats_of_estimator(write, orders, pipeline, name):
 
 @pytest.mark.parametrize("zipmap", [True, False])
 def test_the_onnx_export_of_a_pipeline(write, orders, pipeline, zipmap):
+    # skl2onnx 1.20 imports estimators that scikit-learn 1.10 has removed.
+    to_onnx = pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx
     x = orders[0]
     options = {LogisticRegression: {"zipmap": zipmap}, TfidfVectorizer: {"locale": "C"}}
     onnx.save(
@@ -178,6 +183,36 @@ def test_every_classifier_decides_as_its_own_predict_does(write):
         joblib.dump(model.fit(x, y), "m.joblib")
         made = estimator(Path("m.joblib"), None, 1).outputs(x)
         assert list(made["prediction"]) == list(model.predict(x)), model
+
+
+@pytest.mark.parametrize("kind", [LinearSVC, NuSVC, Perceptron, SGDClassifier, SVC])
+@pytest.mark.parametrize("classes", [2, 4])
+def test_margins_give_the_prediction_in_one_pass(kind, classes):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(300, 3)), rng.choice(list("abcd")[:classes], 300)
+    model = kind(random_state=0).fit(x, y)
+    own = model.predict(x)
+    model.predict = Mock(wraps=model.predict)
+    assert list(described(model, None, None).outputs(x)["prediction"]) == list(own)
+    assert model.predict.called == (kind in (NuSVC, SVC) and classes > 2)
+
+
+@pytest.mark.parametrize("model", [SVC(kernel="linear"), LinearSVC(fit_intercept=False)])
+def test_a_row_on_the_boundary_gets_the_models_own_class(model):
+    model, row = model.fit([[-1.0], [1.0]], ["a", "b"]), np.zeros((1, 1))
+    assert model.decision_function(row) == 0
+    assert described(model, None, None).outputs(row)["prediction"] == model.predict(row)
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_an_onnx_provider_that_does_not_start_is_not_replaced_by_the_cpu(write, monkeypatch):
+    # As a build for GPUs does on a machine with none.
+    listed = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: listed)
+    graph = '<ir_version: 8, opset_import: ["": 17]> g (float[N] x) => (float[N] y) {y = Abs(x)}'
+    onnx.save(onnx.parser.parse_model(graph), "m.onnx")
+    with pytest.raises(Unfit, match="could not start 'CUDA"):
+        onnx_runner(Path("m.onnx"), 1, provider=listed[0])
 
 
 def test_a_missing_library_is_named_with_what_to_install(write, refused):

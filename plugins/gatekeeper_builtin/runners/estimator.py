@@ -36,6 +36,9 @@ _MOST_PROBABLE = frozenset(
         "XGBRFClassifier",
     }
 )
+# Likewise for the widest margin. Among more than two classes, SVC counts votes instead.
+_WIDEST_MARGIN = frozenset({"LinearSVC", "Perceptron", "SGDClassifier"})
+_WIDEST_OF_TWO = frozenset({"NuSVC", "SVC"})
 
 
 def estimator(path: Path, input: BatchForm | None, threads: int | None) -> Loaded:
@@ -94,17 +97,22 @@ def _read(path: Path) -> Any:
 
 def _with_scores(model: Any, classes: Any) -> Callable[[Any], Any] | None:
     last = steps(model)[-1]
+    kind = type(last).__name__
+    widest = kind in _WIDEST_MARGIN or (kind in _WIDEST_OF_TWO and len(classes) == 2)
 
     def with_probabilities(batch: Any) -> dict[str, Any]:
         scores = model.predict_proba(batch)
-        if type(last).__name__ in _MOST_PROBABLE and scores.shape[1] == len(classes):
+        if kind in _MOST_PROBABLE and scores.shape[1] == len(classes):
             return {"prediction": classes[scores.argmax(axis=1)], "class_scores": scores}
         return {"prediction": model.predict(batch), "class_scores": scores}
 
     def with_margins(batch: Any) -> dict[str, Any]:
         scores = model.decision_function(batch)
         both = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-        return {"prediction": model.predict(batch), "class_scores": both}
+        # On the boundary itself, libsvm and the linear models choose opposite classes.
+        decided = widest and (np.abs(scores) > 0).all()
+        prediction = classes[both.argmax(axis=1)] if decided else model.predict(batch)
+        return {"prediction": prediction, "class_scores": both}
 
     if hasattr(model, "predict_proba"):
         return with_probabilities

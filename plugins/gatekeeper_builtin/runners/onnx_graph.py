@@ -27,6 +27,10 @@ def onnx(path: Path, threads: int | None, *, provider: str = "CPUExecutionProvid
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads or 0
     session = onnxruntime.InferenceSession(str(path), settings, providers=[provider])
+    # onnxruntime moves to the CPU when a provider fails, and the probes would then time the CPU.
+    if provider not in session.get_providers():
+        raise Unfit(f"onnxruntime could not start '{provider}'. Check its drivers and libraries.")
+    session.disable_fallback()
     inputs, names = session.get_inputs(), [output.name for output in session.get_outputs()]
     fixed = inputs[0].shape[0] if inputs[0].shape and isinstance(inputs[0].shape[0], int) else 0
     classes = cache(lambda: _classes(path))
