@@ -1,27 +1,109 @@
-"""The parts of the manual that come from the product. `python -m tests.manual` rewrites them."""
+"""Follows the manual as its reader would. `python -m tests.manual` rewrites what it shows.
 
+A block that opens with `# NAME` is saved as that file. Any other `python` block is run. Each
+command of a `sh` block must succeed, or end as its `# exit N` says. A `console` block shows output.
+"""
+
+import contextlib
+import os
 import re
-import shlex
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 from gatekeeper.catalogue import catalogue
 from gatekeeper.registry import Registry
 from tests.helpers import ROOT
 
-CONSOLE = re.compile(r"```console\n\$ gatekeeper (.*)\n[^\0]*?^```$", re.MULTILINE)
-CATALOGUE = re.compile(r"(?<=<!-- metrics -->\n)[^\0]*(?=<!-- end -->)")
-PAGES = [ROOT / "README.md", ROOT / "docs" / "verdicts.md", ROOT / "docs" / "metrics.md"]
+PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+_CATALOGUE = re.compile(r"(?<=<!-- metrics -->\n).*(?=<!-- end -->)", re.DOTALL)
+
+# What the reader of each page has at hand. Pages that need a server are not here: their tests
+# start one, and call `follow`.
+_CHURN = "example churn"
+STARTS = {
+    "README.md": _CHURN,
+    "data-checks.md": "",
+    "governance.md": _CHURN,
+    "metrics.md": "",
+    "plugins.md": "",
+    "probes.md": "example serving; mv examples/serving/* .",
+    "reports.md": f"{_CHURN}; mv examples/churn/* .; mv boosted.json model.json; "
+    "sed -i.old 's,[.][.]/[.][.]/,,' policy.yaml",
+    "selection.md": "example iris",
+    "signing.md": "",
+    "tutorial.md": "",
+    "verdicts.md": _CHURN,
+}
+# `make`, and `pip` with no package of the reader's, would set up the project again: test_manual.py
+# checks that what they name exists. Otherwise `pip` installs from the folder alone.
+_TOOLS = """
+set -e
+python() { "$PYTHON" "$@"; }
+gatekeeper() { python -P -m gatekeeper "$@"; }
+mlflow() { python -P -m mlflow "$@"; }
+pytest() { python -P -m pytest "$@"; }
+make() { :; }
+pip() {
+  [ ! -f pyproject.toml ] || python -m pip "$@" --no-index --no-build-isolation --target "$SITE"
+}
+example() {
+  mkdir examples; cp -R "$ROOT/policies" .; cp -R "$ROOT/examples/$1" examples
+  rm -rf examples/*/out examples/*/candidates examples/*/.gatekeeper examples/iris/data
+}
+"""
 
 
-def refreshed(text):
-    return CATALOGUE.sub(lambda _: _metric_tables(), CONSOLE.sub(_run, text))
+def follow(name, changes=None):
+    """Follows a page in the working folder, and gives all that its `sh` blocks printed.
+
+    `changes` maps words on the page, such as a server's address, to those to use instead.
+    """
+    text = PAGES[name].read_text()
+    for old, new in (changes or {}).items():
+        assert old in text
+        text = text.replace(old, new)
+    current, printed = _followed(text, STARTS.get(name, ""))
+    assert text == current, "run `python -m tests.manual`"
+    return printed
 
 
-def _run(match):
-    command = [sys.executable, "-m", "gatekeeper", *shlex.split(match[1])]
-    shown = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False).stdout
-    return f"```console\n$ gatekeeper {match[1]}\n{shown}```"
+def _followed(text, start):
+    with tempfile.TemporaryDirectory() as site:
+        path = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
+        env = {"PYTHON": sys.executable, "ROOT": str(ROOT), "SITE": site, "PYTHONPATH": path}
+        # In GitHub Actions, a page's `--format github` would write to the real run's summary.
+        env = {k: v for k, v in os.environ.items() if not k.startswith("GITHUB_")} | env
+        printed = []
+
+        def run(*command, check=True):
+            done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
+            assert not (check and done.returncode), f"{command[-1]}\n{done.stdout}{done.stderr}"
+            return done
+
+        def follow_block(block):
+            language, body = block.groups()
+            if name := re.match(r"# (\S+\.\w+)\n", body):
+                Path(name[1]).write_text(body)
+            elif language == "python":
+                run(sys.executable, "-c", body)
+            elif language == "sh":
+                body = re.sub(r"(?m)^(.*) # exit (\d)$", r"c=0; \1 || c=$?; [ $c = \2 ]", body)
+                printed.append(run("sh", "-c", _TOOLS + body).stdout)
+            elif language == "console":
+                shown, code = "", 0
+                for command in re.findall(r"^\$ (.*)", body, re.MULTILINE):
+                    done = run("sh", "-c", _TOOLS + command.replace("$?", str(code)), check=False)
+                    assert not done.stderr, done.stderr
+                    shown, code = f"{shown}$ {command}\n{done.stdout}", done.returncode
+                return f"```console\n{shown}```"
+            return block[0]
+
+        run("sh", "-c", _TOOLS + start)
+        text = BLOCK.sub(follow_block, text)
+    return _CATALOGUE.sub(lambda _: _metric_tables(), text), "".join(printed)
 
 
 def _metric_tables():
@@ -43,5 +125,6 @@ def _metric_tables():
 
 
 if __name__ == "__main__":
-    for page in PAGES:
-        page.write_text(refreshed(page.read_text()))
+    for name, start in STARTS.items():
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            PAGES[name].write_text(_followed(PAGES[name].read_text(), start)[0])

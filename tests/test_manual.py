@@ -4,11 +4,15 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tomllib
+from itertools import takewhile
 from pathlib import Path
 
+import click
 import pytest
 
 import gatekeeper
+from gatekeeper.cli import cli
 from gatekeeper.inputs.manifest import load_model
 from gatekeeper.policy.load import load_policy
 from tests import manual
@@ -16,33 +20,116 @@ from tests.helpers import ROOT, judged
 from tests.metrics.cases import table_for
 
 CHURN = ROOT / "examples" / "churn"
+RUN, DATA = {"sh", "console", "python"}, {"yaml", "json", "toml", "text"}
+FOLLOWED_ELSEWHERE = {
+    name
+    for test in ROOT.glob("tests/*/**/test_*.py")
+    for name in re.findall(r'\bfollow\(\s*"(.+?)"', test.read_text())
+}
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)
-def test_what_the_manual_shows_is_current(page):
-    assert page.read_text() == manual.refreshed(page.read_text()), "run `python -m tests.manual`"
+def commands(text):
+    """Every command on a page, in blocks and within sentences, as words."""
+    lines = re.findall(r"`([^`]+)`", manual.BLOCK.sub("", text))
+    for language, body in manual.BLOCK.findall(text.replace("\\\n", "")):
+        lines += {"sh": body.splitlines(), "console": re.findall(r"(?m)^\$ (.*)", body)}.get(
+            language, []
+        )
+    found = (re.split(r" \\?[#|>&]", line)[0].replace("'", "").split() for line in lines)
+    return [words for words in found if len(words) > 1]
+
+
+def unknown(program, *words):
+    """The subcommands, options, targets, modules and extras in a command that do not exist."""
+    options = [word.partition("=")[0] for word in words if re.match(r"--\w", word)]
+    if program == "gatekeeper":
+        command = cli
+        for word in takewhile(str.isalpha, words):
+            if isinstance(command, click.Group) and not (command := command.commands.get(word)):
+                return [word]
+        known = [name for each in command.params for name in each.opts + each.secondary_opts]
+        return [option for option in options if option not in (*known, "--help")]
+    if program == "make":
+        targets = re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text())
+        return [word for word in words if "=" not in word and word not in targets]
+    if (program, words[0]) == ("pip", "install"):
+        project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+        extras = re.findall(
+            r"\w+", ",".join(re.findall(r"(?:\.|keeper)\[(.*?)\]", " ".join(words)))
+        )
+        return [extra for extra in extras if extra not in project["optional-dependencies"]]
+    # A table's heading may end in a dot, and leave the module's name to each row.
+    if (program, words[0]) == ("python", "-m") and re.match(r"(benchmarks|tests)\.\w", words[1]):
+        module = ROOT / words[1].replace(".", "/")
+        script = module / "__main__.py" if module.is_dir() else module.with_suffix(".py")
+        if not script.exists():
+            return [words[1]]
+        return [option for option in options if f'"{option}"' not in script.read_text()]
+    return []
+
+
+@pytest.mark.parametrize("name", sorted(manual.STARTS.keys() - FOLLOWED_ELSEWHERE))
+def test_a_reader_sees_what_the_page_shows(write, name):
+    manual.follow(name)
+
+
+@pytest.mark.parametrize("name", manual.PAGES)
+def test_every_block_of_commands_is_run(name):
+    text = manual.PAGES[name].read_text()
+    languages = {language for language, _ in manual.BLOCK.findall(text)}
+    assert languages <= RUN | DATA, "a block must say what it holds"
+    assert text.count("```") == 2 * len(manual.BLOCK.findall(text)), "a block must not be indented"
+    if languages & RUN:
+        assert name in manual.STARTS.keys() | FOLLOWED_ELSEWHERE, "see STARTS in tests/manual.py"
+
+
+@pytest.mark.parametrize("name", manual.PAGES)
+def test_what_a_command_names_exists(name):
+    """For those that no test can run: synopses, installs, and benchmarks that take minutes."""
+    for words in commands(manual.PAGES[name].read_text()):
+        assert not unknown(*words), " ".join(words)
+
+
+def test_a_command_that_names_nothing_is_noticed():
+    page = """`gatekeeper ledger mend`, `gatekeeper check A --polcy P`, `make tea`, `pip install
+    '.[onnx,tea]'`, `python -m benchmarks.tea`, `python -m benchmarks.peers --only 1k --fast`"""
+    named = [word for words in commands(page) for word in unknown(*words)]
+    assert named == ["mend", "--polcy", "tea", "tea", "benchmarks.tea", "--fast"]
+
+
+def test_the_readmes_own_model(write, cli):
+    for at, name in enumerate(("new.csv", "old.csv")):
+        write(name, table_for("binary", 0, model=at).rename({"part": "region"}))
+    write("prod.yaml", blocks("README.md", "yaml")[0])
+    ours = [
+        words for words in commands(manual.PAGES["README.md"].read_text()) if "new.csv" in words
+    ]
+    assert [words[1] for words in ours] == ["init", "check"]
+    assert cli(*ours[0][1:]).returncode == 0
+    assert "4 rules" in cli(*ours[1][1:]).stdout
+
+
+def test_make_demo(write):
+    for folder in ("examples/churn", "policies"):
+        shutil.copytree(ROOT / folder, folder)
+    Path(".venv").symlink_to(sys.prefix)
+    # The environment is taken as made.
+    make = ["make", "--file", ROOT / "Makefile", "--old-file", ".venv/base", "demo"]
+    shown = subprocess.run(make, capture_output=True, text=True, check=True).stdout
+    assert re.findall(r"(?m)^(PASS|FAIL) ", shown) == ["PASS", "FAIL"]
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in manual.PAGES.values():
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
 def test_the_examples_in_the_manual(write):
-    table = table_for("binary", 0).rename({"part": "region"})
-    assert (
-        len(
-            gatekeeper.check(
-                table, write("a.yaml", blocks("README.md", "yaml")[0]), "trivial"
-            ).rules
-        )
-        == 4
-    )
     assert len(load_policy(write("b.yaml", blocks("docs/policy.md", "yaml")[0])).rules) == 6
     assert (
         load_model(write("m.json", blocks("docs/inputs.md", "json")[0]), "candidate").reported(
@@ -50,9 +137,6 @@ def test_the_examples_in_the_manual(write):
         )
         == 3.5
     )
-    assert runpy.run_path(write("api.py", blocks("docs/verdicts.md", "python")[0]))[
-        "verdict"
-    ].passed
     plugin = write("plugin.py", blocks("docs/plugins.md", "python")[0])
     assert judged(
         table_for("regression", 0), {"metric": "tail_error", "max": 9}, "regression", plugins=plugin

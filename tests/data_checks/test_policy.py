@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 
 import pytest
 
@@ -64,15 +62,6 @@ def test_a_child_replaces_its_parents_chain_which_is_judged_after_any_drift(writ
     rules = load_policy(write("child.yaml", child)).rules
     assert [rule.id for rule in rules] == ["drift_dev_test", "drift_dev_test_2", "generalization"]
     assert rules[2].keys.max_drop.value == 0.2
-
-
-def test_the_manuals_example(write, cli):
-    blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)))
-    subprocess.run([sys.executable, write("make.py", blocks["python"])], check=True)
-    write("policy.yaml", blocks["yaml"])
-    command, _, shown = blocks["console"].partition("\n")
-    done = cli(*command.split()[2:])
-    assert (done.returncode, done.stdout) == (1, shown)
 
 
 def test_the_manuals_plugin(write):

@@ -1,6 +1,5 @@
 import hashlib
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -13,8 +12,8 @@ from gatekeeper import GatekeeperError
 from gatekeeper.ledger import texts, views
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.rollback import roll_back
-from tests.helpers import ROOT
 from tests.ledger.builders import POLICY, champion, first, history, model, opened, problems, table
+from tests.manual import follow
 
 WHO = Provenance("risk-team")
 
@@ -175,15 +174,9 @@ def test_of_eight_at_once_one_wins_and_all_are_recorded(write, ledger):
 
 
 def test_the_example_in_the_manual(cli):
-    shutil.copytree(ROOT / "policies", "policies")
-    shutil.copytree(ROOT / "examples" / "churn", "examples/churn")
-    page = (ROOT / "docs" / "governance.md").read_text()
-    script = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]
-    alias = f'gatekeeper() {{ "{sys.executable}" -m gatekeeper "$@"; }}\n'
-    done = subprocess.run(["bash", "-ec", alias + script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    assert "The champion is churn 13" in done.stdout
-    assert "INTACT  5 records" in done.stdout
+    printed = follow("governance.md")
+    assert "The champion is churn 13" in printed
+    assert "INTACT  5 records" in printed
     shown = json.loads(cli("show", 4, "--format", "json", cwd="examples/churn").stdout)
     assert (shown["verdict"]["verdict"], shown["version"]) == ("pass", "14")
     assert all(len(shown["digests"][key]) == 64 for key in ("model", "data", "policy", "plugins"))

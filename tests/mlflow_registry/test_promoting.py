@@ -1,8 +1,6 @@
 """Commands run in this process, which spares each of them MLflow's import."""
 
 import json
-import re
-import shlex
 import threading
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +11,7 @@ import pytest
 
 from gatekeeper.cli import cli as commands
 from gatekeeper_builtin.stores.mlflow_registry import attach
-from tests.helpers import ROOT
+from tests.manual import follow
 
 # Passed without running the model, for the tests that are about the registry.
 REPORTED = {"satisfice": [{"metric": "reported.training_hours", "max": 2}]}
@@ -79,15 +77,10 @@ def champion(client, name):
     return client.get_model_version_by_alias(name, "champion").version
 
 
-def test_the_pages_commands_promote_attach_and_verify(name, client, mlflow, run):
-    page = (ROOT / "docs" / "mlflow.md").read_text().replace("churn", name)
-    Path("rules/policy.yaml").write_text(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1])
+def test_the_pages_commands_promote_attach_and_verify(name, server, client, mlflow, run):
+    Path("rules/test.csv").rename("test.csv")
     run("keygen")
-    lines = re.findall(r"^gatekeeper (.*)", page.replace("policy.y", "rules/policy.y"), re.M)
-    assert [line.split()[0] for line in lines] == ["promote", "verify"]
-    assert run(*shlex.split(lines[0]))[0] == 0
-    mlflow.artifacts.download_artifacts(f"models:/{name}@champion", dst_path="model")
-    assert run(*shlex.split(lines[1]))[0] == 0
+    assert "VERIFIED" in follow("mlflow.md", {"churn": name, ":5000": f":{server}"})
     place = client.get_model_version(name, "2").tags["gatekeeper.report"]
     attached = Path(mlflow.artifacts.download_artifacts(place, dst_path="attached"))
     assert json.loads((attached / "verdict.json").read_text())["ledger"]["promoted"]

@@ -6,18 +6,11 @@ import gatekeeper
 from gatekeeper.policy.load import load_policy
 from gatekeeper.registry import METRICS, Registry
 from tests.helpers import ROOT
-from tests.onboarding import pages
 
 MIGRATING = (ROOT / "docs" / "migrating.md").read_text()
 TRANSLATIONS = re.findall(
     r"^\| `([^`]*=[-\d][^`]*)` \| `(\w+): (\S+)` \|$", MIGRATING, re.MULTILINE
 )
-
-
-@pytest.mark.parametrize("page", pages.PAGES, ids=lambda page: page.name)
-def test_a_reader_sees_what_the_page_shows(page):
-    text = page.read_text()
-    assert text == pages.followed(text), "run `python -m tests.onboarding.pages`"
 
 
 @pytest.mark.parametrize("page", ["ci.md", "migrating.md"])

@@ -1,13 +1,11 @@
 """The example, the manual's page, and third-party probes and runners."""
 
-import shutil
-import subprocess
-import sys
 from importlib.metadata import entry_points
 
 import numpy as np
 
 from tests.helpers import ROOT
+from tests.manual import follow
 
 PLUGIN = """
     from gatekeeper.api import Probe, hookimpl
@@ -21,14 +19,9 @@ PLUGIN = """
 """
 
 
-def test_the_tree_passes_where_knn_is_too_large(cli):
+def test_the_tree_passes_where_knn_is_too_large(write):
+    assert "Blocked by model_size" in follow("probes.md")
     example = ROOT / "examples" / "serving"
-    shutil.copytree(example, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("out"))
-    subprocess.run([sys.executable, "train.py"], check=True)
-    assert cli("check", "tree.json", "--policy", "policy.yaml").returncode == 0
-    blocked = cli("check", "knn.json", "--policy", "policy.yaml")
-    assert blocked.returncode == 1
-    assert "Blocked by model_size" in blocked.stdout
     page = (ROOT / "docs" / "probes.md").read_text()
     assert all((example / name).read_text() in page for name in ("policy.yaml", "tree.json"))
 

@@ -2,9 +2,6 @@
 
 import json
 import re
-import shlex
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -27,6 +24,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from tests.helpers import ROOT
+from tests.manual import follow
 
 MODEL = """
 from sklearn.linear_model import LogisticRegression
@@ -75,27 +73,14 @@ def manifest(name):
     return json.loads(Path(f"out/{name}.json").read_text())
 
 
-def test_the_manuals_iris_example(run):
-    shutil.copytree(
-        ROOT / "examples" / "iris",
-        ".",
-        dirs_exist_ok=True,
-        ignore=shutil.ignore_patterns("data", "candidates"),
-    )
+def test_the_manuals_iris_example(run, monkeypatch):
+    printed = follow("selection.md").splitlines()
     page = (ROOT / "docs" / "selection.md").read_text()
-    script = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].replace("\\\n", "")
-    for line in script.splitlines():
-        program, *words = shlex.split(line)
-        words = [
-            each for w in words for each in (sorted(map(str, Path().glob(w))) if "*" in w else [w])
-        ]
-        if program == "python":
-            subprocess.run([sys.executable, *words], check=True)
-        elif program == "gatekeeper":
-            assert (done := run(*words)).code == 0
     shown = re.search(r"```text\n(.*?)```", page, re.DOTALL)[1]
-    assert all(line in done.out.splitlines() for line in shown.splitlines() if line != "...")
-    found = json.loads(run(*words, "--format", "json").out)
+    assert all(line in printed for line in shown.splitlines() if line != "...")
+    monkeypatch.chdir("examples/iris")
+    candidates = sorted(map(str, Path("candidates").glob("knn-*.json")))
+    found = json.loads(run("select", *candidates, "--policy=policy.yaml", "--format=json").out)
     leader = found["candidates"][0]
     assert (found["winner"], leader["params"]) == (leader["name"], {"n_neighbors": 3})
     assert round(leader["value"], 4) == 0.9714

@@ -12,8 +12,6 @@ from gatekeeper.errors import GatekeeperError
 from gatekeeper.signing import attestation
 from gatekeeper.signing.contents import contents_of, differences
 from gatekeeper.signing.keys import generate, read_public
-from tests.helpers import ROOT
-from tests.onboarding.pages import followed
 
 SIGNED = Path("attestation.json")
 
@@ -187,8 +185,3 @@ def test_the_deploy_step_loads_none_of_the_engine(sign, cli):
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "securesystemslib" in loaded) == (0, True)
     assert not loaded & {"numpy", "pydantic", "polars", "sqlalchemy"}
-
-
-def test_the_page_shows_what_happens():
-    page = (ROOT / "docs" / "signing.md").read_text()
-    assert followed(page) == page
