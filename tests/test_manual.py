@@ -54,7 +54,7 @@ def unknown(program, *words):
         known = [name for each in command.params for name in each.opts + each.secondary_opts]
         return [option for option in options if option not in (*known, "--help")]
     if program == "make":
-        targets = re.findall(r"(?m)^([\w-]+):", (ROOT / "Makefile").read_text())
+        targets = re.search(r"(?m)^.PHONY:(.*)", (ROOT / "Makefile").read_text())[1].split()
         return [word for word in words if "=" not in word and word not in targets]
     if (program, words[0]) == ("pip", "install"):
         project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -118,7 +118,7 @@ def test_make_demo(write):
         shutil.copytree(ROOT / folder, folder)
     Path(".venv").symlink_to(sys.prefix)
     # The environment is taken as made.
-    make = ["make", "--file", ROOT / "Makefile", "--old-file", ".venv/base", "demo"]
+    make = ["make", "--file", ROOT / "Makefile", "--old-file=.venv/base", "VENV=.venv", "demo"]
     shown = subprocess.run(make, capture_output=True, text=True, check=True).stdout
     assert re.findall(r"(?m)^(PASS|FAIL) ", shown) == ["PASS", "FAIL"]
 
