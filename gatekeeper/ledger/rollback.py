@@ -40,7 +40,11 @@ def roll_back(
             raise GatekeeperError(f"Promotion {to} is already the champion.")
         if not all(blobs.is_whole(writer.connection, each) for each in target["files"].values()):
             writer.damaged(f"a stored file of promotion {target.id} is missing or was changed")
-        content = {key: target[key] for key in ("version", "digests")}
+        content = {
+            key: target[key]
+            for key in ("version", "digests", "model_claimed")
+            if key in target.body
+        }
         links = {"restores": target.id, "replaces": current.id, "reason": reason}
         record = writer.append("rollback", name, content | links)
         if ticket:

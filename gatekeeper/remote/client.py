@@ -31,6 +31,8 @@ class _Welcome:
 def submit(
     server: Server, parcel: "Parcel", policy: str, baseline: str | None, *, promote: bool
 ) -> Verdict:
+    if promote and parcel.model_fault:
+        raise parcel.model_fault
     welcome = _welcomed(server, "approver" if promote else "submitter")
     if policy not in welcome.policies:
         raise GatekeeperError(
@@ -41,7 +43,10 @@ def submit(
     progress.step("Waiting for the server's verdict")
     reply = server.ask("/v1/promotions" if promote else "/v1/submissions", body, welcome.seconds)
     verdict = _verdict(server, reply, promote=promote)
-    return verdict.model_copy(update={"inputs": [*verdict.inputs, *parcel.model_files]})
+    inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
+    if parcel.model_fault:
+        notes.append(f"No digest of the model was recorded. {parcel.model_fault}")
+    return verdict.model_copy(update={"inputs": inputs, "notes": notes})
 
 
 def approve(server: Server, number: int) -> Verdict:

@@ -35,6 +35,8 @@ class Parcel:
     absent: list[str] = field(default_factory=list)
     """The server says so only if a rule reads one, as a local run does."""
     model_files: list[Input] = field(default_factory=list)
+    model_fault: GatekeeperError | None = None
+    """As in a local run, a model that cannot be read stops a promotion, but not a check."""
 
     def body(self, fields: dict[str, str | None], most: int) -> Body:
         """Held in memory, so that a retry sends the same bytes."""
@@ -81,7 +83,10 @@ def parcel_of(candidate: str) -> Parcel:
         found = _parts(key, source) if source.is_dir() else {key: source} if source.exists() else {}
         parcel.files |= found
         parcel.absent += [] if found else [key]
-    parcel.model_files = _model_files(model)
+    try:
+        parcel.model_files = _model_files(model)
+    except GatekeeperError as error:
+        parcel.model_fault = error
     return parcel
 
 

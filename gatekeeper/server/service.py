@@ -64,7 +64,7 @@ class Service:
 
     def judge(self, job: Job) -> Verdict:
         """The recorded verdict. The caller holds a slot."""
-        if earlier := self._answered(job):
+        if (earlier := self._answered(job)) is not None:  # a verdict of fail is falsy
             return earlier
         if job.policy not in self.pool.policies:
             hint = nearest(job.policy, self.pool.policies, "It has")
@@ -73,7 +73,7 @@ class Service:
             reply = self.pool.run(job)
         except Refusal:
             # The worker may have been lost just after it committed.
-            if earlier := self._answered(job):
+            if (earlier := self._answered(job)) is not None:
                 return earlier
             raise
         if reply.log:

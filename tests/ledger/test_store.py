@@ -13,7 +13,7 @@ from sqlalchemy import make_url
 
 import gatekeeper
 from gatekeeper import GatekeeperError
-from gatekeeper.ledger import tables, texts, views
+from gatekeeper.ledger import tables, texts, tokens, views
 from gatekeeper.ledger.records import canonical, sha256_of
 from tests.helpers import ROOT
 from tests.ledger.builders import (
@@ -126,6 +126,33 @@ def test_a_ledger_of_the_first_format_opens_whole(write):
     assert verdict.rules[0].baseline_value == 0.7
     assert (verdict.test_uses[0].position, verdict.test_uses[0].count) == (2, 2)
     assert (problems(ledger), champion(ledger)) == ("", "2")
+
+
+def test_a_ledger_of_the_second_format_opens_whole(write):
+    """A server wrote it, and it is never made again either."""
+    kept = Path(__file__).with_name("second-format.db.gz")
+    ledger = write("ledger.db", gzip.decompress(kept.read_bytes()))
+    assert (problems(ledger), champion(ledger)) == ("", "1")
+    assert [each["version"] for each in views.waiting(opened(ledger), 10)["records"]] == ["2"]
+    assert [each["name"] for each in tokens.listed(opened(ledger)) if each["revoked"]] == [
+        "old-job"
+    ]
+    trail = views.trail(opened(ledger), 100)["records"]
+    assert all(texts.record_text(views.shown(opened(ledger), each["id"])) for each in trail)
+    assert gatekeeper.promote(model(3, 10), POLICY, ledger=ledger).rules[0].baseline_value == 0.7
+    edit(ledger, "UPDATE gatekeeper_submissions SET person = 'another'")
+    assert problems(ledger) == "The index of submissions disagrees with the records."
+
+
+def test_a_first_format_that_cannot_be_written_is_still_read(postgres):
+    first(postgres)
+    with opened(postgres).database.writing() as connection:
+        for name in ("tokens", "submissions", "tickets"):
+            connection.exec_driver_sql(f"DROP TABLE gatekeeper_{name}")
+        connection.exec_driver_sql("UPDATE gatekeeper_version SET version_num = '0001'")
+    read_only = f"{postgres}?options=-cdefault_transaction_read_only%3Don"
+    assert (problems(read_only), champion(read_only)) == ("", "1")
+    assert tokens.listed(opened(postgres)) == []
 
 
 def test_what_is_not_a_ledger_of_ours_is_left_alone(write):

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 import gatekeeper
 from tests.ledger.builders import model, problems, table
 from tests.server.harness import predictions
@@ -101,14 +103,17 @@ def test_an_approval_is_judged_against_the_present_champion(gate, name):
     assert (gate.approve(good).json()["verdict"], waiting(gate, name)) == ("fail", [])
 
 
-def test_a_retry_is_answered_from_the_ledger(gate, name):
+@pytest.mark.parametrize(("wrong", "said"), [(13, "pass"), (150, "fail")])
+def test_a_retry_is_answered_from_the_ledger(gate, name, wrong, said):
     with ThreadPoolExecutor(4) as pool:
-        replies = list(pool.map(lambda _: gate.submit(name, 1, 13, key=name), range(4)))
+        replies = list(pool.map(lambda _: gate.submit(name, 1, wrong, key=name), range(4)))
+    replies.append(gate.submit(name, 1, wrong, key=name))
+    assert replies[0].json()["verdict"] == said
     assert all(reply.json() == replies[0].json() for reply in replies)
     assert len(gate.history(name)["records"]) == 1
     assert gate.submit(name, 1, 14, key=name).status_code == 409
-    assert gate.submit(name, 1, 14, "second approver", key=name).status_code == 200
-    first, again = (gate.approve(replies[0], key=name).json() for _ in range(2))
+    anothers = gate.submit(name, 1, 14, "second approver", key=name)
+    first, again = (gate.approve(anothers, key=name).json() for _ in range(2))
     assert (first["ledger"]["promoted"], first) == (True, again)
 
 

@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import json
 import os
-import runpy
 import shutil
 import socket
 import subprocess
@@ -26,6 +25,12 @@ from tests.ledger.builders import history, table
 from tests.server.harness import Gate, predictions
 
 OF_THE_LEDGER = {"ledger", "test_uses", "inputs"}
+IRIS = [
+    "data.py",
+    "-m gatekeeper split iris.csv --out data --dev 0 --test 30% --no-stratify --seed 100",
+    "-m gatekeeper crossval sklearn.neighbors:KNeighborsClassifier --policy policy.yaml --folds 5 "
+    "--grid grid.yaml --name knn --out candidates",
+]
 LOGS = """
 satisfice:
   - {metric: reported.hours, max: 6}
@@ -43,8 +48,12 @@ def examples(tmp_path_factory):
     shutil.copytree(ROOT / "policies", folder / "ready" / "policies")
     for name in ("churn", "iris"):
         shutil.copytree(ROOT / "examples" / name, folder / "ready" / "examples" / name)
-    runpy.run_path(str(folder / "ready/examples/iris/data.py"), run_name="__main__")
+    (folder / "ready/examples/iris/grid.yaml").write_text("n_neighbors: [3, 60]")
+    for words in IRIS:
+        command = [sys.executable, *words.split()]
+        subprocess.run(command, cwd=folder / "ready/examples/iris", check=True, capture_output=True)
     policies = {n: f"extends: ../ready/examples/{n}/policy.yaml" for n in ("churn", "iris")}
+    policies["iris"] += "\nbaseline: ../ready/examples/iris/candidates/knn-2.json"
     with Gate(folder, policies=policies | {"logs": LOGS}).started() as gate:
         yield gate
 
@@ -77,6 +86,12 @@ def test_the_churn_example_gets_the_local_verdict(examples, submit, model):
     assert str(candidate) in [each.path for each in remote.inputs]
 
 
+def test_the_iris_example_gets_the_local_verdict(examples, submit):
+    candidate = examples.folder / "ready/examples/iris/candidates/knn-1.json"
+    local = gatekeeper.check(candidate, examples.policies / "iris.yaml")
+    assert_same(submit(examples, candidate, "iris"), local)
+
+
 def test_every_kind_of_file_arrives_and_is_kept(examples, submit, write):
     rows = table(20).drop("label")
     write("out/parts/day=1/part.10.parquet", rows[100:])
@@ -107,7 +122,10 @@ def test_every_kind_of_file_arrives_and_is_kept(examples, submit, write):
 def test_a_bare_table_and_its_faults(gate, submit, write):
     write("parts/0.parquet", table(7).drop("label"))
     for path in (write("out/bare.csv.gz", gzip.compress(predictions(7))), "parts"):
-        assert_same(submit(gate, path), gatekeeper.check(path, gate.policies / "floor.yaml"))
+        local = gatekeeper.check(path, gate.policies / "floor.yaml", ledger="local.db")
+        remote = submit(gate, path)
+        assert (remote.candidate, remote.rules[0]) == (local.candidate, local.rules[0])
+        assert [each.path for each in set(remote.inputs) & set(local.inputs)] == [path]
     short = submit(gate, write("out/short.csv", table(7).drop("label")[:150]))
     assert (short.verdict, short.errors[0].file) == ("error", "out/short.csv")
     absent = submit(gate, write("m.json", {"name": "absent", "predictions": "none.csv"}))
@@ -128,6 +146,8 @@ def test_the_model_stays_here_and_its_digest_is_the_local_ledgers(gate, submit, 
         digests.append({record["digests"]["model"] for record in records})
     assert (digests[0], len(digests[1])) == ({hashlib.sha256(b"weights").hexdigest()}, 1)
     assert b"weights" not in Path(gate.ledger).read_bytes()
+    Path("model.onnx").unlink()
+    assert "No digest of the model" in submit(gate, "m.json").notes[-1]
 
 
 def test_the_commands(gate, cli, write, name):

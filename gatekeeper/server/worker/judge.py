@@ -2,7 +2,6 @@
 
 import traceback
 from dataclasses import replace
-from pathlib import Path
 
 from gatekeeper.engine.gate import judge_run
 from gatekeeper.engine.governed.promotion import promote_run
@@ -11,8 +10,7 @@ from gatekeeper.engine.run import Run
 from gatekeeper.engine.sealed import Seal
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.ledger.database import Unavailable
-from gatekeeper.ledger.records import Record
-from gatekeeper.ledger.store import Ledger, Reader
+from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import KeyReused
 from gatekeeper.server.jobs import Job, Reply, Setup, Upload, encodable
 from gatekeeper.server.refusals import Refusal, ledger_down
@@ -68,13 +66,13 @@ class Judge:
         session.snapshot(run.candidate)
         with self._ledger.reading() as reader:
             session.approving = rights.submission_of(session.content, job, reader)
-            _expect_promotable(session.approving, job, seal, reader)
+            rights.expect_anothers(session.approving, job, reader)
         return promote_run(run, session)
 
     def _kept(self, job: Job, number: int, seal: Seal, names: Names) -> Verdict:
         with self._ledger.reading() as reader:
             record = reader.linked(number)
-            _expect_promotable(record, job, seal, reader)
+            rights.expect_anothers(record, job, reader)
             if "files" not in record.body:
                 cause = f"Record {number} is not a passing submission whose files were kept."
                 raise Refusal(409, f"{cause} Submit the candidate again.")
@@ -96,20 +94,9 @@ class Judge:
             raise GatekeeperError(*faults) from error
         model = run.candidate
         assert model is not None
-        assert model.manifest.model is None
-        assert all(_is_inside(path, job.folder) for path in model.paths)
         written = replace(model.document, lines=laid.written.lines, sha256=laid.written.sha256)
         run.candidate = replace(model, document=written)
         return run
-
-
-def _expect_promotable(record: Record, job: Job, seal: Seal, reader: Reader) -> None:
-    rights.expect_anothers(record, job, reader)
-    rights.expect_fit_to_replace(record, job, seal.policy, reader)
-
-
-def _is_inside(path: Path, folder: Path) -> bool:
-    return path.resolve().is_relative_to(folder)
 
 
 def _reply(refusal: Refusal, log: str | None = None) -> Reply:

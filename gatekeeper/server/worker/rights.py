@@ -59,12 +59,10 @@ def expect_anothers(record: Record, job: Job, reader: Reader) -> None:
         raise Refusal(403, f"{cause} {_FOUR_EYES} Ask another approver.")
 
 
-def expect_fit_to_replace(record: Record, job: Job, policy: Policy, reader: Reader) -> None:
+def expect_fit_to_replace(promotion: Record, record: Record, job: Job, policy: Policy) -> None:
     """Or a lax policy could put any model in the place of a strict policy's champion."""
-    champion = reader.champion(record["name"])
-    body = champion.promotion.body if champion else {}
-    under = body.get("policy_name", job.policy)
-    if under == job.policy or body["submission"]["content"] == record["submission"]["content"]:
+    under = promotion.body.get("policy_name", job.policy)
+    if under == job.policy or promotion["submission"]["content"] == record["submission"]["content"]:
         return
     rules = [rule for rule in policy.rules if isinstance(rule, MetricRule)]
     if not any(

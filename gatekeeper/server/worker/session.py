@@ -16,6 +16,7 @@ from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.server.answers import stored_verdict
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.worker.names import Names
+from gatekeeper.server.worker.rights import expect_fit_to_replace
 from gatekeeper.verdict import Receipt, Verdict
 
 V = TypeVar("V", bound=Verdict)
@@ -51,6 +52,13 @@ class ServedSession(Session):
         parts = self._snapshot and self._snapshot.parts
         return digest_of([identity.name, identity.version, parts])
 
+    def champion(self, name: str) -> Champion | None:
+        """Checked here, since this is the champion that a promotion is tied to."""
+        found = super().champion(name)
+        if found and self.approving and name == self.approving["name"]:
+            expect_fit_to_replace(found.promotion, self.approving, self._job, self.run.policy)
+        return found
+
     def judged(self, judge: Callable[[Run], V], champion: Champion | None) -> V:
         if champion is None:
             return super().judged(judge, None)
@@ -67,7 +75,8 @@ class ServedSession(Session):
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         with super().writing() as writer:
-            if self._job.ticket and (earlier := stored_verdict(writer, self._job.ticket)):
+            ticket = self._job.ticket
+            if ticket and (earlier := stored_verdict(writer, ticket)) is not None:
                 raise Answered(earlier)
             yield writer
 
