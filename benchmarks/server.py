@@ -106,10 +106,9 @@ def measure(folder: Path, ledger: str, count: int) -> bool:
     print(f"answer / local command         {ratio:7.3f}    (target: at most {MOST_RATIO})")
     print(f"memory in the second tenth     {early / 2**20:7.1f} MiB")
     print(f"memory in the last tenth       {late / 2**20:7.1f} MiB")
-    print(
-        f"growth over {count:>6,} submissions {late / early - 1:+7.1%}    (target: at most {MOST_GROWTH:.0%})"
-    )
-    return ratio <= MOST_RATIO and late / early - 1 <= MOST_GROWTH
+    growth = late / early - 1
+    print(f"growth                         {growth:+7.1%}    (target: at most {MOST_GROWTH:.0%})")
+    return ratio <= MOST_RATIO and growth <= MOST_GROWTH
 
 
 if __name__ == "__main__":

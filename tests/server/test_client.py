@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -68,12 +69,13 @@ def submit(monkeypatch):
     return submit
 
 
-def assert_same(remote, local):
+def assert_same(remote, local, unlisted=()):
     assert remote.model_dump(exclude=OF_THE_LEDGER | {"notes"}) == local.model_dump(
         exclude=OF_THE_LEDGER | {"notes"}
     )
     assert [note for note in remote.notes if "has judged" not in note] == local.notes
-    assert [each.sha256 for each in remote.inputs] == [each.sha256 for each in local.inputs]
+    listed = [each.sha256 for each in local.inputs if not each.path.endswith(unlisted)]
+    assert [each.sha256 for each in remote.inputs] == listed
 
 
 @pytest.mark.parametrize("model", ["boosted", "tree", "champion"])
@@ -89,7 +91,11 @@ def test_the_churn_example_gets_the_local_verdict(examples, submit, model):
 def test_the_iris_example_gets_the_local_verdict(examples, submit):
     candidate = examples.folder / "ready/examples/iris/candidates/knn-1.json"
     local = gatekeeper.check(candidate, examples.policies / "iris.yaml")
-    assert_same(submit(examples, candidate, "iris"), local)
+    # A digest of so few labels could be matched by guessing, so the server gives none.
+    small = tuple(
+        each.path for each in local.inputs if re.search(r"data/test|knn-2.*test", each.path)
+    )
+    assert_same(submit(examples, candidate, "iris"), local, small)
 
 
 def test_every_kind_of_file_arrives_and_is_kept(examples, submit, write):
