@@ -8,8 +8,10 @@ import httpx
 import pytest
 
 import gatekeeper
-from gatekeeper.ledger import tokens
+from gatekeeper.ledger import submissions, tokens
 from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.store import LARGEST_ID
+from gatekeeper.server.pages import listings
 from gatekeeper.server.pages.listings import PAGE
 from gatekeeper.server.pages.visitors import COOKIE
 from tests.ledger.builders import opened, table
@@ -170,3 +172,17 @@ def test_paging_reaches_every_record_once(gate, name):
             older = re.search('rel="next" href="(.*?)"', text)
             path = older and html.unescape(older[1])
         assert seen == list(reversed(wanted))
+
+
+def test_the_waiting_list_is_paged_without_a_gap(gate, name, monkeypatch):
+    for version in range(5):
+        gate.submit(f"{name} {version % 3}", str(version), 20)
+    gate.approve(gate.submit(f"{name} 2", "last", 10))
+    monkeypatch.setattr(listings, "PAGE", 2)
+    with opened(gate.ledger).reading() as reader:
+        seen, found = [], listings.Listing([], LARGEST_ID)
+        while found.older:
+            found = listings.waiting(reader, found.older)
+            assert len(found.records) <= 2
+            seen += [record.id for record in found.records]
+        assert seen == submissions.waiting(reader) and len(seen) >= 4

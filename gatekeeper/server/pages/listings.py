@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlalchemy import func, select
 
+from gatekeeper.ledger import submissions, tables
 from gatekeeper.ledger.records import Kind, Record, name_key
 from gatekeeper.ledger.store import LARGEST_ID, Reader
 from gatekeeper.ledger.tables import records
@@ -43,6 +44,24 @@ def history(
     query = query.where(records.c.kind == kind) if kind else query
     numbers = reader.connection.scalars(query.order_by(records.c.id.desc()).limit(most + 1))
     return listing_of(reader, list(numbers), most)
+
+
+def waiting(reader: Reader, before: int = LARGEST_ID) -> Listing:
+    """Model by model, the latest to pass first, until no other could have a place on the page."""
+    index = tables.submissions.c
+    last = func.max(index.record)
+    passed = select(last).where(index.state == "waiting", index.record < before)
+    found: list[int] = []
+    for number in list(
+        reader.connection.scalars(passed.group_by(index.name_key).order_by(last.desc()))
+    ):
+        if len(found) > PAGE and found[PAGE] > number:
+            break
+        found += (
+            n for n in submissions.waiting(reader, reader.linked(number)["name"]) if n < before
+        )
+        found.sort(reverse=True)
+    return listing_of(reader, found, PAGE)
 
 
 def trail(reader: Reader, before: int = LARGEST_ID) -> Listing:

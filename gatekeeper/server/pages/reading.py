@@ -73,7 +73,7 @@ def waiting(
     request: Request, visitor: Visiting, service: Served, before: _Before = LARGEST_ID
 ) -> Response:
     with service.ledger.reading() as reader:
-        found = listings.listing_of(reader, [n for n in submissions.waiting(reader) if n < before])
+        found = listings.waiting(reader, before)
         rows = [
             row_of(each)
             | {"own": _is_own(reader, each, visitor), "against": each["verdict"]["baseline"]}
