@@ -42,6 +42,28 @@ def test_no_labelling_of_a_tiny_slice_changes_a_verdict(vault, tmp_path):
     assert (len(sealed), len(local)) == (1, 4)
 
 
+@pytest.mark.parametrize(
+    "task, metric", [("ranking", "ndcg"), ("regression", "r2"), ("binary", "log_loss")]
+)
+@pytest.mark.parametrize("size", [4, 60])
+def test_a_withheld_slice_has_no_say_in_the_others_figures(vault, task, metric, size):
+    test = dataset(
+        {"island": size, **REGIONS}, query=np.r_[np.arange(size) // 4, 100 + np.arange(300) // 10]
+    )
+    predictions, told = scored(test).with_columns(prediction="score"), set()
+    policy = {
+        "task": task,
+        "columns": {"group": "query"} if task == "ranking" else {},
+        "satisfice": [{"metric": metric, "max_regression": 0.01, "per": "region"}],
+    }
+    for label in (0, 1):
+        kept = vault(policy, relabelled(test, range(size), [label] * size))
+        verdict = kept.check(predictions.drop("prediction" if task == "binary" else []), "trivial")
+        assert details(verdict.rules[0])["north"].difference is not None
+        told.add(kept.told(verdict))
+    assert len(told) == 1
+
+
 def test_a_tiny_slice_fails_closed_unless_min_rows_exempts_it(vault):
     test = dataset({**REGIONS, "island": 9})
     rules = [{"metric": "accuracy", "min": 0.1, "per": "region", "min_rows": n} for n in (9, 10)]

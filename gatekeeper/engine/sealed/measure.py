@@ -18,7 +18,9 @@ from gatekeeper.engine.sealed.exposure import (
     slicing_of,
 )
 from gatekeeper.engine.sealed.needs import all_measurings, reads_labels, slice_columns
+from gatekeeper.engine.sealed.outliers import stands_out
 from gatekeeper.engine.sealed.sources import SealedSources
+from gatekeeper.engine.sealed.stand_ins import WithStandIns
 from gatekeeper.inputs.categories import class_key
 from gatekeeper.inputs.split import Split
 from gatekeeper.policy.load import Policy
@@ -29,32 +31,41 @@ _ONE_ROW = "the value is a single row's error"
 _STANDS_OUT = "one prediction stands out so far from the rest that they would tell its row's label"
 _COVER = "the total less the other slices would give those of a slice that is withheld"
 _UNEXPLAINED = "a plugin gave a reason, which a server does not pass on"
-_LIONS_SHARE = 2 / 3
 
 
 class SealedMeasurer(RowMeasurer):
     def __init__(self, sources: SealedSources, policy: Policy) -> None:
         super().__init__(sources)
         self._policy = policy
+        self._with_stand_ins: dict[object, Split] = {}
         self.veils: dict[tuple[str, str], str] = {}
         """By rule and split, why the figures on all rows are not shown."""
 
     def measure(
         self, rule: MetricRule, source: Computed, split: Split, *, trivial: bool
     ) -> Measured:
-        measured = super().measure(rule, source, split, trivial=trivial)
         if not split.truth.owned:
-            return measured
-        measured = _without_plugin_words(measured, source)
+            return super().measure(rule, source, split, trivial=trivial)
         columns = slice_columns(rule, split.task)
         by_label = any(is_label(split.truth, name) for name in columns)
         if not reads_labels(source) and not by_label:
-            return measured
+            measured = super().measure(rule, source, split, trivial=trivial)
+            return _without_plugin_words(measured, source)
         # Nobody knows which rows a class has, so its slice is to all intents the whole split.
-        slicing = slicing_of(split.truth, () if by_label else columns)
-        kept = [at for at, name in enumerate(rule.keys.per) if name in columns and not by_label]
+        columns = () if by_label else columns
+        slicing = slicing_of(split.truth, columns)
+        hidden = slicing.too_few | slicing.too_alike
+        measured = super().measure(
+            rule, source, self._hiding(split, slicing, hidden), trivial=trivial
+        )
+        if rule.keys.min_rows and (hidden & ~slicing.too_few).any():
+            # A large slice with no positives is exempt here as it is locally.
+            real = self._hiding(split, slicing, slicing.too_few)
+            measured = _counted_as(measured, super().measure(rule, source, real, trivial=False))
+        measured = _without_plugin_words(measured, source)
+        kept = [at for at, name in enumerate(rule.keys.per) if name in columns]
         slices = np.array([slicing.index[tuple(key[at] for at in kept)] for key in measured.keys])
-        veiled = self._veiled(source, split, slicing, () if by_label else columns)
+        veiled = self._veiled(source, split, slicing, columns)
         if not rule.keys.per and veiled:
             self.veils[rule.id, split.name] = veiled[0]
         withheld = dict.fromkeys(np.flatnonzero(slicing.too_alike[slices]).tolist(), TOO_ALIKE)
@@ -67,6 +78,14 @@ class SealedMeasurer(RowMeasurer):
         veiled = {s: why for s, why in shown.items() if s not in withheld}
         return _blanked(measured, withheld, veiled, slicing.too_few[slices])
 
+    def _hiding(self, split: Split, slicing: Slicing, slices: Bools) -> Split:
+        if not slices.any():
+            return split
+        key = (split, id(slicing), slices.tobytes())
+        if key not in self._with_stand_ins:
+            self._with_stand_ins[key] = WithStandIns(split, slices[slicing.slice_of_row])
+        return self._with_stand_ins[key]
+
     def _veiled(
         self, source: Computed, split: Split, slicing: Slicing, columns: tuple[str, ...]
     ) -> dict[int, str]:
@@ -77,7 +96,7 @@ class SealedMeasurer(RowMeasurer):
         for name in Evaluator(source.metric, source.options).outputs:
             ours, marks = split.outputs[0], source.score_column if name == "y_score" else None
             values = ours.aligned.numbers(marks) if marks else getattr(ours, name)
-            odd |= _stands_out(values, name, metric, split, slicing)
+            odd |= stands_out(values, name, metric, split, slicing)
         veiled = dict.fromkeys(np.flatnonzero(odd & ~withheld).tolist(), _STANDS_OUT)
         rest = np.flatnonzero(~(withheld | odd))
         if 0 < len(rest) < len(sizes):
@@ -93,32 +112,15 @@ class SealedMeasurer(RowMeasurer):
         return veiled
 
 
+def _counted_as(measured: Measured, real: Measured) -> Measured:
+    assert measured.denominator is not None and real.denominator is not None
+    counts = dict(zip(real.keys, real.denominator, strict=True))
+    pairs = zip(measured.keys, measured.denominator, strict=True)
+    return replace(measured, denominator=np.array([counts.get(key, own) for key, own in pairs]))
+
+
 def _is_one_row(metric: Metric) -> bool:
     return not metric.interval or metric.name == "median_absolute_error"
-
-
-def _stands_out(values: Floats, name: str, metric: Metric, split: Split, slicing: Slicing) -> Bools:
-    """The slices in which one row's output accounts for most of how the outputs vary."""
-    rows = slicing.rows
-    values = (values if slicing.order is None else values[slicing.order]).astype(float)
-    unbounded = np.isinf(metric.bounds[1] - metric.bounds[0])
-    if name == "y_prob" and unbounded:
-        clipped = np.clip(values, 1e-16, 1 - 1e-16)
-        values = np.log(clipped if values.ndim > 1 else clipped / (1 - clipped))
-    values = values.reshape(len(values), -1)
-    sized = name == "y_prob" or (unbounded and (name == "y_score" or split.task == "regression"))
-    if sized:
-        # Scaled first, so that no square overflows.
-        values = values / max(float(np.abs(values).max()), 1e-300)
-        centres = np.add.reduceat(values, rows.starts) / rows.sizes[:, None]
-    else:
-        # Where all rows but one agree, so do two of any three.
-        three = np.minimum(rows.starts + np.arange(3)[:, None], rows.starts + rows.sizes - 1)
-        centres = np.median(values[three], axis=0)
-    offsets = values - np.repeat(centres, rows.sizes, axis=0)
-    spread = (offsets**2).sum(axis=1) if sized else (offsets != 0).any(axis=1).astype(float)
-    odd: Bools = rows.max(spread) > _LIONS_SHARE * rows.sum(spread)
-    return odd
 
 
 def _without_rare_classes(
