@@ -21,7 +21,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _CATALOGUE = re.compile(r"(?<=<!-- metrics -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 # What the reader of each page has at hand. Pages that need a server are not here: their tests
-# start one, and call `follow`.
+# start one, and call `follow` or `session`.
 _CHURN = "example churn"
 STARTS = {
     "README.md": _CHURN,
@@ -68,6 +68,13 @@ def follow(name, changes=None):
     current, printed = _followed(text, STARTS.get(name, ""))
     assert text == current, "run `python -m tests.manual`"
     return printed
+
+
+def session(name):
+    """All of a page's commands as one script, for a page whose blocks share a shell."""
+    blocks = BLOCK.findall(PAGES[name].read_text())
+    assert not {"console", "python"} & {language for language, _ in blocks}, "these need `follow`"
+    return "".join(body for language, body in blocks if language == "sh")
 
 
 def _followed(text, start):

@@ -20,11 +20,11 @@ from tests.helpers import ROOT, judged
 from tests.metrics.cases import table_for
 
 CHURN = ROOT / "examples" / "churn"
-RUN, DATA = {"sh", "console", "python"}, {"yaml", "json", "toml", "text"}
+RUN, DATA = {"sh", "console", "python"}, {"yaml", "json", "toml", "nginx", "text"}
 FOLLOWED_ELSEWHERE = {
     name
     for test in ROOT.glob("tests/*/**/test_*.py")
-    for name in re.findall(r'\bfollow\(\s*"(.+?)"', test.read_text())
+    for name in re.findall(r'\b(?:follow|session)\(\s*"(.+?)"', test.read_text())
 }
 
 

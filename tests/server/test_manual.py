@@ -11,6 +11,7 @@ import pytest
 
 from gatekeeper.cli.serve import serve
 from tests.helpers import ROOT
+from tests.manual import session
 
 PAGE = (ROOT / "docs" / "server.md").read_text()
 
@@ -20,7 +21,7 @@ def test_the_commands_on_the_page(write):
     shutil.copytree(ROOT / "examples" / "churn", "examples/churn")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).replace("8000", str(port))
+    script = session("server.md").replace("8000", str(port))
     # A script and not a function, so that the job to end is the server itself.
     write("bin/gatekeeper", f'#!/bin/sh\nexec "{sys.executable}" -m gatekeeper "$@"\n')
     Path("bin/gatekeeper").chmod(0o755)
