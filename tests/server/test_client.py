@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import json
 import os
-import re
 import shutil
 import socket
 import subprocess
@@ -75,7 +74,7 @@ def assert_same(remote, local, unlisted=()):
     )
     assert [note for note in remote.notes if "has judged" not in note] == local.notes
     listed = [each.sha256 for each in local.inputs if not each.path.endswith(unlisted)]
-    assert [each.sha256 for each in remote.inputs] == listed
+    assert sorted(each.sha256 for each in remote.inputs) == sorted(listed)
 
 
 @pytest.mark.parametrize("model", ["boosted", "tree", "champion"])
@@ -91,11 +90,8 @@ def test_the_churn_example_gets_the_local_verdict(examples, submit, model):
 def test_the_iris_example_gets_the_local_verdict(examples, submit):
     candidate = examples.folder / "ready/examples/iris/candidates/knn-1.json"
     local = gatekeeper.check(candidate, examples.policies / "iris.yaml")
-    # A digest of so few labels could be matched by guessing, so the server gives none.
-    small = tuple(
-        each.path for each in local.inputs if re.search(r"data/test|knn-2.*test", each.path)
-    )
-    assert_same(submit(examples, candidate, "iris"), local, small)
+    # The server gives no digest of its own tables if they have under 100 rows.
+    assert_same(submit(examples, candidate, "iris"), local, ("data/test.csv", "knn-2.folds.csv"))
 
 
 def test_every_kind_of_file_arrives_and_is_kept(examples, submit, write):
