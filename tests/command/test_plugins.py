@@ -48,7 +48,7 @@ def test_a_plain_function_gets_a_paired_interval_and_slices():
         paired=True,
         method="percentile",
         n_resamples=999,
-        rng=0,
+        random_state=0,
     )
     assert (found.status, found.value) == ("pass", np.quantile(errors[0], 0.9))
     assert found.difference_interval == pytest.approx(tuple(expected.confidence_interval), abs=0.1)

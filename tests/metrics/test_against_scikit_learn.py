@@ -35,7 +35,7 @@ def on_curve(t, w, pick):
 
 
 def expected_calibration_error(t):
-    outcome, predicted = calibration_curve(t["label"], t["score"], n_bins=10)
+    outcome, predicted = calibration_curve(t["label"], t["score"], n_bins=10, strategy="uniform")
     sizes = np.bincount(np.searchsorted(np.linspace(0, 1, 11)[1:-1], t["score"]))
     return np.average(np.abs(outcome - predicted), weights=sizes[sizes > 0])
 
@@ -203,6 +203,8 @@ ORACLES = [
     ),
     ("per_example", "mean", {}, lambda t, w: np.average(t["score"], weights=w)),
 ]
+# Earlier releases have no Brier score for many classes, and another weighted median.
+ORACLE_SINCE = {("multiclass", "brier"): "1.7", ("regression", "median_absolute_error"): "1.8"}
 
 
 @pytest.mark.parametrize(
@@ -211,6 +213,7 @@ ORACLES = [
 @settings(max_examples=4)
 @given(seed=st.integers(0, 10**6), rows=st.integers(60, 200))
 def test_values_agree(task, name, options, oracle, seed, rows):
+    pytest.importorskip("sklearn", ORACLE_SINCE.get((task, name)))
     table = table_for(task, seed, rows)
     arrays = {column.name: column.to_numpy() for column in table}
     for weight in (None, "w"):

@@ -52,6 +52,7 @@ def test_independent_runs_take_welchs_t(seed, first, second):
 
 @given(SEEDS, st.sampled_from([6, 9, 14, 30, 70]), st.sampled_from([2, 9]))
 def test_wilcoxon_is_scipys_and_agrees_with_its_interval(seed, size, digits):
+    pytest.importorskip("scipy", "1.15")  # before which its p-value is not exact with ties
     ours, theirs = np.round(pair(seed, size), digits)
     rule = fold_rule(on_folds("a", ours), on_folds("b", theirs), test="wilcoxon")
     expected = stats.wilcoxon(np.round(ours - theirs, 10), zero_method="zsplit")

@@ -20,8 +20,11 @@ def pyfunc(path: Path | None, input: BatchForm | None, threads: int | None) -> L
     if path is None or not (path / MARKER).is_file():
         raise Unfit(f"an MLflow model is a folder with a file called {MARKER}, and this is not.")
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    from mlflow import tracing
     from mlflow.pyfunc import load_model
 
+    # Tracing makes a store in the working folder, which may be the very folder that is signed.
+    tracing.disable()
     model = load_model(str(path))
     estimator = _estimator(model)
     if estimator is None:
