@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from fastapi.routing import iter_route_contexts
+from fastapi import routing
 
 from gatekeeper.ledger import tokens
 from gatekeeper.ledger.address import address_of
@@ -38,7 +38,8 @@ NEEDS = {
 
 
 def named(routes):
-    found = iter_route_contexts(routes)
+    # Older releases copy an included router's routes into the list, and need no such function.
+    found = getattr(routing, "iter_route_contexts", iter)(routes)
     return {f"{method} {route.path}" for route in found for method in route.methods - {"HEAD"}}
 
 
