@@ -24,5 +24,8 @@ def mapped(work: Callable[[T], R], items: Sequence[T], rows: int, *, safe: bool 
 
     if not safe or rows < _FEWEST_ROWS or len(items) < 2:
         return list(map(quietly, items))
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
+    pool = ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS))
+    try:
         return list(pool.map(quietly, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # an interruption should not have to wait

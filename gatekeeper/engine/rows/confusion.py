@@ -1,60 +1,16 @@
 """Estimates for metrics that are functions of the confusion table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable
 
 import numpy as np
 
-from gatekeeper.api import Confusion, Floats, Ints, Share, in_blocks
+from gatekeeper.api import Confusion, Floats, Share
+from gatekeeper.engine.rows.cells import Cells
 from gatekeeper.engine.rows.estimate import Estimate
-from gatekeeper.engine.rows.layout import Layout, Segments
-from gatekeeper.engine.rows.view import View
 
 Function = Callable[[Confusion], object]
 _BLOCK = 2**20
 _TP, _FP, _FN = range(3)
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Labels and each model's predictions. Equal rows are merged where they are interchangeable."""
-
-    layout: Layout
-    y_true: Ints
-    y_preds: list[Ints]
-    classes: int
-    binary: bool
-
-    def totals(self, model: int) -> Floats:
-        """tp, fp and fn for each slice and class."""
-        layout, y_true, y_pred = self.layout, self.y_true, self.y_preds[model]
-        slices = len(layout.rows)
-        weight = layout.weight if layout.count is None else layout.count
-        offset = layout.rows.each(np.arange(slices) * self.classes)
-        wrong = (y_true != y_pred) * (1.0 if weight is None else weight)
-        right = (1.0 if weight is None else weight) - wrong
-        size, actual = slices * self.classes, offset + y_true
-        tp, fn = np.bincount(actual, right, size), np.bincount(actual, wrong, size)
-        return np.stack([tp, np.bincount(offset + y_pred, wrong, size), fn]).reshape(3, slices, -1)
-
-
-def cells_of(views: Sequence[View], layout: Layout) -> Cells:
-    columns = [views[0]["y_true"], *(view["y_pred"] for view in views)]
-    classes, slices = len(views[0]["classes"]), len(layout.rows)
-    if layout.plain:
-        digits = layout.rows.each(np.arange(slices)), *columns
-        key = in_blocks(lambda *each: reduce(lambda a, b: a * classes + b, each), *digits)
-        shape = (slices, *[classes] * len(columns))
-        if slices * classes ** len(columns) <= 8 * len(key) + 1024:
-            count = np.bincount(key)
-            seen = np.flatnonzero(count)
-            count = count[seen]
-        else:
-            seen, count = np.unique(key, return_counts=True)
-        owner, *columns = np.unravel_index(seen, shape)
-        layout = Layout(Segments(np.bincount(owner)), count=count.astype(float))
-    return Cells(layout, columns[0], columns[1:], classes, views[0].binary)
 
 
 def value_of_confusion(function: Function, totals: Floats, binary: bool) -> Floats:

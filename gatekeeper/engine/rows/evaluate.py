@@ -1,17 +1,18 @@
 """Calls a metric's function, and turns whichever form it returns into an estimate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Undefined
+from gatekeeper.engine.rows.cells import Cells, cells_of
 from gatekeeper.engine.rows.confusion import (
-    Cells,
     Function,
-    cells_of,
     estimate_confusion,
     value_of_confusion,
 )
@@ -22,6 +23,7 @@ from gatekeeper.engine.rows.quantile import influence_of_quantile, quantiles
 from gatekeeper.engine.rows.view import OUTPUTS, View
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.registry import Provided
+from gatekeeper.threads import mapped
 
 
 @dataclass(frozen=True)
@@ -50,18 +52,35 @@ class Evaluator:
 
     def value(self, view: View) -> float:
         """The metric on all of these rows; NaN if it is undefined."""
-        result = self._tried(view) if not self.on_confusion else None
+        if self.on_confusion:
+            layout = Layout(Segments(np.array([len(view["y_true"])])), view["weight"])
+            return float(self.values_of(cells_of([view], layout), view, 0)[0])
+        result = self._tried(view)
         with self.provided.running():
-            if not self.on_confusion:
-                return self._number(result, view)
-            sizes = Segments(np.array([len(view["y_true"])]))
-            totals = cells_of([view], Layout(sizes, view["weight"])).totals(0)
-            try:
-                return float(value_of_confusion(self._on_table(view), totals, view.binary)[0])
-            except Undefined:
-                return math.nan
+            return self._number(result, view)
 
-    def on_cells(self, cells: Cells, view: View, model: int) -> Estimate:
+    def values_of(self, cells: Cells, view: View, model: int) -> Floats:
+        """A confusion metric in each slice, with no influences."""
+        try:
+            with self.provided.running():
+                return value_of_confusion(self._on_table(view), cells.totals(model), view.binary)
+        except Undefined:
+            return np.full(len(cells.layout.rows), np.nan)
+
+    def estimates(
+        self, views: Sequence[View], layout: Layout, make_cells: Callable[[], Cells]
+    ) -> list[Estimate]:
+        """One for each model."""
+        if self.on_confusion:
+            cells = make_cells()
+            return [self._on_cells(cells, view, model) for model, view in enumerate(views)]
+        for view, name in product(views, self.inputs):
+            view[name]  # read here, so that threads never race to make what they share
+        # Many small slices keep Python busy, and not NumPy, so threads would only wait.
+        rows, safe = int(layout.rows.sizes.mean()), self.provided.plugin.thread_safe
+        return mapped(partial(self.on_rows, layout=layout), views, rows, safe=safe)
+
+    def _on_cells(self, cells: Cells, view: View, model: int) -> Estimate:
         try:
             with self.provided.running():
                 return estimate_confusion(self._on_table(view), cells, model)

@@ -1,16 +1,23 @@
 """Resamples one slice's units, for plain functions and for the tests that ask for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import takewhile
+from threading import Event
 
 import numpy as np
 
 from gatekeeper import progress
 from gatekeeper.api import Floats, Ints, Spread
+from gatekeeper.engine.rows.cells import Cells, cells_of
 from gatekeeper.engine.rows.evaluate import Evaluator
+from gatekeeper.engine.rows.layout import Layout, Segments
 from gatekeeper.engine.rows.spread import ENOUGH_EVENTS, doubt_from
 from gatekeeper.engine.rows.view import View
+from gatekeeper.threads import mapped
 
+_MOST_CELLS = 2_000_000
 _UNDEFINED_SHARE = 0.05
 """If more of the resamples than this are undefined, the rest do not show the spread."""
 
@@ -30,42 +37,29 @@ class Resampler:
     @cached_property
     def bootstrapped(self) -> Floats:
         """Each model's value, a row for each, on every resample of the units."""
-        rng, sizes = np.random.default_rng(self._seed), self._sizes
-        starts = np.cumsum(sizes) - sizes
-        values = np.empty((len(self._given), self._count))
-        for draw in range(self._count):
-            self._announce(draw)
-            rows = picked = rng.integers(len(sizes), size=len(sizes))
-            group = None
-            if self._views[0]["group"] is not None:
-                lengths = sizes[picked]
-                group = np.repeat(np.arange(len(sizes)), lengths)
-                rows = (
-                    np.arange(len(group)) + (starts[picked] - np.cumsum(lengths) + lengths)[group]
-                )
-            ours = self._views[0].take(rows, group)
-            values[0, draw] = self._evaluator.value(ours)
-            if len(self._views) > 1:
-                theirs = {name: self._views[1][name][rows] for name in self._evaluator.outputs}
-                values[1, draw] = self._evaluator.value(ours.with_inputs(**theirs))
-        return values
+        if (cells := self._few_cells) is not None:
+            shares = np.asarray(cells.layout.count) / self._height
+            counts = np.random.default_rng(self._seed).multinomial(
+                self._height, shares, self._count
+            )
+            return self._on_cells(cells.recounted(counts))
+        return self._for_each_model(self._bootstrapped)
 
     @cached_property
     def swapped(self) -> Floats:
         """The difference, each time with the two models' outputs swapped on random units."""
-        rng, (ours, theirs) = np.random.default_rng(self._seed), self._views
-        differences = np.empty(self._count)
-        for draw in range(self._count):
-            self._announce(draw)
-            swap = np.repeat(rng.random(len(self._sizes)) < 0.5, self._sizes)
-            first, second = (
-                ours.with_inputs(
-                    **{n: np.where(swap, b[n].T, a[n].T).T for n in self._evaluator.outputs}
-                )
-                for a, b in ((ours, theirs), (theirs, ours))
+        if (cells := self._few_cells) is not None:
+            count, (first, second) = np.asarray(cells.layout.count).astype(int), cells.y_preds
+            moved = np.random.default_rng(self._seed).binomial(
+                count, 0.5, (self._count, len(count))
             )
-            differences[draw] = self._evaluator.value(first) - self._evaluator.value(second)
-        return differences
+            preds = [np.append(first, second), np.append(second, first)]
+            both = replace(cells, y_true=np.tile(cells.y_true, 2), y_preds=preds)
+            ours, theirs = self._on_cells(both.recounted(np.hstack([count - moved, moved])))
+        else:
+            ours, theirs = self._for_each_model(self._swapped)
+        difference: Floats = ours - theirs
+        return difference
 
     def spread(self, values: Floats, differing: float | None, factor: float = 1.0) -> Spread:
         """Of the candidate's value or, given how many units differ, of the difference."""
@@ -101,6 +95,54 @@ class Resampler:
         return _one_slice(
             variance, third, units, effective, step, fall, rise, size, bias, max(variance, contrast)
         )
+
+    @cached_property
+    def _few_cells(self) -> Cells | None:
+        """Where the rows are of few kinds, drawing how many there are of each is as good."""
+        first = self._given[0]
+        plain = first["weight"] is None and first["group"] is None
+        if not (self._evaluator.on_confusion and plain):
+            return None
+        cells = cells_of(self._given, Layout(Segments(np.array([self._height]))))
+        return cells if max(len(cells.y_true), cells.classes) * self._count < _MOST_CELLS else None
+
+    def _on_cells(self, cells: Cells) -> Floats:
+        values = self._evaluator.values_of
+        return np.array([values(cells, view, model) for model, view in enumerate(self._given)])
+
+    def _for_each_model(self, draw: Callable[[int, np.random.Generator], View]) -> Floats:
+        """Each model has a generator of its own, with one seed, and so gets the same units."""
+        evaluator, rows, abandoned = self._evaluator, int(self._sizes.sum()), Event()
+
+        def series(model: int) -> Floats:
+            rng, values = np.random.default_rng(self._seed), np.empty(self._count)
+            for at in takewhile(lambda _: not abandoned.is_set(), range(self._count)):
+                if at % 50 == 0 == model:
+                    progress.step(f"Resampling {evaluator.metric.name}: {at} of {self._count}")
+                values[at] = evaluator.value(draw(model, rng))
+            return values
+
+        safe = evaluator.provided.plugin.thread_safe
+        try:
+            return np.array(mapped(series, range(len(self._views)), rows, safe=safe))
+        finally:
+            abandoned.set()
+
+    def _bootstrapped(self, model: int, rng: np.random.Generator) -> View:
+        sizes = self._sizes
+        picked = rng.integers(len(sizes), size=len(sizes))
+        if self._views[0]["group"] is None:
+            return self._views[model].take(picked)
+        lengths = sizes[picked]
+        group = np.repeat(np.arange(len(sizes)), lengths)
+        shifts = np.cumsum(sizes)[picked] - np.cumsum(lengths)
+        return self._views[model].take(np.arange(len(group)) + shifts[group], group)
+
+    def _swapped(self, model: int, rng: np.random.Generator) -> View:
+        own, other = self._views[model], self._views[1 - model]
+        swap = np.repeat(rng.random(len(self._sizes)) < 0.5, self._sizes)
+        mixed = {n: np.where(swap, other[n].T, own[n].T).T for n in self._evaluator.outputs}
+        return own.with_inputs(**mixed)
 
     @cached_property
     def _views(self) -> list[View]:
@@ -152,10 +194,6 @@ class Resampler:
                     changes.append(self._evaluator.value(view.with_inputs(**altered)) - value)
         least = abs(value) / len(self._sizes)
         return -float(np.nanmin(changes)) or least, float(np.nanmax(changes)) or least
-
-    def _announce(self, draw: int) -> None:
-        if draw % 50 == 0:
-            progress.step(f"Resampling {self._evaluator.metric.name}: {draw} of {self._count}")
 
 
 def _beyond(value: float, noise: float) -> float:

@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
-from gatekeeper.api import Floats, Ints, Mean, Metric, Undefined, Unfit
+from gatekeeper.api import Floats, Ints, Mean, Metric, Undefined, Unfit, ranking
 
 Cutoff = Annotated[int, Ge(1)]
 
@@ -22,11 +22,11 @@ class _Ranked:
             raise Unfit("relevance labels must not be negative.")
         if not relevance.any():
             raise Undefined("no item is relevant")
-        by_score = np.argsort(-score)
-        order = by_score[np.argsort(group[by_score], kind="stable")]
+        by_score, places = ranking(score).order, np.arange(len(score))
+        order = by_score[np.sort(group[by_score] * len(score) + places) % len(score)]
         self._group, self._sizes = group, np.bincount(group)
         self.query, self.relevance, score = group[order], relevance[order], score[order]
-        self.position = np.arange(len(order)) - (np.cumsum(self._sizes) - self._sizes)[self.query]
+        self.position = places - (np.cumsum(self._sizes) - self._sizes)[self.query]
         self.starts_tie = (self.position == 0) | np.append(True, score[1:] != score[:-1])
         self.tie = np.cumsum(self.starts_tie) - 1
 
@@ -36,7 +36,7 @@ class _Ranked:
         return means
 
     def within(self, k: int | None) -> Floats:
-        return self.position < (k or np.inf)
+        return np.less(self.position, k or np.inf)
 
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.query, values)
