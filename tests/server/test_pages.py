@@ -152,11 +152,11 @@ def test_bad_input_gets_a_page_and_no_crash(gate, name):
 
 def test_a_verdict_recorded_without_the_server_shows_no_figure(gate, name):
     policy = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.5}]}
-    local = gatekeeper.check({"name": name, "predictions": table(23)}, policy, ledger=gate.ledger)
-    assert local.rules[0].value == 0.885
+    local = gatekeeper.check({"name": name, "predictions": table(87)}, policy, ledger=gate.ledger)
+    assert local.rules[0].value == 0.565
     for path in (f"/records/{local.ledger.id}", f"/model?name={name}", "/records", "/"):
         page = get(gate, path)
-        assert page.status_code == 200 and not re.search(r"0\.885|88\.5%", page.text)
+        assert page.status_code == 200 and not re.search(r"0\.565|56\.5%", page.text)
 
 
 def test_paging_reaches_every_record_once(gate, name):
