@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatekeeper import progress
-from gatekeeper.engine.gate import check
+from gatekeeper.engine.gate import judge_run, prepare, raise_errors
 from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES
 from gatekeeper.inputs.readers import read_table
+from gatekeeper.policy.load import load_policy
 from gatekeeper.starter import drafts
 from gatekeeper.starter.guess import Guess, Told
 from gatekeeper.starter.roles import guess_from
@@ -107,7 +108,8 @@ def _rehearse(manifest: object, policy: str, ready: str | None) -> None:
         draft = Path(folder) / "policy.yaml"
         draft.write_text(policy, encoding="utf-8")
         try:
-            check(manifest, draft)
+            # Not `check`, which would record this in the ledger that the environment names.
+            raise_errors(judge_run(prepare(manifest, load_policy(draft))))
         except GatekeeperError as error:
             first = error.faults[0]
             cause = first.cause if first.file == str(draft) else str(first)

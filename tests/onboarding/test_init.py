@@ -275,3 +275,9 @@ def test_the_commented_rules_work_when_switched_on(run, write):
 
 def test_every_task_can_be_named():
     assert get_args(Task) == TASKS
+
+
+def test_the_rehearsal_is_recorded_in_no_ledger(run, write, monkeypatch):
+    monkeypatch.setenv("GATEKEEPER_LEDGER", "ledger.db")
+    assert run("init", write("t.csv", frame(label=Y, score=P))).code == 0
+    assert not Path("ledger.db").exists()
