@@ -57,7 +57,11 @@ def words_of(name: str) -> list[str]:
 @dataclass(frozen=True, eq=False)
 class Column:
     table: Table
-    name: str
+    series: pl.Series
+
+    @cached_property
+    def name(self) -> str:
+        return self.series.name
 
     @cached_property
     def words(self) -> list[str]:
@@ -79,10 +83,6 @@ class Column:
     @property
     def named_as_truth(self) -> bool:
         return self.says(TRUTH | RELEVANCE) and not self.says(PREDICTION | SCORE)
-
-    @cached_property
-    def series(self) -> pl.Series:
-        return self.table.column(self.name)
 
     @cached_property
     def numbers(self) -> Floats | None:
@@ -143,12 +143,13 @@ def key_of(name: str) -> str:
 def columns_of(table: Table) -> list[Column]:
     """Records are opened into dotted paths. An index that R or pandas left is no column."""
 
-    def opened(name: str, dtype: object) -> Iterator[str]:
-        if not isinstance(dtype, pl.Struct):
-            yield name
+    def opened(series: pl.Series) -> Iterator[pl.Series]:
+        if not isinstance(series.dtype, pl.Struct):
+            yield series
             return
-        for field in dtype.fields:
-            yield from opened(f"{name}.{field.name}", field.dtype)
+        for field in series.dtype.fields:
+            yield from opened(table.column(f"{series.name}.{field.name}"))
 
-    headers = [header for header in table.headers if not _INDEX.fullmatch(header)]
-    return [Column(table, name) for h in headers for name in opened(h, table.column(h).dtype)]
+    # All at once: each reading of a Parquet file costs as much as the file has columns.
+    whole = table.columns([header for header in table.headers if not _INDEX.fullmatch(header)])
+    return [Column(table, series) for each in whole for series in opened(each)]

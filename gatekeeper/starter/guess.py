@@ -53,7 +53,8 @@ class Guess:
         table = self.columns[0].table
         table.require(name, f"--{role}")
         header = table.header_of(name) or name
-        return next((c for c in self.columns if c.name == header), Column(table, header))
+        known = next((c for c in self.columns if c.name == header), None)
+        return known or Column(table, table.column(header))
 
     def given(self, role: str) -> Column | None:
         name = getattr(self.told, role)

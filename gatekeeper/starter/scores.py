@@ -1,6 +1,8 @@
 """A classifier's scores: which columns hold them, and which class each is for."""
 
 import re
+import sys
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
@@ -23,12 +25,12 @@ def scored_classes(guess: Guess, label: Column) -> dict[str, str]:
     """Class to column, if each class has a column named after it in one way, as in `prob_cat`."""
     free = {_plain(c.name): c for c in guess.free if c is not label}
     first = next(iter(label.classes.values()), None)
-    for before, after in () if first is None else _affixes(first, list(free)):
-        family = {
-            key_of(name[len(before) : len(name) - len(after)]): column
-            for name, column in free.items()
-            if name.startswith(before) and name.endswith(after) and name != before + after
-        }
+    names = sorted(free)
+    fractional = [name for name in names if free[name].fractional]
+    for before, after in () if first is None else dict.fromkeys(_affixes(first, list(free))):
+        if not any(_between(before, after, fractional)):
+            continue
+        family = {key_of(middle): free[name] for name, middle in _between(before, after, names)}
         own = {name: family.pop(_plain(key), None) for key, name in label.classes.items()}
         found = {name: c for name, c in own.items() if c and c.numbers is not None}
         if len(found) < len(own) or not any(c.fractional for c in found.values()):
@@ -56,6 +58,14 @@ def _affixes(spelling: str, names: list[str]) -> Iterator[tuple[str, str]]:
             for at in dict.fromkeys([name.rfind(word), name.find(word)]):
                 if at >= 0:
                     yield name[:at], name[at + len(word) :]
+
+
+def _between(before: str, after: str, names: list[str]) -> Iterator[tuple[str, str]]:
+    """Each of the sorted names that has these two ends, with what lies between them."""
+    start, stop = (bisect_left(names, before + end) for end in ("", chr(sys.maxunicode)))
+    for name in names[start:stop]:
+        if name.endswith(after) and name != before + after:
+            yield name, name[len(before) : len(name) - len(after)]
 
 
 def _sum_to_one(columns: list[Column]) -> bool:

@@ -1,5 +1,6 @@
 """A policy's own tables, read once and kept in memory for every run."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -79,7 +80,7 @@ def _held(path: Path) -> Held | GatekeeperError:
 
 def _columns(table: Table, headers: Sequence[str]) -> list[pl.Series]:
     """A column whose name is repeated cannot be asked for, so an empty one holds its place."""
-    distinct = [header for header in headers if headers.count(header) == 1]
+    distinct = [header for header, count in Counter(headers).items() if count == 1]
     found = dict(zip(distinct, table.columns(distinct), strict=True))
     return [found.get(header, pl.Series(header)) for header in headers]
 
