@@ -64,9 +64,14 @@ class Plugin:
     installed: bool
 
     @property
+    def built_in(self) -> bool:
+        """A file that happens to be called builtin.py is not."""
+        return self.installed and self.name == "builtin"
+
+    @property
     def thread_safe(self) -> bool:
         """Nothing asks other people's plugins to be, so they are called one at a time."""
-        return self.installed and self.name == "builtin"
+        return self.built_in
 
     def __str__(self) -> str:
         return f"plugin '{self.name}' ({self.origin})"
@@ -194,7 +199,7 @@ def _installed() -> list[tuple[Plugin, EntryPoint]]:
         about = entry.dist.metadata if entry.dist else None
         origin = f"{about['Name']} {about['Version']}" if about else entry.value
         found.append((Plugin(entry.name, origin, installed=True), entry))
-    return sorted(found, key=lambda pair: (pair[0].name != "builtin", pair[0].name))
+    return sorted(found, key=lambda pair: (not pair[0].built_in, pair[0].name))
 
 
 def _execute(source: bytes, path: Path) -> ModuleType:

@@ -87,11 +87,12 @@ def test_errors_do_not_list_rare_labels(vault, outputs, manifest):
 
 
 @pytest.mark.parametrize("how", ["crash", "unfit", "undefined"])
-def test_a_plugins_words_stay_on_the_server(vault, tmp_path, caplog, how):
-    (tmp_path / "nosy.py").write_text(PLUGIN)
+@pytest.mark.parametrize("file", ["nosy.py", "builtin.py"])
+def test_a_plugins_words_stay_on_the_server(vault, tmp_path, caplog, how, file):
+    (tmp_path / file).write_text(PLUGIN)
     test = dataset(label=np.arange(300) + 4242.5)
     rule = {"metric": "nosy", "options": {"how": how}, "max": 1}
-    policy = {"task": "regression", "plugins": [str(tmp_path / "nosy.py")], "satisfice": [rule]}
+    policy = {"task": "regression", "plugins": [str(tmp_path / file)], "satisfice": [rule]}
     verdict = vault(policy, test).check(test.select("id", prediction="x"))
     assert not verdict.passed and "4242.5" not in verdict.model_dump_json()
     assert len(verdict.test_uses) == 1

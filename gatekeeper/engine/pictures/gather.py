@@ -22,7 +22,7 @@ def pictures_of(run: IllustratedRun) -> tuple[object, ...]:
     with np.errstate(all="ignore"):
         of_rows = list(pictures_of_split(split)) if split else []
     loaded = run.policy.registry.plugins.values()
-    plugins = {each.name: each.origin for each in loaded if each.name != "builtin"}
+    plugins = {each.name: each.origin for each in loaded if not each.built_in}
     return (*of_rows, *run.pictures, *_chains(run), *_latencies(run), Plugins(plugins))
 
 

@@ -52,7 +52,7 @@ def is_nested(truth: Truth, columns: tuple[str, ...], others: Sequence[tuple[str
                 return True
         return False
 
-    return len(columns) > 1 or truth.table.derived(("nested", columns), found)
+    return len(columns) > 1 or truth.table.derived(("nested", columns, *others), found)
 
 
 def is_label(truth: Truth, column: str) -> bool:

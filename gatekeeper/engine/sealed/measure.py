@@ -186,8 +186,6 @@ def _blanked(
 
 def _without_plugin_words(measured: Measured, source: Computed) -> Measured:
     """A plugin that finds a result undefined may quote the rows to say why."""
-    if is_built_in(source):
-        return measured
 
     def wordless(infer: Infer) -> Infer:
         def quiet(null: Floats, confidence: float) -> Inference:
@@ -196,14 +194,14 @@ def _without_plugin_words(measured: Measured, source: Computed) -> Measured:
 
         return quiet
 
-    if source.test.plugin.name != "builtin":
+    if not source.test.plugin.built_in:
         own, change = (each and wordless(each) for each in (measured.own, measured.change))
         measured = replace(measured, own=own, change=change)
-    if source.metric.plugin.name != "builtin":
+    if not source.metric.plugin.built_in:
         reasons = dict.fromkeys(measured.reasons, source.metric.item.undefined)
         measured = replace(measured, reasons=reasons)
     return measured
 
 
 def is_built_in(source: Computed) -> bool:
-    return source.metric.plugin.name == source.test.plugin.name == "builtin"
+    return source.metric.plugin.built_in and source.test.plugin.built_in

@@ -125,5 +125,5 @@ class SealedRun(Run):
 
 def _built_in(rule: Rule) -> bool:
     if isinstance(rule, DriftRule):
-        return all(chosen.test.plugin.name == "builtin" for chosen in rule.tests.values())
+        return all(chosen.test.plugin.built_in for chosen in rule.tests.values())
     return all(is_built_in(source) for _, source, _ in measurings(rule))
