@@ -44,6 +44,11 @@ def quoted(value: object) -> str:
     return f"'{text}'" if len(text) <= 60 else f"'{text[:57]}...'"
 
 
+def described(error: BaseException) -> str:
+    """An exception from the user's own code, short enough for a message."""
+    return f"{type(error).__name__}: {str(error)[:500]}"
+
+
 def nearest(name: object, valid: Iterable[str], otherwise: str = "Choose from") -> str:
     """A sentence that offers the closest valid name, or else lists them."""
     by_fold = {each.casefold(): each for each in valid}

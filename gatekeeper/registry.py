@@ -26,7 +26,7 @@ from gatekeeper.api import (
     Unfit,
     hooks,
 )
-from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.errors import Fault, GatekeeperError, described, nearest, quoted
 
 T = TypeVar("T")
 
@@ -235,4 +235,4 @@ def _last_words(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{type(error).__name__}: {str(error)[:500]}{place}"
+    return f"{described(error)}{place}"

@@ -19,8 +19,8 @@ from gatekeeper.policy.generalization import GeneralizationRule, LearningCurveRu
 from gatekeeper.policy.load import Policy, load_policy
 from gatekeeper.policy.metric_rule import MetricRule
 from gatekeeper.policy.rule import Rule
-from gatekeeper.policy.schema import champion_named
-from gatekeeper.verdict import Identity, Input, RuleResult, Verdict, errors_of, outcome
+from gatekeeper.policy.schema import champion_named, is_model, is_trivial
+from gatekeeper.verdict import Input, RuleResult, Verdict, errors_of, outcome
 
 V = TypeVar("V", bound=Verdict)
 
@@ -74,17 +74,14 @@ def prepare(
 ) -> Run:
     """Read the manifests, but no table yet."""
     baseline = policy.settings.baseline if baseline is None else baseline
-    trivial = isinstance(baseline, str) and baseline == "trivial"
-    champion_of = champion_named(baseline)
-    in_files = baseline is not None and not trivial and champion_of is None
     return (IllustratedRun if illustrated else Run)(
         policy,
         Sources(policy.settings),
         None if candidate is None else load_model(candidate, "candidate", policy.registry),
-        load_model(baseline, "baseline", policy.registry) if in_files else None,
-        trivial,
+        load_model(baseline, "baseline", policy.registry) if is_model(baseline) else None,
+        is_trivial(baseline),
         ledger=address_of(ledger),
-        champion_of=champion_of,
+        champion_of=champion_named(baseline),
     )
 
 
@@ -112,13 +109,12 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
             except GatekeeperError as error:
                 faults += error.faults
                 run.results.append(_errored(rule, error))
-    baseline = run.baseline.identity if run.baseline else None
     # Only now, since a waiver excuses a rule but does not change what later rules learn from it.
     results = [waived(result, run, aliases.get(result.id)) for result in run.results]
     verdict = Verdict(
         verdict=outcome(results),
         candidate=run.candidate.identity if run.candidate else None,
-        baseline=Identity(name="trivial") if run.trivial else baseline,
+        baseline=run.baseline_identity,
         confidence=run.policy.settings.confidence,
         machine=run.machine,
         rules=results,
@@ -126,11 +122,7 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
         inputs=[*documents_read(run), *run.sources.inputs],
         errors=errors_of(GatekeeperError(*faults)),
     )
-    if not isinstance(run, IllustratedRun):
-        return run.concluded(verdict)
-    from gatekeeper.engine.pictures.gather import pictures_of
-
-    return verdict.model_copy(update={"pictures": pictures_of(run)})
+    return run.concluded(verdict)
 
 
 def documents_read(run: Run) -> list[Input]:

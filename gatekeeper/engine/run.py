@@ -9,13 +9,13 @@ from gatekeeper.engine.rows.measure import RowMeasurer
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.ledger.address import DEFAULT, Address
-from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.load import Policy
 from gatekeeper.policy.rule import Rule
-from gatekeeper.verdict import RuleResult, Verdict
+from gatekeeper.verdict import Identity, RuleResult, Verdict
 
 if TYPE_CHECKING:
     from gatekeeper.engine.probes.measure import ProbeMeasurer
+    from gatekeeper.ledger.provenance import Provenance
 
 Judge = Callable[[Any, "Run"], list[RuleResult]]
 
@@ -50,7 +50,7 @@ class Run:
     ledger: Address = field(default=Address(DEFAULT, named=False))
     champion_of: str | None = None
     """Set if the baseline is in the ledger: whose champion, or empty for the candidate's own."""
-    who: Provenance | None = None
+    who: "Provenance | None" = None
     """Whom the ledger records, if not this machine's user."""
     custody: Custody | None = None
     """Set in a sealed run."""
@@ -62,6 +62,12 @@ class Run:
     def needs_ledger(self) -> bool:
         limited = self.policy.settings.max_test_uses is not None
         return self.ledger.named or self.champion_of is not None or limited
+
+    @property
+    def baseline_identity(self) -> Identity | None:
+        if self.trivial:
+            return Identity(name="trivial")
+        return self.baseline.identity if self.baseline else None
 
     def judged(self, rule: Rule, judge: Judge) -> list[RuleResult]:
         return judge(rule, self)

@@ -74,7 +74,7 @@ def cross_validate(search: Search, policy: Policy, folder: Path, *, force: bool)
         settings = settings_of(search.estimator, search.grid, search.name, seed)
         train = run.sources.dataset("train")
         assert train is not None
-        ids_of(train, policy.settings.columns.id or ("id",))  # a repeated row would be in two folds
+        ids_of(train, policy.settings.columns.id_names)  # a repeated row would be in two folds
         examples = Examples(Truth(train, policy.settings, True, ()), search.container)
         stratify = search.stratify and examples.classes is not None
         source = "".join(each.sha256 for each in run.sources.inputs)

@@ -16,7 +16,7 @@ from sklearn.model_selection import ParameterGrid
 
 from gatekeeper.documents.parse import read_document
 from gatekeeper.documents.validate import raise_faults
-from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.errors import Fault, GatekeeperError, described, nearest, quoted
 
 
 @dataclass(frozen=True)
@@ -121,5 +121,4 @@ def _blamed(where: str, what: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        cause = f"it {what}: {type(error).__name__}: {str(error)[:500]}"
-        raise GatekeeperError(Fault(cause, where)) from error
+        raise GatekeeperError(Fault(f"it {what}: {described(error)}", where)) from error

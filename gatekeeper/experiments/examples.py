@@ -91,7 +91,7 @@ class Examples:
     def keys(self, table: Table) -> dict[str, Any]:
         """What pairs predictions with the rows of `table`: its ids, or else its labels."""
         settings = self.truth.settings
-        ids = ids_of(table, settings.columns.id or ("id",))
+        ids = ids_of(table, settings.columns.id_names)
         if ids is not None:
             return ids.to_dict()
         truth = Truth(table, settings, True, ())

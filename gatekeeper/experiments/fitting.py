@@ -14,7 +14,7 @@ import joblib
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.errors import GatekeeperError, described, quoted
 
 _CONNECT_SECONDS = 10
 
@@ -55,7 +55,7 @@ class Fitter:
         except (GatekeeperError, MemoryError):
             raise
         except Exception as error:
-            said = f"{type(error).__name__}: {str(error)[:500]}"
+            said = described(error)
             raise GatekeeperError(f"The fits could not run {self.where}: {said}") from error
         finally:
             if results is not None:

@@ -38,9 +38,8 @@ class Scorer:
             try:
                 [result] = judge_metric_rule(rule, run)
             except GatekeeperError as error:
-                blind = "y_score" in (inputs := _inputs(rule)) or "y_prob" in inputs
                 cause = error.faults[0].cause
-                if blind and len(named) == 1:
+                if _takes_scores(rule) and len(named) == 1:
                     cause = "the estimator has neither predict_proba nor decision_function."
                 raise GatekeeperError(f"{title} has no {column}: {cause}") from error
             if result.value is None:
@@ -72,5 +71,6 @@ def scorer_for(policy: Policy) -> Scorer:
     return Scorer(replace(policy, settings=settings), rules)
 
 
-def _inputs(rule: MetricRule) -> list[str]:
-    return list(rule.source.metric.item.inputs) if isinstance(rule.source, Computed) else []
+def _takes_scores(rule: MetricRule) -> bool:
+    assert isinstance(rule.source, Computed)
+    return bool({"y_score", "y_prob"} & rule.source.metric.item.inputs.keys())

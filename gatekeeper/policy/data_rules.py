@@ -104,14 +104,14 @@ def bind_drift(draft: Draft[DriftKeys], settings: Settings, registry: Registry) 
     except GatekeeperError as error:
         draft.fault(str(error), "test")
         return None
-    chosen = {test.item.compares: test for test in named}
+    chosen: dict[str, Provided[TwoSampleTest]] = {test.item.compares: test for test in named}
     if len(chosen) < len(named):
         draft.fault("name at most one test for numbers, and one for categories.", "test")
     for test in named:
         if settings.columns.group and "sizes" not in test.item.inputs:
             cause = f"the test {test.item.name} does not take 'sizes', so it does not fit grouped"
             draft.fault(f"{cause} rows. Remove 'test' to use the default.", "test")
-    used = {kind: chosen.get(kind, test) for kind, test in usual.items()}  # type: ignore[call-overload]
+    used = {kind: chosen.get(kind, test) for kind, test in usual.items()}
     options = checked_options(draft, keys.options, [test.item for test in used.values()])
     tests = {kind: ChosenTest(used[kind], own) for kind, own in zip(used, options, strict=True)}
     return DriftRule(

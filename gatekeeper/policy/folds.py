@@ -7,9 +7,9 @@ from typing import Any
 from gatekeeper.api import Metric, StatTest
 from gatekeeper.errors import GatekeeperError, nearest, quoted
 from gatekeeper.policy.options import checked_options
-from gatekeeper.policy.requirements import Scale, margin_of
+from gatekeeper.policy.requirements import Scale, margin_misfits
 from gatekeeper.policy.rule import Draft
-from gatekeeper.policy.schema import MetricRuleKeys, Settings
+from gatekeeper.policy.schema import MetricRuleKeys
 from gatekeeper.registry import METRICS, STAT_TESTS, Provided, Registry
 
 FOLDS = "folds"
@@ -28,9 +28,7 @@ class Folds:
     for_runs: Provided[StatTest]
 
 
-def bind_folds(
-    draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry
-) -> tuple[Folds, Scale] | None:
+def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds, Scale] | None:
     keys = draft.keys
     _check_keys(draft)
     try:
@@ -88,11 +86,6 @@ def _check_keys(draft: Draft[MetricRuleKeys]) -> None:
 
 
 def _check_test(draft: Draft[MetricRuleKeys], test: StatTest) -> None:
-    margin = margin_of(draft)
-    misfits = {
-        "fold scores": not (test.folds or test.runs),
-        "a rule with no baseline comparison": margin is None and not test.limits and draft.whole,
-        "a margin other than zero": margin and margin.gain != 0 and not test.margins,
-    }
+    misfits = {"fold scores": not (test.folds or test.runs), **margin_misfits(draft, test)}
     if what := next((what for what, applies in misfits.items() if applies), None):
         draft.fault(f"the test {test.name} does not fit {what}. Use `test: auto`.", "test")

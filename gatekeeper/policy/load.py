@@ -1,6 +1,6 @@
 """A policy and its parents to one checked list of rules."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -59,16 +59,10 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
     # Generalization comes late, since its diagnosis depends on how the drift rules came out.
     late = (GeneralizationKeys, LearningCurveKeys)
     drafts.sort(key=lambda draft: (isinstance(draft.keys, late), draft.id != "optimize"))
-    rules = tuple(rule for draft in drafts if (rule := _bind(draft, settings, registry)))
+    rules = tuple(filter(None, (_BINDERS[type(d.keys)](d, settings, registry) for d in drafts)))
     _check_settings(lineage, settings, rules, faults)
     if not faults:  # a rule that is at fault has no id yet, so its waiver would seem wrong too
-        ids = [each for rule in rules for each in _result_ids(rule)]
-        if settings.max_test_uses and TEST_USES in ids:
-            cause = f"the id '{TEST_USES}' is that of the setting's own rule. Choose another."
-            faults.append(lineage[-1][0].fault((TEST_USES,), cause))
-        ids += [TEST_USES] if settings.max_test_uses else []
-        for document, keys in lineage:
-            faults += unknown_rules(document, keys.waivers, ids)
+        faults += _id_faults(lineage, settings, rules)
     if not faults and all(rule.severity != "block" for rule in rules):
         cause = (
             "there is no blocking rule, so every model would pass. Add 'optimize', or a "
@@ -110,6 +104,18 @@ def _drafts(document: Document, keys: PolicyKeys, faults: list[Fault]) -> list[D
     return drafts
 
 
+def _id_faults(lineage: Lineage, settings: Settings, rules: Iterable[Rule]) -> Iterator[Fault]:
+    """A waiver of a rule that is not there, or a rule that has a reserved id."""
+    ids = [each for rule in rules for each in _result_ids(rule)]
+    if settings.max_test_uses:
+        if TEST_USES in ids:
+            cause = f"the id '{TEST_USES}' is that of the setting's own rule. Choose another."
+            yield lineage[-1][0].fault((TEST_USES,), cause)
+        ids.append(TEST_USES)
+    for document, keys in lineage:
+        yield from unknown_rules(document, keys.waivers, ids)
+
+
 def _result_ids(rule: Rule) -> list[str]:
     if isinstance(rule, GeneralizationRule):
         return [link.rule.id for link in rule.links]
@@ -120,10 +126,6 @@ def _natural_id(keys: Any) -> str:
     if isinstance(keys, data_rules.PairKeys):
         return data_rules.natural_id(keys)
     return metric_rule.natural_id(keys)
-
-
-def _bind(draft: Draft[Any], settings: Settings, registry: Registry) -> Rule | None:
-    return _BINDERS[type(draft.keys)](draft, settings, registry)
 
 
 def _lineage(document: Document, faults: list[Fault]) -> Lineage:

@@ -2,15 +2,21 @@
 
 import re
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gatekeeper.api import Metric, StatTest
 from gatekeeper.errors import GatekeeperError, quoted
-from gatekeeper.policy.folds import Folds, bind_folds
+from gatekeeper.policy.folds import FOLDS, Folds, bind_folds
 from gatekeeper.policy.options import checked_options
 from gatekeeper.policy.probed import Probed, bind_probe
-from gatekeeper.policy.requirements import Margin, Scale, check_requirements, margin_of
+from gatekeeper.policy.requirements import (
+    Margin,
+    Scale,
+    check_requirements,
+    margin_misfits,
+    margin_of,
+)
 from gatekeeper.policy.rule import Draft, Rule
 from gatekeeper.policy.schema import MetricRuleKeys, Settings
 from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Provided, Registry
@@ -60,7 +66,7 @@ class MetricRule(Rule):
     source: Source
     scale: Scale
     margin: Margin | None
-    splits: tuple[str, ...] = field(default=("test",))
+    splits: tuple[str, ...] = ("test",)
 
     def reading_baseline(self) -> AbstractContextManager[None]:
         """A rule with only limits shows the baseline where it can, but does not depend on it."""
@@ -82,9 +88,9 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
     keys = draft.keys
     bound: tuple[Source, Scale] | None
     if keys.metric.startswith(REPORTED):
-        bound = _reported(draft, settings, registry)
-    elif "folds" in (keys.split or keys.average_over or ()):
-        bound = bind_folds(draft, settings, registry)
+        bound = _reported(draft, registry)
+    elif FOLDS in (keys.split or keys.average_over or ()):
+        bound = bind_folds(draft, registry)
     elif keys.metric in registry.provided(PROBES):
         bound = bind_probe(draft, settings, registry)
     else:
@@ -117,9 +123,7 @@ def _directed(draft: Draft[MetricRuleKeys], scale: Scale) -> Scale:
     return replace(scale, better=better)
 
 
-def _reported(
-    draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry
-) -> tuple[Reported, Scale]:
+def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reported, Scale]:
     keys = draft.keys
     name = keys.metric.removeprefix(REPORTED)
     for key in keys.model_fields_set & {"per", "split", "average_over", "resamples"}:
@@ -203,13 +207,12 @@ def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings
 def _check_test(
     draft: Draft[MetricRuleKeys], test: StatTest, metric: Metric, settings: Settings
 ) -> None:
-    margin, columns = margin_of(draft), settings.columns
+    columns = settings.columns
     misfits = {
         f"{metric.name}, which has no interval": not metric.interval and test.name != "auto",
         "rows, only `split: folds`": test.metrics == (),
         f"{metric.name}": test.metrics and metric.name not in test.metrics,
-        "a rule with no baseline comparison": margin is None and not test.limits and draft.whole,
-        "a margin other than zero": margin and margin.gain != 0 and not test.margins,
+        **margin_misfits(draft, test),
         "weighted rows": columns.weight and not test.weights,
         # A ranking metric has one value per group, so its groups are as good as rows.
         "grouped rows": columns.group and not test.groups and settings.task != "ranking",

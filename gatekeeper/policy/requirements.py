@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from gatekeeper.api import StatTest
 from gatekeeper.documents.fields import Quantity
 from gatekeeper.figures import figure
 from gatekeeper.policy.rule import Draft
@@ -20,6 +21,15 @@ class Scale:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     unit: str | None = None
     """ratio, seconds, bytes, or any for a reported number, whose limits give its unit."""
+
+    @property
+    def side(self) -> int:
+        """1 if higher is better, and otherwise -1."""
+        return 1 if self.better == "higher" else -1
+
+    @property
+    def shown_unit(self) -> str | None:
+        return None if self.unit == "ratio" else self.unit
 
 
 @dataclass(frozen=True)
@@ -38,15 +48,25 @@ class Margin:
         return self.amount.value if self.key == "min_improvement" else -self.amount.value
 
 
+STRICTLY_BETTER = Margin("min_improvement", Quantity(0.0, None, "0"), strict=True)
+
+
 def margin_of(draft: Draft[MetricRuleKeys]) -> Margin | None:
     keys = draft.keys
     if keys.min_improvement is not None:
         return Margin("min_improvement", keys.min_improvement)
     if keys.max_regression is not None:
         return Margin("max_regression", keys.max_regression)
-    if draft.at == ("optimize",):
-        return Margin("min_improvement", Quantity(0.0, None, "0"), strict=True)
-    return None
+    return STRICTLY_BETTER if draft.at == ("optimize",) else None
+
+
+def margin_misfits(draft: Draft[MetricRuleKeys], test: StatTest) -> dict[str, object]:
+    """What a test may not fit, on rows and on folds alike, and whether this rule is such."""
+    margin = margin_of(draft)
+    return {
+        "a rule with no baseline comparison": margin is None and not test.limits and draft.whole,
+        "a margin other than zero": margin and margin.gain != 0 and not test.margins,
+    }
 
 
 def check_requirements(draft: Draft[MetricRuleKeys], scale: Scale | None) -> None:

@@ -1,7 +1,7 @@
 """What all rules share: where they were written, and an id."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from gatekeeper.documents.parse import Document, Key
@@ -31,7 +31,7 @@ class Draft(Generic[K]):
     """The faults of the whole policy."""
     whole: bool
     """False if a faulty key was left out, so that what seems missing may only be misspelt."""
-    id: str = field(default="")
+    id: str = ""
 
     def fault(self, cause: str, *key: str) -> None:
         self.faults.append(self.document.fault((*self.at, *key), cause))
@@ -51,12 +51,14 @@ def inherit(
         if draft.keys.id:
             written.add(draft.keys.id)
     rules = {draft.id: draft for draft in inherited}
+    claimed: set[str] = set()
+    numbers: dict[str, int] = {}
     for draft in own:
-        draft.id = draft.keys.id or natural_id(draft.keys)
-        stem, number = draft.id, 1
-        replaces = draft.keys.id and not any(rules.get(stem) is other for other in own)
+        stem = draft.id = draft.keys.id or natural_id(draft.keys)
+        replaces = draft.keys.id and stem not in claimed
         while not replaces and (draft.id in rules or draft.id in written):
-            number += 1
-            draft.id = f"{stem}_{number}"
+            numbers[stem] = numbers.get(stem, 1) + 1
+            draft.id = f"{stem}_{numbers[stem]}"
         rules[draft.id] = draft
+        claimed.add(draft.id)
     return list(rules.values())

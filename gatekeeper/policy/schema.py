@@ -43,6 +43,15 @@ def champion_named(baseline: object) -> str | None:
     return name if word == "ledger" else None
 
 
+def is_trivial(baseline: object) -> bool:
+    return isinstance(baseline, str) and baseline == "trivial"
+
+
+def is_model(baseline: object) -> bool:
+    """Whether there is a manifest, a table or a store's address to load."""
+    return baseline is not None and not is_trivial(baseline) and champion_named(baseline) is None
+
+
 def _class_scores(raw: object) -> str | dict[str, str]:
     if isinstance(raw, Mapping) and len(raw) > 1:
         return {str(name): str(column) for name, column in raw.items()}
@@ -57,7 +66,7 @@ def _baseline(raw: object, info: ValidationInfo) -> object:
     """A named baseline, a path, or a manifest or table handed in from Python."""
     if isinstance(raw, Mapping) or is_frame(raw):
         return raw
-    if raw == "trivial" or champion_named(raw) is not None or scheme_of(raw):
+    if is_trivial(raw) or champion_named(raw) is not None or scheme_of(raw):
         return raw
     if not hasattr(raw, "__fspath__") and not (isinstance(raw, str) and raw.strip()):
         raise ValueError("must be a manifest, a table, 'ledger' or 'trivial'.")
@@ -87,6 +96,14 @@ class Columns(OutputColumns):
     group: Name | None = None
     time: Name | None = None
     features: Names | None = None
+
+    @property
+    def id_names(self) -> tuple[str, ...]:
+        return self.id or ("id",)
+
+    @property
+    def label_name(self) -> str:
+        return self.label or "label"
 
 
 def _positive(unit: str, example: str) -> BeforeValidator:

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -12,11 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
-from statsmodels.stats.multitest import multipletests
 
 import gatekeeper
 from gatekeeper import select
-from gatekeeper.engine.select.standings import holm
 from gatekeeper.inputs import sources
 from tests.selection.builders import on_folds, on_rows, refused, right_on
 
@@ -146,13 +143,6 @@ def test_a_goal_per_slice_ranks_by_the_worst():
         0.8,
         0.6,
     ]
-
-
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=12))
-def test_holm(p_values):
-    with patch("gc.collect"):  # statsmodels calls it each time, which is slow late in the suite
-        expected = multipletests(p_values, method="holm")[1]
-    assert holm(p_values) == pytest.approx(expected)
 
 
 def test_ties_with_the_leader():

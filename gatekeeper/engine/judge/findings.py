@@ -141,7 +141,7 @@ def _margin(
     baseline, margin = measured.baseline, rule.margin
     if baseline is None:
         return None, None
-    side = 1 if rule.scale.better == "higher" else -1
+    side = rule.scale.side
     limit = np.zeros(len(baseline))
     if margin:
         limit += side * margin.gain * (np.abs(baseline) if margin.relative else 1)

@@ -43,7 +43,7 @@ def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> Ru
             status=_status(found, found.status),
             severity=rule.severity,
             metric=rule.keys.metric,
-            unit=rule.scale.unit if rule.scale.unit != "ratio" else None,
+            unit=rule.scale.shown_unit,
             split=_split_of(rule, splits),
             requirement=explain.requirement(found, s),
             min=rule.keys.min.value if rule.keys.min else None,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gatekeeper.engine.run import Run
+from gatekeeper.verdict import Verdict
 
 
 @dataclass
@@ -11,3 +12,8 @@ class IllustratedRun(Run):
 
     pictures: list[object] = field(default_factory=list)
     """Those that rules made while they had their data at hand."""
+
+    def concluded(self, verdict: Verdict) -> Verdict:
+        from gatekeeper.engine.pictures.gather import pictures_of
+
+        return verdict.model_copy(update={"pictures": pictures_of(self)})

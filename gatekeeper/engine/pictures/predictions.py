@@ -10,6 +10,7 @@ from gatekeeper.engine.pictures.bins import histogram, sampled
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.pictures import Calibration, Confusion, Numbers, Residuals, Sweep
+from gatekeeper.policy.metric_rule import CLASSIFICATION
 
 _MOST_CLASSES = 12
 _MOST_CURVES = 5
@@ -23,7 +24,7 @@ _RANKS = np.r_[_TAIL, np.linspace(0, 1, 61), 1 - _TAIL]
 
 def pictures_of_split(split: Split) -> Iterator[object]:
     """A picture whose columns no rule needed, and the model lacks, is simply not drawn."""
-    if split.task in ("binary", "multiclass"):
+    if split.task in CLASSIFICATION:
         for make in (_confusion, _sweeps, _calibration):
             for outputs in split.outputs:
                 with suppress(GatekeeperError):

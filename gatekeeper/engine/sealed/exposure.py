@@ -56,7 +56,7 @@ def is_nested(truth: Truth, columns: tuple[str, ...], others: Sequence[tuple[str
 
 
 def is_label(truth: Truth, column: str) -> bool:
-    table, label = truth.table, truth.settings.columns.label or "label"
+    table, label = truth.table, truth.settings.columns.label_name
     return (table.header_of(column) or column) == (table.header_of(label) or label)
 
 
@@ -70,7 +70,7 @@ def _slicing(truth: Truth, columns: tuple[str, ...]) -> Slicing:
     live = np.bincount(owner, minlength=size)
     too_few = (live < FEWEST_ROWS) | (rows.sum(weight) ** 2 < FEWEST_UNITS * rows.sum(weight**2))
     too_alike = np.zeros(size, dtype=bool)
-    if truth.table.has(truth.settings.columns.label or "label"):
+    if truth.table.has(truth.settings.columns.label_name):
         label = _label_codes(truth)
         if truth.group is not None and _groups_are_the_units(truth, label, truth.group):
             groups = _tallies(owner, truth.group[order][counts])[0]

@@ -15,7 +15,7 @@ from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.inputs.readers import read_table
 from gatekeeper.inputs.table import Table
 from gatekeeper.policy.load import Policy
-from gatekeeper.policy.schema import champion_named
+from gatekeeper.policy.schema import is_model
 from gatekeeper.verdict import RuleResult
 
 Stamp = tuple[tuple[object, ...], ...]
@@ -46,7 +46,7 @@ def holdings_of(policy: Policy) -> Holdings:
     splits = {split for rule in policy.rules for split in splits_read(rule)}
     sources = [source for split, source in settings.datasets.items() if split in splits]
     baseline, named = None, settings.baseline
-    if named is not None and named != "trivial" and champion_named(named) is None:
+    if is_model(named):
         if isinstance(named, Path):
             stamps[named] = _stamp(named)
         baseline = load_model(named, "baseline", policy.registry)

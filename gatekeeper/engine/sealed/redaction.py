@@ -30,7 +30,7 @@ def rare_labels(truths: Iterable[Truth]) -> set[str]:
     """The labels that so few rows have that to name one is nearly to point at a row."""
     rare, public = set(), set()
     for truth in truths:
-        settings, label = truth.settings, truth.settings.columns.label or "label"
+        settings, label = truth.settings, truth.settings.columns.label_name
         if settings.task == "binary" or not truth.table.has(label):
             continue
         if truth.table.column(label).dtype.is_nested():
@@ -89,7 +89,7 @@ def safe_stratification(result: RuleResult, rare: set[str]) -> RuleResult:
 
 def safe_drift(result: RuleResult, truth: Truth, *, rare: bool, built_in: bool) -> RuleResult:
     """A median is some row's value, and a new category may be one row's."""
-    label = truth.settings.columns.label or "label"
+    label = truth.settings.columns.label_name
 
     def words(detail: Detail) -> str | None:
         if not built_in and " has no answer: " in detail.message:

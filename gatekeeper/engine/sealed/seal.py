@@ -16,7 +16,8 @@ from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.load import load_policy
-from gatekeeper.policy.schema import champion_named
+from gatekeeper.policy.schema import champion_named, is_trivial
+from gatekeeper.submission import BASELINES
 
 DEFAULT_TEST_USES = 100
 
@@ -40,7 +41,7 @@ class Seal:
         self, manifest: Path, ledger: Address, who: Provenance, baseline: str | None = None
     ) -> SealedRun:
         """A run for an uploaded manifest, whose files lie beside it."""
-        if baseline not in (None, "trivial", "ledger"):
+        if baseline not in (None, *BASELINES):
             raise GatekeeperError("On a server, the baseline can only be 'trivial' or 'ledger'.")
         candidate = _uploaded(manifest)
         holdings = self._current()
@@ -49,7 +50,7 @@ class Seal:
             self._run(holdings, manifest.parent),
             candidate=candidate,
             baseline=None if baseline else holdings.baseline,
-            trivial=against == "trivial",
+            trivial=is_trivial(against),
             champion_of=champion_named(against),
             ledger=ledger,
             who=who,

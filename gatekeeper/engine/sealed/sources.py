@@ -65,7 +65,7 @@ class SealedSources(Sources):
     def aligned(self, model: Model, split: str, truth: Table) -> Aligned:
         if model.role == "candidate" and split in self.settings.datasets:
             # Pairing by position checks the table's own labels, and so would confirm guesses.
-            name = (self.settings.columns.id or ("id",))[0]
+            name = self.settings.columns.id_names[0]
             fix = "On a server, rows are paired by id alone."
             self.predictions(model, split).require(name, "the id", fix)
         return super().aligned(model, split, truth)
@@ -76,7 +76,7 @@ class InIdOrder(SealedSources):
 
     def dataset(self, split: str) -> Table | None:
         table = super().dataset(split)
-        ids = ids_of(table, self.settings.columns.id or ("id",)) if table else None
+        ids = ids_of(table, self.settings.columns.id_names) if table else None
         if table is None or ids is None:
             return table
 

@@ -97,7 +97,7 @@ def _unsealable(rule: Rule, settings: Settings) -> Iterator[str]:
 
 def _vet_dataset(rule: MetricRule, source: Computed, split: str, run: SealedRun) -> None:
     settings, truth = run.policy.settings, _truth(split, run)
-    table, names = truth.table, settings.columns.id or ("id",)
+    table, names = truth.table, settings.columns.id_names
     fix = "A server pairs rows by id alone. Add one, or name it with `columns: {id: NAME}`."
     table.require(names[0], "the id", fix)
     ids_of(table, names)
@@ -121,8 +121,7 @@ def _vet_dataset(rule: MetricRule, source: Computed, split: str, run: SealedRun)
     if "features" in inputs:
         _ = truth.features
     if "train" in inputs:
-        train = _truth("train", run)
-        training(train, truth)
+        training(_truth("train", run), truth)
     slicing_of(truth, columns)
 
 
@@ -136,7 +135,7 @@ def _expect_enough(truth: Truth) -> None:
 def _settle(rule: DataRule, run: SealedRun) -> None:
     for split in rule.keys.between:
         truth = _truth(split, run)
-        if truth.table.has(run.policy.settings.columns.label or "label"):
+        if truth.table.has(run.policy.settings.columns.label_name):
             _expect_enough(truth)
     run.sources.notes.clear()
     try:

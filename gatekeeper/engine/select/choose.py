@@ -17,7 +17,7 @@ from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.policy.load import load_policy
 from gatekeeper.selection import Selection
-from gatekeeper.verdict import Identity, Verdict, errors_of
+from gatekeeper.verdict import Verdict, errors_of
 
 
 def select(
@@ -99,10 +99,9 @@ def _chosen(run: Run, models: Sequence[Model]) -> Selection:
 
 
 def _unconfirmed(run: Run) -> Verdict:
-    baseline = run.baseline.identity if run.baseline else None
     return Verdict(
         verdict="fail",
-        baseline=Identity(name="trivial") if run.trivial else baseline,
+        baseline=run.baseline_identity,
         confidence=run.policy.settings.confidence,
         notes=list(run.sources.notes),
     )

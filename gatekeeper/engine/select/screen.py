@@ -67,7 +67,7 @@ def screen(run: Run, models: Sequence[Model], rules: Sequence[MetricRule]) -> li
     if errors := [each for each in results if isinstance(each, GatekeeperError)]:
         raise GatekeeperError(*dict.fromkeys(fault for error in errors for fault in error.faults))
     entries = [each for each in results if isinstance(each, Entry)]
-    return _ranked(entries, 1 if rules[0].scale.better == "higher" else -1)
+    return _ranked(entries, rules[0].scale.side)
 
 
 def same(first: float, second: float) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gatekeeper.documents.fields import Quantity
+from gatekeeper.engine.data.distances import holm
 from gatekeeper.engine.folds import measure_folds, scores_of, t_statistic
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.run import Run
@@ -12,10 +12,8 @@ from gatekeeper.engine.select.threads import for_each
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.policy.folds import Folds
 from gatekeeper.policy.metric_rule import Computed, MetricRule
-from gatekeeper.policy.requirements import Better, Margin
+from gatekeeper.policy.requirements import STRICTLY_BETTER, Better
 from gatekeeper.selection import Criterion, Lead, Standing
-
-_NO_DIFFERENCE = Margin("min_improvement", Quantity(0.0, None, "0"), strict=True)
 
 
 def criteria_of(rules: Sequence[MetricRule], entries: Sequence[Entry]) -> list[Criterion]:
@@ -24,7 +22,7 @@ def criteria_of(rules: Sequence[MetricRule], entries: Sequence[Entry]) -> list[C
             id=rule.id,
             metric=rule.keys.metric,
             split=", ".join(rule.splits) if isinstance(rule.source, Computed | Folds) else None,
-            unit=rule.scale.unit if rule.scale.unit != "ratio" else None,
+            unit=rule.scale.shown_unit,
             better=rule.scale.better if rule is rules[0] else _direction(rule),
         )
         for rule in rules
@@ -66,14 +64,6 @@ def standings_of(
     return standings
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's (1979) step-down adjustment, in the order given."""
-    adjusted, highest = [1.0] * len(p_values), 0.0
-    for step, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[at] = highest = min(1.0, max(highest, (len(p_values) - step) * p_values[at]))
-    return adjusted
-
-
 def _direction(rule: MetricRule) -> Better | None:
     """The way that the rule pushes its value. Between two limits, neither way is better."""
     keys = rule.keys
@@ -109,7 +99,7 @@ def _leads(run: Run, goal: MetricRule, eligible: Sequence[Entry]) -> dict[str, L
     ):
         return {}
     keys = goal.keys.model_copy(update={"min": None, "max": None, "evidence": None})
-    rule = replace(goal, keys=keys, margin=_NO_DIFFERENCE)
+    rule = replace(goal, keys=keys, margin=STRICTLY_BETTER)
 
     def lead_over(other: Model) -> Lead:
         return _lead(rule, replace(run, candidate=eligible[0].model, baseline=other, trivial=False))
@@ -117,7 +107,7 @@ def _leads(run: Run, goal: MetricRule, eligible: Sequence[Entry]) -> dict[str, L
     others = [entry.model for entry in eligible[1:]]
     found = for_each(lead_over, others, run, [rule])
     leads = {other.manifest.name: lead for other, lead in zip(others, found, strict=True)}
-    adjusted = holm([1.0 if lead.p_value is None else lead.p_value for lead in leads.values()])
+    adjusted = holm([1.0 if lead.p_value is None else lead.p_value for lead in found]).tolist()
     return {
         name: lead if lead.p_value is None else lead.model_copy(update={"holm_p_value": p_value})
         for (name, lead), p_value in zip(leads.items(), adjusted, strict=True)
