@@ -216,7 +216,7 @@ def test_the_best_of_many_on_the_same_folds_needs_more_evidence():
 
 def test_large_candidates_get_the_same_values_on_threads():
     rng, models, expected = np.random.default_rng(0), [], {}
-    label = rng.integers(0, 2, 20_000)
+    label = rng.integers(0, 2, 40_000)
     for name in "abcde":
         table = pl.DataFrame({"label": label, "score": label + rng.normal(size=len(label))})
         models.append({"name": name, "predictions": {"dev": table, "test": table.clone()}})

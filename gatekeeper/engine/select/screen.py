@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.run import Run
-from gatekeeper.engine.select.threads import for_each
+from gatekeeper.engine.select.each import for_each
 from gatekeeper.engine.waivers import waived
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.manifest import Model

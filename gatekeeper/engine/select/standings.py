@@ -7,8 +7,8 @@ from gatekeeper.engine.data.distances import holm
 from gatekeeper.engine.folds import measure_folds, scores_of, t_statistic
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.run import Run
+from gatekeeper.engine.select.each import for_each
 from gatekeeper.engine.select.screen import Entry, same
-from gatekeeper.engine.select.threads import for_each
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.policy.folds import Folds
 from gatekeeper.policy.metric_rule import Computed, MetricRule
