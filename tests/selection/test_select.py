@@ -178,6 +178,15 @@ def test_the_pareto_front_and_the_parameters_that_differ():
     assert "&lt;b&gt;\\x1b" in found._repr_html_()
 
 
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=1, max_size=12))
+def test_the_pareto_front_is_those_that_nobody_beats(points):
+    models = [reporting(f"m{n:02}", f1=a / 4, b=b, c=c) for n, (a, b, c) in enumerate(points)]
+    limits = [{"metric": f"reported.{name}", "min": 0} for name in "bc"]
+    found = select(models, {"optimize": {"metric": "reported.f1"}, "satisfice": limits})
+    beaten = [any(q != p and min(np.subtract(q, p)) >= 0 for q in points) for p in points]
+    assert [not c.pareto for c in sorted(found.candidates, key=lambda c: c.name)] == beaten
+
+
 def test_a_rule_that_cannot_be_screened_still_binds_the_leader():
     scores = [0.9, 0.8, 0.85]
     leader = on_folds("a", scores, predictions={"test": right_on(0.7)})

@@ -18,7 +18,7 @@ from gatekeeper.verdict import RuleResult
 DEV = "dev"
 _OPEN = {"train": "train", DEV: DEV, "test": DEV}
 """The split that stands in for each of a rule's. Any other may be held out, and stays unread."""
-_ROUNDING = 1e-14
+ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def screen(run: Run, models: Sequence[Model], rules: Sequence[MetricRule]) -> li
 
 def same(first: float, second: float) -> bool:
     """Equal but for the order in which sums were taken."""
-    return math.isclose(first, second, rel_tol=_ROUNDING)
+    return math.isclose(first, second, rel_tol=ROUNDING)
 
 
 def _opened(rule: MetricRule) -> MetricRule | None:

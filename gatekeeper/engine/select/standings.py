@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from gatekeeper.engine.data.distances import holm
 from gatekeeper.engine.folds import measure_folds, scores_of, t_statistic
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.select.each import for_each
-from gatekeeper.engine.select.screen import Entry, same
+from gatekeeper.engine.select.screen import ROUNDING, Entry, same
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.policy.folds import Folds
 from gatekeeper.policy.metric_rule import Computed, MetricRule
@@ -138,14 +140,12 @@ def _pareto_front(criteria: Sequence[Criterion], eligible: Sequence[Entry]) -> s
             axes.append(known)
     if len(axes) < 2:
         return None
-    points = list(zip(*axes, strict=True))
-
-    def dominates(first: tuple[float, ...], second: tuple[float, ...]) -> bool:
-        apart = [a > b for a, b in zip(first, second, strict=True) if not same(a, b)]
-        return bool(apart) and all(apart)
-
-    return {
-        entry.name
-        for entry, point in zip(eligible, points, strict=True)
-        if not any(dominates(other, point) for other in points)
-    }
+    points = np.array(axes).T
+    standing = np.arange(len(points))
+    # The best go first and strike out the most, so few points are held against all the others.
+    for at in np.lexsort(-points.T):
+        if at in standing:
+            rest = points[standing]
+            equal = np.abs(rest - points[at]) <= ROUNDING * np.maximum(abs(rest), abs(points[at]))
+            standing = standing[equal.all(axis=1) | ~(equal | (rest < points[at])).all(axis=1)]
+    return {eligible[at].name for at in standing}
