@@ -125,8 +125,13 @@ def _inference(
     """Some tests look at ranks or at one fold. None may overrule the mean that is shown."""
 
     def infer(null: Floats, confidence: float) -> Inference:
-        result = inference_by(test, options, evidence, seed)(null, confidence)
         mean = evidence.estimate
+        heard = (
+            replace(evidence, obstacles={})
+            if _signs_decide(test.item, evidence, null)
+            else evidence
+        )
+        result = inference_by(test, options, heard, seed)(null, confidence)
         if not ((mean < null) & (null <= result.low) | (result.high <= null) & (null < mean)).any():
             return result
         why = f"{test.item.name} points one way and the mean of the folds the other"
@@ -134,6 +139,14 @@ def _inference(
         return inference_by(test, options, obstructed, seed)(null, confidence)
 
     return infer
+
+
+def _signs_decide(test: StatTest, evidence: Evidence, null: Floats) -> bool:
+    """Ranks need no spread: equal differences all lie to one side of a margin, or else on it."""
+    if test.name != "wilcoxon":
+        return False
+    size = max(np.abs(evidence.offers[0][role]()).max() for role in ("candidate", "baseline"))
+    return bool(abs(evidence.estimate - null)[0] > 1e3 * _ROUNDING * size)
 
 
 def _summary(

@@ -72,6 +72,23 @@ def test_wilcoxons_interval_is_of_walsh_averages():
     assert rule.difference_interval == pytest.approx((walsh[8], walsh[-9]))
 
 
+@pytest.mark.parametrize(
+    ("folds", "rule", "status", "p_value"),
+    [
+        (8, {}, "pass", 2 / 2**8),
+        (8, {"min_improvement": 0.02}, "fail", 2 / 2**8),
+        (8, {"min_improvement": 0.01}, "inconclusive", None),
+        (8, {"test": "paired_t"}, "inconclusive", None),
+        (5, {}, "inconclusive", None),
+    ],
+)
+def test_signs_alone_decide_between_folds_that_differ_equally(folds, rule, status, p_value):
+    theirs = np.linspace(0.6, 0.9, folds)
+    rule = {"test": "wilcoxon", **rule}
+    found = fold_rule(on_folds("a", theirs + 0.01), on_folds("b", theirs), **rule)
+    assert (found.status, found.p_value) == (status, p_value)
+
+
 def test_ranks_cannot_pass_a_worse_mean():
     ours = [0.1, *np.linspace(0.81, 0.82, 19)]
     rule = fold_rule(on_folds("a", ours), on_folds("b", [0.8] * 20), test="wilcoxon")

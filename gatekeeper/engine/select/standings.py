@@ -148,4 +148,4 @@ def _pareto_front(criteria: Sequence[Criterion], eligible: Sequence[Entry]) -> s
             rest = points[standing]
             equal = np.abs(rest - points[at]) <= ROUNDING * np.maximum(abs(rest), abs(points[at]))
             standing = standing[equal.all(axis=1) | ~(equal | (rest < points[at])).all(axis=1)]
-    return {eligible[at].name for at in standing}
+    return {eligible[at].name for at in standing.tolist()}
