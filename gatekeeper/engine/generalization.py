@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from gatekeeper.api import Floats, Inference
+from gatekeeper.engine.averaging import averaged
 from gatekeeper.engine.judge import result
-from gatekeeper.engine.measured import Measured, averaged
+from gatekeeper.engine.measured import Measured
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.figures import digits_apart, figure, span

@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
+from gatekeeper.engine.averaging import averaged
 from gatekeeper.engine.folds import measure_folds
 from gatekeeper.engine.judge.result import judge
-from gatekeeper.engine.measured import Measured, averaged
+from gatekeeper.engine.measured import Measured
 from gatekeeper.engine.probes.advice import advised
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
