@@ -30,11 +30,17 @@ def inference_by(
     test: Provided[StatTest], options: dict[str, Any], evidence: Evidence, seed: int
 ) -> Infer:
     def infer(null: Floats, confidence: float) -> Inference:
+        shared = {"confidence": lambda: confidence, "rng": lambda: np.random.default_rng(seed)}
+
+        def call(offers: Offers) -> Inference:
+            return _call(test.item, options, {**offers, **shared})
+
         with test.running(), np.errstate(all="ignore"):
-            run = _at_once if "sample" in test.item.inputs else _slice_by_slice
-            return _checked(
-                run(test.item, options, evidence, null, confidence, seed), test.item, evidence
-            )
+            if "sample" in test.item.inputs:
+                result = _at_once(call, evidence, null)
+            else:
+                result = _slice_by_slice(call, evidence, null, test.item.name)
+            return _checked(result, test.item, evidence)
 
     return infer
 
@@ -54,53 +60,37 @@ def _call(test: StatTest, options: dict[str, Any], offers: Offers) -> Inference:
     return result
 
 
-def _at_once(
-    test: StatTest,
-    options: dict[str, Any],
-    evidence: Evidence,
-    null: Floats,
-    confidence: float,
-    seed: int,
-) -> Inference:
+def _at_once(call: Callable[[Offers], Inference], evidence: Evidence, null: Floats) -> Inference:
     offers: dict[str, Callable[[], Any]] = {
         "estimate": lambda: evidence.estimate,
         "margin": lambda: null,
-        "confidence": lambda: confidence,
-        "rng": lambda: np.random.default_rng(seed),
     }
     if evidence.sample is not None:
         offers["sample"] = lambda: evidence.sample
     try:
-        return _call(test, options, offers)
+        return call(offers)
     except Undefined as why:
         return Inference(np.nan, np.nan, np.nan, reasons=dict.fromkeys(range(len(null)), str(why)))
 
 
 def _slice_by_slice(
-    test: StatTest,
-    options: dict[str, Any],
-    evidence: Evidence,
-    null: Floats,
-    confidence: float,
-    seed: int,
+    call: Callable[[Offers], Inference], evidence: Evidence, null: Floats, name: str
 ) -> Inference:
     figures = np.full((4, len(null)), np.nan)
-    methods, reasons = [test.name] * len(null), {}
+    methods, reasons = [name] * len(null), {}
     for s in np.flatnonzero(np.isfinite(evidence.estimate)).tolist():
         offers: Offers = {
             **evidence.offers[s],
             "estimate": evidence.estimate[s].item,
             "margin": np.nan_to_num(null[s]).item,
-            "confidence": lambda: confidence,
-            "rng": lambda: np.random.default_rng(seed),
         }
         try:
-            one = _call(test, options, offers)
+            one = call(offers)
         except Undefined as why:
             reasons[s] = str(why)
         else:
             figures[:, s] = one.low, one.high, one.p_value, one.standard_error
-            methods[s] = one.method or test.name
+            methods[s] = one.method or name
     low, high, p_value, error = figures
     return Inference(low, high, p_value, standard_error=error, method=methods, reasons=reasons)
 

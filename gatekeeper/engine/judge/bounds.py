@@ -11,6 +11,8 @@ from gatekeeper.engine.measured import z_of
 from gatekeeper.policy.schema import Evidence
 from gatekeeper.verdict import Status
 
+Key = Literal["min", "max", "min_improvement", "max_regression", "max_gap"]
+
 PASS, INCONCLUSIVE, FAIL = range(3)
 STATUSES: tuple[Status, ...] = ("pass", "inconclusive", "fail")
 
@@ -20,7 +22,7 @@ _POWER = NormalDist().inv_cdf(0.8)
 
 @dataclass(frozen=True)
 class Bound:
-    key: Literal["min", "max", "min_improvement", "max_regression", "max_gap"]
+    key: Key
     side: int
     """1 if the estimate must be at least the limit, -1 if at most."""
     limit: Floats
@@ -45,6 +47,9 @@ class Bound:
             return self.estimate, self.estimate
         low, high = self.inference.low, self.inference.high
         return (low, high) if self.side > 0 else (high, low)
+
+    def is_hopeless(self, s: int) -> bool:
+        return self.hopeless is not None and bool(self.hopeless[s])
 
     def meets(self, values: Floats) -> Bools:
         slack = self.side * (values - self.limit)

@@ -9,7 +9,9 @@ from gatekeeper.engine.judge.bounds import FAIL, INCONCLUSIVE, PASS, STATUSES, B
 from gatekeeper.engine.judge.findings import Findings
 from gatekeeper.errors import listing, quoted
 from gatekeeper.figures import counted, digits_apart, figure, span
+from gatekeeper.policy.folds import FOLDS
 
+EXEMPT = "exempt: "
 NO_CONSTANT = "No constant prediction has this number, so the comparison with 'trivial' is waived."
 
 
@@ -42,14 +44,19 @@ def why(found: Findings, s: int) -> str:
         return f"{metric} is undefined: {measured.reasons.get(s, 'it is not a number')}."
     if not found.bounds:
         return NO_CONSTANT
-    bound, status = found.bounds[found.deciding[s]], found.statuses[s]
+    bound = found.bound(s)
     if np.isnan(bound.estimate[s]):
         if bound.is_margin:
             return f"The baseline's {metric} is undefined: {measured.reasons.get(s, 'it is NaN')}."
         return "There is no other slice with a value to compare with."
-    if bound.hopeless is not None and bound.hopeless[s]:
+    if bound.is_hopeless(s):
         return "The candidate's predictions are identical to the baseline's, so it is no better."
-    seen, asked = _seen(found, bound, s), _asked(found, bound, s)
+    return _held_against(found, bound, s)
+
+
+def _held_against(found: Findings, bound: Bound, s: int) -> str:
+    """What was seen, what was asked, and what the evidence makes of the two."""
+    seen, asked, status = _seen(found, bound, s), _asked(found, bound, s), found.statuses[s]
     if bound.inference is None:
         return f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}, as observed."
     missing = bound.inference.reasons.get(s)
@@ -57,7 +64,7 @@ def why(found: Findings, s: int) -> str:
         verdict = f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}."
         if missing:
             return f"{verdict} It has no interval: {missing}."
-        if bound.within_noise()[s]:
+        if found.is_within_noise(s):
             return f"{verdict} That is within noise: the interval is {_interval(found, bound, s)}."
         return verdict
     if missing:
@@ -112,10 +119,10 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
         )
     if found.veil(s):
         return "Check the model on rows whose labels you have, where every figure is shown."
-    if not found.bounds or np.isnan(found.bounds[found.deciding[s]].estimate[s]):
+    if not found.bounds or np.isnan(found.bound(s).estimate[s]):
         return f"Add rows on which {keys.metric} is defined{exempt}, or choose another metric."
-    bound = found.bounds[found.deciding[s]]
-    if bound.hopeless is not None and bound.hopeless[s]:
+    bound = found.bound(s)
+    if bound.is_hopeless(s):
         return (
             "Check that the candidate's file is the new model's. For a retrain, use max_regression."
         )
@@ -128,13 +135,19 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
         return f"{keep} the model's {keys.metric}{where}.{close}"
     if bound.inference and s in bound.inference.reasons:
         return f"Add test data that has what is missing{exempt}."
-    said = []
+    return _to_settle(found, rows_needed, could)
+
+
+def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str:
+    """What to do about an interval that lies on both sides of the bound."""
+    s, measured, said = found.closest, found.measured, []
+    bound = found.bound(s)
     if rows_needed and measured.rows is not None:
         if bound.meets(bound.estimate)[s]:
             said.append(f"If the effect is real, about {rows_needed:,} rows in all would prove it.")
         else:
             said.append(f"Improve the model: with {rows_needed:,} such rows it would likely fail.")
-    elif measured.split == "folds":
+    elif measured.split == FOLDS:
         said.append("These scores cannot settle it. Compare on a test set, or on more data.")
     else:
         said.append("The value sits on the limit, so more rows are unlikely to settle it.")
@@ -149,7 +162,7 @@ def could_pass(found: Findings) -> dict[str, float] | None:
         return None
     if found.measured.veiled:
         return None
-    bound = found.bounds[found.deciding[found.closest]]
+    bound = found.bound(found.closest)
     ends = bound.side * bound.ends[0]
     worst = float(ends[found.closest] if found.rule.keys.min_share else ends[found.counted].min())
     if not math.isfinite(worst) or bound.inference is None:
@@ -174,8 +187,7 @@ def _tally(found: Findings) -> str:
     for status, verb in ((FAIL, "failing"), (INCONCLUSIVE, "inconclusive")):
         at = np.flatnonzero(found.counted & (found.statuses == status)).tolist()
         if len(at) > 1 or (at and at[0] != found.closest):
-            names = found.names
-            said += f"; {verb}: {listing((names[s] for s in at), 4)}"
+            said += f"; {verb}: {listing((found.names[s] for s in at), 4)}"
     return said + "."
 
 

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Inference, Ints
-from gatekeeper.engine.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
+from gatekeeper.api import Bools, Inference, Ints
+from gatekeeper.engine.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound, Key
 from gatekeeper.engine.judge.gaps import gaps_between
 from gatekeeper.engine.measured import Measured
 from gatekeeper.errors import GatekeeperError, nearest, quoted
@@ -30,14 +31,30 @@ class Findings:
     status: int
     closest: int
     """The slice that stands for the rule: the worst of those that had to hold."""
-    gap_partner: Floats | None
+    gap_partner: Ints | None
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         per = self.rule.keys.per
         if len(per) == 1:
             return [key[0] for key in self.measured.keys]
         return [", ".join(map("=".join, zip(per, key, strict=True))) for key in self.measured.keys]
+
+    def bound(self, s: int) -> Bound:
+        """The bound that gave a slice its status."""
+        bound: Bound = self.bounds[self.deciding[s]]
+        return bound
+
+    def is_within_noise(self, s: int) -> bool:
+        """Whether a slice was judged as observed, where its interval leaves the matter open."""
+        if not self.bounds or self.veil(s):
+            return False
+        bound = self.bound(s)
+        return (
+            bound.evidence == "observed"
+            and bool(bound.within_noise()[s])
+            and not bound.is_hopeless(s)
+        )
 
     def veil(self, s: int) -> str | None:
         """Why nothing but the status may be said of a slice's standing, if that is so."""
@@ -56,78 +73,81 @@ def counted_slices(rule: MetricRule, measured: Measured) -> Bools:
 
 def find(rule: MetricRule, measured: Measured, confidence: float, family: int) -> Findings:
     """`family` is the number of slices, over all splits, in which the rule could be refuted."""
-    keys, size = rule.keys, len(measured.value)
-    counted = counted_slices(rule, measured)
+    keys, counted = rule.keys, counted_slices(rule, measured)
     reference = _reference(rule, measured)
-    judged = int(counted.sum()) - (
-        reference is not None and bool(counted[reference]) and not _more_than_gap(rule)
-    )
-    needed = math.ceil((keys.min_share or 1) * judged - 1e-9)
+    judged = counted.copy()
+    if reference is not None and not _more_than_gap(rule):
+        judged[reference] = False
+    needed = math.ceil((keys.min_share or 1) * judged.sum() - 1e-9)
     # A rule that may miss some slices has that many more chances of a lucky pass.
-    chances = family if keys.evidence == "unrefuted" else max(judged - needed, 0) + 1
+    chances = family if keys.evidence == "unrefuted" else int(judged.sum()) - needed + 1
     level = 1 - (1 - confidence) / max(chances, 1)
 
-    limits = [(key, side, getattr(keys, key)) for key, side in (("min", 1), ("max", -1))]
-    limits = [(key, side, np.full(size, amount.value)) for key, side, amount in limits if amount]
-    nearer = np.full(size, np.nan)
-    if limits:
-        first, last = limits[0][2], limits[-1][2]
-        nearer = np.where(
-            np.abs(measured.value - first) <= np.abs(measured.value - last), first, last
-        )
-    own = measured.own and measured.own(nearer, level)
-    evidence = keys.evidence or "observed"
-    magnitude = np.abs(measured.value)
-    bounds = [
-        Bound(key, side, limit, measured.value, own, evidence, level, magnitude)  # type: ignore[arg-type]
-        for key, side, limit in limits
-    ]
+    own, limits = _limits(rule, measured, level)
     change, margin = _margin(rule, measured, level)
-    bounds = [margin, *bounds] if margin else bounds
-    partner = None
-    if keys.max_gap:
-        splits = max(family // max(int(counted.sum()), 1), 1) if keys.evidence == "unrefuted" else 1
-        gaps = gaps_between(measured, counted, reference, 1 - (1 - confidence) / splits)
-        limit, partner = np.full(size, keys.max_gap.value), gaps.other
-        bounds.append(
-            Bound("max_gap", -1, limit, gaps.size, gaps.inference, evidence, confidence, magnitude)
-        )
-
-    if not bounds:  # only a margin, and no constant to compare with
-        status = (
-            PASS if np.isfinite(measured.value[counted]).all() and counted.any() else INCONCLUSIVE
-        )
-        statuses = np.where(np.isfinite(measured.value), PASS, INCONCLUSIVE)
-        return Findings(
-            rule,
-            measured,
-            own,
-            None,
-            [],
-            statuses,
-            statuses,
-            counted,
-            status,
-            int(statuses.argmax()),
-            None,
-        )
-    each = np.array([bound.status() for bound in bounds])
-    slack = np.array([bound.slack() for bound in bounds])
-    statuses = each.max(axis=0)
-    deciding = each.argmax(axis=0)
-    if limits and len(limits) == 2 and not margin:
-        deciding = np.where(statuses == PASS, np.nan_to_num(slack[:2]).argmin(axis=0), deciding)
-    ranked = np.lexsort((-np.nan_to_num(slack[deciding, np.arange(size)], nan=-np.inf), statuses))
-    ranked = ranked[counted[ranked]]
-    if reference is not None and not _more_than_gap(rule):
-        ranked = ranked[ranked != reference]
-    closest = int(ranked[needed - 1]) if len(ranked) else 0
-    status = int(statuses[closest]) if len(ranked) else INCONCLUSIVE
-    if reference is not None and status != FAIL and not (counted[reference] and counted.sum() > 1):
-        status = INCONCLUSIVE
+    partner, gap = _gap(rule, measured, reference, confidence, family)
+    bounds = [*margin, *limits, *gap]
+    if bounds:
+        statuses, deciding, ranked = _ranked(bounds, between_limits=len(limits) == 2 and not margin)
+        ranked = ranked[judged[ranked]]
+        closest = int(ranked[needed - 1]) if len(ranked) else 0
+        status = int(statuses[closest]) if len(ranked) else INCONCLUSIVE
+        if (
+            reference is not None
+            and status != FAIL
+            and not (counted[reference] and counted.sum() > 1)
+        ):
+            status = INCONCLUSIVE
+    else:  # only a margin, and no constant to compare with
+        statuses = deciding = np.where(np.isfinite(measured.value), PASS, INCONCLUSIVE)
+        closest, change = int(statuses.argmax()), None
+        status = int(statuses[counted].max()) if counted.any() else INCONCLUSIVE
     return Findings(
         rule, measured, own, change, bounds, statuses, deciding, counted, status, closest, partner
     )
+
+
+def _ranked(bounds: list[Bound], *, between_limits: bool) -> tuple[Ints, Ints, Ints]:
+    """Each slice's status, the bound that decides it, and the slices from safest to worst."""
+    each = np.array([bound.status() for bound in bounds])
+    slack = np.array([bound.slack() for bound in bounds])
+    statuses, deciding = each.max(axis=0), each.argmax(axis=0)
+    if between_limits:  # where both hold, the nearer one is the one to speak of
+        deciding = np.where(statuses == PASS, np.nan_to_num(slack[:2]).argmin(axis=0), deciding)
+    room = np.nan_to_num(slack[deciding, np.arange(len(deciding))], nan=-np.inf)
+    return statuses, deciding, np.lexsort((-room, statuses))
+
+
+def _limits(
+    rule: MetricRule, measured: Measured, level: float
+) -> tuple[Inference | None, list[Bound]]:
+    """The inference about the value itself, against the nearer limit, and the bounds on it."""
+    keys, value = rule.keys, measured.value
+    sides: dict[Key, int] = {"min": 1, "max": -1}
+    limits = {key: np.full(len(value), a.value) for key in sides if (a := getattr(keys, key))}
+    ends = list(limits.values()) or [np.full(len(value), np.nan)]
+    nearer = np.where(np.abs(value - ends[0]) <= np.abs(value - ends[-1]), ends[0], ends[-1])
+    own = measured.own and measured.own(nearer, level)
+    evidence = keys.evidence or "observed"
+    return own, [
+        Bound(key, sides[key], limit, value, own, evidence, level, np.abs(value))
+        for key, limit in limits.items()
+    ]
+
+
+def _gap(
+    rule: MetricRule, measured: Measured, reference: int | None, confidence: float, family: int
+) -> tuple[Ints | None, list[Bound]]:
+    """The slice that each slice's gap is to, and the bound on those gaps."""
+    keys, value = rule.keys, measured.value
+    if keys.max_gap is None:
+        return None, []
+    counted = counted_slices(rule, measured)
+    splits = max(family // max(int(counted.sum()), 1), 1) if keys.evidence == "unrefuted" else 1
+    gaps = gaps_between(measured, counted, reference, 1 - (1 - confidence) / splits)
+    limit, evidence = np.full(len(value), keys.max_gap.value), keys.evidence or "observed"
+    bound = Bound("max_gap", -1, limit, gaps.size, gaps.inference, evidence, confidence, abs(value))
+    return gaps.other, [bound]
 
 
 def _more_than_gap(rule: MetricRule) -> bool:
@@ -136,20 +156,20 @@ def _more_than_gap(rule: MetricRule) -> bool:
 
 def _margin(
     rule: MetricRule, measured: Measured, level: float
-) -> tuple[Inference | None, Bound | None]:
+) -> tuple[Inference | None, list[Bound]]:
     """The inference about the difference from the baseline, and the bound on it."""
     baseline, margin = measured.baseline, rule.margin
     if baseline is None:
-        return None, None
+        return None, []
     side = rule.scale.side
     limit = np.zeros(len(baseline))
     if margin:
         limit += side * margin.gain * (np.abs(baseline) if margin.relative else 1)
     change = measured.change and measured.change(limit, level)
     if margin is None:
-        return change, None
+        return change, []
     improves = margin.strict or margin.gain > 0
-    return change, Bound(
+    bound = Bound(
         margin.key,
         side,
         limit,
@@ -161,6 +181,7 @@ def _margin(
         margin.strict,
         measured.identical if improves else None,
     )
+    return change, [bound]
 
 
 def _reference(rule: MetricRule, measured: Measured) -> int | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Inference
+from gatekeeper.api import Bools, Floats, Inference, Ints
 from gatekeeper.engine.measured import Measured
 
 
@@ -13,7 +13,7 @@ class Gaps:
     """For each slice, its distance from the reference, or else from the slice furthest from it."""
 
     size: Floats
-    other: Floats
+    other: Ints
     inference: Inference | None
 
 
@@ -66,7 +66,7 @@ def gaps_between(
     )
 
 
-def _front(first: Floats, second: Floats, among: Floats) -> list[int]:
+def _front(first: Floats, second: Floats, among: Ints) -> list[int]:
     """Those that no two others beat on both counts. Only they can be the far end of a gap."""
     front: list[int] = []
     best = [-np.inf, -np.inf]

@@ -36,7 +36,7 @@ def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> Ru
             for f, table in zip(each, tables, strict=True)
             for d in _details(f, table, len(each) > 1)
         ]
-        noisy = ["within_noise"] if "within noise" in explain.why(found, s) else []
+        noisy = ["within_noise"] if found.is_within_noise(s) else []
         unrefuted = ["unrefuted"] if rule.keys.evidence == "unrefuted" else []
         return RuleResult(
             id=rule.id,
@@ -67,7 +67,7 @@ def _status(found: Findings, status: int) -> Status:
 
 def _slack(found: Findings) -> float:
     s = found.closest
-    return float(np.nan_to_num(found.bounds[found.deciding[s]].slack()[s])) if found.bounds else 0
+    return float(np.nan_to_num(found.bound(s).slack()[s])) if found.bounds else 0
 
 
 def _figures(found: Findings) -> dict[str, list[Any]]:
@@ -141,7 +141,9 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
             have = int(found.measured.denominator[s])
             untold = s in found.measured.withheld or s in found.measured.veiled
             status = "waived"
-            message = f"exempt: {'too few' if untold else have} rows to go on, under min_rows."
+            message = (
+                f"{explain.EXEMPT}{'too few' if untold else have} rows to go on, under min_rows."
+            )
         elif (status != "pass" or s in found.measured.veiled) and explained < _EXPLAINED_SLICES:
             message, explained = explain.why(found, s), explained + 1
         if several:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gatekeeper.engine.judge.explain import EXEMPT
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.select.each import for_each
@@ -126,7 +127,7 @@ def _ranking_value(goal: MetricRule, result: RuleResult) -> float | None:
     """A rule that must hold in every slice ranks by the worst of them."""
     if not goal.keys.per:
         return result.value
-    slices = [each for each in result.details if not each.message.startswith("exempt")]
+    slices = [each for each in result.details if not each.message.startswith(EXEMPT)]
     values = [each.value for each in slices if each.value is not None]
     if not values or len(values) < len(slices):
         return None
