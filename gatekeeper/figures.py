@@ -5,6 +5,7 @@ import math
 SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 BYTES = {"B": 1.0, "KiB": 2.0**10, "MiB": 2.0**20, "GiB": 2.0**30, "TiB": 2.0**40}
 _SCALES = {"seconds": SECONDS, "bytes": BYTES}
+_MOST_IN_SPAN = 9  # ends that agree in so many digits differ only by rounding
 
 
 def figure(value: float, unit: str | None = None, *, digits: int = 4, signed: bool = False) -> str:
@@ -24,7 +25,13 @@ def figure(value: float, unit: str | None = None, *, digits: int = 4, signed: bo
 def span(
     interval: tuple[float, float], unit: str | None = None, *, digits: int = 4, signed: bool = False
 ) -> str:
-    low, high = (figure(end, unit, digits=digits, signed=signed) for end in interval)
+    """With more digits, if that is what it takes to tell its ends apart."""
+
+    def ends(digits: int) -> list[str]:
+        return [figure(end, unit, digits=digits, signed=signed) for end in interval]
+
+    tried = map(ends, range(digits, _MOST_IN_SPAN + 1))
+    low, high = next((pair for pair in tried if pair[0] != pair[1]), ends(digits))
     return f"[{low}, {high}]"
 
 

@@ -180,3 +180,15 @@ def test_a_report_that_is_not_asked_for_is_not_even_imported():
     unwanted = ["pygal", "jinja2", "gatekeeper.pictures", "gatekeeper.engine.pictures.gather"]
     unwanted += [f"gatekeeper.report.{name}" for name in FORMATS[1:]]
     assert [name for name in unwanted if f"import '{name}'" in log] == []
+
+
+@pytest.mark.parametrize(
+    ("interval", "shown"),
+    [
+        ((0.03291, 0.03342), "[+0.0329, +0.0334]"),
+        ((0.0330001, 0.0330002), "[+0.0330001, +0.0330002]"),
+        ((0.033, 0.033 + 1e-15), "[+0.033, +0.033]"),
+    ],
+)
+def test_a_narrow_interval_shows_both_its_ends(interval, shown):
+    assert shown in str(verdict_of(rule("r", "pass", margin=0, difference_interval=interval)))
