@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from gatekeeper import memory
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.reports import Reports, append_step_summary
 from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
@@ -138,6 +139,7 @@ def deliver(
     blank: Callable[[], "Verdict"] = JudgingCommand.blank,
 ) -> int:
     """Get a verdict whatever happens, write it everywhere that it was asked for, give the exit."""
+    memory.keep_freed()
     try:
         with termination_raising(), stdout_reserved(), progress_shown():
             verdict = judge()

@@ -14,7 +14,8 @@ from gatekeeper.errors import GatekeeperError, listing, quoted
 from gatekeeper.experiments.destination import Destination
 from gatekeeper.figures import counted
 from gatekeeper.inputs.categories import Categories, as_text, categories, complete
-from gatekeeper.inputs.readers import ARROW, DELIMITED, JSON_LINES, PARQUET, read_table
+from gatekeeper.inputs.parquet import PARQUET
+from gatekeeper.inputs.readers import ARROW, DELIMITED, JSON_LINES, read_table
 from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.times import instants
 

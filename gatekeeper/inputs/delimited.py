@@ -13,10 +13,12 @@ from typing import BinaryIO
 
 import polars as pl
 
+from gatekeeper import memory
 from gatekeeper.errors import Fault, GatekeeperError
 
 _SEPARATORS = ",\t;|"
 _SAMPLE_LINES = 40
+_CELL_BYTES = 12
 _NUMERIC = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}([eE][-+]?\d+)?")
 _PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
@@ -42,8 +44,11 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
             mended = file.read().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             return read_delimited(mended, name, verbatim=verbatim)
         lines = list(islice(file, _SAMPLE_LINES))
+        size = file.seek(0, io.SEEK_END)
     sample = [line.decode("utf-8-sig") for line in lines]
     separator, names, header_end = _header(sample, name)
+    rows = size * len(lines) / sum(map(len, lines))
+    memory.require(size + rows * len(names) * _CELL_BYTES, "reading it", name)
     cells = None
     if not any(f'{separator} "' in line for line in sample):
         types = [] if verbatim else _types(sample[header_end:], separator)
@@ -53,6 +58,7 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
                 cells = _cells(source, separator, header_end, known)
                 break
     if cells is None or cells.width != len(names):
+        memory.require(6 * size, "mending its rows", name)
         with _opened(source) as file:
             file.seek(sum(map(len, lines[:header_end])))
             body = file.read()

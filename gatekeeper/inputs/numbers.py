@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from gatekeeper import memory
 from gatekeeper.api import Floats
 from gatekeeper.errors import quoted
 from gatekeeper.inputs.table import Table
@@ -61,6 +62,7 @@ def numbers(table: Table, series: pl.Series) -> Floats:
 
 def number_columns(table: Table, names: Sequence[str]) -> Floats:
     """Finite columns side by side, fetched a few at a time to keep the peak of memory low."""
+    memory.require(8 * table.height * len(names), "reading its scores", table.name)
     matrix = np.empty((table.height, len(names)), order="F")
     for start in range(0, len(names), _BLOCK):
         fetched = table.columns(names[start : start + _BLOCK], stored=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from gatekeeper import memory
 from gatekeeper.api import Ints, blocks, ranking
 from gatekeeper.errors import listing, quoted
 from gatekeeper.figures import counted
@@ -12,6 +13,7 @@ from gatekeeper.inputs.categories import as_text
 from gatekeeper.inputs.table import Table
 from gatekeeper.threads import mapped
 
+_SORTING_BYTES = 16  # a row
 _BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
 
 
@@ -31,6 +33,8 @@ def pair_by_id(
         wanted, given = wanted.cast(kinds), given.cast(kinds)  # type: ignore[arg-type]
     if wanted.head().equals(given.head()) and wanted.equals(given):
         return None
+    size = _SORTING_BYTES * (wanted.height + given.height) + given.estimated_size()
+    memory.require(size, f"pairing its rows with those of {truth.name}", table.name)
     if wanted.height == given.height:
         # Sorting hashes is several times as fast as a join on text; the result is then verified.
         ours, theirs = mapped(lambda ids: ranking(_keys(ids)).order, [wanted, given], wanted.height)
@@ -39,6 +43,7 @@ def pair_by_id(
             order[ours[block]] = theirs[block]
         if wanted.equals(given.rechunk()[order]):
             return order
+    memory.require(4 * size, f"finding the ids that differ from those of {truth.name}", table.name)
     keys = wanted.columns
     absent = wanted.join(given, on=keys, how="anti", maintain_order="left")
     extra = given.join(wanted, on=keys, how="anti", maintain_order="left")
@@ -63,6 +68,10 @@ def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
     for name in names:
         table.require(name, "the id")
         series = table.stored(name)
+        if not series.dtype.is_integer():
+            memory.require(
+                series.estimated_size() + 32 * table.height, "checking its ids", table.name
+            )
         cleaned = series if series.dtype.is_integer() else as_text(table, series)
         if cleaned.has_nulls():
             table.refuse_rows(

@@ -4,33 +4,25 @@ import codecs
 import gzip
 import hashlib
 import io
-import json
-import re
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from gatekeeper import limits
-from gatekeeper.errors import Fault, GatekeeperError, listing
+from gatekeeper import limits, memory
+from gatekeeper.errors import Fault, GatekeeperError
 from gatekeeper.inputs.delimited import read_delimited
-from gatekeeper.inputs.table import Table
+from gatekeeper.inputs.json_lines import read_json_lines
+from gatekeeper.inputs.parquet import PARQUET, parts_of, read_parquet
+from gatekeeper.inputs.table import Table, reading
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")
-PARQUET = (".parquet", ".pq", ".parq")
 ARROW = (".arrow", ".feather", ".ipc", ".arrows")
 
-_STREAMED_ROWS = 2_000_000
-_PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
 
-# Python's json module writes NaN and Infinity, which JSON does not have.
-_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN')
 # Hashing releases the GIL, so it is free while the table is parsed.
 _hashers = ThreadPoolExecutor(max_workers=1)
 
@@ -40,14 +32,13 @@ def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str
     name = str(path)
     zipped = path.suffix.lower() == ".gz"
     suffix = (Path(path.stem) if zipped else path).suffix.lower()
-    with _reading(name):
+    with reading(name):
         path.stat()
         if path.is_dir():
-            parts = _parts(path)
-            return _scanned(name, _scan_parts(parts)), _hashers.submit(_folder_digest, path, parts)
+            parts = parts_of(path)
+            return read_parquet(name, parts), _hashers.submit(_folder_digest, path, parts)
         if suffix in PARQUET:
-            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-            return _scanned(name, scan), _hashers.submit(_file_digest, path)
+            return read_parquet(name, path), _hashers.submit(_file_digest, path)
         if suffix not in (*DELIMITED, *JSON_LINES, *ARROW):
             cause = (
                 f"{suffix or 'a name with no suffix'} is not a table format. Save it as .csv, "
@@ -57,6 +48,7 @@ def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str
         if suffix in DELIMITED and not zipped:  # polars maps the file, which saves a copy
             digest = _hashers.submit(_file_digest, path)
             return _text_table(path, suffix, name, verbatim), digest
+        memory.require(2 * path.stat().st_size, "reading it", name)
         saved = path.read_bytes()
         digest = _hashers.submit(lambda: hashlib.sha256(saved).hexdigest())
         data = _unzipped(saved, name) if zipped else saved
@@ -68,7 +60,7 @@ def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str
 
 def frame_table(frame: Any, name: str) -> Table:
     """A polars, pandas or Arrow table handed in from Python."""
-    with _reading(name):
+    with reading(name):
         if isinstance(frame, pl.LazyFrame):
             frame = frame.collect()
         if not hasattr(frame, "iloc"):
@@ -77,7 +69,7 @@ def frame_table(frame: Any, name: str) -> Table:
             frame = frame.reset_index()
 
     def fetch(indexes: Sequence[int]) -> list[pl.Series]:
-        with _reading(name):
+        with reading(name):
             return [_from_pandas(frame.iloc[:, index]) for index in indexes]
 
     return Table(name, [str(column) for column in frame.columns], len(frame), fetch)
@@ -96,32 +88,11 @@ def _from_pandas(column: Any) -> pl.Series:
     return series
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError as error:
-        cause = "there is no such file. A path is relative to the file that holds it."
-        raise GatekeeperError(Fault(cause, name)) from error
-    except (
-        OSError,
-        EOFError,
-        TypeError,
-        ValueError,
-        zlib.error,
-        pl.exceptions.PolarsError,
-        pl.exceptions.PanicException,
-    ) as error:
-        said = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
-        cause = f"cannot be read: {said}. Check that it is whole, and that its suffix is right."
-        raise GatekeeperError(Fault(cause, name)) from error
-
-
 def _text_table(data: bytes | Path, suffix: str, name: str, verbatim: bool) -> Table:
     try:
         if suffix in JSON_LINES:
             assert isinstance(data, bytes)
-            return _json_lines(data, name)
+            return read_json_lines(data, name)
         text = read_delimited(data, name, verbatim=verbatim)
     except UnicodeDecodeError as error:
         cause = "the text is not UTF-8. Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
@@ -131,90 +102,16 @@ def _text_table(data: bytes | Path, suffix: str, name: str, verbatim: bool) -> T
     )
 
 
-def _json_lines(data: bytes, name: str) -> Table:
-    def lines() -> list[tuple[int, bytes]]:
-        return [(n, line) for n, line in enumerate(data.splitlines(), start=1) if line.strip()]
-
-    def table(text: bytes) -> Table:
-        frame = pl.read_ndjson(text, infer_schema_length=None) if text.strip() else pl.DataFrame()
-        return Table.of(name, frame, line_of=lambda row: lines()[row][0])
-
-    with suppress(pl.exceptions.PolarsError):
-        return table(data)
-    for number, line in lines():
-        try:
-            is_object = isinstance(json.loads(line.decode("utf-8")), dict)
-        except (json.JSONDecodeError, RecursionError):
-            is_object = False
-        if not is_object:
-            cause = "this line is not a JSON object. JSON Lines has one whole {...} on each line."
-            raise GatekeeperError(Fault(cause, name, number))
-    regular = b"\n".join(line for _, line in lines())
-    try:
-        return table(_NOT_FINITE.sub(lambda match: match[1] or b"null", regular))
-    except pl.exceptions.PolarsError as error:
-        cause = f"a key changes its type from line to line ({error}). Write it one way throughout."
-        raise GatekeeperError(Fault(cause, name)) from error
-
-
 def _unzipped(data: bytes, name: str) -> bytes:
     whole = io.BytesIO()
     with gzip.open(io.BytesIO(data)) as file:
         while chunk := file.read(2**24):
+            memory.require(whole.tell(), "unpacking it", name)
             if whole.write(chunk) and whole.tell() > limits.UNPACKED_BYTES:
                 size = f"{limits.UNPACKED_BYTES // 2**30} GiB"
                 cause = f"unpacks to more than the limit of {size}. Save it as Parquet."
                 raise GatekeeperError(Fault(cause, name))
     return whole.getvalue()
-
-
-def _parts(folder: Path) -> list[Path]:
-    """The files of a folder, less the markers and checksums that Spark and Dask leave."""
-    parts = [
-        part
-        for part in folder.rglob("*")
-        if part.is_file() and not any(p[0] in "._" for p in part.relative_to(folder).parts)
-    ]
-    strays = [part.name for part in parts if part.suffix.lower() not in (*PARQUET, "")]
-    if strays or not parts:
-        found = f"also holds {listing(strays, 3)}" if strays else "holds none"
-        cause = f"a folder is read as Parquet parts, but this one {found}. Name one table."
-        raise GatekeeperError(Fault(cause, str(folder)))
-    # part.10 comes after part.2, which matters when rows pair by position.
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
-
-
-def _scan_parts(parts: list[Path]) -> pl.LazyFrame:
-    partitioned = any("=" in part.parent.name for part in parts)
-    return pl.scan_parquet(parts, glob=False, hive_partitioning=partitioned)
-
-
-def _scanned(name: str, scan: pl.LazyFrame) -> Table:
-    def fetch(indexes: Sequence[int]) -> list[pl.Series]:
-        distinct = list(dict.fromkeys(indexes))
-        with _reading(name):
-            read = _collected(scan.select(pl.nth(distinct)), height) if distinct else []
-        by_index = dict(zip(distinct, read, strict=True))
-        return [by_index[index] for index in indexes]
-
-    height = scan.select(pl.len()).collect().item()
-    return Table(name, scan.collect_schema().names(), height, fetch)
-
-
-def _collected(scan: pl.LazyFrame, height: int) -> list[pl.Series]:
-    """A long column of numbers goes straight into one array, which polars would hold twice over."""
-    kinds = scan.collect_schema()
-    if height < _STREAMED_ROWS or len(kinds) > 1 or kinds.dtypes()[0] not in _PLAIN:
-        return scan.collect().get_columns()
-    whole, filled = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype), 0
-    for batch in scan.collect_batches():
-        if batch.to_series().has_nulls():
-            return scan.collect().get_columns()
-        whole[filled : filled + batch.height] = batch.to_series().to_numpy()
-        filled += batch.height
-    if filled != height:
-        raise ValueError("it changed while it was read")
-    return [pl.Series(kinds.names()[0], whole)]
 
 
 def _file_digest(path: Path) -> str:

@@ -1,6 +1,8 @@
 """A table of any origin: finds its columns, and says where a row is."""
 
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -146,6 +148,28 @@ class Table:
             if index is not None and (found := _field(self._fetch([index])[0], rest)) is not None:
                 return found
         return None
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn whatever stops a table from being read into one message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        cause = "there is no such file. A path is relative to the file that holds it."
+        raise GatekeeperError(Fault(cause, name)) from error
+    except (
+        OSError,
+        EOFError,
+        TypeError,
+        ValueError,
+        zlib.error,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        said = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
+        cause = f"cannot be read: {said}. Check that it is whole, and that its suffix is right."
+        raise GatekeeperError(Fault(cause, name)) from error
 
 
 def _loosely(header: str) -> str:

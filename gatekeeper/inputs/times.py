@@ -45,7 +45,8 @@ def datetimes(table: Table, series: pl.Series) -> pl.Series | None:
         return None
     if first.str.contains(r"^\d{4}-\d\d$").any():
         text += "-01"
-    text = text.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(r"( UTC|Z)$", "+00:00")
+    if text.str.contains("[TZ]").any():
+        text = text.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(r"( UTC|Z)$", "+00:00")
     first = text.drop_nulls().head(1)
     # %Y would take 24 for the year 24.
     days = [day for day in _DAYS if ("%Y" in day) == first.str.contains(r"^[^:]*\d{4}").any()]

@@ -12,7 +12,7 @@ import gatekeeper
 from gatekeeper.api import in_blocks, ranking
 from gatekeeper.api.blockwise import BLOCK
 from gatekeeper.engine.rows.layout import Segments
-from gatekeeper.inputs import readers, table
+from gatekeeper.inputs import parquet, table
 from gatekeeper_builtin.metrics.ranks import average_precision, roc_auc
 from tests.helpers import frame, judged, refusal
 
@@ -96,7 +96,7 @@ def test_large_tables_give_the_same_verdict_and_messages(write, monkeypatch):
     rules = [{"metric": name, "max_regression": 0.1} for name in ("f1", "roc_auc", "log_loss")]
     policy = {"task": "binary", "satisfice": rules}
     expected = gatekeeper.check("ours", policy, "theirs.parquet")
-    monkeypatch.setattr(readers, "_STREAMED_ROWS", 1)
+    monkeypatch.setattr(parquet, "_STREAMED_ROWS", 1)
     monkeypatch.setattr(table, "_LARGE", 1)
     assert gatekeeper.check("ours", policy, "theirs.parquet") == expected
     assert "(empty, id '5')" in refusal("ours", rules[0], baseline="gap.parquet")

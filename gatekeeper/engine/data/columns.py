@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from gatekeeper import memory
 from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.engine.data.pair import shared_codes
 from gatekeeper.errors import GatekeeperError
@@ -27,6 +28,7 @@ _MONEY = rf"^-?({_CURRENCY}-?[\d.,\s]+|[\d.,\s]+{_CURRENCY})$"
 _CLOCK = r"^([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?$"
 _DATE = r"^(\d{1,4}[-/. ]\w{1,9}[-/. ,]+\d|\d{4}-\d\d$|[A-Za-z]{3,9} \d\d?,? \d{4})"
 _VECTOR = r"^\[\s*[-+]?[\d.][-+\d.eE,;\s]*\]$"
+_WORKING_BYTES = 24  # a cell
 _MARKERS = 3
 _FEW_VALUES = 20
 _PROSE_WORDS = 6
@@ -77,6 +79,7 @@ class _Cells:
 def leaves(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
     """The columns by name, with each one of records replaced by its fields, under dotted paths."""
     found, waiting = {}, table.columns(names, stored=True)[::-1]
+    memory.require(_WORKING_BYTES * table.height * len(names), "comparing its columns", table.name)
     while waiting:
         series = waiting.pop()
         if isinstance(series.dtype, pl.Struct):
@@ -139,8 +142,11 @@ def _cells(table: Table, series: pl.Series) -> _Cells:
 
 
 def _from_text(table: Table, text: pl.Series) -> tuple[Kind, Floats | None]:
-    plain = text.cast(pl.Float64, strict=False)
-    if plain.null_count() == text.null_count() and table.separator != ";":
+    for part in (text.head(100), text):
+        plain = part.cast(pl.Float64, strict=False)
+        if plain.null_count() > part.null_count() or table.separator == ";":
+            break
+    else:
         return "numbers", plain.to_numpy()
     # What the cells are is decided on the distinct ones, which are often few.
     distinct = text.drop_nulls().unique()

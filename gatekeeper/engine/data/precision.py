@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import polars as pl
 
-from gatekeeper.api import Floats
+from gatekeeper.api import Floats, in_blocks
 from gatekeeper.engine.data.columns import Column
 
 # Spreadsheets and R save 15 digits, and some parsers get the last ones wrong.
 _DIGITS = 12
 _FEWEST_DIGITS = 4
 _SAMPLE = 256
+_POWERS = np.array([float(10**power) for power in range(309)])
 
 Rounding = Callable[[Floats, int], Floats]
 
@@ -64,4 +64,11 @@ def _fits(values: Floats, rounded: Rounding, precision: int) -> bool:
 
 
 def _to_digits(values: Floats, digits: int) -> Floats:
-    return pl.Series(values).round_sig_figs(digits).to_numpy()
+    def rounded(part: Floats) -> Floats:
+        magnitude = np.nan_to_num(np.floor(np.log10(np.abs(part))), posinf=0, neginf=0)
+        places = (digits - 1 - magnitude).astype(np.intp)
+        # Only whole powers of ten are exact, so a large number is divided and not multiplied.
+        up, down = (_POWERS.take(each, mode="clip") for each in (places, -places))
+        return np.asarray(np.rint(part * up / down) / up * down)
+
+    return in_blocks(rounded, values)

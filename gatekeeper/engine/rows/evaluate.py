@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gatekeeper import memory
 from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Undefined
 from gatekeeper.engine.rows.cells import Cells, cells_of
 from gatekeeper.engine.rows.confusion import (
@@ -24,6 +25,9 @@ from gatekeeper.engine.rows.view import OUTPUTS, View
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.registry import Provided
 from gatekeeper.threads import mapped
+
+# What a metric takes for each row and model: without slices, groups or weights, and with them.
+_SIMPLE_BYTES, _WORKING_BYTES = 20, 80
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,15 @@ class Evaluator:
         self, views: Sequence[View], layout: Layout, make_cells: Callable[[], Cells]
     ) -> list[Estimate]:
         """One for each model."""
+        for view, name in product(views, () if self.on_confusion and layout.plain else self.inputs):
+            view[name]  # read here, so that threads never race to make what they share
+        height = int(layout.rows.sizes.sum())
+        simple = layout.plain and len(layout.rows) == 1
+        size = height * len(views) * (_SIMPLE_BYTES if simple else _WORKING_BYTES)
+        memory.require(size, f"{self.metric.name} on {height:,} rows")
         if self.on_confusion:
             cells = make_cells()
             return [self._on_cells(cells, view, model) for model, view in enumerate(views)]
-        for view, name in product(views, self.inputs):
-            view[name]  # read here, so that threads never race to make what they share
         # Many small slices keep Python busy, and not NumPy, so threads would only wait.
         rows, safe = int(layout.rows.sizes.mean()), self.provided.plugin.thread_safe
         return mapped(partial(self.on_rows, layout=layout), views, rows, safe=safe)

@@ -36,7 +36,8 @@ class _Ranked:
         return means
 
     def within(self, k: int | None) -> Floats:
-        return np.less(self.position, k or np.inf)
+        inside: Floats = self.position < (k or np.inf)
+        return inside
 
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.query, values)

@@ -1,0 +1,53 @@
+"""JSON Lines, with a key or a type that may first appear on any line."""
+
+import json
+import re
+from contextlib import suppress
+
+import polars as pl
+
+from gatekeeper import memory
+from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.inputs.table import Table
+
+# Python's json module writes NaN and Infinity, which JSON does not have.
+_NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN')
+
+
+def read_json_lines(data: bytes, name: str) -> Table:
+    def lines() -> list[tuple[int, bytes]]:
+        return [(n, line) for n, line in enumerate(data.splitlines(), start=1) if line.strip()]
+
+    def table(text: bytes) -> Table:
+        frame = _frame(text) if text.strip() else pl.DataFrame()
+        return Table.of(name, frame, line_of=lambda row: lines()[row][0])
+
+    memory.require(3 * len(data), "reading it", name)
+    with suppress(pl.exceptions.PolarsError):
+        return table(data)
+    for number, line in lines():
+        try:
+            is_object = isinstance(json.loads(line.decode("utf-8")), dict)
+        except (json.JSONDecodeError, RecursionError):
+            is_object = False
+        if not is_object:
+            cause = "this line is not a JSON object. JSON Lines has one whole {...} on each line."
+            raise GatekeeperError(Fault(cause, name, number))
+    regular = b"\n".join(line for _, line in lines())
+    try:
+        return table(_NOT_FINITE.sub(lambda match: match[1] or b"null", regular))
+    except pl.exceptions.PolarsError as error:
+        cause = f"a key changes its type from line to line ({error}). Write it one way throughout."
+        raise GatekeeperError(Fault(cause, name)) from error
+
+
+def _frame(text: bytes) -> pl.DataFrame:
+    """Taking the columns from the first lines is thrice as fast, but polars drops later keys."""
+    with suppress(pl.exceptions.PolarsError):  # a later line has another type
+        frame = pl.read_ndjson(text)
+        cells = sum(frame.count().row(0)) if frame.width else 0
+        if frame.height * frame.width > cells:
+            cells += text.count(b'":null') + text.count(b'": null')
+        if text.count(b'":') == cells:
+            return frame
+    return pl.read_ndjson(text, infer_schema_length=None)
