@@ -59,7 +59,7 @@ def _cases(verdict: Verdict) -> Iterator[_Case]:
     if isinstance(verdict, Selection) and verdict.candidates:
         # A dropped candidate is no failure, unless all are: then there is no rule to carry it.
         nobody = not any(each.eligible for each in verdict.candidates)
-        lines = [summary.headline(verdict), *_lines(standings.cells(verdict))]
+        lines = [summary.headline(verdict), *summary.aligned(standings.cells(verdict))]
         lines += standings.words(verdict)
         yield _Case("select", "failure" if nobody else None, "fail", lines)
     told = "\n".join(rule.message for rule in verdict.rules if rule.status == "error")
@@ -82,14 +82,9 @@ def _of_rule(verdict: Verdict, rule: RuleResult) -> _Case:
             lines.append(f"{getattr(headings, key)}: {getattr(row, key)}")
     if rule.details:
         lines.append(f"{summary.tally(rule, _MOST_DETAILS)}:")
-        lines += _lines(summary.detail_cells(verdict, rule, _MOST_DETAILS))
+        lines += summary.aligned(summary.detail_cells(verdict, rule, _MOST_DETAILS))
     outcome = "failure" if rule.blocks else "skipped" if rule.status == "waived" else None
     return _Case(rule.id, outcome, rule.status, lines)
-
-
-def _lines(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _unique(names: Sequence[str]) -> Iterator[str]:

@@ -183,6 +183,11 @@ def left_out(total: int, most: int, noun: str) -> str:
     return f"Not shown: {counted(total - most, f'more {noun}')}. The JSON verdict has them all."
 
 
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 def _filled(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     """Without the columns that have only a heading."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]

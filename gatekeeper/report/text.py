@@ -2,18 +2,17 @@
 
 import re
 import textwrap
-from dataclasses import astuple
+from itertools import accumulate
 
 import click
 
 from gatekeeper.report import standings
 from gatekeeper.report.summary import (
-    Row,
-    headings,
+    aligned,
     headline,
     needs_words,
     notes,
-    row_of,
+    rule_cells,
     title_of,
     visible,
 )
@@ -34,7 +33,7 @@ def render(verdict: Verdict) -> str:
     if isinstance(verdict, Selection) and verdict.candidates:
         blocks += [ranking_shown(verdict), wrapped(standings.confirmation(verdict))]
     if any(rule.status != "error" for rule in verdict.rules):
-        blocks.append(table(headings(verdict), [row_of(rule) for rule in verdict.rules]))
+        blocks.append(_table(rule_cells(verdict, len(verdict.rules))))
     blocks += [wrapped(error.message, "error: ", 2) for error in verdict.errors[:_MOST_ERRORS]]
     if len(verdict.errors) > _MOST_ERRORS:
         blocks.append(f"... and {len(verdict.errors) - _MOST_ERRORS} more errors.")
@@ -44,23 +43,28 @@ def render(verdict: Verdict) -> str:
     return "\n\n".join(filter(None, blocks)).replace("##[", "## [")
 
 
-def table(heading: Row, rows: list[Row]) -> str:
-    cells = [astuple(row) for row in (heading, *rows)]
-    used = [at for at, column in enumerate(zip(*cells, strict=True)) if any(column[1:])]
-    widths = [min(max(len(row[at]) for row in cells), _WIDEST) for at in used]
+def _table(rows: list[list[str]]) -> str:
+    """Columns: the status, the rule, its figures and what it needs."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths[1], widths[-1] = (min(widths[at], _WIDEST) for at in (1, -1))
     gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= WIDTH else 1
-    return "\n".join(_line([row[at] for at in used], widths, gap) for row in cells)
+    excess = max(sum(widths) + gap * (len(widths) - 1) - WIDTH, 0)
+    widths[1] = max(widths[1] - excess, len(rows[0][1]))
+    starts = list(accumulate((width + gap for width in widths[:-1]), initial=0))
+    return "\n".join(_row(cells, starts) for cells in rows)
 
 
-def _line(cells: list[str], widths: list[int], gap: int) -> str:
-    """Columns line up where they can. A long row gives up its padding, and then wraps."""
-    padded = [cell.ljust(width + gap - 1) for cell, width in zip(cells, widths, strict=True)]
-    for at in reversed(range(1, len(cells))):
-        excess = max(len(" ".join(padded).rstrip()) - WIDTH, 0)
-        padded[at] = cells[at].ljust(len(padded[at]) - excess)
-    status = cells[0]
-    line = wrapped(" ".join(padded[1:]), padded[0] + " ", len(padded[0]) + 3)
-    return _painted(status, status) + line[len(status) :]
+def _row(cells: list[str], starts: list[int]) -> str:
+    """Each cell is under its heading. Where the one before is in its way, it goes a line down."""
+    status, lines = cells[0], [cells[0]]
+    for at, (cell, start) in enumerate(zip(cells[1:], starts[1:], strict=True)):
+        if at and start + len(cell) > WIDTH:
+            start = max(WIDTH - len(cell), starts[1])
+        if cell and len(lines[-1]) >= start:
+            lines.append("")
+        if cell:
+            lines[-1:] = wrapped(cell, lines[-1].ljust(start), starts[1]).split("\n")
+    return _painted(status, status) + "\n".join(lines)[len(status) :]
 
 
 def ranking_shown(ranking: Ranking) -> str:
@@ -76,10 +80,7 @@ def _side_by_side(rows: list[list[str]]) -> list[str]:
         if sum(widths[each] + 2 for each in tables[-1]) + widths[at] > WIDTH:
             tables.append([0, 1])
         tables[-1].append(at)
-    return [
-        "\n".join("  ".join(row[at].ljust(widths[at]) for at in used).rstrip() for row in rows)
-        for used in tables
-    ]
+    return ["\n".join(aligned([[row[at] for at in used] for row in rows])) for used in tables]
 
 
 def wrapped(text: str, lead: str = "", indent: int | None = None) -> str:

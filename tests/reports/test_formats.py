@@ -192,3 +192,18 @@ def test_a_report_that_is_not_asked_for_is_not_even_imported():
 )
 def test_a_narrow_interval_shows_both_its_ends(interval, shown):
     assert shown in str(verdict_of(rule("r", "pass", margin=0, difference_interval=interval)))
+
+
+@pytest.mark.parametrize("name", ["recall", "false_positive_rate_gap_per_age_band", "x" * 90])
+@pytest.mark.parametrize("needs", [">= 0.5", "diff >= -0.0125, >= 0.5, <= 0.9, gap <= 0.05"])
+def test_figures_stay_under_their_headings_in_a_wide_table(name, needs):
+    figures = {"value": 0.8125, "baseline_value": 0.75, "interval": (0.701, 0.909)}
+    rules = [
+        rule("a_rule_with_a_long_name", "inconclusive", requirement="diff > 0", **figures),
+        rule(name, "pass", requirement=needs, **figures),
+    ]
+    top, *lines = str(verdict_of(*rules)).split("\n\n")[1].splitlines()
+    assert max(map(len, lines)) <= 80
+    assert any(line.endswith(needs) for line in lines)
+    for heading, cell in (("value", "0.8125"), ("baseline", "0.75"), ("95%", "[0.701, 0.909]")):
+        assert [line.index(cell) for line in lines if cell in line] == [top.index(heading)] * 2
