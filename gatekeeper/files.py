@@ -1,4 +1,4 @@
-"""Which files make up a model, and their digests. The gate and `verify` must agree on both."""
+"""Which files make up a model or a table, and their digests. Every command must agree on both."""
 
 import errno
 import hashlib
@@ -27,6 +27,15 @@ def files_under(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         add(path, frozenset())
     return found
+
+
+def table_files(folder: Path) -> list[Path]:
+    """The files of a folder of parts, less the markers and checksums that Spark and Dask leave."""
+    return [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(name[0] in "._" for name in path.relative_to(folder).parts)
+    ]
 
 
 def file_digest(path: Path) -> str:

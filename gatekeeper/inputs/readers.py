@@ -9,10 +9,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gatekeeper import limits, memory
 from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.files import file_digest
 from gatekeeper.inputs.delimited import read_delimited
 from gatekeeper.inputs.json_lines import read_json_lines
 from gatekeeper.inputs.parquet import PARQUET, parts_of, read_parquet
@@ -36,9 +38,9 @@ def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str
         path.stat()
         if path.is_dir():
             parts = parts_of(path)
-            return read_parquet(name, parts), _hashers.submit(_folder_digest, path, parts)
+            return read_parquet(path, parts), _hashers.submit(_folder_digest, path, parts)
         if suffix in PARQUET:
-            return read_parquet(name, path), _hashers.submit(_file_digest, path)
+            return read_parquet(path), _hashers.submit(file_digest, path)
         if suffix not in (*DELIMITED, *JSON_LINES, *ARROW):
             cause = (
                 f"{suffix or 'a name with no suffix'} is not a table format. Save it as .csv, "
@@ -46,7 +48,7 @@ def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str
             )
             raise GatekeeperError(Fault(cause, name))
         if suffix in DELIMITED and not zipped:  # polars maps the file, which saves a copy
-            digest = _hashers.submit(_file_digest, path)
+            digest = _hashers.submit(file_digest, path)
             return _text_table(path, suffix, name, verbatim), digest
         memory.require(2 * path.stat().st_size, "reading it", name)
         saved = path.read_bytes()
@@ -78,7 +80,10 @@ def frame_table(frame: Any, name: str) -> Table:
 def _from_pandas(column: Any) -> pl.Series:
     # Not pl.from_pandas, which needs pyarrow for text and fails on a column of mixed types.
     values = column.to_numpy()
-    if values.dtype.kind in "biufMm":
+    if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] == "s":
+        values = values.astype(f"{values.dtype.kind}8[ms]")  # the coarsest that polars has
+    # Integers with gaps come out as floats, which cannot tell large ones apart.
+    if values.dtype.kind in "biuMm" or values.dtype.kind == column.dtype.kind == "f":
         return pl.Series(values)
     cells = column.astype(object).where(column.notna(), None).tolist()
     cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
@@ -114,11 +119,6 @@ def _unzipped(data: bytes, name: str) -> bytes:
     return whole.getvalue()
 
 
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def _folder_digest(folder: Path, parts: list[Path]) -> str:
-    listed = (f"{_file_digest(part)}  {part.relative_to(folder).as_posix()}\n" for part in parts)
+    listed = (f"{file_digest(part)}  {part.relative_to(folder).as_posix()}\n" for part in parts)
     return hashlib.sha256("".join(listed).encode()).hexdigest()

@@ -205,3 +205,34 @@ def test_inputs_carry_their_digests(write):
 )
 def test_a_faulty_manifest(write, text, said):
     assert said in refusal(write("m.json", text), BRIER)
+
+
+def test_only_folders_inside_a_table_add_columns_and_never_replace_one(write):
+    for store, wrong in (("007", 0), ("7", 1)):
+        rows = pl.DataFrame({"label": [1, 0], "prediction": [1, wrong]})
+        write(f"prediction=0/t/store={store}/label=1/part.parquet", rows)
+    found = judged("prediction=0/t", {"metric": "accuracy", "min": 0.5, "per": "store"})
+    assert {each.name: each.value for each in found.details} == {"007": 1, "7": 0.5}
+
+
+def test_parts_may_differ_in_their_types_and_order(write):
+    write("t/1.parquet", pl.DataFrame({"label": [1, 2], "prediction": [1, 2], "note": None}))
+    write("t/2.parquet", pl.DataFrame({"note": "x", "prediction": [3.5, 4.5], "label": [3, 4]}))
+    assert judged("t", {"metric": "mae", "max": 1}, "regression").value == 0.25
+
+
+def test_a_json_key_that_first_appears_late_is_a_column(write):
+    lines = ['{"label": 1, "prediction": 1, "note": null}'] * 200
+    write("t.jsonl", "\n".join([*lines, '{"label": 1, "prediction": 0, "site": "b"}']))
+    found = judged("t.jsonl", {"metric": "accuracy", "min": 0.5, "per": "site"})
+    assert {each.name: each.rows for each in found.details} == {"b": 1, "(missing)": 200}
+
+
+def test_pandas_dates_in_seconds_and_nullable_integers_are_read():
+    days = pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-02"]).astype("datetime64[s]")
+    sites = pd.array([2**53, 2**53 + 1, None], dtype="Int64")
+    rows = pd.DataFrame({"label": 1, "prediction": 1, "day": days, "site": sites})
+    for column, slices in (("day", 2), ("site", 3)):
+        assert (
+            len(judged(rows, {"metric": "accuracy", "min": 0.5, "per": column}).details) == slices
+        )
