@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from gatekeeper.engine.data.columns import Column
 from gatekeeper.engine.data.distances import holm
 from gatekeeper.engine.data.joint import joint_shifts
-from gatekeeper.engine.data.pair import Pair, pair_of
+from gatekeeper.engine.data.pair import Pair, output_names, pair_of
 from gatekeeper.engine.data.scope import IGNORED, Scope, read, scopes_of
 from gatekeeper.engine.data.shifts import Shift, shifts_of
 from gatekeeper.engine.infer import FEWEST_GROUPS
@@ -51,8 +51,8 @@ def judge(rule: DriftRule, run: Run) -> list[RuleResult]:
     pair, limit = pair_of(rule.keys.between, run), rule.keys.max
     level = 1 - run.policy.settings.confidence
     scopes = scopes_of(rule, pair, run)
-    found = list(_compared(scopes[0], pair, rule, run))
-    joint = _joint(found, scopes[0], rule, run, level) if rule.keys.joint else []
+    own, joint = _of_the_splits(scopes[0], pair, rule, run, level)
+    found = list(own)
     taken = {each.name for each in found}
     for each in (each for scope in scopes[1:] for each in _compared(scope, pair, rule, run)):
         each.name += " (candidate)" * (each.name in taken)
@@ -87,6 +87,23 @@ def judge(rule: DriftRule, run: Run) -> list[RuleResult]:
         cautions=list(cautions),
         details=details,
     )
+
+
+def _of_the_splits(
+    scope: Scope, pair: Pair, rule: DriftRule, run: Run, level: float
+) -> tuple[list[_Found], list[_Found]]:
+    """Each column, and the joint test. Kept where no candidate has a say, for a server's sake."""
+
+    def find() -> tuple[list[_Found], list[_Found]]:
+        found = list(_compared(scope, pair, rule, run))
+        joint = _joint(found, scope, rule, run, level) if rule.keys.joint else []
+        if not isinstance(run, IllustratedRun):
+            found = [replace(each, column=None) for each in found]
+        return found, joint
+
+    if not all(truth.owned for truth in pair.truths) or scope.has(output_names(run)[0]):
+        return find()
+    return pair.tables[0].derived(("drift", rule.id, pair.tables[1]), find)
 
 
 def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Run) -> Iterator[_Found]:
