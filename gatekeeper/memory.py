@@ -10,12 +10,10 @@ from gatekeeper.errors import Fault, GatekeeperError
 
 _SMALL = 32 * 2**20
 _SPARE = 128 * 2**20
-_CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-# For versions 2 and 1: the folder, the limit, the use, and the cache that can be given back.
+# For cgroups 2 and 1: the limit, the use, and the file cache, which is given back when needed.
 _CONTROLLERS = {
-    "": ("", "memory.max", "memory.current", ("inactive_file", "active_file")),
+    "": ("memory.max", "memory.current", ("inactive_file", "active_file")),
     "memory": (
-        "memory",
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
         ("total_inactive_file", "total_active_file"),
@@ -29,20 +27,27 @@ def require(size: float, what: str, file: str | None = None) -> None:
     if size < _SMALL or size + _SPARE <= room():
         return
     _glibc("malloc_trim", 0)
-    if size + _SPARE > (free := room()):
+    if size + _SPARE > (left := room()):
         cause = (
             f"{what} needs about {(size + _SPARE) / 2**30:,.1f} GiB more memory, and only "
-            f"{max(free, 0) / 2**30:,.1f} GiB is free. Use fewer rows or columns, or a larger "
+            f"{max(left, 0) / 2**30:,.1f} GiB is free. Use fewer rows or columns, or a larger "
             "machine."
         )
         raise GatekeeperError(Fault(cause, file))
 
 
-def room() -> int:
-    """The bytes left under the machine's memory, a container's limit and `ulimit`."""
+def free(root: Path = Path("/")) -> int:
+    """The bytes left on the machine or in the container, of which psutil knows nothing."""
     import psutil
 
-    rooms = [psutil.virtual_memory().available, *_in_containers()]
+    return min([psutil.virtual_memory().available, *_in_containers(root)])
+
+
+def room() -> int:
+    """As `free`, and within this process's own `ulimit`."""
+    import psutil
+
+    rooms = [free()]
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()
@@ -67,16 +72,16 @@ def _glibc(function: str, *arguments: int) -> None:
             getattr(ctypes.CDLL(None), function)(*arguments)
 
 
-def _in_containers() -> Iterator[int]:
+def _in_containers(root: Path) -> Iterator[int]:
     with suppress(OSError):
-        for line in _MEMBERSHIP.read_text().splitlines():
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controller, path = line.split(":", 2)
             if controller not in _CONTROLLERS:
                 continue
-            root, limit, usage, caches = _CONTROLLERS[controller]
-            own = Path(path.lstrip("/"))
-            for folder in (_CGROUPS / root / each for each in (own, *own.parents)):
+            limit, usage, caches = _CONTROLLERS[controller]
+            mount, own = root / "sys/fs/cgroup" / controller, Path(path.lstrip("/"))
+            for folder in (mount / each for each in (own, *own.parents)):
                 with suppress(OSError, ValueError):  # no such group here, or a limit of "max"
-                    free = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                    left = int((folder / limit).read_text()) - int((folder / usage).read_text())
                     stated = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
-                    yield free + sum(int(stated.get(name, 0)) for name in caches)
+                    yield left + sum(int(stated.get(name, 0)) for name in caches)

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import psutil
 
+from gatekeeper.memory import free
+
 _INTERVAL = 0.004
 _FIELD = re.compile(r"^(\w+):\s+(\d+) kB", re.MULTILINE)
-_LIMIT_FILES = {"": "memory.max", "memory": "memory.limit_in_bytes"}  # cgroups 2, and 1
 
 
 @dataclass(frozen=True)
@@ -41,24 +42,7 @@ def descendants(keeper: psutil.Process) -> list[psutil.Process]:
 
 def room() -> float:
     """The memory that a model may take without endangering the machine, or the container."""
-    free = psutil.virtual_memory().available
-    held = psutil.Process().memory_info().rss
-    return 0.8 * min([free, *(allowed - held for allowed in cgroup_limits())])
-
-
-def cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
-    """The limits on this process's cgroup and those above it, of which psutil knows nothing."""
-    try:
-        memberships = (root / "proc/self/cgroup").read_text().splitlines()
-    except OSError:
-        return
-    for membership in memberships:
-        _, controllers, group = membership.split(":", 2)
-        if controllers in _LIMIT_FILES:
-            mount, own = root / "sys/fs/cgroup" / controllers, Path(group.lstrip("/"))
-            for folder in (own, *own.parents):
-                with suppress(OSError, ValueError):  # absent, or "max"
-                    yield int((mount / folder / _LIMIT_FILES[controllers]).read_text())
+    return 0.8 * free()
 
 
 def resident(keeper: psutil.Process) -> tuple[int, dict[int, Size]]:

@@ -138,13 +138,13 @@ class Aligned:
 
 def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned: bool) -> Aligned:
     """Pair `table` with `truth`. If the policy `owned` the truth, its labels simply win."""
-    id_names = settings.columns.id or ("id",)
+    id_names = settings.columns.id_names
     wanted, given = ids_of(truth, id_names), ids_of(table, id_names)
     if settings.columns.id and wanted is None and given is None:
         truth.require(id_names[0], "the id")
     if table is truth:
         return Aligned(model, table, truth, None, settings)
-    label = settings.columns.label or "label"
+    label = settings.columns.label_name
     labelled = truth.has(label) and table.has(label)
     numeric = settings.task in ("regression", "ranking")
     if wanted is not None and given is not None:

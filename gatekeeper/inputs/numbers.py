@@ -25,13 +25,16 @@ def finite(table: Table, name: str) -> Floats:
     def make() -> Floats:
         series = table.stored(name)
         table.derived(("type", name), lambda: series.dtype)
-        values = numbers(table, series)
-        if not np.isfinite([values.min(), values.max()]).all():
-            missing = ~np.isfinite(values)
-            table.refuse_rows(missing, series, "is missing or not finite", NEVER_DROPPED)
-        return values
+        return all_finite(table, series)
 
     return table.derived(("finite", name), make)
+
+
+def all_finite(table: Table, series: pl.Series) -> Floats:
+    values = numbers(table, series)
+    if not np.isfinite([values.min(), values.max()]).all():
+        table.refuse_rows(~np.isfinite(values), series, "is missing or not finite", NEVER_DROPPED)
+    return values
 
 
 def stored_as(table: Table, name: str) -> pl.DataType:
@@ -67,9 +70,7 @@ def number_columns(table: Table, names: Sequence[str]) -> Floats:
     for start in range(0, len(names), _BLOCK):
         fetched = table.columns(names[start : start + _BLOCK], stored=True)
         for at, series in enumerate(fetched, start):
-            matrix[:, at] = numbers(table, series)
-            missing = ~np.isfinite(matrix[:, at])
-            table.refuse_rows(missing, series, "is missing or not finite", NEVER_DROPPED)
+            matrix[:, at] = all_finite(table, series)
     return matrix
 
 

@@ -135,7 +135,7 @@ class Sources:
             paired = tuple(self.aligned(model, name, truth) for model in models)
             for table in (truth, *tables):
                 table.release("ids")
-            if not owned and truth.has(self.settings.columns.label or "label"):
+            if not owned and truth.has(self.settings.columns.label_name):
                 note = "The labels came with the candidate, not from the policy's datasets."
                 self.notes[note] = None
             facts = Truth(truth, self.settings, owned, paired, self.notes)

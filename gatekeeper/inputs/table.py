@@ -92,9 +92,9 @@ class Table:
         """Whether the two hold the same cells, whatever their names."""
         if (self.height, self.headers) != (other.height, other.headers):
             return False
-        return all(
-            self._fetch([i])[0].equals(other._fetch([i])[0]) for i in range(len(self.headers))
-        )
+        places = range(len(self.headers))
+        batches = [places[:1], *(places[at : at + 64] for at in places[1::64])]
+        return all(all(map(pl.Series.equals, self._fetch(b), other._fetch(b))) for b in batches)
 
     def derived(self, key: Any, make: Callable[[], T]) -> T:
         """Something made from this table, made only once."""

@@ -10,12 +10,13 @@ from gatekeeper.api import Floats, Ints
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.categories import Categories, categories, class_column, complete
-from gatekeeper.inputs.numbers import finite, number_lists
+from gatekeeper.inputs.numbers import all_finite, finite, number_lists
 from gatekeeper.inputs.table import Table
 from gatekeeper.policy.schema import OutputColumns, Settings
 
 _AGREE = "The two models' tables must describe the same rows. Use the policy's 'datasets'."
 INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
+"""What pandas and R call the row names that they save."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Truth:
 
     @property
     def label_name(self) -> str:
-        name = self.settings.columns.label or "label"
+        name = self.settings.columns.label_name
         self.table.require(
             name, "the label", "Name it with `columns: {label: NAME}` in the policy."
         )
@@ -88,14 +89,15 @@ class Truth:
     def features(self) -> Floats:
         """The columns that `columns.features` names, or else the numeric ones with no role."""
         named, blocks = self.settings.columns.features, []
-        for name in named or self.unassigned_columns():
+        names = named or self.unassigned_columns()
+        for name in names:
             self.table.require(name, "a feature")
-            series = self.table.column(name)
+        for name, series in zip(names, self.table.columns(names, stored=True), strict=True):
             if series.dtype.is_nested():
                 blocks.append(number_lists(self.table, series))
             elif named or mostly_numbers(series):
                 self._shared(name, "a feature", numeric=True)
-                blocks.append(finite(self.table, name)[:, None])
+                blocks.append(all_finite(self.table, series)[:, None])
         if not blocks:
             cause = "has no numeric feature columns. Name them with `columns: {features: [...]}`."
             raise GatekeeperError(f"{self.table.name} {cause}")
@@ -105,8 +107,8 @@ class Truth:
         """The headers that have no role, and are not an index that pandas or R left behind."""
         roles = self.settings.columns
         taken = [
-            *(roles.id or ["id"]),
-            roles.label or "label",
+            *roles.id_names,
+            roles.label_name,
             roles.weight,
             roles.group,
             roles.time,

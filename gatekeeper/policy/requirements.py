@@ -4,7 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from gatekeeper.api import StatTest
+import numpy as np
+
+from gatekeeper.api import Floats, StatTest
 from gatekeeper.documents.fields import Quantity
 from gatekeeper.figures import figure
 from gatekeeper.policy.rule import Draft
@@ -46,6 +48,14 @@ class Margin:
     def gain(self) -> float:
         """The change asked for in the good direction: negative where a loss is allowed."""
         return self.amount.value if self.key == "min_improvement" else -self.amount.value
+
+    def difference(self, side: int, baseline: Floats) -> Floats:
+        """What the candidate less the baseline must come to. `side` is the good direction."""
+        return side * self.gain * (np.abs(baseline) if self.relative else np.ones_like(baseline))
+
+    def factor(self, side: int, baseline: Floats) -> Floats | None:
+        """A relative margin asks about `candidate - factor * baseline`, which is less certain."""
+        return 1 + side * self.gain * np.sign(baseline) if self.relative else None
 
 
 STRICTLY_BETTER = Margin("min_improvement", Quantity(0.0, None, "0"), strict=True)

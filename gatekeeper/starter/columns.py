@@ -12,7 +12,7 @@ from gatekeeper import limits
 from gatekeeper.api import Bools, Floats
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.inputs.categories import categories, class_key
-from gatekeeper.inputs.numbers import number_lists, numbers
+from gatekeeper.inputs.numbers import MISSING, number_lists, numbers
 from gatekeeper.inputs.table import Table
 
 
@@ -88,6 +88,8 @@ class Column:
     def numbers(self) -> Floats | None:
         """The finite and the missing alike; None if it holds anything but numbers."""
         try:
+            if self.series.dtype == pl.String and not _may_be_numbers(self.series):
+                return None
             values = numbers(self.table, self.series)
         except GatekeeperError:
             return None
@@ -134,6 +136,13 @@ class Column:
     @property
     def unique(self) -> bool:
         return not self.series.has_nulls() and self.series.n_unique() == self.table.height
+
+
+def _may_be_numbers(text: pl.Series) -> bool:
+    """A word or a date in the first cells settles it, without trying every spelling on the rest."""
+    first = text.head(100).drop_nulls().str.strip_chars().str.to_lowercase()
+    words = first.filter(~first.is_in([*MISSING, "true", "false"]))
+    return not words.str.contains(r"^[a-hj-z]{2}|\d-\d+-\d").any()
 
 
 def key_of(name: str) -> str:

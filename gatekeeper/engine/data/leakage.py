@@ -200,7 +200,7 @@ class _Search:
     @cached_property
     def _ids(self) -> list[pl.Series] | None:
         """As text, since one file may hold 7 where the other holds "7" or 7.0."""
-        names = self.roles.id or ("id",)
+        names = self.roles.id_names
         ids = []
         for table in self.pair.tables:
             if self.roles.id or "id" in self.asked:

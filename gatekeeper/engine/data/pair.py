@@ -16,8 +16,6 @@ from gatekeeper.policy.data_rules import DriftRule, LeakageRule, StratificationR
 from gatekeeper.policy.schema import OutputColumns
 from gatekeeper.verdict import RuleResult
 
-"""What pandas and R call the row names that they save."""
-
 # Only these can have another spelling as a class, and a loop over the rest would be slow.
 _RESPELT = r"(?i)^(true|false|\+1|-0|[-+]?\d\.\d+e[-+]\d\d)$"
 

@@ -59,7 +59,7 @@ def scopes_of(rule: DriftRule, pair: Pair, run: Run) -> list[Scope]:
     skips: dict[str, Sequence[str | None]] = {IGNORED: keys.ignore}
     if not keys.columns:
         skips |= {
-            "the id": roles.id or ["id"],
+            "the id": roles.id_names,
             "the group": [roles.group],
             "the time": [roles.time],
         }
@@ -95,7 +95,7 @@ def _gather(scope: Scope, names: Sequence[str], skips: Mapping[str, Sequence[str
 def read(scope: Scope, both: Sequence[pl.Series], rule: DriftRule, run: Run) -> Column:
     """A column as drift sees it: classes are categories, and identifiers are text."""
     settings, name = run.policy.settings, both[0].name
-    is_class = _among(name, [settings.columns.label or "label", output_names(run)[0]], scope)
+    is_class = _among(name, [settings.columns.label_name, output_names(run)[0]], scope)
     told = _among(name, rule.keys.categorical, scope)
     if told or (is_class and settings.task in (*CLASSIFICATION, "clustering")):
         return replace(columns.read(scope.tables, both, coded=True), kind="categories")

@@ -164,7 +164,7 @@ def _margin(
     side = rule.scale.side
     limit = np.zeros(len(baseline))
     if margin:
-        limit += side * margin.gain * (np.abs(baseline) if margin.relative else 1)
+        limit += margin.difference(side, baseline)
     change = measured.change and measured.change(limit, level)
     if margin is None:
         return change, []

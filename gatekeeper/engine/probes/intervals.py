@@ -45,11 +45,9 @@ class Intervals:
         own = student(values[0], draws[0].var(ddof=1), method, paired=False)
         if len(values) == 1:
             return own, None
-        # A margin that is a share of the baseline is as uncertain as the baseline is.
-        margin, factor = self.rule.margin, 1.0
-        if margin and margin.relative:
-            direction = 1 if self.rule.scale.better == "higher" else -1
-            factor += direction * margin.gain * np.sign(values[1])
+        margin = self.rule.margin
+        relative = margin.factor(self.rule.scale.side, np.array(values[1])) if margin else None
+        factor = 1.0 if relative is None else float(relative)
         variance = max((draws[0] - each * draws[1]).var(ddof=1) for each in (1, factor)) + doubt**2
         return own, student(values[0] - values[1], variance, f"paired_{method}", paired=True)
 

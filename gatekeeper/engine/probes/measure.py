@@ -149,8 +149,7 @@ class ProbeMeasurer:
         margin = job.rule.margin
         if margin is None or measured.baseline is None or measured.change is None:
             return np.nan, np.nan, np.nan
-        side = 1 if job.rule.scale.better == "higher" else -1
-        limit = side * margin.gain * (abs(measured.baseline[0]) if margin.relative else 1)
+        limit = margin.difference(job.rule.scale.side, measured.baseline)[0]
         interval = measured.change(np.array([limit]), self._settings.confidence)
         return limit, interval.low[0], interval.high[0]
 

@@ -45,10 +45,7 @@ def summary_of(
     baseline = identical = paired = None
     if len(estimates) == 2:
         baseline, identical = values[1], _identical(comparison)
-        factor = None
-        if rule.margin and rule.margin.relative:
-            direction = 1 if rule.scale.better == "higher" else -1
-            factor = 1 + direction * rule.margin.gain * np.sign(baseline)
+        factor = rule.margin.factor(rule.scale.side, baseline) if rule.margin else None
         paired = comparison.paired(factor) if metric.interval else None
     one_by_one = "sample" not in source.test.item.inputs
     offers = (

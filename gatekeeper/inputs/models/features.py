@@ -102,7 +102,7 @@ def _holds_label(table: Table, name: str, settings: Settings) -> bool:
                 return [header, *parts[cut:]]
         return [name]
 
-    return all(map(str.__eq__, path(name), path(settings.columns.label or "label")))
+    return all(map(str.__eq__, path(name), path(settings.columns.label_name)))
 
 
 def _typed(table: Table, series: pl.Series, wanted: FeatureType | None) -> pl.Series:
