@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Or the tests would write to a real ledger.
-os.environ.pop("GATEKEEPER_LEDGER", None)
+# Or the tests would write to a real ledger, or submit to a real server.
+for variable in ("GATEKEEPER_LEDGER", "GATEKEEPER_SERVER", "GATEKEEPER_TOKEN"):
+    os.environ.pop(variable, None)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile(
