@@ -63,28 +63,30 @@ class Reader:
         """A record that another one names, and that must therefore be there."""
         return self.get(number) or self.damaged(f"record {number} is missing")
 
-    def history(self, name: str, most: int) -> list[Record]:
+    def history(
+        self, name: str, most: int, before: int = LARGEST_ID, kind: Kind | None = None
+    ) -> list[Record]:
         """Newest first."""
-        return self._latest(most, records.c.name_key == name_key(name))
+        named = records.c.name_key == name_key(name)
+        of_kind = [] if kind is None else [records.c.kind == kind]
+        return self._latest(most, named, records.c.id < before, *of_kind)
 
     def trail(self, most: int, before: int | None = None) -> list[Record]:
         """The records of every name and kind, newest first."""
         earlier = [] if before is None else [records.c.id < max(0, min(before, LARGEST_ID))]
         return self._latest(most, *earlier)
 
-    def latest_by_name(self) -> list[Record]:
+    def latest_by_name(self, most: int = LARGEST_ID, before: int = LARGEST_ID) -> list[Record]:
         """The last record of each model, newest first."""
         named = records.c.name_key != name_key(None)
         last = select(func.max(records.c.id)).where(named).group_by(records.c.name_key)
-        return self._latest(LARGEST_ID, records.c.id.in_(last))
+        return self._latest(most, records.c.id.in_(last), records.c.id < before)
 
     def champion(self, name: str) -> Champion | None:
         self.end()
-        named = records.c.name_key == name_key(name)
         changes = [
-            record
-            for kind in ("promotion", "rollback")
-            for record in self._latest(1, named, records.c.kind == kind)
+            *self.history(name, 1, kind="promotion"),
+            *self.history(name, 1, kind="rollback"),
         ]
         if not changes:
             return None

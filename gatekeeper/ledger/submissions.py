@@ -4,16 +4,19 @@ Such a record has `submission`: `content`, a digest of the whole candidate, and 
 its name and its predictions on the test sets, whatever their format and order.
 """
 
+from functools import cache
 from typing import Any
 
-from sqlalchemy import insert, or_, select
+from sqlalchemy import Select, and_, case, exists, false, func, insert, or_, select
 
 from gatekeeper.ledger.records import Record, digest_of, name_key
 from gatekeeper.ledger.roles import person_of
-from gatekeeper.ledger.store import Reader, Writer
-from gatekeeper.ledger.tables import submissions
+from gatekeeper.ledger.store import LARGEST_ID, Reader, Writer
+from gatekeeper.ledger.tables import records, submissions
 
-_WAITING = "waiting"
+_WAITING, _CLOSED = "waiting", "closed"
+_UNJUDGED = "unjudged"
+"""An error, such as an approver's wrong --baseline, takes nothing from an earlier pass."""
 
 
 def index(writer: Writer, record: Record) -> None:
@@ -26,6 +29,7 @@ def row_of(record: Record) -> dict[str, Any] | None:
     if record["kind"] != "verdict" or "submission" not in record.body:
         return None
     unpromoted = "files" in record.body and "approved_by" not in record.body
+    settled = _UNJUDGED if record["verdict"]["verdict"] == "error" else _CLOSED
     return {
         "record": record.id,
         "name_key": name_key(record["name"]),
@@ -33,7 +37,7 @@ def row_of(record: Record) -> dict[str, Any] | None:
         "person": _person(record["submitted_by"]),
         "content": record["submission"]["content"],
         "answers": record["submission"]["answers"],
-        "state": _WAITING if unpromoted else "closed",
+        "state": _WAITING if unpromoted else settled,
     }
 
 
@@ -53,26 +57,60 @@ def is_own(reader: Reader, record: Record, name: str) -> bool:
     return _person(name) in (_person(record["submitted_by"]), reader.connection.scalar(first))
 
 
-def waiting(reader: Reader, name: str | None = None) -> list[int]:
+def waiting(
+    reader: Reader, most: int, name: str | None = None, before: int = LARGEST_ID
+) -> list[Record]:
     """The passes since their model's champion last changed, each candidate once, newest first."""
-    names = select(submissions.c.name_key, submissions.c.record).where(
-        submissions.c.state == _WAITING,
-        *([] if name is None else [submissions.c.name_key == name_key(name)]),
+
+    @cache
+    def reigning(name: str) -> object:
+        champion = reader.champion(name)
+        return champion and champion.promotion.body.get("submission", {}).get("content")
+
+    passes = _open_passes(name)
+    found: list[Record] = []
+    while room := most - len(found):
+        query = passes.where(submissions.c.record < before).limit(room)
+        numbers = list(reader.connection.scalars(query))
+        batch = map(reader.linked, numbers)
+        found += (each for each in batch if each["submission"]["content"] != reigning(each["name"]))
+        if len(numbers) < room:
+            break
+        before = numbers[-1]
+    return found
+
+
+def is_waiting(reader: Reader, record: Record) -> bool:
+    if (row := row_of(record)) is None or row["state"] != _WAITING:
+        return False
+    return [each.id for each in waiting(reader, 1, record["name"], record.id + 1)] == [record.id]
+
+
+def _open_passes(name: str | None) -> Select[Any]:
+    """Of a candidate's passes under one policy, the first that nothing has closed since."""
+    this, other = submissions.c, submissions.alias().c
+    changes = select(records.c.name_key, func.max(records.c.id).label("since"))
+    changes = changes.where(records.c.kind.in_(("promotion", "rollback")))
+    query = select(this.record).where(this.state == _WAITING)
+    if name is not None:
+        changes = changes.where(records.c.name_key == name_key(name))
+        query = query.where(this.name_key == name_key(name))
+    changed = changes.group_by(records.c.name_key).subquery()
+    since = func.coalesce(changed.c.since, 0)
+    alike = (other.content == this.content, other.policy_key == this.policy_key)
+    previous_pass = (
+        select(case((other.state == _WAITING, other.record), else_=0))
+        .where(*alike, other.record < this.record, other.state != _UNJUDGED)
+        .order_by(other.record.desc())
+        .limit(1)
     )
-    found: list[int] = []
-    for key, number in {row[0]: row[1] for row in reader.connection.execute(names)}.items():
-        champion = reader.champion(reader.linked(number)["name"])
-        reigning = champion and champion.promotion.body.get("submission", {}).get("content")
-        since = submissions.c.record > (champion.since if champion else 0)
-        query = select(submissions).where(submissions.c.name_key == key, since)
-        passes: dict[tuple[str, str], int] = {}
-        for row in reader.connection.execute(query.order_by(submissions.c.record)):
-            if row.state == _WAITING and row.content != reigning:
-                passes.setdefault((row.content, row.policy_key), row.record)
-            else:
-                passes.pop((row.content, row.policy_key), None)
-        found += passes.values()
-    return sorted(found, reverse=True)
+    first = and_(this.record > since, func.coalesce(previous_pass.scalar_subquery(), 0) <= since)
+    closed = exists().where(*alike, other.record > this.record, other.state == _CLOSED)
+    # CASE fixes the order, or each repeat of a candidate would be held against all the later ones.
+    query = query.where(case((first, ~closed), else_=false()))
+    return query.outerjoin(changed, changed.c.name_key == this.name_key).order_by(
+        this.record.desc()
+    )
 
 
 def _person(name: str) -> str:

@@ -21,8 +21,7 @@ def history(ledger: Ledger, name: str, most: int) -> Answer:
     return {
         "name": name,
         "champion": champion and _brief(champion.promotion),
-        "records": [_brief(record) for record in found[:most]],
-        "more": len(found) > most,
+        **_listed(found, most),
     }
 
 
@@ -43,16 +42,13 @@ def models(ledger: Ledger) -> list[Answer]:
 def waiting(ledger: Ledger, most: int, name: str | None = None) -> Answer:
     """The submissions that passed against the present champion, and that nobody has approved."""
     with ledger.reading() as reader:
-        found = submissions.waiting(reader, name)
-        listed = [_brief(reader.linked(number)) for number in found[:most]]
-    return {"records": listed, "more": len(found) > most}
+        return _listed(submissions.waiting(reader, min(most + 1, LARGEST_ID), name), most)
 
 
 def trail(ledger: Ledger, most: int, before: int | None = None) -> Answer:
     """Everything that was recorded, tokens included, newest first."""
     with ledger.reading() as reader:
-        found = reader.trail(min(most + 1, LARGEST_ID), before)
-    return {"records": [_brief(record) for record in found[:most]], "more": len(found) > most}
+        return _listed(reader.trail(min(most + 1, LARGEST_ID), before), most)
 
 
 def shown(ledger: Ledger, number: int) -> Answer:
@@ -72,6 +68,10 @@ def whole(record: Record) -> Answer:
 
 def audited(found: Audit) -> Answer:
     return {"ok": not found.problems, **asdict(found)}
+
+
+def _listed(found: list[Record], most: int) -> Answer:
+    return {"records": [_brief(record) for record in found[:most]], "more": len(found) > most}
 
 
 def _brief(record: Record) -> Answer:

@@ -103,6 +103,15 @@ def test_an_approval_is_judged_against_the_present_champion(gate, name):
     assert (gate.approve(good).json()["verdict"], waiting(gate, name)) == ("fail", [])
 
 
+def test_an_approvers_mistake_leaves_a_submission_waiting(gate, name):
+    crown(gate, name)
+    gate.submit(name, 2, 30, policy="prod")
+    mistaken = gate.submit(
+        name, 2, 30, "approver", policy="prod", baseline="trivial", to="promotions"
+    )
+    assert (mistaken.json()["verdict"], waiting(gate, name)) == ("error", ["2"])
+
+
 @pytest.mark.parametrize(("wrong", "said"), [(13, "pass"), (150, "fail")])
 def test_a_retry_is_answered_from_the_ledger(gate, name, wrong, said):
     with ThreadPoolExecutor(4) as pool:

@@ -185,4 +185,5 @@ def test_the_waiting_list_is_paged_without_a_gap(gate, name, monkeypatch):
             found = listings.waiting(reader, found.older)
             assert len(found.records) <= 2
             seen += [record.id for record in found.records]
-        assert seen == submissions.waiting(reader) and len(seen) >= 4
+        assert seen == [each.id for each in submissions.waiting(reader, 10_000)]
+        assert len(seen) >= 4

@@ -50,10 +50,10 @@ def model(
             raise Refusal(404, f"The ledger has nothing on a model called {quoted(name)}.")
         reign, found = _reign(reader, name), listings.history(reader, name, before)
         champion = reign["champion"]
-        verdicts = listings.history(reader, name, kind="verdict", most=_CHARTED_VERDICTS).records
+        verdicts = reader.history(name, _CHARTED_VERDICTS, kind="verdict")
         earlier = []
         if champion and visitor.holder.may("approver"):
-            promotions = listings.history(reader, name, kind="promotion").records
+            promotions = reader.history(name, listings.PAGE, kind="promotion")
             earlier = [each for each in promotions if each.id != champion.id]
             earlier.sort(key=lambda each: each.id != champion["replaces"])
     return page(
@@ -97,8 +97,7 @@ def one_record(
     shown = service.record(number)
     with service.ledger.reading() as reader:
         record = reader.linked(number)
-        kept = record["kind"] == "verdict" and "files" in record.body
-        waits = kept and number in submissions.waiting(reader, record["name"])
+        waits = submissions.is_waiting(reader, record)
         row = row_of(record) | {"own": waits and _is_own(reader, record, visitor), "waits": waits}
     row["hash"] = record.hash
     if "verdict" not in shown:
