@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from gatekeeper import progress
 from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.remote.proxy import proxy_for
 
 TOKEN_VARIABLE = "GATEKEEPER_TOKEN"
 
@@ -65,6 +66,8 @@ class Server:
             raise GatekeeperError(
                 f"{TOKEN_VARIABLE} {found}. Set it to one from `gatekeeper token create`."
             )
+        # Over plain HTTP a proxy would read the token, so none is used.
+        self._proxy = proxy_for(parts.netloc) if self._secure else None
         self._met = False
 
     def ask(self, path: str, body: Body | None = None, seconds: float = _ANSWER_SECONDS) -> Any:
@@ -98,12 +101,19 @@ class Server:
             "runs the same release."
         )
 
+    def _connection(self) -> http.client.HTTPConnection:
+        kind = http.client.HTTPSConnection if self._secure else http.client.HTTPConnection
+        port = kind.default_port if self._port is None else self._port
+        if self._proxy is None:
+            return kind(self._host, port, timeout=_CONNECT_SECONDS)
+        connection = kind(self._proxy.host, self._proxy.port, timeout=_CONNECT_SECONDS)
+        connection.set_tunnel(self._host, port, dict(self._proxy.headers))
+        return connection
+
     def _exchange(
         self, path: str, headers: dict[str, str], body: Body | None, seconds: float
     ) -> _Answer:
-        kind = http.client.HTTPSConnection if self._secure else http.client.HTTPConnection
-        port = kind.default_port if self._port is None else self._port
-        with closing(kind(self._host, port, timeout=_CONNECT_SECONDS)) as connection:
+        with closing(self._connection()) as connection:
             connection.connect()
             connection.sock.settimeout(seconds)
             # A refusal may come before the upload is over, and is then still there to read.
@@ -146,10 +156,16 @@ class Server:
             "no whole HTTP answer came" if garbled else getattr(error, "strerror", None) or error
         )
         fix = "Check the URL, and that the server is running."
-        if sent:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            cause = f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+            fix = "For a private authority, set SSL_CERT_FILE."
+        elif sent:
             fix = "The request may have been recorded: see `gatekeeper history`."
+        elif self._proxy:
+            fix = "Check the URL and HTTPS_PROXY, or list the server in NO_PROXY."
+        way = f" through the proxy {self._proxy.host}:{self._proxy.port}" if self._proxy else ""
         return GatekeeperError(
-            f"Cannot reach the server {self.url}: {str(cause).rstrip('.')}. {fix}"
+            f"Cannot reach the server {self.url}{way}: {str(cause).rstrip('.')}. {fix}"
         )
 
 
