@@ -93,8 +93,8 @@ def test_odd_text_and_numbers(gate):
         assert gate.post("/v1/rollbacks", "approver", content=body).status_code in (409, 422)
 
 
-def packed(write, **options):
-    rows = pl.select(prediction=pl.repeat(True, 70_000_000))
+def packed(write, cell=True, count=70_000_000, **options):
+    rows = pl.select(prediction=pl.repeat(cell, count))
     getattr(rows, write)(buffer := io.BytesIO(), **options)
     return buffer.getvalue()
 
@@ -105,6 +105,8 @@ def packed(write, **options):
         ("p.csv.gz", lambda: gzip.compress(b"0" * 2**24) * 33),
         ("p.csv", lambda: gzip.compress(b"0" * 2**24) * 33),
         ("p.parquet", lambda: packed("write_parquet")),
+        ("long.parquet", lambda: packed("write_parquet", "x" * 2**20, 520)),
+        ("long.arrow", lambda: packed("write_ipc", "x" * 2**20, 520, compression="zstd")),
         ("p.arrow", lambda: packed("write_ipc", compression="zstd")),
         ("p.arrows", lambda: packed("write_ipc_stream", compression="zstd")),
     ],

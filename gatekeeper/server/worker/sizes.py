@@ -16,6 +16,7 @@ _GZIP = b"\x1f\x8b"
 _PACKED = (_GZIP, b"\x28\xb5\x2f\xfd", b"\x78\x01", b"\x78\x9c", b"\x78\xda")
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 _CELL_BYTES = 8
+_OF_ANY_LENGTH = (pl.String, pl.Binary)
 
 
 def expect_within(paths: list[Path], limit: int) -> None:
@@ -41,19 +42,19 @@ def _unpacked(path: Path, room: int) -> int:
     with path.open("rb") as file:
         start = file.read(8)
     if not start.startswith(_GZIP):
-        return _declared(path, start)
+        return _columnar(path, start, room)
     size = 0
     with gzip.open(path) as file:
         start = file.read(8)
         while size <= room and (data := file.read(2**22)):
             size += len(data)
     if size <= room and start.startswith((*_PACKED, _ARROW_FILE, _ARROW_STREAM)):
-        return max(size, _declared(io.BytesIO(gzip.decompress(path.read_bytes())), start))
+        return max(size, _columnar(io.BytesIO(gzip.decompress(path.read_bytes())), start, room))
     return size + len(start)
 
 
-def _declared(source: Path | io.BytesIO, start: bytes) -> int:
-    """By a columnar file's count of cells. The limit on memory stands behind this estimate."""
+def _columnar(source: Path | io.BytesIO, start: bytes, room: int) -> int:
+    """Numbers are counted, but text and lists must be read, within the worker's limit on memory."""
     if start.startswith(_PACKED):
         raise Refusal(422, "A file is compressed twice, or not with gzip. Use gzip, once.")
     if start.startswith(_PARQUET):
@@ -65,4 +66,9 @@ def _declared(source: Path | io.BytesIO, start: bytes) -> int:
     else:
         return 0
     rows: int = scan.select(pl.len()).collect().item()
-    return rows * len(scan.collect_schema()) * _CELL_BYTES
+    kinds = scan.collect_schema().dtypes()
+    size = rows * len(kinds) * _CELL_BYTES
+    long = [at for at, kind in enumerate(kinds) if kind.is_nested() or kind in _OF_ANY_LENGTH]
+    if long and size <= room:
+        size += int(scan.select(pl.nth(long)).collect().estimated_size())
+    return size
