@@ -9,6 +9,8 @@ from gatekeeper.server.refusals import Refusal
 from gatekeeper.verdict import Receipt, Verdict
 
 _OF_THE_DATA = ("datasets", "test_sets", "uses", "policy")
+_MARKS_OF_A_SERVER = {"policy_name", "model_claimed"}
+"""A rollback has only the second, from the promotion that it restores."""
 _OF_A_RULE = ("id", "status", "severity", "metric", "split", "waiver")
 _UNSEALED = (
     "This verdict was recorded without the server, so its figures and messages are not sealed, and "
@@ -30,10 +32,18 @@ def stored_verdict(reader: Reader, ticket: Ticket) -> Verdict | None:
     return verdict_of(reader.linked(receipt.id)["verdict"]).model_copy(update={"ledger": receipt})
 
 
+def public_listing(listing: Answer) -> Answer:
+    return listing | {"records": list(map(public, listing["records"]))}
+
+
 def public(record: Answer) -> Answer:
     """A local run may write to the same ledger, and its verdict may quote the labels."""
     shown = {key: value for key, value in record.items() if key not in _OF_THE_DATA}
-    if "verdict" in shown and "policy_name" not in shown:
+    if _MARKS_OF_A_SERVER & shown.keys():
+        return shown
+    if "digests" in shown:  # that of a small test set could be matched by trying labellings
+        shown["digests"] = shown["digests"] | {"data": None}
+    if isinstance(shown.get("verdict"), dict):
         verdict = shown["verdict"]
         kept = {key: verdict[key] for key in ("schema", "verdict", "candidate", "baseline")}
         rules = [{key: rule.get(key) for key in _OF_A_RULE} for rule in verdict["rules"]]

@@ -23,7 +23,7 @@ from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.texts import Answer
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.ledger.tokens import Holder, holder_of
-from gatekeeper.server.answers import permit, public, stored_verdict
+from gatekeeper.server.answers import permit, public, public_listing, stored_verdict
 from gatekeeper.server.jobs import Job, Setup
 from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
@@ -108,11 +108,24 @@ class Service:
         ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to])
         with _refused_as(409):
             record = roll_back(self.ledger, name, reason, Provenance(holder.name), to, ticket)
-        return views.whole(record)
+        return public(views.whole(record))
 
     def history(self, name: str, most: int) -> Answer:
         with _refused_as(404):
-            return views.history(self.ledger, name, most)
+            found = views.history(self.ledger, name, most)
+        return public_listing(found) | {"champion": found["champion"] and public(found["champion"])}
+
+    def models(self) -> list[Answer]:
+        return [
+            model | {key: model[key] and public(model[key]) for key in ("champion", "latest")}
+            for model in views.models(self.ledger)
+        ]
+
+    def waiting(self, most: int, name: str | None) -> Answer:
+        return public_listing(views.waiting(self.ledger, most, name))
+
+    def trail(self, most: int, before: int | None) -> Answer:
+        return public_listing(views.trail(self.ledger, most, before))
 
     def record(self, number: int) -> Answer:
         """One record with its verdict, as any holder of a token may see it."""

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import gatekeeper
-from tests.ledger.builders import model, problems, table
+from tests.ledger.builders import history, model, problems, table
 from tests.server.harness import predictions
 
 
@@ -136,3 +136,17 @@ def test_a_local_promotion_is_a_baseline_but_its_verdict_is_not_shown(gate, name
     manifest = {"name": name, "predictions": "p.csv"}
     verdict = gate.send(manifest, {"p.csv": predictions(20)}, policy="prod").json()
     assert verdict["rules"][0]["baseline_value"] == 0.7
+
+
+def test_no_route_gives_a_local_runs_digest_of_a_small_test_set(gate, name, write):
+    policy = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.5}]}
+    policy["datasets"] = {"test": write("few.csv", table(0).drop("prediction")[:20])}
+    for version in (1, 2):
+        candidate = {"name": name, "version": version, "predictions": table(version)[:20]}
+        last = gatekeeper.promote(candidate, policy, ledger=gate.ledger).ledger
+    stored = history(gate.ledger, name)["records"]
+    digests = {stored[1]["datasets"]["test"], *(each["digests"]["data"] for each in stored)}
+    replies = [gate.post("/v1/rollbacks", "approver", json={"name": name, "reason": "r"})]
+    replies += [gate.get(f"/v1/{path}") for path in ("models", "records", f"records/{last.id}")]
+    for reply in (*replies, gate.get("/v1/history", name=name)):
+        assert name in reply.text and not [each for each in digests if each in reply.text]

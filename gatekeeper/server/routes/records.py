@@ -7,7 +7,6 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from gatekeeper.ledger import views
 from gatekeeper.server.auth import Approver, Reader
 from gatekeeper.server.routes import Document, Key, refusals
 from gatekeeper.server.service import Served
@@ -37,7 +36,7 @@ _ROLLBACK = {
 @router.get("/models", responses=refusals())
 def models(_: Reader, service: Served) -> Document:
     """`models`: each `name`, with its `champion` and its `latest` record."""
-    return Document({"models": views.models(service.ledger)})
+    return Document({"models": service.models()})
 
 
 @router.get("/history", responses=refusals(404, 422))
@@ -49,13 +48,13 @@ def history(_: Reader, service: Served, name: str, limit: _Limit = 100) -> Docum
 @router.get("/waiting", responses=refusals(422))
 def waiting(_: Reader, service: Served, name: str | None = None, limit: _Limit = 100) -> Document:
     """The `records` of the submissions that await approval, and whether there are `more`."""
-    return Document(views.waiting(service.ledger, min(limit, MOST_RECORDS), name))
+    return Document(service.waiting(min(limit, MOST_RECORDS), name))
 
 
 @router.get("/records", responses=refusals(422))
 def trail(_: Reader, service: Served, before: int | None = None, limit: _Limit = 100) -> Document:
     """The audit trail: all `records`, newest first. For `more`, pass the last id as `before`."""
-    return Document(views.trail(service.ledger, min(limit, MOST_RECORDS), before))
+    return Document(service.trail(min(limit, MOST_RECORDS), before))
 
 
 @router.get("/records/{id}", responses=refusals(404, 422))
