@@ -10,6 +10,7 @@ import schemathesis
 from hypothesis import given, seed, settings
 from schemathesis.checks import not_a_server_error
 
+from gatekeeper.errors import quoted
 from tests.server.harness import predictions
 
 
@@ -22,7 +23,8 @@ def test_a_path_in_a_manifest_is_never_opened(gate, name, key):
                 continue  # these are reported numbers
             manifest = {"name": name, "predictions": "p.csv", "columns": {"prediction": "label"}}
             reply = gate.send(manifest | {key: value}, {"p.csv": predictions(0)})
-            assert (reply.status_code, "was not uploaded" in reply.text) == (422, True)
+            assert reply.status_code == 422
+            assert f"{quoted(str(path))} was not uploaded" in reply.json()["errors"][0]["message"]
 
 
 def test_a_path_said_to_be_absent_is_not_looked_for(gate, name):

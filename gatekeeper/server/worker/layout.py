@@ -15,6 +15,7 @@ from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
 from gatekeeper.server.jobs import Upload
+from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.worker.names import Names
 from gatekeeper.submission import key_of, references, rewritten
 
@@ -48,7 +49,7 @@ def of_upload(upload: Upload, folder: Path, names: Names) -> Layout:
         name = PurePosixPath(given.name.removesuffix(".gz")).stem or "candidate"
         written = Document(str(manifest), {"name": name, "predictions": key}, folder, {})
         files = files or {key: folder / "0"}
-    keys = list(dict.fromkeys(map(key_of, references(written.content))))
+    keys = {key_of(reference): reference for reference in references(written.content)}
     places = {key: f"files/{at}/{_plain(key)}" for at, key in enumerate(keys)}
     for key, place in places.items():
         names.add(folder / place, str(home / key))
@@ -61,10 +62,11 @@ def of_upload(upload: Upload, folder: Path, names: Names) -> Layout:
             continue
         if lasts.count(last) > 1 or not _moved(files, last, folder / places[key]):
             cause = (
-                f"{quoted(key)} was not uploaded, and the server opens no path or URL that a "
+                f"{quoted(keys[key])} was not uploaded, and the server opens no path or URL that a "
                 "submission names. Send the file with the manifest."
             )
-            raise GatekeeperError(Fault(cause, str(manifest)))
+            # Not reworded as the engine's faults are, which would confirm a guess at our folders.
+            raise Refusal(422, Fault(cause, upload.manifest))
     _write(manifest, rewritten(written.content, lambda path: places[key_of(path)]))
     return Layout(manifest, replace(written, name=str(manifest)))
 
