@@ -52,6 +52,8 @@ class Reply(BaseModel):
     status: int = 200
     verdict: str = ""
     """As JSON."""
+    repeated: bool = False
+    """A retry overtook this request, and has been counted."""
     faults: list[tuple[str, str | None, int | None]] = []
     log: str | None = None
     """For the operator alone."""

@@ -81,6 +81,8 @@ class Service:
         if reply.status != 200:
             raise Refusal(reply.status, *(Fault(*each) for each in reply.faults))
         verdict = Verdict.model_validate_json(reply.verdict)
+        if reply.repeated:
+            return verdict
         self.metrics.verdicts.labels(job.policy, verdict.verdict).inc()
         receipt = verdict.ledger.model_dump(include={"id", "promotion"}) if verdict.ledger else {}
         log("verdict", actor=job.who.actor, policy=job.policy, verdict=verdict.verdict, **receipt)

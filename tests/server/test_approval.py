@@ -119,7 +119,8 @@ def test_a_retry_is_answered_from_the_ledger(gate, name, wrong, said):
     replies.append(gate.submit(name, 1, wrong, key=name))
     assert replies[0].json()["verdict"] == said
     assert all(reply.json() == replies[0].json() for reply in replies)
-    assert len(gate.history(name)["records"]) == 1
+    (record,) = gate.history(name)["records"]
+    assert [event.get("id") for event in gate.events].count(record["id"]) == 1
     assert gate.submit(name, 1, 14, key=name).status_code == 409
     anothers = gate.submit(name, 1, 14, "second approver", key=name)
     first, again = (gate.approve(anothers, key=name).json() for _ in range(2))

@@ -40,7 +40,7 @@ class Judge:
                 verdict = self._kept(job, job.source, seal, names)
             return Reply(verdict=verdict.model_dump_json())
         except Answered as answered:
-            return Reply(verdict=answered.verdict.model_dump_json())
+            return Reply(verdict=answered.verdict.model_dump_json(), repeated=True)
         except Refusal as refusal:
             return _reply(refusal)
         except Unavailable as error:
