@@ -159,6 +159,18 @@ def test_a_verdict_recorded_without_the_server_shows_no_figure(gate, name):
         assert page.status_code == 200 and not re.search(r"0\.565|56\.5%", page.text)
 
 
+def test_the_champions_metric_is_charted_first(gate, name):
+    gate.approve(gate.submit(name, "1", 20))
+    with opened(gate.ledger).writing(Provenance("ci")) as writer:
+        (latest,) = writer.history(name, 1, kind="verdict")
+        verdict = latest["verdict"]
+        other = verdict | {"rules": [verdict["rules"][0] | {"metric": "f1"}]}
+        content = {"verdict": other, "version": "2", "policy_name": "other"}
+        writer.append("verdict", name, content)
+    text = get(gate, f"/model?name={name}").text
+    assert text.index("accuracy on test, by version") < text.index("f1 on test, by version")
+
+
 def test_paging_reaches_every_record_once(gate, name):
     verdict = json.loads(gatekeeper.Verdict(verdict="error").model_dump_json())
     with opened(gate.ledger).writing(Provenance("ci")) as writer:

@@ -57,7 +57,8 @@ def standing_of(record: Record) -> Standing | None:
 def charts(verdicts: Sequence[Record], crowned: Record | None) -> list[Figure]:
     """One for each metric. `verdicts` are newest first, and `crowned` promoted the champion."""
     champion = crowned and standing_of(crowned)
-    by_measure: dict[str, dict[object, Standing]] = {}
+    # The champion's metric leads, whichever policy was used last.
+    by_measure: dict[str, dict[object, Standing]] = {champion.measure: {}} if champion else {}
     for standing in filter(None, map(standing_of, verdicts)):
         by_measure.setdefault(standing.measure, {}).setdefault(standing.candidate, standing)
     found = []
