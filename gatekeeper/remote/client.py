@@ -46,6 +46,8 @@ def submit(
     inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
     if parcel.model_fault:
         notes.append(f"No digest of the model was recorded. {parcel.model_fault}")
+    if parcel.only_a_model and verdict.errors:
+        notes.append("A server never runs a model, so its predictions must be saved and sent.")
     return verdict.model_copy(update={"inputs": inputs, "notes": notes})
 
 

@@ -37,6 +37,8 @@ class Parcel:
     model_files: list[Input] = field(default_factory=list)
     model_fault: GatekeeperError | None = None
     """As in a local run, a model that cannot be read stops a promotion, but not a check."""
+    only_a_model: bool = False
+    """It has no saved predictions, which a local run would make for itself."""
 
     def body(self, fields: dict[str, str | None], most: int) -> Body:
         """Held in memory, so that a retry sends the same bytes."""
@@ -75,6 +77,7 @@ def parcel_of(candidate: str) -> Parcel:
     model, path = load_model(candidate, "candidate"), Path(candidate)
     metrics = [Path(model.metrics.name)] if model.metrics else []
     parcel = Parcel(str(path), None if path.is_dir() else path, [path, *model.paths, *metrics])
+    parcel.only_a_model = model.manifest.model is not None and not model.manifest.predictions
     if model.document.sha256 is None:
         parcel.files = _parts(key_of(parcel.name), path) if path.is_dir() else {}
         return parcel

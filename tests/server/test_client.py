@@ -148,6 +148,8 @@ def test_the_model_stays_here_and_its_digest_is_the_local_ledgers(gate, submit, 
         digests.append({record["digests"]["model"] for record in records})
     assert (digests[0], len(digests[1])) == ({hashlib.sha256(b"weights").hexdigest()}, 1)
     assert b"weights" not in Path(gate.ledger).read_bytes()
+    unrun = submit(gate, write("bare.json", {"name": name, "model": own}))
+    assert (unrun.verdict, "never runs a model" in unrun.notes[-1]) == ("error", True)
     Path("model.onnx").unlink()
     assert "No digest of the model" in submit(gate, "m.json").notes[-1]
 
