@@ -17,6 +17,7 @@ _LOCK_SECONDS = 120
 _SERVED_LOCK_SECONDS = 30
 _CONNECT_SECONDS = 10
 _WRITER_LOCK = int.from_bytes(b"gatekeep")
+_FIRST_MODEL = "For a first model, `gatekeeper promote --baseline trivial` starts one."
 
 
 class Unavailable(GatekeeperError):
@@ -63,11 +64,11 @@ class Database:
         self._current = revision is not None
         return self._current
 
-    def require(self) -> None:
+    def require(self, start: str = _FIRST_MODEL) -> None:
         if not self.exists():
             raise GatekeeperError(
                 f"There is no ledger at {self.name}. Name the team's with --ledger or {VARIABLE}. "
-                "For a first model, `gatekeeper promote --baseline trivial` starts one."
+                f"{start}"
             )
 
     @contextmanager

@@ -16,6 +16,7 @@ from gatekeeper.ledger.tables import tokens
 
 PREFIX = "gk_"
 _LONGEST_NAME = 100
+_FIRST_TOKEN = "For a new server, `gatekeeper token create` starts one."
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,14 @@ def holder_of(ledger: Ledger, token: str) -> Holder | None:
 
 
 def listed(ledger: Ledger) -> list[dict[str, Any]]:
+    ledger.database.require(_FIRST_TOKEN)
     with ledger.reading() as reader:
         return [_entry(reader, row) for row in _rows(reader)]
 
 
 def revoke(ledger: Ledger, which: str, who: Provenance) -> list[dict[str, Any]]:
     """`which` is a token's id, the token itself, or a name, which stands for all of its tokens."""
-    ledger.database.require()
+    ledger.database.require(_FIRST_TOKEN)
     with ledger.writing(who) as writer:
         found = [
             (row, holder)

@@ -118,3 +118,8 @@ def test_verify_finds_a_changed_token(write, change):
     assert not problems("ledger.db")
     edit("ledger.db", change)
     assert "tokens" in problems("ledger.db")
+
+
+def test_tokens_with_no_ledger_point_to_creating_one(cli):
+    done = cli("token", "list")
+    assert (done.returncode, "token create" in " ".join(done.stderr.split())) == (2, True)
