@@ -6,14 +6,13 @@ from fastapi import APIRouter, Path, Request, Response
 
 from gatekeeper.server.answers import permit
 from gatekeeper.server.auth import admitted
+from gatekeeper.server.limits import REASON_CHARACTERS
 from gatekeeper.server.pages.drawing import PageRoute, model_link, our_page, redirect, sign_in_page
 from gatekeeper.server.pages.visitors import AnonymousForm, ProvedForm, Visiting, remember
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.service import Served
 
 router = APIRouter(route_class=PageRoute)
-
-_LONGEST_REASON = 2000
 
 
 @router.get("/sign-in")
@@ -57,8 +56,8 @@ def promote(
 def roll_back(visitor: Visiting, form: ProvedForm, service: Served) -> Response:
     permit(visitor.holder, "approver")
     to, reason = form.get("to", ""), form.get("reason", "").strip()
-    if not 0 < len(reason) <= _LONGEST_REASON:
-        raise Refusal(422, f"A rollback needs a reason, of up to {_LONGEST_REASON:,} characters.")
+    if not 0 < len(reason) <= REASON_CHARACTERS:
+        raise Refusal(422, f"A rollback needs a reason, of up to {REASON_CHARACTERS:,} characters.")
     with service.ledger.reading() as reader:
         target = reader.get(int(to)) if to.isdecimal() and len(to) < 20 else None
     if target is None or target["kind"] != "promotion":

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from gatekeeper.server.auth import Approver, Reader
+from gatekeeper.server.limits import REASON_CHARACTERS
 from gatekeeper.server.routes import Document, Key, refusals
 from gatekeeper.server.service import Served
 
@@ -21,7 +22,7 @@ class Rollback(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     name: str = Field(description="The model's name.")
-    reason: str = Field(min_length=1, max_length=2000)
+    reason: str = Field(min_length=1, max_length=REASON_CHARACTERS)
     to: int | None = Field(None, description="A promotion. By default, the last one replaced.")
 
 
