@@ -30,7 +30,7 @@ class Aligned:
     def arranged(self, values: Floats) -> Floats:
         if self.order is None:
             return values
-        return in_blocks(lambda rows: values.take(rows, axis=0), self.order)
+        return in_blocks(lambda rows: values[rows], self.order)
 
     def column_of(self, role: str) -> str | None:
         """The column for `prediction` or `score`. Only a default name may be absent."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Floats, Ints
+from gatekeeper.api import Floats, Ints, in_blocks
 from gatekeeper.errors import GatekeeperError, listing, quoted
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.categories import class_column, class_key, complete
@@ -114,8 +114,9 @@ class Outputs:
         if task == "multiclass":
             scored = np.sort(self._scored_positions)
             whole = len(scored) == self.y_score.shape[1]
-            best: Ints = scored[(self.y_score if whole else self.y_score[:, scored]).argmax(axis=1)]
-            return best
+            return scored[
+                in_blocks(lambda part: (part if whole else part[:, scored]).argmax(1), self.y_score)
+            ]
         if aligned.threshold is None:
             self._expect_probabilities(
                 "Set 'threshold': 0.5 is the default only for probabilities."

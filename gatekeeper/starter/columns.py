@@ -111,7 +111,7 @@ class Column:
     @cached_property
     def fractional(self) -> bool:
         values = self.numbers
-        return values is not None and bool((values[np.isfinite(values)] % 1).any())
+        return values is not None and bool((values > np.floor(values)).any())
 
     @property
     def probabilities(self) -> bool:
@@ -142,7 +142,7 @@ def _may_be_numbers(text: pl.Series) -> bool:
     """A word or a date in the first cells settles it, without trying every spelling on the rest."""
     first = text.head(100).drop_nulls().str.strip_chars().str.to_lowercase()
     words = first.filter(~first.is_in([*MISSING, "true", "false"]))
-    return not words.str.contains(r"^[a-hj-z]{2}|\d-\d+-\d").any()
+    return not words.str.contains(r"^[a-hj-z]|\d-\d+-\d").any()
 
 
 def key_of(name: str) -> str:

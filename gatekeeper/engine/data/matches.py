@@ -13,6 +13,7 @@ from gatekeeper.engine.data.columns import Column
 from gatekeeper.engine.data.hashing import row_hashes
 from gatekeeper.engine.data.precision import at_shared_precision
 from gatekeeper.inputs.table import Table
+from gatekeeper.threads import mapped
 
 # A match is a leak if honest splits would show one as unlikely less often than this.
 _CHANCE = 0.01
@@ -21,6 +22,7 @@ _FINE_VALUES = 100
 _MEASURED_VALUES = 20
 _FILLER_ROWS = 3
 _DEFAULTS = 3
+_AT_ONCE = 8
 
 Cells = Mapping[str, Sequence[pl.Series]]
 """Each feature, as both tables hold it."""
@@ -128,14 +130,19 @@ def _excess(counts: Ints) -> int:
 
 def _comparable(tables: Sequence[Table], cells: Cells) -> Iterator[tuple[Column, Floats]]:
     """Each column of both tables end to end, at the precision that both have."""
-    for both in cells.values():
+
+    def comparable(both: Sequence[pl.Series]) -> tuple[Column, Floats]:
         column = columns.read(tables, both)
         huge = column.kind == "numbers" and any((abs(v) >= 2.0**53).any() for v in column.values)
         if huge and all(map(_is_whole, both)):  # as floats, neighbouring integers would be equal
             column = columns.read(tables, both, coded=True)
         column = at_shared_precision(column, fewest_decimals=2)
         values = np.concatenate(column.values)
-        yield column, values.round(3) if column.kind == "dates" else values
+        return column, values.round(3) if column.kind == "dates" else values
+
+    pairs, rows = list(cells.values()), sum(table.height for table in tables)
+    for start in range(0, len(pairs), _AT_ONCE):
+        yield from mapped(comparable, pairs[start : start + _AT_ONCE], rows)
 
 
 def _is_whole(series: pl.Series) -> bool:

@@ -1,6 +1,7 @@
 """The best constant prediction for a metric: what a model must beat to be worth anything."""
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,8 @@ def _for_classes(view: View, outputs: list[str]) -> list[dict[str, Any]]:
 
 
 def _best_number(view: View, loss: Any) -> float:
-    """Start from the answers for the usual losses, then search between the nearest labels."""
-    from scipy.optimize import minimize_scalar
-
+    """Start from the answers for the usual losses, and search only if none is a minimum."""
+    loss = cache(loss)
     labels: Floats = np.sort(view["y_true"])
     half = len(labels) // 2
     tightest = int(np.argmin(labels[half:] - labels[: len(labels) - half]))
@@ -74,7 +74,10 @@ def _best_number(view: View, loss: Any) -> float:
     grid = np.unique(np.quantile(labels, np.linspace(0, 1, 11)))
     at = int(np.argmin([loss(point) for point in grid]))
     low, high = grid[max(at - 1, 0)], grid[min(at + 1, len(grid) - 1)]
-    if low < high:
+    best, nudge = min([*exact, grid[at]], key=loss), 1e-6 * (high - low)
+    if low < high and min(loss(best - nudge), loss(best + nudge)) < loss(best):
+        from scipy.optimize import minimize_scalar
+
         found = minimize_scalar(
             lambda share: loss(low + share * (high - low)), bounds=(0, 1), options={"xatol": 1e-10}
         )

@@ -36,7 +36,12 @@ class View:
             whole = self[name]
             if isinstance(whole, Training):
                 return replace(whole, series_of_row=whole.series_of_row[index])
-            return whole[index] if isinstance(whole, np.ndarray) else whole
+            if not isinstance(whole, np.ndarray):
+                return whole
+            # `take` is faster, but would first copy an array that is laid out in any other way.
+            if isinstance(index, np.ndarray) and whole.flags.c_contiguous:
+                return whole.take(index, axis=0)
+            return whole[index]
 
         return View(fetch, binary=self.binary)
 

@@ -70,7 +70,8 @@ def davies_bouldin(y_pred: Ints, features: Floats, weight: Floats) -> float:
 
     cluster = _several_clusters(y_pred)
     centres = _centres(cluster, features, weight)
-    distances = np.linalg.norm(features - centres[cluster], axis=1)
+    offsets = features - centres.take(cluster, axis=0)
+    distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
     spread = np.bincount(cluster, distances * weight) / np.bincount(cluster, weight)
     apart = cdist(centres, centres)
     np.fill_diagonal(apart, np.inf)
