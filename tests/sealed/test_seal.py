@@ -61,7 +61,7 @@ def test_every_task_gets_its_local_verdict(vault, task, metric):
     "policy, test, said",
     [
         ([{"metric": "latency_p99", "max": 1}], TEST, "reported.latency_p99"),
-        ([ACCURACY], None, "labels that come with the candidate"),
+        ([ACCURACY | {"split": "dev"}], TEST, "labels that come with the candidate"),
         ([ACCURACY | {"per": "plan"}], TEST, "cannot come with the candidate"),
         ([ACCURACY | {"per": ["region", "label"]}], TEST, "named by their labels"),
         ([ACCURACY], TEST.drop("id"), "by id alone"),
@@ -112,3 +112,15 @@ def test_a_dataset_that_goes_bad_stops_the_judging_and_is_not_quoted(vault, capl
     with pytest.raises(gatekeeper.GatekeeperError, match="server's log") as caught:
         kept.check(scored(TEST))
     assert "4242" in caplog.text and "4242" not in str(caught.value)
+
+
+def test_a_policy_with_no_datasets_is_judged_as_locally_and_keeps_its_baselines_labels(vault):
+    ours = TEST.with_columns(prediction="label")
+    kept = vault({"baseline": "old.csv", "optimize": {"metric": "accuracy"}})
+    ours.with_columns(prediction=1).write_csv(kept.path.with_name("old.csv"))
+    verdict = kept.check(ours)
+    assert verdict.rules == kept.locally(ours).rules
+    assert verdict.passed and "came with the candidate" in verdict.notes[0]
+    guessed = kept.check(ours.with_columns(label=1))
+    assert guessed.verdict == "error"
+    assert "differs from" not in kept.told(guessed) and "server's log" in kept.told(guessed)

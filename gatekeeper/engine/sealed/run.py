@@ -44,9 +44,13 @@ class SealedRun(Run):
             else:
                 results = [self._with_veil(rule, each) for each in judge(rule, self)]
         except GatekeeperError as error:
-            if not owned & splits_read(rule):
+            if owned & splits_read(rule):
+                raise self._safe(error, rule, judge) from None
+            if not splits:
                 raise
-            raise self._safe(error, rule, judge) from None
+            # The baseline's table may hold labels, even where no dataset does.
+            faults = (redaction.safe_fault(each, self.uploads, set()) for each in error.faults)
+            raise GatekeeperError(*faults) from None
         self.custody.measured |= splits
         return results
 

@@ -79,7 +79,8 @@ def _unsealable(rule: Rule, settings: Settings) -> Iterator[str]:
             f"{name} would compare a sealed table with one that the submitter makes up, which "
             f"lets them question it at will. {fix}."
         )
-    for measuring, source, _ in measurings(rule) if unowned else ():
+    # A policy with no datasets claims to seal none, and its verdicts say whose the labels are.
+    for measuring, source, _ in measurings(rule) if unowned and settings.datasets else ():
         roles, inputs = settings.columns, source.metric.item.inputs
         given = {
             "labels": reads_labels(source),
@@ -156,8 +157,10 @@ def _vet_baseline(rule: MetricRule, run: SealedRun) -> None:
     if isinstance(rule.source, Reported):
         baseline.reported(rule.source.name)
     for _, source, name in measurings(rule):
-        split = run.sources.split(name, baseline)
-        RowMeasurer(run.sources).measure(rule, source, split, trivial=False)
+        run.sources.predictions(baseline, name)
+        if name in run.policy.settings.datasets:
+            split = run.sources.split(name, baseline)
+            RowMeasurer(run.sources).measure(rule, source, split, trivial=False)
 
 
 def _truth(split: str, run: SealedRun) -> Truth:
