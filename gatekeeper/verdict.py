@@ -1,7 +1,7 @@
 """The versioned result. Every report is a function of it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -185,3 +185,12 @@ def errors_of(error: GatekeeperError) -> list[Error]:
         Error(message=masked(str(fault)), file=fault.file and masked(fault.file), line=fault.line)
         for fault in dict.fromkeys(error.faults)
     ]
+
+
+V = TypeVar("V", bound=Verdict)
+
+
+def errored(verdict: V, error: GatekeeperError) -> V:
+    """The same verdict, outranked by one more error."""
+    errors = [*verdict.errors, *errors_of(error)]
+    return verdict.model_copy(update={"verdict": "error", "errors": errors})

@@ -1,10 +1,9 @@
 """`promote --alias`: tells the candidate's store of a promotion that the ledger already holds."""
 
-from gatekeeper.engine.governed.session import errored
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.report import render
-from gatekeeper.verdict import Verdict
+from gatekeeper.verdict import Verdict, errored
 
 
 class AliasMove:

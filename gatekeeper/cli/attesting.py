@@ -84,7 +84,7 @@ class Attestation:
     def _confirm(self, run: "Run", verdict: "Verdict") -> "Verdict":
         """The verdict, with a note on each thing that the signature cannot vouch for."""
         from gatekeeper.signing.contents import contents_of
-        from gatekeeper.verdict import errors_of
+        from gatekeeper.verdict import errored
 
         if verdict.verdict == "error" or not run.candidate:
             return verdict
@@ -94,7 +94,7 @@ class Attestation:
                 "again when nothing writes to them."
             )
             # Not raised, since the verdict may hold the receipt of what the ledger has recorded.
-            return verdict.model_copy(update={"verdict": "error", "errors": errors_of(changed)})
+            return errored(verdict, changed)
         self._confirmed = True
         keys, notes = run.candidate.manifest.model, list(verdict.notes)
         if saved := run.sources.host.unverified(run.candidate):

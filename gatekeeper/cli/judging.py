@@ -192,7 +192,6 @@ def as_error(error: BaseException) -> GatekeeperError:
 
 
 def _errored(verdict: "Verdict", error: BaseException) -> "Verdict":
-    from gatekeeper.verdict import errors_of
+    from gatekeeper.verdict import errored
 
-    errors = [*verdict.errors, *errors_of(as_error(error))]
-    return verdict.model_copy(update={"verdict": "error", "errors": errors})
+    return errored(verdict, as_error(error))

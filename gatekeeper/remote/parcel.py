@@ -10,7 +10,7 @@ from urllib.parse import quote
 from gatekeeper.documents.fields import scheme_of
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.figures import figure
-from gatekeeper.files import file_digest, files_under, unreadable
+from gatekeeper.files import file_digest, files_under, table_files, unreadable
 from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.inputs.models.artifact import model_paths
 from gatekeeper.ledger.provenance import provenance
@@ -19,8 +19,6 @@ from gatekeeper.registry import Registry
 from gatekeeper.remote.connection import Body
 from gatekeeper.submission import COMMIT, key_of, references
 from gatekeeper.verdict import Input
-
-_BOOKKEEPING = (".", "_")
 
 
 @dataclass
@@ -94,9 +92,7 @@ def parcel_of(candidate: str) -> Parcel:
 
 
 def _parts(key: str, folder: Path) -> dict[str, Path]:
-    inside = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    read = [path for path in inside if not any(p.startswith(_BOOKKEEPING) for p in path.parts)]
-    return {f"{key}/{path.as_posix()}": folder / path for path in read}
+    return {f"{key}/{path.relative_to(folder).as_posix()}": path for path in table_files(folder)}
 
 
 def _model_files(model: Model) -> list[Input]:

@@ -83,15 +83,16 @@ def judge(rule: LeakageRule, run: Run) -> list[RuleResult]:
         value=count if masks else None,
         max=limit,
         requirement=f"<= {counted(int(limit), 'row')}",
-        message=" ".join([lead, *map(_with_examples, told)]),
+        message=" ".join([lead, *(way.said + for_example(way.examples) for way in told)]),
         advice=advice,
         cautions=[way.caution for way in ways.values() if way.caution],
         details=[_detail(by, way, limit, height, status) for by, way in ways.items()],
     )
 
 
-def _with_examples(way: _Way) -> str:
-    return f"{way.said} For example: {'; '.join(way.examples[:3])}." if way.examples else way.said
+def for_example(examples: Sequence[str]) -> str:
+    """What a message says of them, which a server takes out again."""
+    return f" For example: {'; '.join(examples[:3])}." if examples else ""
 
 
 def _detail(by: str, way: _Way, limit: float, height: int, overall: Status) -> Detail:

@@ -35,8 +35,8 @@ def of_sealed_set(truth: Truth) -> str:
     table = truth.table
     if table.height >= SEARCHABLE_ROWS:
         return of_test_set(truth)
-    names = [*(truth.settings.columns.id or ("id",)), *sorted(truth.unassigned_columns())]
-    label = (truth.settings.columns.label or "label").partition(".")[0]
+    names = [*truth.settings.columns.id_names, *sorted(truth.unassigned_columns())]
+    label = truth.settings.columns.label_name.partition(".")[0]
     columns = table.columns([name for name in names if table.has(name) and name != label])
     return _of_rows([_cells(table, each) for each in columns], table)
 
@@ -59,7 +59,7 @@ def _exactly(run: Run, model: Model, split: str) -> object:
     try:
         truth = run.sources.truth(split, model).table
         aligned = run.sources.aligned(model, split, truth)
-        ids = ids_of(truth, run.policy.settings.columns.id or ("id",))
+        ids = ids_of(truth, run.policy.settings.columns.id_names)
         assert ids is not None
         by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
         rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
@@ -87,8 +87,8 @@ def _identifying(truth: Truth) -> list[pl.Series]:
     table, roles = truth.table, truth.settings.columns
 
     def made() -> list[pl.Series]:
-        ids = [name for name in roles.id or ("id",) if table.has(name)]
-        labels = [name for name in (roles.label or "label",) if table.has(name)]
+        ids = [name for name in roles.id_names if table.has(name)]
+        labels = [name for name in (roles.label_name,) if table.has(name)]
         others = truth.unassigned_columns() if truth.owned and not (ids and labels) else []
         features = [_rounded(table, each) for each in table.columns(others)]
         features.sort(key=lambda each: _of_rows([each], table))

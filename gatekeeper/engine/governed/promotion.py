@@ -8,7 +8,7 @@ from typing import Any
 from gatekeeper.engine.gate import judge_run, prepare, raise_errors
 from gatekeeper.engine.governed.evidence import datasets_read, plugin_versions, resolved
 from gatekeeper.engine.governed.fingerprints import of_answers, of_test_set
-from gatekeeper.engine.governed.session import Session, dataset_truth, errored
+from gatekeeper.engine.governed.session import Session, dataset_truth
 from gatekeeper.engine.governed.snapshot import Snapshot, keep, snapshot_of
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
@@ -17,7 +17,7 @@ from gatekeeper.ledger.store import Champion, Writer
 from gatekeeper.ledger.texts import verdict_of
 from gatekeeper.policy.load import load_policy
 from gatekeeper.policy.waivers import has_expired
-from gatekeeper.verdict import Identity, Receipt, Verdict
+from gatekeeper.verdict import Identity, Receipt, Verdict, errored
 
 _UNLISTED = (
     "The ledger keeps only the files that the manifest names. If the model's code loads or imports "

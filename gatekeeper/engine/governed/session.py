@@ -22,7 +22,7 @@ from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.provenance import provenance
 from gatekeeper.ledger.records import Kind, Record
 from gatekeeper.ledger.store import Champion, Ledger, Writer
-from gatekeeper.verdict import Receipt, Verdict, errors_of
+from gatekeeper.verdict import Receipt, Verdict, errored
 
 V = TypeVar("V", bound=Verdict)
 Content = dict[str, Any]
@@ -168,7 +168,7 @@ class Session:
 
 
 def _numbered(truth: Truth) -> bool:
-    ids = ids_of(truth.table, truth.settings.columns.id or ("id",))
+    ids = ids_of(truth.table, truth.settings.columns.id_names)
     if ids is None or ids.width > 1:
         return False
     return counts_rows(ids.to_series().cast(float, strict=False).to_numpy())
@@ -177,11 +177,6 @@ def _numbered(truth: Truth) -> bool:
 def dataset_truth(run: Run, split: str) -> Truth | None:
     table = run.sources.dataset(split)
     return None if table is None else Truth(table, run.policy.settings, True, ())
-
-
-def errored(verdict: V, error: GatekeeperError) -> V:
-    errors = [*verdict.errors, *errors_of(error)]
-    return verdict.model_copy(update={"verdict": "error", "errors": errors})
 
 
 def _names(models: Sequence[Model]) -> list[str]:

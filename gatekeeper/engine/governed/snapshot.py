@@ -12,6 +12,7 @@ import polars as pl
 
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.files import table_files
 from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.ledger import blobs
 from gatekeeper.ledger.records import Record, digest_of
@@ -19,7 +20,6 @@ from gatekeeper.ledger.store import Reader, Writer
 
 _MANIFEST = ".champion.json"
 _READING = ("columns", "threshold", "classes")
-_BOOKKEEPING = (".", "_")
 
 
 @dataclass
@@ -142,8 +142,7 @@ def _add_table(made: Snapshot, part: str, source: object, run: Run) -> str:
         made.parts[part] = made.add(name, buffer.getvalue())
     elif source.is_dir():
         name = f"{folder}/parts"
-        inside = [path.relative_to(source) for path in sorted(source.rglob("*")) if path.is_file()]
-        read = [path for path in inside if not path.name.startswith(_BOOKKEEPING)]
+        read = [path.relative_to(source) for path in table_files(source)]
         made.parts[part] = digest_of([made.add(f"{name}/{p.as_posix()}", source / p) for p in read])
     else:
         name = f"{folder}/{source.name}"

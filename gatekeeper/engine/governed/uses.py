@@ -12,7 +12,7 @@ from gatekeeper.inputs.manifest import Model
 from gatekeeper.ledger.store import Writer
 from gatekeeper.policy.waivers import TEST_USES
 from gatekeeper.registry import PROBES
-from gatekeeper.verdict import RuleResult, Use, Verdict, errors_of, outcome
+from gatekeeper.verdict import RuleResult, Use, Verdict, errored, outcome
 
 V = TypeVar("V", bound=Verdict)
 _FOR_TUNING = {"train", "dev", "folds"}
@@ -84,8 +84,7 @@ def with_uses(verdict: V, run: Run, attempts: list[Attempt], writer: Writer) -> 
     if limit is None or not verdict.rules or (verdict.verdict == "error" and not uses):
         return verdict
     if not uses:
-        errors = errors_of(GatekeeperError(_NOTHING_TO_COUNT))
-        return verdict.model_copy(update={"verdict": "error", "errors": errors})
+        return errored(verdict, GatekeeperError(_NOTHING_TO_COUNT))
     worst = max(uses, key=lambda use: (use.position, use.count))
     rules = [*verdict.rules, waived(_judged(worst, limit), run)]
     result = "error" if verdict.verdict == "error" else outcome(rules)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gatekeeper.engine.data.leakage import for_example
 from gatekeeper.engine.sealed.exposure import FEWEST_ROWS, is_label
 from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.categories import categories, class_key
@@ -70,7 +71,7 @@ def safe_leakage(result: RuleResult) -> RuleResult:
     """An example pairs a test row with a row whose label the submitter may have."""
     message = result.message
     for detail in result.details:
-        message = message.replace(f" For example: {'; '.join(detail.examples[:3])}.", "")
+        message = message.replace(for_example(detail.examples), "")
     details = [detail.model_copy(update={"examples": []}) for detail in result.details]
     return result.model_copy(update={"message": message, "details": details})
 

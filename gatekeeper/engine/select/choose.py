@@ -17,7 +17,7 @@ from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.policy.load import load_policy
 from gatekeeper.selection import Selection
-from gatekeeper.verdict import Verdict, errors_of
+from gatekeeper.verdict import Verdict, errored
 
 
 def select(
@@ -84,9 +84,7 @@ def _chosen(run: Run, models: Sequence[Model]) -> Selection:
             try:
                 verdict = confirm(run, entries[0].model, rules[0], len(entries))
             except GatekeeperError as error:
-                verdict = verdict.model_copy(
-                    update={"verdict": "error", "errors": errors_of(error)}
-                )
+                verdict = errored(verdict, error)
     documents = [each for m in models for each in documents_read(replace(run, candidate=m))]
     tables = sorted(run.sources.inputs, key=lambda each: each.path)
     return Selection(
