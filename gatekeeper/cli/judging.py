@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gatekeeper import memory
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.reports import Reports, append_step_summary
+from gatekeeper.cli.startup import tune
 from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.report import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
@@ -122,6 +122,7 @@ def prepared(
     reports: Reports,
 ) -> "Run":
     """The run, with earlier reports removed once it is known that none of them is an input."""
+    tune()
     from gatekeeper.engine.gate import paths_named, prepare
     from gatekeeper.policy.load import load_policy
 
@@ -139,7 +140,6 @@ def deliver(
     blank: Callable[[], "Verdict"] = JudgingCommand.blank,
 ) -> int:
     """Get a verdict whatever happens, write it everywhere that it was asked for, give the exit."""
-    memory.keep_freed()
     try:
         with termination_raising(), stdout_reserved(), progress_shown():
             verdict = judge()

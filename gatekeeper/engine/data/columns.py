@@ -138,7 +138,12 @@ def _cells(table: Table, series: pl.Series) -> _Cells:
         kind, values = _from_text(table, series.cast(pl.String))
     if values is None:
         return _Cells(table, series, "categories", nothing)
-    return _Cells(table, series, "empty" if np.isnan(values).all() else kind, values)
+    return _Cells(
+        table,
+        series,
+        "empty" if np.isnan(values[0]).all() and np.isnan(values).all() else kind,
+        values,
+    )
 
 
 def _from_text(table: Table, text: pl.Series) -> tuple[Kind, Floats | None]:

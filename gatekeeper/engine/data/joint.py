@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gatekeeper.api import Floats, Ints
+from gatekeeper.api import Floats, Ints, ranking
 from gatekeeper.engine.data.columns import Column
 from gatekeeper.engine.data.hashing import row_hashes
 from gatekeeper.engine.data.shifts import Groups, Shift, of_numbers
@@ -72,7 +72,7 @@ def _sampled(
     for side in range(2):
         keys = [column.values[side] for column in columns] + ([groups[side]] if groups else [])
         # Ordering by content first makes the draw the same however the file was sorted.
-        order = rng.permutation(np.argsort(row_hashes(keys)))
+        order = rng.permutation(ranking(row_hashes(keys)).order[::-1])
         if groups:
             draws = learners[groups[side][order]]
             learns = draws < np.median(np.unique(draws))

@@ -115,8 +115,10 @@ def _as_two_levels(
     column: Column, values: tuple[Floats, Floats]
 ) -> tuple[pl.Series | None, tuple[Floats, Floats]]:
     """Numbers that take at most two values are a flag, and so are categories."""
+    if column.kind == "dates" or len(set(values[0][:64].tolist())) > 2:
+        return None, values
     low, high = min(each.min() for each in values), max(each.max() for each in values)
-    if column.kind == "dates" or any(((each > low) & (each < high)).any() for each in values):
+    if any(((each > low) & (each < high)).any() for each in values):
         return None, values
     digits = digits_apart(low, high)
     levels = pl.Series([f"{end:.{digits}g}" for end in (low, high)])
