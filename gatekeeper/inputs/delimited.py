@@ -63,12 +63,12 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
             file.seek(sum(map(len, lines[:header_end])))
             body = file.read()
         cells = _cells(_regular(body, separator, len(names), name, header_end), separator, 0, [])
-    kept = _data_rows(cells, names)
+    kept, texts = _data_rows(cells, names), [each for each in cells if each.dtype == pl.String]
 
     def line_of(row: int) -> int:
         row = row if kept is None else kept[row]
-        texts = (column for column in cells.head(row) if column.dtype == pl.String)
-        return header_end + 1 + row + sum(int(t.str.count_matches("\n").sum()) for t in texts)
+        breaks = sum(int(text.head(row).str.count_matches("\n").sum()) for text in texts)
+        return header_end + 1 + row + breaks
 
     return Delimited(names, cells if kept is None else cells[kept], separator, line_of)
 
@@ -96,7 +96,7 @@ def _but_integers(types: Sequence[type[pl.DataType]]) -> list[type[pl.DataType]]
 def _cells(
     source: bytes | Path, separator: str, skip: int, types: Sequence[type[pl.DataType]]
 ) -> pl.DataFrame:
-    """An integer is kept as one only if that loses nothing: 007 or +7 in its column is an error."""
+    """A column is kept as integers only if that loses nothing. Otherwise this raises."""
     # All columns are parsed: with a selection, polars lets a stray quote swallow rows silently.
     scan = pl.scan_csv(
         source,
@@ -108,13 +108,26 @@ def _cells(
         schema_overrides=_but_integers(types) or None,
         raise_if_empty=False,
     )
-    texts = [pl.nth(at) for at, each in enumerate(types) if each == pl.Int64]
-    plain = (pl.when((text >= "1") | (text == "0") | text.is_null()).then(text) for text in texts)
-    cells = scan.with_columns(each.otherwise(pl.lit("?")).cast(pl.Int64) for each in plain)
-    return pl.DataFrame(
-        each.shrink_dtype() if each.dtype == pl.Int64 else each
-        for each in cells.collect(engine="streaming")
-    )
+    names = scan.collect_schema().names()
+    whole = [name for name, each in zip(names, types, strict=False) if each == pl.Int64]
+    if not whole:
+        return scan.collect()
+    lengths = pl.col(whole).str.len_bytes().name.prefix("length of ")
+    batches = []
+    for batch in scan.with_columns(pl.col(whole).cast(pl.Int64), lengths).collect_batches():
+        # Narrowed as they come, so that the wide integers are never all held at once.
+        narrow = [_plain(batch[name], batch[f"length of {name}"]) for name in whole]
+        batches.append(batch.select(names).with_columns(narrow))
+    return pl.concat(batches, how="vertical_relaxed")
+
+
+def _plain(integers: pl.Series, lengths: pl.Series) -> pl.Series:
+    """Any other spelling of a number, such as 007 or +7, is longer than its digits."""
+    powers = range(1, len(str(integers.max() or 0)))
+    digits = integers.count() + sum((integers >= 10**power).sum() for power in powers)
+    if digits != lengths.cast(pl.Int64).sum():
+        raise pl.exceptions.InvalidOperationError(f"{integers.name} is not all plain integers")
+    return integers.shrink_dtype()
 
 
 def _data_rows(cells: pl.DataFrame, names: list[str]) -> pl.Series | None:

@@ -156,6 +156,10 @@ class Outputs:
         scaled: Floats = self.y_score / total[:, None]
         return scaled
 
+    @cached_property
+    def _within_0_and_1(self) -> bool:
+        return bool(self.y_score.min() >= 0 and self.y_score.max() <= 1)
+
     @property
     def _has_scores(self) -> bool:
         return bool(self.aligned.class_score_columns or self.aligned.column_of("score"))
@@ -186,7 +190,7 @@ class Outputs:
 
     def _expect_probabilities(self, fix: str) -> None:
         scores = self.y_score
-        if scores.min() < 0 or scores.max() > 1:
+        if not self._within_0_and_1:
             outside = ((scores < 0) | (scores > 1)).reshape(len(scores), -1)
             what = "is outside [0, 1]"
             self._refuse_rows(outside.max(axis=1), lambda row: outside[row].argmax(), what, fix)

@@ -50,10 +50,16 @@ class Table:
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, **known: Any) -> "Table":
-        headers = known.pop("headers", frame.columns)
-        return cls(
-            name, headers, frame.height, lambda at: [frame.to_series(i) for i in at], **known
-        )
+        headers, columns = known.pop("headers", frame.columns), frame.get_columns()
+
+        def fetch(indexes: Sequence[int]) -> list[pl.Series]:
+            for index in indexes:
+                # NumPy shares a column that is in one piece, and would hold a copy of any other.
+                if columns[index].dtype.is_float():
+                    columns[index] = columns[index].rechunk()
+            return [columns[index] for index in indexes]
+
+        return cls(name, headers, frame.height, fetch, **known)
 
     def has(self, name: str) -> bool:
         return self._index(name) is not None or self._nested(name) is not None

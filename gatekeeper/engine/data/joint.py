@@ -69,10 +69,14 @@ def _sampled(
     learning, testing = [], []
     if groups:
         learners = rng.permutation(max(int(each.max()) for each in groups) + 1)
-    for side in range(2):
+
+    def by_content(side: int) -> Ints:
+        """This order makes the draw the same however the file was sorted."""
         keys = [column.values[side] for column in columns] + ([groups[side]] if groups else [])
-        # Ordering by content first makes the draw the same however the file was sorted.
-        order = rng.permutation(ranking(row_hashes(keys)).order[::-1])
+        return ranking(row_hashes(keys)).order[::-1].astype(np.intp)
+
+    for side, rows in enumerate(mapped(by_content, range(2), len(columns[0].values[0]))):
+        order = rng.permutation(rows)
         if groups:
             draws = learners[groups[side][order]]
             learns = draws < np.median(np.unique(draws))
@@ -138,18 +142,24 @@ def _dependences(terms: Sequence[_Term], learn: Sequence[slice]) -> Iterator[tup
         sources = np.unique([term.source for term in block], return_inverse=True)[1]
         if not sources.any():
             continue
-        matrix = np.array([term.values for term in block])
         covariances, noise = [], np.float32(1e-9)
         for rows in learn:
-            part = matrix[:, rows] - matrix[:, rows].mean(axis=1, keepdims=True)
+            part = _matrix(block, rows)
+            part -= part.mean(axis=1, keepdims=True)
             squares, count = part**2, part.shape[1]
             covariances.append(part @ part.T / count)
             noise = noise + (squares @ squares.T / count + 1) / count
         change = (covariances[1] - covariances[0]) / np.sqrt(noise)
         weights = _emphasised(change * (sources[:, None] != sources))
         at = divmod(int(np.abs(weights).argmax()), len(block))
-        summary = np.einsum("ij,ij->j", weights @ matrix, matrix)
+        starts = range(0, len(block[0].values), _LEARNING_ROWS)
+        parts = (_matrix(block, slice(first, first + _LEARNING_ROWS)) for first in starts)
+        summary = np.concatenate([np.einsum("ij,ij->j", weights @ each, each) for each in parts])
         yield summary, _dependence(block[at[0]], block[at[1]], learn)
+
+
+def _matrix(terms: Sequence[_Term], rows: slice) -> Floats:
+    return np.array([term.values[rows] for term in terms])
 
 
 def _dependence(one: _Term, other: _Term, learn: Sequence[slice]) -> str:

@@ -168,20 +168,18 @@ class Evaluator:
         kinds = {type(results[s]) for s in defined}
         if kinds not in ({Influence}, {Quantile}):
             return Estimate("function", layout, value, reasons)
-        rows, height = layout.rows, int(layout.rows.sizes.sum())
-        influence, positives = np.zeros(height), np.zeros(height, dtype=bool)
-        declared: Floats = np.full((4, len(rows)), np.nan)
-        for s in defined:
-            form, at = results[s], rows[s]
+        rows, declared = layout.rows, np.full((4, len(layout.rows)), np.nan)
+        influences, marks = [], []
+        for s, size in enumerate(rows.sizes.tolist()):
+            form = results[s] if np.isfinite(value[s]) else None
             if isinstance(form, Quantile):
                 form = influence_of_quantile(form, views[s]["weight"])
-            if len(rows) == 1:
-                influence = per_row(form.influence, height)
-            else:
-                influence[at] = per_row(form.influence, at.stop - at.start)
-            if form.positives is not None:
-                positives[at] = form.positives
-            declared[:, s] = *(form.reach or (None, None)), form.bias, form.noise_floor
+            influences.append(np.zeros(size) if form is None else per_row(form.influence, size))
+            marks.append(np.zeros(size, dtype=bool))
+            if form is not None:
+                marks[-1][:] = False if form.positives is None else form.positives
+                declared[:, s] = *(form.reach or (None, None)), form.bias, form.noise_floor
+        influence, positives = (np.concatenate(x) if x[1:] else x[0] for x in (influences, marks))
         seen = seen_reach(influence, layout.weight, layout)
         unknown = Quantile(np.zeros(1), 0.5)
         return Estimate(
