@@ -48,6 +48,18 @@ def _frame(text: bytes) -> pl.DataFrame:
         cells = sum(frame.count().row(0)) if frame.width else 0
         if frame.height * frame.width > cells:
             cells += text.count(b'":null') + text.count(b'": null')
-        if text.count(b'":') == cells:
+        if _has_no_more_keys(text, cells) and not any(map(_is_untyped_list, frame.dtypes)):
             return frame
     return pl.read_ndjson(text, infer_schema_length=None)
+
+
+def _has_no_more_keys(text: bytes, cells: int) -> bool:
+    """Every key has a colon. Where values have them too, a key's comes straight after a quote."""
+    if text.count(b":") == cells:
+        return True
+    return text.count(b'":') == cells and not any(gap in text for gap in (b" :", b"\t:", b"\r:"))
+
+
+def _is_untyped_list(kind: object) -> bool:
+    """Lists that were empty on the first lines, whose later items polars would turn into nulls."""
+    return isinstance(kind, pl.List) and (kind.inner == pl.Null or _is_untyped_list(kind.inner))

@@ -221,10 +221,19 @@ def test_parts_may_differ_in_their_types_and_order(write):
     assert judged("t", {"metric": "mae", "max": 1}, "regression").value == 0.25
 
 
-def test_a_json_key_that_first_appears_late_is_a_column(write):
-    lines = ['{"label": 1, "prediction": 1, "note": null}'] * 200
-    write("t.jsonl", "\n".join([*lines, '{"label": 1, "prediction": 0, "site": "b"}']))
-    found = judged("t.jsonl", {"metric": "accuracy", "min": 0.5, "per": "site"})
+@pytest.mark.parametrize(
+    ("early", "late", "column"),
+    [
+        ('"note": null', '"site": "b"', "site"),
+        ('"note": null', '"site" : "b"', "site"),
+        ('"at": "12:30"', '"at"\t: "12:30", "site": "b"', "site"),
+        ('"sites": []', '"sites": ["b"]', "sites.0"),
+    ],
+)
+def test_what_first_appears_late_in_json_lines_is_read(write, early, late, column):
+    lines = [f'{{"label": 1, "prediction": 1, {rest}}}' for rest in [*[early] * 200, late]]
+    write("t.jsonl", "\n".join(lines))
+    found = judged("t.jsonl", {"metric": "accuracy", "min": 0.5, "per": column})
     assert {each.name: each.rows for each in found.details} == {"b": 1, "(missing)": 200}
 
 
