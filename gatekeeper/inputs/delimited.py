@@ -19,6 +19,8 @@ from gatekeeper.errors import Fault, GatekeeperError
 _SEPARATORS = ",\t;|"
 _SAMPLE_LINES = 40
 _CELL_BYTES = 12
+# Each is narrowed batch by batch in Python, which for more of them costs more than it saves.
+_MOST_INTEGER_COLUMNS = 200
 _NUMERIC = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}([eE][-+]?\d+)?")
 _PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
@@ -52,7 +54,8 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
     cells = None
     if not any(f'{separator} "' in line for line in sample):
         types = [] if verbatim else _types(sample[header_end:], separator)
-        attempts = [types] * (pl.Int64 in types) + [_but_integers(types)] * (pl.Float64 in types)
+        narrowed = 0 < types.count(pl.Int64) <= _MOST_INTEGER_COLUMNS
+        attempts = [types] * narrowed + [_but_integers(types)] * (pl.Float64 in types)
         for known in [*attempts, []]:
             with suppress(pl.exceptions.PolarsError):
                 cells = _cells(source, separator, header_end, known)
