@@ -110,7 +110,8 @@ def as_text(table: Table, series: pl.Series) -> pl.Series:
 
 def _categories(table: Table, series: pl.Series) -> Categories:
     # Cells are coded as they stand, so that only the distinct values have to be cleaned.
-    if series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean:
+    numeric = series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean
+    if numeric and series.dtype not in (pl.Int128, pl.UInt128):  # which NumPy does not have
         raw, distinct = _number_codes(series)
     else:
         if series.dtype != pl.String:

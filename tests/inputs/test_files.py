@@ -245,3 +245,10 @@ def test_pandas_dates_in_seconds_and_nullable_integers_are_read():
         assert (
             len(judged(rows, {"metric": "accuracy", "min": 0.5, "per": column}).details) == slices
         )
+
+
+def test_integers_beyond_64_bits_name_slices():
+    sites = pl.Series([2**64, 2**64 + 1, 2**64], dtype=pl.Int128)
+    rows = pl.DataFrame({"label": 1, "prediction": 1, "site": sites})
+    found = judged(rows, {"metric": "accuracy", "min": 0.5, "per": "site"})
+    assert {each.name: each.rows for each in found.details} == {str(2**64): 2, str(2**64 + 1): 1}
