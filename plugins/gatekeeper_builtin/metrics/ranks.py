@@ -45,7 +45,8 @@ def ks(y_true: Ints, y_score: Floats, weight: Floats | None = None) -> Influence
     """The Kolmogorov-Smirnov distance between the scores of positives and of negatives."""
     curve = Curve(y_true == 1, y_score, weight)
     levels, by_row = curve.whole(), curve.blank()
-    tpr, fpr = levels.tp / curve.positives, levels.fp / curve.negatives
+    # Over their own last values, so that with weights too both rates end at exactly 1.
+    tpr, fpr = levels.tp / levels.tp[-1], levels.fp / levels.fp[-1]
     at = int(np.argmax(np.abs(tpr - fpr)))
     value, sign = abs(tpr[at] - fpr[at]), np.sign(tpr[at] - fpr[at])
     above = np.arange(len(tpr)) <= at
