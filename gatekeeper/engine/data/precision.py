@@ -69,6 +69,7 @@ def _to_digits(values: Floats, digits: int) -> Floats:
         places = (digits - 1 - magnitude).astype(np.intp)
         # Only whole powers of ten are exact, so a large number is divided and not multiplied.
         up, down = (_POWERS.take(each, mode="clip") for each in (places, -places))
-        return np.asarray(np.rint(part * up / down) / up * down)
+        scaled = part * up / down  # halves go away from zero, as in polars and spreadsheets
+        return np.asarray(np.trunc(scaled + np.copysign(0.5, scaled)) / up * down)
 
     return in_blocks(rounded, values)
