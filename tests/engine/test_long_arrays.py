@@ -1,5 +1,9 @@
 """Past one block, and past the sizes at which reading and sorting take other paths."""
 
+import signal
+import threading
+import time
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,9 +15,11 @@ from sklearn import metrics
 import gatekeeper
 from gatekeeper.api import in_blocks, ranking
 from gatekeeper.api.blockwise import BLOCK
+from gatekeeper.engine.data.precision import _to_digits
 from gatekeeper.engine.rows.layout import Segments
 from gatekeeper.inputs import parquet, table
-from gatekeeper_builtin.metrics.ranks import average_precision, roc_auc
+from gatekeeper.threads import mapped
+from gatekeeper_builtin.metrics.ranks import average_precision, ks, roc_auc
 from tests.helpers import frame, judged, refusal
 
 ROWS = 2 * BLOCK + 777
@@ -120,3 +126,33 @@ def test_a_plugin_gets_classes_wide_enough_for_arithmetic(write):
     policy = {"task": "binary", "satisfice": [{"metric": "cost", "max": 1}]}
     rows = frame(label=[0, 1] * 10, score=[0.1, 0.9] * 10)
     assert gatekeeper.check(rows, policy, plugins=[write("p.py", plugin)]).rules[0].value == 5000
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_constant_score_has_no_distance_whatever_the_weights(seed):
+    rng = np.random.default_rng(seed)
+    assert ks(rng.integers(2, size=ROWS), np.zeros(ROWS), rng.random(ROWS)).value == 0
+
+
+def test_significant_digits_round_halves_away_from_zero():
+    assert _to_digits(np.array([1234.5, -1234.5, 12345.0]), 4).tolist() == [1235, -1235, 12350]
+
+
+def test_an_interruption_does_not_wait_for_the_threads():
+    released, finished = threading.Event(), []
+
+    def work(item):
+        if item == 0:
+            time.sleep(0.2)  # for the main thread to start waiting
+            signal.raise_signal(signal.SIGINT)
+        released.wait(20)
+        finished.append(item)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            mapped(work, range(2), ROWS)
+        assert not finished
+    finally:
+        released.set()
+        signal.signal(signal.SIGINT, before)
