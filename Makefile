@@ -33,12 +33,14 @@ lint: $(VENV)/lint
 
 bench: $(VENV)/test
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.wide
 	$(BIN)/python -m benchmarks.size
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.selection speed
 	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.ledger
+	$(BIN)/python -m benchmarks.server
 
 calibrate: $(VENV)/test
 	$(BIN)/python -m benchmarks.calibration
