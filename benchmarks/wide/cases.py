@@ -224,8 +224,9 @@ def clustering(rng, rows, metrics):
     return compared("clustering", truth, outputs, metrics)
 
 
-for _name in ("adjusted_rand", "normalized_mutual_info", "davies_bouldin", "inertia", "silhouette"):
+for _name in ("adjusted_rand", "normalized_mutual_info", "davies_bouldin", "inertia"):
     case(_name, 10_000)(lambda rng, rows, name=_name: clustering(rng, rows, [name]))
+case("silhouette", 2_000)(lambda rng, rows: clustering(rng, rows, ["silhouette"]))
 
 
 @case("marks of an LLM evaluation")
