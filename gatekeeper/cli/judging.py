@@ -122,7 +122,6 @@ def prepared(
     reports: Reports,
 ) -> "Run":
     """The run, with earlier reports removed once it is known that none of them is an input."""
-    tune()
     from gatekeeper.engine.gate import paths_named, prepare
     from gatekeeper.policy.load import load_policy
 
@@ -141,6 +140,7 @@ def deliver(
 ) -> int:
     """Get a verdict whatever happens, write it everywhere that it was asked for, give the exit."""
     try:
+        tune()
         with termination_raising(), stdout_reserved(), progress_shown():
             verdict = judge()
     except BaseException as error:  # even a plugin's sys.exit(0) must not look like a pass

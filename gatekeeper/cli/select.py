@@ -8,7 +8,6 @@ import click
 
 from gatekeeper.cli.judging import JudgingCommand, deliver, judging_options
 from gatekeeper.cli.reports import Reports
-from gatekeeper.cli.startup import tune
 
 if TYPE_CHECKING:
     from gatekeeper.verdict import Verdict
@@ -39,7 +38,6 @@ def select(
     reports.spare([*candidates, policy, baseline, ledger, *plugin_paths])
 
     def judge() -> "Verdict":
-        tune()
         from gatekeeper.engine.gate import paths_named, prepare
         from gatekeeper.engine.select.choose import choose, load_candidates
         from gatekeeper.policy.load import load_policy

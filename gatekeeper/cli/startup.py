@@ -12,7 +12,7 @@ _UNUSED = ("f2py", "testing")
 
 
 def tune() -> None:
-    """Call it before NumPy is imported."""
+    """Call it before NumPy is imported, and before any thread starts."""
     memory.keep_freed()
     # Idle BLAS threads otherwise spin for a tenth of a second, on the cores that polars needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")

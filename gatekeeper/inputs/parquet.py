@@ -13,6 +13,7 @@ from gatekeeper import memory
 from gatekeeper.errors import Fault, GatekeeperError, listing
 from gatekeeper.files import table_files
 from gatekeeper.inputs.table import Table, reading
+from gatekeeper.threads import mapped
 
 PARQUET = (".parquet", ".pq", ".parq")
 
@@ -83,12 +84,21 @@ def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:
     memory.require(size * height, f"reading its {height:,} rows", name)
     if height < _STREAMED_ROWS or len(kinds) > 1 or kinds.dtypes()[0] not in _PLAIN:
         return scan.collect().get_columns()
-    whole, filled = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype), 0
-    for batch in scan.collect_batches():
-        if batch.to_series().has_nulls():
-            return scan.collect().get_columns()
-        whole[filled : filled + batch.height] = batch.to_series().to_numpy()
-        filled += batch.height
-    if filled != height:
-        raise ValueError("it changed while it was read")
+    whole = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype)
+
+    def filled(start: int, stop: int) -> bool:
+        """False if a value is missing, which an array cannot show."""
+        for batch in scan.slice(start, stop - start).collect_batches():
+            if batch.to_series().has_nulls():
+                return False
+            whole[start : start + batch.height] = batch.to_series().to_numpy()
+            start += batch.height
+        if start != stop:
+            raise ValueError("it changed while it was read")
+        return True
+
+    # In halves, since getting the array's pages from the kernel takes longer than decoding.
+    halves = (0, height // 2), (height // 2, height)
+    if not all(mapped(lambda half: filled(*half), halves, height)):
+        return scan.collect().get_columns()
     return [pl.Series(kinds.names()[0], whole)]

@@ -30,8 +30,10 @@ class Split:
 
     @cached_property
     def y_true(self) -> Floats:
+        """In a binary task, one byte for each row."""
         if self.task in ("binary", "multiclass"):
-            return self.classes.coded(self.truth.label_classes).astype(np.intp)
+            coded = self.classes.coded(self.truth.label_classes)
+            return coded if self.task == "binary" else coded.astype(np.intp)
         if self.task == "clustering":
             return self.truth.label_classes.codes
         return self.truth.label_numbers

@@ -119,9 +119,12 @@ def test_a_plugin_gets_classes_wide_enough_for_arithmetic(write):
     plugin = """
         from gatekeeper.api import Metric, hookimpl
 
+        def cost(y_true, y_pred):
+            return (y_true * 100 * 60 + y_pred * 100 * 40).mean()
+
         @hookimpl
         def gatekeeper_metrics():
-            return [Metric("cost", lambda y_pred: (y_pred * 100 * 100).mean(), better="lower")]
+            return [Metric("cost", cost, better="lower")]
     """
     policy = {"task": "binary", "satisfice": [{"metric": "cost", "max": 1}]}
     rows = frame(label=[0, 1] * 10, score=[0.1, 0.9] * 10)

@@ -129,7 +129,10 @@ class Evaluator:
         if argument is None and name == "weight" and parameter.default is parameter.empty:
             sized = next((each for each in self.inputs if each in ("y_true", *OUTPUTS)), "features")
             return np.ones(len(view[sized]))
-        if name == "y_pred" and argument.dtype.kind == "i":  # classes are kept in fewer bytes
+        # Classes are kept in few bytes, which would overflow in most arithmetic. That of the
+        # built-in metrics on 0 and 1 is known not to.
+        narrow = name in ("y_true", "y_pred") and argument.dtype.kind == "i"
+        if narrow and not (view.binary and self.provided.plugin.built_in):
             return argument.astype(np.intp, copy=False)
         return argument
 

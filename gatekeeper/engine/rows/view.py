@@ -56,7 +56,7 @@ class View:
         def fetch(name: str) -> Any:
             whole = self[name]
             if name in ("y_true", "y_pred"):
-                return (whole == positive).astype(np.intp if name == "y_true" else np.int8)
+                return (whole == positive).view(np.int8)
             if name in ("y_score", "y_prob"):
                 if not self.binary:
                     return np.ascontiguousarray(whole[:, positive])
