@@ -75,7 +75,7 @@ def _equal_rows(estimate: Estimate, influence: Floats, relabelled: Floats | None
     if positives is None:
         deviation, scale = influence, rows.each(np.sqrt(n / np.maximum(n - 1, 1)))
     else:
-        counts = np.array([rows.sum(positives), n - rows.sum(positives)])
+        counts = np.array([hits := rows.sum(positives), n - hits])
         up, down = np.sqrt(counts / np.maximum(counts - 1, 1)) * (counts > 1)
         deviation = in_blocks(
             lambda part, positive, extra, base: part * (base + positive * extra),

@@ -21,7 +21,7 @@ class View:
     def __getitem__(self, name: str) -> Any:
         if name not in self._made:
             made = self._fetch(name)
-            if isinstance(made, np.ndarray):
+            if isinstance(made, np.ndarray) and made.flags.writeable:
                 made = made.view()
                 made.flags.writeable = False  # rules share these, so no plugin may change them
             self._made[name] = made
