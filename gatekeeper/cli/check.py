@@ -1,58 +1,27 @@
 """`gatekeeper check`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatekeeper.cli.attesting import Attestation, signing_options
-from gatekeeper.cli.judging import JudgingCommand, deliver, judging_options, prepared
-from gatekeeper.cli.remote import judged_remotely, server_option
-from gatekeeper.cli.reports import Reports
+from gatekeeper.cli.attesting import Attestation
+from gatekeeper.cli.candidate import Request, candidate_options
+from gatekeeper.cli.judging import JudgingCommand
 
 if TYPE_CHECKING:
+    from gatekeeper.engine.run import Run
     from gatekeeper.verdict import Verdict
 
 
 @click.command(cls=JudgingCommand)
 @click.argument("candidate", required=False, type=click.Path(readable=False))
-@judging_options
-@server_option
-@signing_options
-def check(
-    candidate: str | None,
-    policy: str,
-    baseline: str | None,
-    format_name: str,
-    report_paths: tuple[Path, ...],
-    plugin_paths: tuple[Path, ...],
-    ledger: str | None,
-    server: str | None,
-    key_path: Path | None,
-    attestation_path: Path | None,
-) -> int:
+@candidate_options
+def check(**options: Any) -> int:
     """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
-    attestation = Attestation.asked(key_path, attestation_path)
-    reports = Reports(report_paths, attestation)
-    reports.spare([candidate, policy, baseline, ledger, *plugin_paths])
 
-    def judge() -> "Verdict":
-        if server is not None:
-            return judged_remotely(
-                server,
-                candidate,
-                policy,
-                baseline,
-                reports,
-                promote=False,
-                ledger=ledger,
-                plugin=plugin_paths or None,
-                sign=key_path,
-                attestation=attestation_path,
-            )
+    def locally(run: "Run", attestation: Attestation | None) -> "Verdict":
         from gatekeeper.engine.gate import decide
 
-        run = prepared(candidate, policy, baseline, plugin_paths, ledger, reports)
         return attestation.around(decide, run) if attestation else decide(run)
 
-    return deliver(judge, format_name, reports)
+    return Request(**options).answered(locally, promote=False)

@@ -16,7 +16,6 @@ from gatekeeper.errors import GatekeeperError
 from gatekeeper.report import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
 
 if TYPE_CHECKING:
-    from gatekeeper.engine.run import Run
     from gatekeeper.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -111,25 +110,6 @@ class JudgingCommand(click.Command):
         format_name = formats[-1] if formats else "text"
         code = deliver(lambda: _errored(self.blank(), cause), format_name, reports)
         raise click.exceptions.Exit(code)
-
-
-def prepared(
-    candidate: str | None,
-    policy: str,
-    baseline: str | None,
-    plugin_paths: tuple[Path, ...],
-    ledger: str | None,
-    reports: Reports,
-) -> "Run":
-    """The run, with earlier reports removed once it is known that none of them is an input."""
-    from gatekeeper.engine.gate import paths_named, prepare
-    from gatekeeper.policy.load import load_policy
-
-    loaded = load_policy(policy, plugin_paths)
-    run = prepare(candidate, loaded, baseline, illustrated=reports.illustrated, ledger=ledger)
-    reports.spare(paths_named(run))
-    reports.clear()
-    return run
 
 
 def deliver(

@@ -1,0 +1,73 @@
+"""What `check` and `promote` share: one candidate, judged here or on a server."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gatekeeper.cli.attesting import Attestation, signing_options
+from gatekeeper.cli.judging import F, deliver, judging_options
+from gatekeeper.cli.remote import judged_remotely, server_option
+from gatekeeper.cli.reports import Reports
+
+if TYPE_CHECKING:
+    from gatekeeper.engine.run import Run
+    from gatekeeper.verdict import Verdict
+
+Locally = Callable[["Run", Attestation | None], "Verdict"]
+
+
+def candidate_options(command: F) -> F:
+    return judging_options(server_option(signing_options(command)))
+
+
+@dataclass(frozen=True)
+class Request:
+    """The candidate, and the values of `candidate_options`."""
+
+    candidate: str | None
+    policy: str
+    baseline: str | None
+    format_name: str
+    report_paths: tuple[Path, ...]
+    plugin_paths: tuple[Path, ...]
+    ledger: str | None
+    server: str | None
+    key_path: Path | None
+    attestation_path: Path | None
+
+    def answered(self, locally: Locally, *, promote: bool, **local_options: object) -> int:
+        """The exit code. `local_options` are the command's own that a server cannot honour."""
+        attestation = Attestation.asked(self.key_path, self.attestation_path)
+        reports = Reports(self.report_paths, attestation)
+        reports.spare([self.candidate, self.policy, self.baseline, self.ledger, *self.plugin_paths])
+
+        def judge() -> "Verdict":
+            if self.server is None:
+                return locally(self._prepared(reports), attestation)
+            return judged_remotely(
+                self.server,
+                self.candidate,
+                self.policy,
+                self.baseline,
+                reports,
+                promote=promote,
+                ledger=self.ledger,
+                plugin=self.plugin_paths or None,
+                sign=self.key_path,
+                attestation=self.attestation_path,
+                **local_options,
+            )
+
+        return deliver(judge, self.format_name, reports)
+
+    def _prepared(self, reports: Reports) -> "Run":
+        """The run, with earlier reports removed once it is known that none of them is an input."""
+        from gatekeeper.engine.gate import paths_named, prepare
+        from gatekeeper.policy.load import load_policy
+
+        policy, drawn = load_policy(self.policy, self.plugin_paths), reports.illustrated
+        run = prepare(self.candidate, policy, self.baseline, illustrated=drawn, ledger=self.ledger)
+        reports.spare(paths_named(run))
+        reports.clear()
+        return run
