@@ -12,6 +12,8 @@ class Fault:
     cause: str
     file: str | None = None
     line: int | None = None
+    code: str = "invalid_input"
+    """The kind of fault, for programs. A released code keeps its meaning; `cause` may change."""
 
     def __str__(self) -> str:
         if self.file is None:
@@ -23,8 +25,9 @@ class Fault:
 class GatekeeperError(Exception):
     """The gate could not judge: bad input, or a crashed plugin or model."""
 
-    def __init__(self, *faults: Fault | str) -> None:
-        self.faults = tuple(Fault(f) if isinstance(f, str) else f for f in faults)
+    def __init__(self, *faults: Fault | str, code: str = Fault.code) -> None:
+        """`code` is given to each fault that is passed as plain text."""
+        self.faults = tuple(Fault(f, code=code) if isinstance(f, str) else f for f in faults)
         super().__init__(*self.faults)
 
     def __str__(self) -> str:

@@ -110,6 +110,7 @@ class Input(Record):
 
 
 class Error(Record):
+    code: str | None = Field(None, description="The kind of error. Null in older stored verdicts.")
     message: str
     file: str | None = None
     line: int | None = None
@@ -182,7 +183,12 @@ def outcome(rules: Sequence[RuleResult]) -> Literal["pass", "fail", "error"]:
 
 def errors_of(error: GatekeeperError) -> list[Error]:
     return [
-        Error(message=masked(str(fault)), file=fault.file and masked(fault.file), line=fault.line)
+        Error(
+            code=fault.code,
+            message=masked(str(fault)),
+            file=fault.file and masked(fault.file),
+            line=fault.line,
+        )
         for fault in dict.fromkeys(error.faults)
     ]
 

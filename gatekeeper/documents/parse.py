@@ -45,13 +45,13 @@ class Document:
     repeats: tuple[Fault, ...] = ()
     """Keys given twice, to report with the document's other faults."""
 
-    def fault(self, key: Key, cause: str) -> Fault:
+    def fault(self, key: Key, cause: str, code: str = "invalid_document") -> Fault:
         """A fault at `key`, or at the nearest enclosing key whose line is known."""
         known = (self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines)
         line = next(known, None)
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
         name = f"{self.name}, {where.lstrip('.')}" if line is None and key else self.name
-        return Fault(cause, name, line)
+        return Fault(cause, name, line, code)
 
 
 def read_document(path: Path) -> Document:

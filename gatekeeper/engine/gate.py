@@ -60,7 +60,8 @@ def check(
 
 def raise_errors(verdict: V) -> V:
     if verdict.verdict == "error":
-        raise GatekeeperError(*(Fault(error.message) for error in verdict.errors))
+        faults = (Fault(error.message, code=error.code or Fault.code) for error in verdict.errors)
+        raise GatekeeperError(*faults)
     return verdict
 
 

@@ -117,8 +117,8 @@ class Table:
     def place(self, row: int) -> str:
         return f"line {self._line_of(row)}" if self._line_of else f"row {row + 1}"
 
-    def refuse(self, cause: str) -> NoReturn:
-        raise GatekeeperError(Fault(cause, self.name))
+    def refuse(self, cause: str, code: str = "invalid_table") -> NoReturn:
+        raise GatekeeperError(Fault(cause, self.name, code=code))
 
     def refuse_rows(self, bad: Bools, series: pl.Series, what: str, fix: str) -> None:
         """If any row is `bad`, raise an error that counts them and shows the first few."""
@@ -132,7 +132,7 @@ class Table:
             f"{shown}{', ...' if len(rows) > 3 else ''}. {fix}"
         )
         line = self._line_of(int(rows[0])) if self._line_of else None
-        raise GatekeeperError(Fault(cause, self.name, line))
+        raise GatekeeperError(Fault(cause, self.name, line, "invalid_values"))
 
     def _cell(self, series: pl.Series, row: int, ids: list[pl.Series]) -> str:
         value = series[row]
