@@ -19,6 +19,7 @@ from gatekeeper.api import (
     OmnibusTest,
     Probe,
     Runner,
+    SanityCheck,
     StatTest,
     Store,
     TwoSampleTest,
@@ -45,6 +46,7 @@ OMNIBUS_TESTS = Kind("omnibus test", "gatekeeper_omnibus_tests", OmnibusTest)
 PROBES = Kind("probe", "gatekeeper_probes", Probe)
 RUNNERS = Kind("runner", "gatekeeper_runners", Runner)
 STORES = Kind("model store", "gatekeeper_stores", Store)
+SANITY_CHECKS = Kind("sanity check", "gatekeeper_sanity_checks", SanityCheck)
 KINDS: tuple[Kind[Any], ...] = (
     METRICS,
     PROBES,
@@ -53,6 +55,7 @@ KINDS: tuple[Kind[Any], ...] = (
     STAT_TESTS,
     OMNIBUS_TESTS,
     TWO_SAMPLE_TESTS,
+    SANITY_CHECKS,
 )
 
 

@@ -145,6 +145,7 @@ class Verdict(Record):
     confidence: float | None = None
     machine: dict[str, str | int] | None = Field(None, description="Where the probes ran.")
     rules: list[RuleResult] = []
+    allowed: list[str] = Field([], description="The error codes that the policy allows.")
     notes: list[str] = []
     inputs: list[Input] = []
     errors: list[Error] = []

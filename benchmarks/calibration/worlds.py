@@ -58,8 +58,8 @@ class Population:
             self.sizes = np.clip(np.round(mean * spread), 1, 60 * mean).astype(int)
         self.unit = np.repeat(np.arange(len(self.sizes)), self.sizes)
         self.height = len(self.unit)
-        self._shared = self._noise()
-        self._own = [self._noise(), self._noise()]
+        self._shared = self.noise()
+        self._own = [self.noise(), self.noise()]
         self.columns = {"label": self._labels()}
         if world.weighted:
             self.columns["weight"] = self.rng.lognormal(0, 1, self.height)
@@ -132,7 +132,7 @@ class Population:
         rows = np.arange(len(unit)) + (starts - np.cumsum(lengths) + lengths)[unit]
         return rows, unit // per_trial, unit, (self.rng.random(len(picked)) < 0.5)[unit]
 
-    def _noise(self):
+    def noise(self):
         """Standard normal. In a group, 30% of its variance is common to the rows."""
         own = self.rng.normal(size=self.height)
         if not self.world.groups:
@@ -140,7 +140,7 @@ class Population:
         return 0.7**0.5 * own + 0.3**0.5 * self.rng.normal(size=len(self.sizes))[self.unit]
 
     def _labels(self):
-        latent, world = self._noise(), self.world
+        latent, world = self.noise(), self.world
         if world.task == "binary":
             return (latent > np.quantile(latent, 1 - world.shape)).astype(int)
         if world.task == "multiclass":

@@ -8,6 +8,7 @@ from gatekeeper.api.metric import Metric, Task, Training, Undefined, Unfit
 from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Memory, Probe, Reading, ServedModel
 from gatekeeper.api.runner import BatchForm, FeatureType, Loaded, Runner
+from gatekeeper.api.sanity import SanityCheck
 from gatekeeper.api.sorting import Ranking, ranking
 from gatekeeper.api.stat_test import Counts, Inference, Sample, Spread, StatTest
 from gatekeeper.api.store import Aliases, Fetched, Store
@@ -37,6 +38,7 @@ __all__ = [
     "Reading",
     "Runner",
     "Sample",
+    "SanityCheck",
     "ServedModel",
     "Share",
     "Spread",

@@ -8,6 +8,7 @@ from gatekeeper.api.metric import Metric
 from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Probe
 from gatekeeper.api.runner import Runner
+from gatekeeper.api.sanity import SanityCheck
 from gatekeeper.api.stat_test import StatTest
 from gatekeeper.api.store import Store
 from gatekeeper.api.two_sample import TwoSampleTest
@@ -49,3 +50,8 @@ def gatekeeper_two_sample_tests() -> Iterable[TwoSampleTest] | None:
 @hookspec
 def gatekeeper_omnibus_tests() -> Iterable[OmnibusTest] | None:
     """Tests of whether any of several candidates differ, for `select`."""
+
+
+@hookspec
+def gatekeeper_sanity_checks() -> Iterable[SanityCheck] | None:
+    """Checks for evidence that is nearly always a mistake. They run whenever rows are measured."""

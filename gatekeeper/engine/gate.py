@@ -119,6 +119,7 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
         confidence=run.policy.settings.confidence,
         machine=run.machine,
         rules=results,
+        allowed=list(run.policy.settings.allow or ()),
         notes=list(run.sources.notes),
         inputs=[*documents_read(run), *run.sources.inputs],
         errors=errors_of(GatekeeperError(*faults)),

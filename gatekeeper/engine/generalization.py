@@ -8,6 +8,7 @@ from gatekeeper.api import Floats, Inference
 from gatekeeper.engine.averaging import averaged
 from gatekeeper.engine.judge import result
 from gatekeeper.engine.measured import Measured
+from gatekeeper.engine.rows.sanity import expect_baseline_rows
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.figures import digits_apart, figure, span
@@ -43,6 +44,8 @@ def judge(rule: GeneralizationRule, run: Run) -> list[RuleResult]:
     if candidate is None:
         raise GatekeeperError(f"Rule {quoted(rule.id)} measures a model, so give a candidate.")
     assert isinstance(source, Computed)
+    if run.baseline is not None and "test" in rule.keys.splits:
+        expect_baseline_rows(run.sources, "test", candidate, run.baseline, ())
     splits = {
         name: run.rows.measure(
             rule.measuring, source, run.sources.split(name, candidate), trivial=False

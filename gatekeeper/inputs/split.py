@@ -15,6 +15,8 @@ from gatekeeper.inputs.numbers import stored_as
 from gatekeeper.inputs.truth import Truth
 
 _ROUNDING = 1e-3
+_OVERSHOOT = 1e-3
+"""How far rounding may carry a probability past 0 or 1. Half precision steps by 0.00098."""
 _NOT_PROBABILITIES = "This metric needs probabilities. Convert the scores, or use roc_auc."
 
 
@@ -146,16 +148,17 @@ class Outputs:
     @cached_property
     def y_prob(self) -> Floats:
         self._expect_probabilities(_NOT_PROBABILITIES)
-        if self.y_score.ndim == 1:
-            return self.y_score
-        total = self.y_score.sum(axis=1)
+        scores = self.y_score if self._within_0_and_1 else self.y_score.clip(0, 1)
+        if scores.ndim == 1:
+            return scores
+        total = scores.sum(axis=1)
         error = np.abs(total - 1)
         what = "and the other class scores do not add up to 1"
         self._refuse_rows(error > 0.05, lambda row: 0, what, _NOT_PROBABILITIES)
         if error.max() <= _ROUNDING:
-            return self.y_score
+            return scores
         # Rounded probabilities must not gain from adding up to more than 1.
-        scaled: Floats = self.y_score / total[:, None]
+        scaled: Floats = scores / total[:, None]
         return scaled
 
     @cached_property
@@ -193,7 +196,8 @@ class Outputs:
     def _expect_probabilities(self, fix: str) -> None:
         scores = self.y_score
         if not self._within_0_and_1:
-            outside = ((scores < 0) | (scores > 1)).reshape(len(scores), -1)
+            beyond = (scores < -_OVERSHOOT) | (scores > 1 + _OVERSHOOT)
+            outside = beyond.reshape(len(scores), -1)
             what = "is outside [0, 1]"
             self._refuse_rows(outside.max(axis=1), lambda row: outside[row].argmax(), what, fix)
 

@@ -10,8 +10,9 @@ from gatekeeper.api import Floats, Ints
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.categories import Categories, categories, class_column, complete
-from gatekeeper.inputs.numbers import all_finite, finite, number_lists
+from gatekeeper.inputs.numbers import MISSING, all_finite, finite, number_lists
 from gatekeeper.inputs.table import Table
+from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
 from gatekeeper.policy.schema import OutputColumns, Settings
 
 _AGREE = "The two models' tables must describe the same rows. Use the policy's 'datasets'."
@@ -77,13 +78,42 @@ class Truth:
         return None if self.groups is None else self.groups.codes
 
     def slice_column(self, name: str) -> Categories:
+        """Return each row's slice by the column `name`, which must hold some value."""
+        table = self.table
+        if not table.has(name) and self.models[0].table.has(name):
+            table, found = self.models[0].table, self._take_from_candidate(name)
+        else:
+            self._shared(name, "'per'", numeric=False)
+            found = categories(table, name)
+        if all(value.lower() in MISSING for value in found.values.head(len(MISSING) * 4)):
+            table.refuse(
+                f"column {quoted(name)} has no value in any row, so 'per' would check no slice. "
+                "Fill it in, or slice by another column.",
+                "empty_slice_column",
+            )
+        return found
+
+    def _take_from_candidate(self, name: str) -> Categories:
+        """Return a slice column that the policy's dataset lacks, if the policy allows that."""
         candidate = self.models[0]
-        if not self.table.has(name) and candidate.table.has(name):
-            self.notes[f"The column {quoted(name)} came with the candidate."] = None
-            found = categories(candidate.table, name)
-            return Categories(candidate.arranged(found.compact), found.values)
-        self._shared(name, "'per'", numeric=False)
-        return categories(self.table, name)
+        if CANDIDATE_COLUMNS not in (self.settings.allow or ()):
+            candidate.table.refuse(
+                f"the slice column {quoted(name)} is not in the policy's dataset, so the "
+                f"candidate would choose its own slices. Add the column to {self.table.name}. "
+                f"{offer_to_allow(CANDIDATE_COLUMNS)}",
+                CANDIDATE_COLUMNS,
+            )
+        self.notes[f"The column {quoted(name)} came with the candidate."] = None
+        own = categories(candidate.table, name)
+        found = Categories(candidate.arranged(own.compact), own.values)
+        for other in self.models[1:]:
+            if other.table.has(name):
+                theirs = categories(other.table, name)
+                place = {value: at for at, value in enumerate(found.names)}
+                recode = np.array([*(place.get(value, -2) for value in theirs.names), -1])
+                differs = recode[other.arranged(theirs.compact)] != found.compact
+                candidate.refuse_rows(differs, name, f"differs from {other.table.name}", _AGREE)
+        return found
 
     @cached_property
     def features(self) -> Floats:

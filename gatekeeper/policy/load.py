@@ -10,6 +10,7 @@ from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import open_document, raise_faults, validate
 from gatekeeper.errors import Fault, GatekeeperError
 from gatekeeper.policy import data_rules, generalization, metric_rule
+from gatekeeper.policy.allow import find_unknown_codes
 from gatekeeper.policy.generalization import (
     GeneralizationKeys,
     GeneralizationRule,
@@ -55,6 +56,7 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
         raise GatekeeperError(*error.faults, *faults) from error
     drafts: list[Draft[Any]] = []
     for document, keys in lineage:
+        faults += find_unknown_codes(document, keys.allow or (), registry)
         drafts = inherit(drafts, _drafts(document, keys, faults), _natural_id)
     # Generalization comes late, since its diagnosis depends on how the drift rules came out.
     late = (GeneralizationKeys, LearningCurveKeys)

@@ -35,6 +35,7 @@ def render(verdict: Verdict) -> str:
         errors.append(_Annotation(top.title, [*top.lines, *why]))
     warnings = [_of_rule(r) for r in explained if summary.row_of(r).status == "warn"]
     waived = [_of_rule(rule) for rule in explained if rule.status == "waived"]
+    waived[:0] = [_Annotation("Allowed", [said]) for said in summary.describe_allowed(verdict)]
     levels = {"error": errors, "warning": warnings, "notice": [top, *waived]}
     return "\n".join(
         _command(level, each) for level, found in levels.items() for each in _within_limit(found)

@@ -5,7 +5,14 @@ from dataclasses import astuple
 from html import escape
 
 from gatekeeper.report import standings
-from gatekeeper.report.summary import headings, headline, needs_words, row_of, visible
+from gatekeeper.report.summary import (
+    describe_allowed,
+    headings,
+    headline,
+    needs_words,
+    row_of,
+    visible,
+)
 from gatekeeper.selection import Selection
 from gatekeeper.verdict import Verdict
 
@@ -19,7 +26,7 @@ def render(verdict: Verdict) -> str:
         parts.append(_table(*map(astuple, [headings(verdict), *map(row_of, verdict.rules)])))
     words = [f"{rule.id}: {rule.message} {rule.advice or ''}" for rule in needs_words(verdict)]
     words += [*(error.message for error in verdict.errors), *verdict.notes]
-    return "".join(parts) + _paragraphs(words)
+    return "".join(parts) + _paragraphs([*words, *describe_allowed(verdict)])
 
 
 def _paragraphs(texts: Iterable[str]) -> str:

@@ -118,7 +118,14 @@ def notes(verdict: Verdict) -> list[str]:
     said = list(verdict.notes) if verdict.verdict != "error" else []
     if any(rule.margin is not None for rule in verdict.rules):
         said.insert(0, "Where a rule needs a diff (candidate - baseline), the interval is of that.")
-    return [*_recorded(verdict), *said]
+    return [*_recorded(verdict), *describe_allowed(verdict), *said]
+
+
+def describe_allowed(verdict: Verdict) -> list[str]:
+    """Return a sentence on the checks that the policy turned off, or nothing if there are none."""
+    if not verdict.allowed:
+        return []
+    return [f"The policy allows what would otherwise be an error: {', '.join(verdict.allowed)}."]
 
 
 def _recorded(verdict: Verdict) -> list[str]:

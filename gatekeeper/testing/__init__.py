@@ -19,7 +19,16 @@ from gatekeeper.api import Undefined
 from gatekeeper.api.metric import Declared
 from gatekeeper.errors import GatekeeperError, nearest, quoted
 from gatekeeper.registry import KINDS, Kind, Plugin, Provided, Registry
-from gatekeeper.testing import metrics, omnibus, probes, runners, stat_tests, stores, two_sample
+from gatekeeper.testing import (
+    metrics,
+    omnibus,
+    probes,
+    runners,
+    sanity,
+    stat_tests,
+    stores,
+    two_sample,
+)
 from gatekeeper.testing.subject import SampleModel, Subject, options_for
 
 __all__ = ["ConformanceError", "SampleModel", "check_plugin", "provided_by"]
@@ -32,6 +41,7 @@ _CHECKS: dict[Kind[Any], Callable[[Subject[Any]], Iterator[str]]] = {
     registry.STAT_TESTS: stat_tests.faults,
     registry.OMNIBUS_TESTS: omnibus.faults,
     registry.TWO_SAMPLE_TESTS: two_sample.faults,
+    registry.SANITY_CHECKS: sanity.faults,
 }
 Source = str | os.PathLike[str] | ModuleType | Declared
 

@@ -5,6 +5,7 @@ from gatekeeper.api import (
     OmnibusTest,
     Probe,
     Runner,
+    SanityCheck,
     StatTest,
     Store,
     TwoSampleTest,
@@ -59,3 +60,10 @@ def gatekeeper_omnibus_tests() -> list[OmnibusTest]:
     from gatekeeper_builtin.omnibus import OMNIBUS_TESTS
 
     return OMNIBUS_TESTS
+
+
+@hookimpl
+def gatekeeper_sanity_checks() -> list[SanityCheck]:
+    from gatekeeper_builtin.sanity import SANITY_CHECKS
+
+    return SANITY_CHECKS

@@ -1,0 +1,28 @@
+"""The codes that a policy may list under `allow`."""
+
+from collections.abc import Iterator, Sequence
+
+from gatekeeper.documents.parse import Document
+from gatekeeper.errors import Fault, nearest, quoted
+from gatekeeper.registry import SANITY_CHECKS, Registry
+
+CANDIDATE_COLUMNS = "candidate_columns"
+"""A slice column comes from the candidate, although the policy has its own dataset."""
+CANDIDATE_ROWS = "candidate_rows"
+"""The candidate brings the test rows, and they are not the baseline's."""
+
+
+def find_unknown_codes(
+    document: Document, codes: Sequence[str], registry: Registry
+) -> Iterator[Fault]:
+    """Yield a fault, with its line, for each of one file's `codes` that cannot be allowed."""
+    for index, code in enumerate(codes):
+        known = [*registry.provided(SANITY_CHECKS), CANDIDATE_COLUMNS, CANDIDATE_ROWS]
+        if code not in known:
+            cause = f"{quoted(code)} is not a code that can be allowed. {nearest(code, known)}"
+            yield document.fault(("allow", index), cause)
+
+
+def offer_to_allow(code: str) -> str:
+    """Return the sentence that ends the message of an error that can be allowed."""
+    return f"If this is intended, add `allow: [{code}]` to the policy."

@@ -1,0 +1,24 @@
+"""A sanity check, tried on honest models of every task that it covers."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from gatekeeper.api import SanityCheck
+from gatekeeper.engine.rows.sanity import run_check
+from gatekeeper.testing.rows import inputs_for, view_of
+from gatekeeper.testing.subject import Subject
+
+
+def faults(subject: Subject[SanityCheck]) -> Iterator[str]:
+    """Yield a line for each honest model that the check refuses. It runs under every policy."""
+    check = subject.item
+    for task, role, mistakes in product(check.tasks, check.roles, (0.1, 0.5)):
+        inputs = inputs_for(task, mistakes) | {"role": role, "split": "test", "named_as_label": ()}
+        inputs["labels"] = inputs["classes"]
+        if task not in ("binary", "multiclass"):
+            inputs["classes"] = None
+        if task not in ("binary", "multiclass", "clustering"):
+            inputs["labels"] = None
+        for absent in ({}, {"group": None, "y_pred": None}, {"group": None, "y_score": None}):
+            if said := run_check(subject.provided, view_of(inputs | absent, task)):
+                yield f"it refuses an honest {role} in a {task} task: {said}"

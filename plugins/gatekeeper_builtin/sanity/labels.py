@@ -1,0 +1,104 @@
+"""Finds labels that are not real labels, and outputs that are only the labels again."""
+
+import re
+
+import numpy as np
+
+from gatekeeper.api import Floats, Ints
+from gatekeeper_builtin.sanity.samples import sample_rows
+
+_IGNORED = ("-100", "-99", "-999", "-9999")
+"""Numbers that tools write for a row with no label. Unlike these, -1 is often a real class."""
+_WITHHELD = ("-1", *_IGNORED, "?", "unknown", "unlabeled", "unlabelled", "none", "null", "nan")
+_BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}", re.DOTALL)
+_FEWEST_COPIED = 100
+"""On fewer rows, an honest model may be exactly right."""
+
+
+def find_placeholders(
+    y_true: Floats,
+    role: str,
+    labels: tuple[str, ...] | None = None,
+    classes: tuple[str, ...] | None = None,
+    y_pred: Ints | None = None,
+) -> str | None:
+    """The labels are placeholders: all -1, or a value such as -100 that is never predicted."""
+    if labels is None:
+        labels = (f"{y_true[0]:g}",) if y_true.min() == y_true.max() else ()
+    if len(labels) == 1 and labels[0].lower() in _WITHHELD:
+        return (
+            f"every label is {labels[0]!r}, which usually marks labels that were withheld. Use a "
+            "split that has real labels."
+        )
+    if classes is None:
+        return None
+    suspects = [name for name in labels if name in _IGNORED]
+    # -1 is a class in -1/1, in -1/0/1 and on a scale with other negative steps.
+    negative = [name for name in labels if name.startswith("-")]
+    if negative == ["-1"] and len(labels) > 3 and role == "candidate" and y_pred is not None:
+        suspects = negative
+    for name in suspects:
+        # Class scores must cover every label, so a multiclass model with only those knows it.
+        known = len(classes) > 2 if y_pred is None else (y_pred == classes.index(name)).any()
+        if not known:
+            return (
+                f"some labels are {name!r}, which the {role} never predicts and which usually "
+                "marks a row to ignore. Remove those rows from the test set, or label them."
+            )
+    return None
+
+
+def find_lists(classes: tuple[str, ...]) -> str | None:
+    """Each class is a list of labels, saved as text."""
+    bracketed = [name for name in classes if _BRACKETED.fullmatch(name)]
+    items = [re.findall(r"[^\s,;]+", name[1:-1]) for name in bracketed]
+    # Bands such as [0, 9] and [10, 19] are real classes: each has two ends, in rising order.
+    bands = all(len(each) == 2 and _is_rising(*each) for each in items)
+    found = 2 * len(bracketed) > len(classes) and any(len(each) > 1 for each in items) and not bands
+    if not found:
+        # Or tags joined by a separator, where the tags are classes too: a, b, a|b.
+        known, parts = set(classes), (re.split(r"\s*[,;|]\s*", name) for name in classes)
+        found = sum(len(each) > 1 and known.issuperset(each) for each in parts) > 1
+    if not found:
+        return None
+    return (
+        "the labels or predictions are lists, and each different list would count as one class. "
+        "Give each row a single class, or judge each label of the list as its own binary task."
+    )
+
+
+def find_copied_labels(
+    y_true: Floats,
+    role: str,
+    split: str,
+    named_as_label: tuple[str, ...] = (),
+    y_pred: Floats | None = None,
+    y_score: Floats | None = None,
+) -> str | None:
+    """A model's score or prediction is the label column, or an exact copy of it."""
+    rows = sample_rows(len(y_true))
+    # Trees reproduce their training labels, and a good classifier may get every class right.
+    telling = split != "train" and len(rows) >= _FEWEST_COPIED and np.ptp(y_true[rows]) > 0
+    outputs = {"score": y_score, "prediction": y_pred}
+    for name, values in outputs.items():
+        if values is None or values.ndim > 1:
+            continue
+        if name in named_as_label:
+            # Beside the policy's own labels, a model's column may be called 'label' and differ.
+            pairs = np.unique(np.stack([y_true[rows], values[rows]]), axis=1)
+            copied = pairs.shape[1] == len(np.unique(pairs[0])) == len(np.unique(pairs[1]))
+        else:
+            copied = telling and values.dtype.kind == "f" and np.array_equal(values, y_true)
+        if copied:
+            return (
+                f"the {role}'s {name} is the label column, or a copy of it, so it cannot be "
+                f"wrong. Name the model's own output as '{name}' under 'columns'."
+            )
+    return None
+
+
+def _is_rising(low: str, high: str) -> bool:
+    try:
+        return float(low) < float(high)
+    except ValueError:
+        return False
