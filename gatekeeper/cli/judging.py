@@ -1,8 +1,10 @@
 """What the commands that give a verdict share: options, output and exit codes."""
 
+import errno
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,8 +13,17 @@ import click
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.reports import Reports, append_step_summary
 from gatekeeper.cli.startup import tune
-from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
+from gatekeeper.cli.terminal import (
+    discard_stream,
+    expect_stdout,
+    lost_stdout,
+    progress_shown,
+    stdout_reserved,
+    termination_raising,
+)
 from gatekeeper.errors import GatekeeperError
+from gatekeeper.passwords import masked
+from gatekeeper.paths import expect_utf8, symlink_loop
 from gatekeeper.report import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
 
 if TYPE_CHECKING:
@@ -93,7 +104,11 @@ class JudgingCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         words = [part for word in args for part in word.split("=", word.startswith("--"))]
         try:
+            for word in words:
+                expect_utf8(word)
             return super().parse_args(ctx, args)
+        except GatekeeperError as error:
+            cause = error
         except click.UsageError as error:
             cause = GatekeeperError(f"{error.format_message()} See `{ctx.command_path} --help`.")
         pairs = list(zip(["", *words], words, strict=False))
@@ -121,29 +136,55 @@ def deliver(
     """Get a verdict whatever happens, write it everywhere that it was asked for, give the exit."""
     try:
         tune()
+        expect_stdout()
         with termination_raising(), stdout_reserved(), progress_shown():
             verdict = judge()
     except BaseException as error:  # even a plugin's sys.exit(0) must not look like a pass
         verdict = _errored(blank(), error)
+    outputs = [reports.write, *[append_step_summary] * (format_name == "github")]
+    for output in (*outputs, partial(_print, format_name)):
+        verdict = _send(verdict, output, reports)
+    # An error is a diagnostic, so in text it goes to stderr; other formats repeat it there.
+    if verdict.verdict == "error":
+        echo(render(verdict, "text"), err=True)
+    return EXIT_CODES[verdict.verdict]
+
+
+def _print(format_name: str, verdict: "Verdict") -> None:
+    if format_name != "text" or verdict.verdict != "error":
+        echo(render(verdict, format_name), exact=format_name != "text")
+
+
+def _send(verdict: "Verdict", output: Callable[["Verdict"], None], reports: Reports) -> "Verdict":
+    """Give `output` the verdict, and return the verdict that the reports now hold.
+
+    If it fails, that is an error, unless the ledger has the verdict already: a record cannot be
+    taken back, so the exit code and the other reports must follow it.
+    """
     try:
         with termination_raising():
-            reports.write(verdict)
-    except BaseException as error:  # nothing may leave a report of a pass beside an exit of 2
-        verdict = _errored(verdict, error)
-        reports.write(verdict)
-    if format_name == "github":
-        try:
-            append_step_summary(verdict)
-        except GatekeeperError as error:
+            output(verdict)
+    except BaseException as error:
+        if verdict.ledger is None or verdict.verdict == "error":
             verdict = _errored(verdict, error)
-            reports.write(verdict)
-    # An error is a diagnostic, so in text it goes to stderr; other formats repeat it there.
-    failed = verdict.verdict == "error"
-    if failed:
-        echo(render(verdict, "text"), err=True)
-    if format_name != "text" or not failed:
-        echo(render(verdict, format_name), exact=format_name != "text")
-    return EXIT_CODES[verdict.verdict]
+        else:
+            _warn_recorded(as_error(error))
+        # This ends, since a file that has failed is not tried again.
+        return _send(verdict, reports.write, reports)
+    return verdict
+
+
+def _warn_recorded(error: GatekeeperError) -> None:
+    said = f"error: {error}\nThe ledger has recorded the result, so it stands. See `history`."
+    echo(masked(said), err=True)
+
+
+def echo_recorded(text: str) -> None:
+    """Print the result of a change to the ledger, which a failure to print does not undo."""
+    try:
+        echo(text)
+    except GatekeeperError as error:
+        _warn_recorded(error)
 
 
 def echo(text: str, *, err: bool = False, exact: bool = False) -> None:
@@ -152,8 +193,11 @@ def echo(text: str, *, err: bool = False, exact: bool = False) -> None:
     shown = text.encode() if exact else text.encode(encoding, "backslashreplace").decode(encoding)
     try:
         click.echo(shown, err=err, color=False if os.environ.get("NO_COLOR") else None)
-    except BrokenPipeError:  # the reader has seen enough; the exit code must still be right
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2 if err else 1)
+    except OSError as error:
+        # A broken pipe is a reader that has seen enough; the exit code must still be right.
+        if not err and not isinstance(error, BrokenPipeError):
+            raise lost_stdout(error) from error
+        discard_stream(2 if err else 1)
 
 
 def as_error(error: BaseException) -> GatekeeperError:
@@ -163,6 +207,10 @@ def as_error(error: BaseException) -> GatekeeperError:
         return GatekeeperError("Interrupted before there was a verdict.")
     if isinstance(error, MemoryError):
         return GatekeeperError("Out of memory. Use fewer rows or columns, or a larger machine.")
+    # `Path.resolve` raises a RuntimeError in place of the system's error.
+    for each in (error, error.__context__):
+        if isinstance(each, OSError) and each.errno == errno.ELOOP:
+            return symlink_loop(each.filename)
     if os.environ.get("GATEKEEPER_DEBUG"):
         sys.excepthook(type(error), error, error.__traceback__)
     return GatekeeperError(

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gatekeeper.cli.judging import as_error, echo
+from gatekeeper.cli.judging import as_error, echo, echo_recorded
 from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.terminal import expect_stdout
 from gatekeeper.ledger.address import DEFAULT, VARIABLE, address_of
 from gatekeeper.passwords import masked
 
@@ -55,6 +56,7 @@ def answer(
     as_text: Callable[[Answer], str],
     format_name: str,
     server: str | None = None,
+    show: Callable[[str], None] = echo,
 ) -> Answer:
     """With `--format json`, stdout is one document even when there is no answer."""
     try:
@@ -67,7 +69,7 @@ def answer(
             errors = [{"message": masked(str(fault))} for fault in known.faults]
             echo(json.dumps({"errors": errors}, indent=2))
         raise known from None
-    echo(json.dumps(found, indent=2) if format_name == "json" else as_text(found))
+    show(json.dumps(found, indent=2) if format_name == "json" else as_text(found))
     return found
 
 
@@ -149,7 +151,8 @@ def rollback(
 
         return views.whole(roll_back(opened(location), masked(name), reason, provenance(), to))
 
-    answer(ask, record_text, format_name, server)
+    expect_stdout()
+    answer(ask, record_text, format_name, server, echo_recorded)
 
 
 @click.group(name="ledger")

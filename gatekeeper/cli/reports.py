@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.files import holds_json_rows
+from gatekeeper.paths import expect_output
 from gatekeeper.report import FORMAT_OF_SUFFIX, render
 
 if TYPE_CHECKING:
@@ -21,6 +23,12 @@ class Reports:
         self._paths = list(dict.fromkeys(paths))
         self._faults: list[Fault] = []
         for path in list(self._paths):
+            try:
+                expect_output(path)
+            except GatekeeperError as error:
+                self._paths.remove(path)
+                self._faults += error.faults
+                continue
             if path.suffix.lower() not in FORMAT_OF_SUFFIX:
                 self._refuse(
                     path, f"a report's suffix must be one of {', '.join(FORMAT_OF_SUFFIX)}."
@@ -29,10 +37,15 @@ class Reports:
                 self._refuse(
                     path, "this is a manifest, so it is not overwritten. Choose another name."
                 )
+            elif path.suffix.lower() == ".json" and holds_json_rows(path):
+                self._refuse(
+                    path, "this is a table, so it is not overwritten. Choose another name."
+                )
         self._attestation = attestation
         if attestation:
             self.spare([attestation.key])
             try:
+                expect_output(attestation.path)
                 attestation.discard()
                 if attestation.path.resolve() in [path.resolve() for path in self._paths]:
                     cause = "this is named for both a report and the attestation. Choose another."
@@ -60,8 +73,7 @@ class Reports:
         """Remove earlier reports before the work starts, so that not even a kill leaves one."""
         for path in list(self._paths):
             try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.resolve().unlink(missing_ok=True)
+                _replace(path, lambda: None)
             except OSError as error:
                 self._refuse(path, f"cannot write the report: {error.strerror}.")
         if self._faults:

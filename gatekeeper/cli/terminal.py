@@ -1,5 +1,6 @@
 """While the gate works: progress on a terminal, and a stdout that plugins cannot write to."""
 
+import errno
 import os
 import signal
 import sys
@@ -8,8 +9,44 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 
 from gatekeeper import progress
+from gatekeeper.errors import GatekeeperError
 
 _PATIENCE = 1.0
+
+
+def fill_closed_streams() -> None:
+    """Keep a file that the gate opens from taking the descriptor of a closed stdout or stderr.
+
+    The stand-in for stdout is read-only, so that writing to it still fails.
+    """
+    for number, name, mode in ((1, "stdout", os.O_RDONLY), (2, "stderr", os.O_WRONLY)):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, mode), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w", encoding="utf-8", closefd=False))
+
+
+def discard_stream(number: int) -> None:
+    """Send the rest of a stream that has failed nowhere, or Python would fail on it at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+
+
+def expect_stdout() -> None:
+    """Raise `GatekeeperError` if stdout is already known to take nothing."""
+    try:
+        os.write(1, b"")
+    except BrokenPipeError:
+        return
+    except OSError as error:
+        raise lost_stdout(error) from error
+
+
+def lost_stdout(error: OSError) -> GatekeeperError:
+    """Give up on stdout, and return the error that says why."""
+    discard_stream(1)
+    why = "it is closed" if error.errno == errno.EBADF else error.strerror
+    cause = f"Cannot write to stdout: {why}. Redirect it to a file with room, or to /dev/null."
+    return GatekeeperError(cause, code="stdout_unwritable")
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from pydantic import (
 
 from gatekeeper.errors import nearest, quoted
 from gatekeeper.figures import BYTES, SECONDS
+from gatekeeper.paths import is_loop
 
 Unit = Literal["percent", "seconds", "bytes"]
 
@@ -96,7 +97,10 @@ def _path(raw: object, info: ValidationInfo) -> Path:
     if "://" in str(raw):
         raise ValueError(f"must be a local path. Download {quoted(raw)} first.")
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / Path(raw).expanduser()
+    path = folder / Path(raw).expanduser()
+    if is_loop(path):
+        raise ValueError(f"names {quoted(raw)}, whose symbolic links form a loop. Mend the link.")
+    return path
 
 
 def scheme_of(raw: object) -> str | None:

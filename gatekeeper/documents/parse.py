@@ -13,6 +13,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from gatekeeper import limits
 from gatekeeper.errors import Fault, GatekeeperError, quoted
+from gatekeeper.paths import expect_ordinary
 
 Key = tuple[str | int, ...]
 
@@ -55,6 +56,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    expect_ordinary(path)
     try:
         with path.open("rb") as file:
             data = file.read(limits.DOCUMENT_BYTES + 1)

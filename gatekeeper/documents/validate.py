@@ -43,8 +43,7 @@ def validate(
         # A key left empty is more often a lost value than a wish for the default.
         for key in (key for key, value in content.items() if value is None):
             if key in model.model_fields:
-                cause = f"{quoted(key)} has no value. Give it one, or remove it."
-                faults.append(document.fault((*at, key), cause))
+                faults.append(no_value(document, (*at, key)))
         empty = {key for key in model.model_fields if content.get(key, "") is None}
         content = {key: value for key, value in content.items() if key not in empty}
     context = {"folder": document.folder}
@@ -64,6 +63,11 @@ def validate(
         return model.model_validate(sound, context=context)
     except ValidationError:
         return None
+
+
+def no_value(document: Document, key: Key) -> Fault:
+    cause = f"{quoted(key[-1])} has no value. Give it one, or remove it."
+    return document.fault(key, cause)
 
 
 def explain(error: ErrorDetails, model: type[BaseModel] | None, at: Key) -> str:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gatekeeper.errors import Fault, GatekeeperError, listing
+from gatekeeper.paths import expect_output
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Destination:
     @contextmanager
     def staged(self) -> Iterator[Path]:
         """A folder to write into. Its files move to the destination only if all goes well."""
+        expect_output(self.folder)
         fresh = not self.folder.exists()
         try:
             self._earlier()

@@ -15,11 +15,11 @@ from gatekeeper.experiments.destination import Destination
 from gatekeeper.figures import counted
 from gatekeeper.inputs.categories import Categories, as_text, categories, complete
 from gatekeeper.inputs.parquet import PARQUET
-from gatekeeper.inputs.readers import ARROW, DELIMITED, JSON_LINES, read_table
+from gatekeeper.inputs.readers import ARROW, DELIMITED, JSON, JSON_LINES, read_table
 from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.times import instants
 
-_SUFFIXES = "|".join(map(re.escape, (*DELIMITED, *JSON_LINES, *PARQUET, *ARROW)))
+_SUFFIXES = "|".join(map(re.escape, (*DELIMITED, *JSON, *PARQUET, *ARROW)))
 _OUTPUTS = rf"(train|dev|test)({_SUFFIXES})(\.gz)?"
 
 
@@ -49,7 +49,9 @@ def split_table(path: Path, holdout: Holdout, folder: Path, *, force: bool) -> l
         classes = _classes(table, holdout)
         parts = assign(table, holdout, classes)
         whole = pl.DataFrame(table.columns(table.headers))
-        suffix = ".parquet" if path.is_dir() else Path(path.name.lower().removesuffix(".gz")).suffix
+        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if path.is_dir():
+            suffix = ".csv" if table.separator else ".parquet"
         for name, rows in parts.items():
             progress.step(f"Writing {name}")
             _write(whole[rows], draft / f"{name}{suffix}", table.separator)
@@ -175,6 +177,8 @@ def _write(frame: pl.DataFrame, path: Path, separator: str | None) -> None:
         frame.write_csv(path, separator=separator)
     elif path.suffix in JSON_LINES:
         frame.write_ndjson(path)
+    elif path.suffix == ".json":
+        frame.write_json(path)
     elif path.suffix in ARROW:
         frame.write_ipc(path)
     else:

@@ -14,6 +14,8 @@ from gatekeeper.inputs.table import Table
 
 # 1.0, 1,00 and 1.000e+00 are all 1, but 007 is a name and 1,000 may be a thousand.
 _WHOLE = r"^([-+]?(?:0|[1-9]\d*))(?:\.0*|,00?)$"
+# Text pasted from a page or a spreadsheet has doubled and no-break spaces, which nobody can see.
+_SPACES = "[ \u00a0\u2000-\u200a\u202f\u3000]+"
 _SCIENTIFIC = re.compile(r"[-+]?\d\.\d+[eE][-+]\d\d")
 _INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 
@@ -72,7 +74,7 @@ def recoded(codes: Ints, numbers: Ints) -> Ints:
 
 def class_key(name: str) -> str:
     """One spelling for each class: 1, 1.0 and true are the same."""
-    name = name.strip()
+    name = re.sub(_SPACES, " ", name.strip())
     if name.lower() in ("true", "false"):
         return "1" if name.lower() == "true" else "0"
     if _SCIENTIFIC.fullmatch(name) and float(name).is_integer():
@@ -117,7 +119,7 @@ def _categories(table: Table, series: pl.Series) -> Categories:
         if series.dtype != pl.String:
             series = as_text(table, series)
         raw, distinct = _text_codes(series)
-    cleaned = as_text(table, distinct).str.replace(_WHOLE, "${1}")
+    cleaned = as_text(table, distinct).str.replace_all(_SPACES, " ").str.replace(_WHOLE, "${1}")
     ranks = cleaned.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     codes = recoded(raw, np.append(ranks, -1))
     places, first = np.unique(ranks, return_index=True)

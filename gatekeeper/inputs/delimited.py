@@ -2,6 +2,7 @@
 
 import csv
 import io
+import mmap
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,12 @@ _NUMERIC = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}([eE][-+]?\d+)?")
 _PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 _STRAY = "a quote is not closed, or stands inside a value. Quote the value, and double its quotes."
+_BACKSLASH = (
+    'a quote is escaped with a backslash (\\"), but CSV doubles it (""). In Spark, write with '
+    """.option("escape", '"'); in R, with qmethod = "double". Or save the table as Parquet."""
+)
+_SPACES = "the separator seems to be a space. Save the table with commas or tabs between fields."
+_NO_HEADER = "the header seems to be missing: the first line looks like data. Add the column names."
 
 csv.field_size_limit(2**30)
 
@@ -35,6 +42,7 @@ class Delimited:
     cells: pl.DataFrame
     separator: str
     line_of: Callable[[int], int]
+    header_doubt: str | None
 
 
 def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -> Delimited:
@@ -60,7 +68,7 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
             with suppress(pl.exceptions.PolarsError):
                 cells = _cells(source, separator, header_end, known)
                 break
-    if cells is None or cells.width != len(names):
+    if cells is None or cells.width != len(names) or _may_hide_rows(source, cells):
         memory.require(6 * size, "mending its rows", name)
         with _opened(source) as file:
             file.seek(sum(map(len, lines[:header_end])))
@@ -73,7 +81,38 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
         breaks = sum(int(text.head(row).str.count_matches("\n").sum()) for text in texts)
         return header_end + 1 + row + breaks
 
-    return Delimited(names, cells if kept is None else cells[kept], separator, line_of)
+    doubt = _header_doubt(names, [row for _, row in _rows(sample[header_end:], separator)])
+    return Delimited(names, cells if kept is None else cells[kept], separator, line_of, doubt)
+
+
+def _header_doubt(names: list[str], rows: list[list[str]]) -> str | None:
+    """Return the likely cause, should none of the wanted columns be among `names`.
+
+    It is not an error in itself, since columns may be called `0`, `0.5` or `predicted class`.
+    """
+    if len(names) == 1 and all(" " in "".join(row).strip() for row in [names, *rows] if row):
+        return _SPACES
+    is_value = (
+        _NUMERIC.fullmatch(name) or any(name in row[at : at + 1] for row in rows if row != names)
+        for at, name in enumerate(names)
+        if name.strip()
+    )
+    return _NO_HEADER if any(is_value) or names in rows else None
+
+
+def _may_hide_rows(source: bytes | Path, cells: pl.DataFrame) -> bool:
+    """polars reads on past a value that ends in an escaped quote, and takes rows for its text."""
+    if isinstance(source, bytes):
+        escaped = b'\\"' in source
+    else:
+        with (
+            source.open("rb") as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+        ):
+            # One byte is found many times as fast as two.
+            escaped = data.find(b"\\") >= 0 and data.find(b'\\"') >= 0
+    texts = (each for each in cells if each.dtype == pl.String)
+    return escaped and any(text.str.contains("\n", literal=True).any() for text in texts)
 
 
 def _opened(source: bytes | Path) -> BinaryIO:
@@ -161,7 +200,9 @@ def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
         separator = ","
     rows = [(line, row) for line, row in splits[separator] if _filled(row)]
     if not rows:
-        raise GatekeeperError(Fault("the file is empty.", name))
+        raise GatekeeperError(Fault("the file is empty.", name, code="empty_table"))
+    if len(rows[0][1]) == 1 and re.fullmatch(r'"[^"]*"( +"[^"]*")+\s*', sample[rows[0][0] - 1]):
+        raise GatekeeperError(Fault(_SPACES, name, code="invalid_header"))  # R's write.table
     below = sample[rows[0][0] :]
     if len(rows[0][1]) == 1 and all(_NUMERIC.fullmatch(line) or line.isspace() for line in below):
         return ";" if "," in "".join(below) else ",", rows[0][1], rows[0][0]  # a single column
@@ -217,6 +258,12 @@ def _regular(body: bytes, separator: str, width: int, name: str, header_end: int
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     writer = csv.writer(out, delimiter=separator, lineterminator="\n")
     line = header_end + 1
+
+    def refusal(cause: str) -> GatekeeperError:
+        if b'\\"' in b"".join(body.splitlines()[line - header_end - 1 : reader.line_num]):
+            return GatekeeperError(Fault(_BACKSLASH, name, line, "backslash_quoting"))
+        return GatekeeperError(Fault(cause, name, line))
+
     try:
         for row in reader:
             if _filled(row[width:]):
@@ -224,9 +271,9 @@ def _regular(body: bytes, separator: str, width: int, name: str, header_end: int
                     f"this row has {len(row)} fields, but the header has {width}. Put quotes "
                     f"around any value that holds {separator!r}, such as a decimal comma."
                 )
-                raise GatekeeperError(Fault(cause, name, line))
+                raise refusal(cause)
             writer.writerow((row + [""] * width)[:width])
             line = header_end + reader.line_num + 1
     except csv.Error as error:
-        raise GatekeeperError(Fault(_STRAY, name, line)) from error
+        raise refusal(_STRAY) from error
     return out.getvalue().encode()

@@ -1,4 +1,4 @@
-"""JSON Lines, with a key or a type that may first appear on any line."""
+"""JSON Lines and JSON arrays, with a key or a type that may first appear in any row."""
 
 import json
 import re
@@ -12,6 +12,26 @@ from gatekeeper.inputs.table import Table
 
 # Python's json module writes NaN and Infinity, which JSON does not have.
 _NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN')
+
+
+def read_json_array(data: bytes, name: str) -> Table:
+    """Read `[{...}, {...}]` as a table with a row for each object."""
+    memory.require(10 * len(data), "reading it", name)
+    try:
+        # Not polars' parser, which does not say where the text is broken.
+        rows = json.loads(data.decode("utf-8"), parse_constant=lambda _: None)
+    except json.JSONDecodeError as error:
+        cause = f"not valid JSON: {error.msg} at column {error.colno}. Check that it is whole."
+        raise GatekeeperError(Fault(cause, name, error.lineno, "invalid_table")) from error
+    except RecursionError as error:
+        cause = "its values are nested too deeply. Write one flat object for each row."
+        raise GatekeeperError(Fault(cause, name, code="invalid_table")) from error
+    for number, row in enumerate(rows, start=1):
+        if not isinstance(row, dict):
+            cause = f"item {number} is not an object. A JSON table has one {{...}} for each row."
+            raise GatekeeperError(Fault(cause, name, code="invalid_table"))
+    lines = "\n".join(map(json.dumps, rows)).encode()
+    return Table.of(name, _frame(lines) if rows else pl.DataFrame())
 
 
 def read_json_lines(data: bytes, name: str) -> Table:

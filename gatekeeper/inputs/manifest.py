@@ -22,9 +22,11 @@ from gatekeeper.documents.fields import (
     quantity,
 )
 from gatekeeper.documents.parse import Document, Key
-from gatekeeper.documents.validate import open_document, raise_faults, validate
+from gatekeeper.documents.validate import no_value, open_document, raise_faults, validate
 from gatekeeper.errors import GatekeeperError, nearest, quoted
+from gatekeeper.files import holds_json_rows
 from gatekeeper.inputs.stores import Origin, store_for
+from gatekeeper.paths import expect_ordinary
 from gatekeeper.policy.schema import Count, OutputColumns
 from gatekeeper.registry import Provided, Registry
 from gatekeeper.verdict import Identity
@@ -90,7 +92,7 @@ class ModelKeys(Section):
 def _model(raw: object) -> object:
     if not isinstance(raw, Mapping):
         return {"python" if ".py:" in str(raw) else "path": raw}
-    return {key: value for key, value in raw.items() if value is not None}
+    return raw
 
 
 ModelSource = Annotated[ModelKeys, BeforeValidator(_model, json_schema_input_type=str | ModelKeys)]
@@ -165,17 +167,22 @@ class Model:
             raise GatekeeperError(document.fault((*at, *key), cause)) from error
 
 
+def is_manifest(path: Path) -> bool:
+    """Return whether a path names a manifest. A `.json` file or folder may be a table instead."""
+    suffix = path.suffix.lower()
+    is_table = suffix == ".json" and (path.is_dir() or holds_json_rows(path))
+    return suffix in MANIFEST_SUFFIXES and not is_table
+
+
 def load_model(source: object, role: str, registry: Registry | None = None) -> Model:
     """From a manifest's path or dict, a store's address, or a table, which is its `test` split."""
     if store := store_for(source, registry):
         return fetch_model(str(source), role, store)
     if is_frame(source):
         source = {"name": role, "predictions": source}
-    if (
-        isinstance(source, str | os.PathLike)
-        and Path(source).suffix.lower() not in MANIFEST_SUFFIXES
-    ):
+    if isinstance(source, str | os.PathLike) and not is_manifest(Path(source)):
         path = Path(source)
+        expect_ordinary(path)
         if not path.exists():
             raise GatekeeperError(f"{path}: there is no such file. Check the {role}'s path.")
         name = Path(path.name.removesuffix(".gz")).stem or role
@@ -192,15 +199,21 @@ def fetch_model(uri: str, role: str, store: Provided[Store]) -> Model:
 
 def _model_in(document: Document, role: str, origin: Origin | None = None) -> Model:
     faults = list(document.repeats)
-    # Programs write manifests, and a program writes null for what it does not have.
-    content = {key: value for key, value in document.content.items() if value is not None}
+    content = dict(document.content)
+    if origin:  # a store gives None for what its registry does not have
+        content = {key: value for key, value in content.items() if value is not None}
+    for section, keys in (("model", ModelKeys), ("columns", OutputColumns)):
+        if isinstance(given := content.get(section), Mapping):
+            empty = [key for key in keys.model_fields if given.get(key, "") is None]
+            faults += [no_value(document, (section, key)) for key in empty if not origin]
+            content[section] = {key: value for key, value in given.items() if key not in empty}
     if isinstance(content.get("columns"), Mapping):
         for role_name in content["columns"].keys() & {"label", "id", "weight", "group", "time"}:
             cause = f"a manifest cannot name the {role_name} column. Set it in the policy."
             faults.append(document.fault(("columns", role_name), cause))
             content["columns"] = {k: v for k, v in content["columns"].items() if k != role_name}
     manifest = validate(Manifest, content, document, (), faults)
-    if not isinstance(content.get("metrics", {}), Mapping | str | os.PathLike):
+    if not isinstance(content.get("metrics"), Mapping | str | os.PathLike | None):
         cause = "'metrics' must map names to numbers, or be the path of a JSON file that does."
         faults.append(document.fault(("metrics",), cause))
     raise_faults(faults)

@@ -43,6 +43,9 @@ def pair_by_id(
             order[ours[block]] = theirs[block]
         if wanted.equals(given.rechunk()[order]):
             return order
+    plain = _without_points(wanted), _without_points(given)
+    if not (plain[0].equals(wanted) and plain[1].equals(given)):
+        return pair_by_id(plain[0], truth, plain[1], table)
     memory.require(4 * size, f"finding the ids that differ from those of {truth.name}", table.name)
     keys = wanted.columns
     absent = wanted.join(given, on=keys, how="anti", maintain_order="left")
@@ -61,6 +64,12 @@ def pair_by_id(
         table.refuse(f"it {', and '.join(causes)}. Both must cover exactly the same ids.")
     numbered = given.with_row_index("\0row")
     return wanted.join(numbered, on=keys, maintain_order="left")["\0row"].to_numpy()
+
+
+def _without_points(ids: pl.DataFrame) -> pl.DataFrame:
+    """Spell `1000.0` as `1000`, as it was before pandas made it a float, unless that merges ids."""
+    plain = ids.with_columns(pl.col(pl.String).str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "${1}"))
+    return ids if plain.equals(ids) or plain.is_duplicated().any() else plain
 
 
 def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:

@@ -1,38 +1,22 @@
 """Parquet, as a file or a folder of parts. A column is read only when it is asked for."""
 
-import re
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
 from gatekeeper import memory
-from gatekeeper.errors import Fault, GatekeeperError, listing
-from gatekeeper.files import table_files
+from gatekeeper.inputs.parts import Partition, join_parts, partition_of
 from gatekeeper.inputs.table import Table, reading
 from gatekeeper.threads import mapped
 
 PARQUET = (".parquet", ".pq", ".parq")
 
-_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _SAMPLE_ROWS = 10_000
 _STREAMED_ROWS = 2_000_000
 _PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
-
-
-def parts_of(folder: Path) -> list[Path]:
-    parts = table_files(folder)
-    strays = [part.name for part in parts if part.suffix.lower() not in (*PARQUET, "")]
-    if strays or not parts:
-        found = f"also holds {listing(strays, 3)}" if strays else "holds none"
-        cause = f"a folder is read as Parquet parts, but this one {found}. Name one table."
-        raise GatekeeperError(Fault(cause, str(folder)))
-    # part.10 comes after part.2, which matters when rows pair by position.
-    return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
 
 
 def read_parquet(path: Path, parts: list[Path] | None = None) -> Table:
@@ -57,22 +41,11 @@ def _scan(files: list[Path]) -> pl.LazyFrame:
 def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
     """A folder named `key=value` adds a column. A part may have the types of its own rows."""
 
-    def kind(part: Path) -> tuple[dict[str, str | None], pl.Schema]:
-        schema, names = _scan([part]).collect_schema(), part.relative_to(folder).parts[:-1]
-        pairs = (map(unquote, name.split("=", 1)) for name in names if "=" in name)
-        return {k: None if v == _NO_VALUE else v for k, v in pairs if k not in schema}, schema
+    def kind(part: Path) -> tuple[Partition, pl.Schema]:
+        schema = _scan([part]).collect_schema()
+        return partition_of(part, folder, schema.names()), schema
 
-    runs = [(keys, list(run)) for (keys, _), run in groupby(parts, kind)]
-    values = [pair for keys, _ in runs for pair in keys.items()]
-    textual = {key for key, value in values if value and not _INTEGER.fullmatch(value)}
-    scans = (
-        _scan(files).with_columns(
-            pl.lit(value or None).cast(pl.String if key in textual else pl.Int64).alias(key)
-            for key, value in keys.items()
-        )
-        for keys, files in runs
-    )
-    return pl.concat(scans, how="diagonal_relaxed")
+    return join_parts([(keys, _scan(list(run))) for (keys, _), run in groupby(parts, kind)])
 
 
 def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:

@@ -4,6 +4,7 @@ import codecs
 import gzip
 import hashlib
 import io
+import re
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -13,15 +14,18 @@ import numpy as np
 import polars as pl
 
 from gatekeeper import limits, memory
-from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.errors import Fault, GatekeeperError, listing
 from gatekeeper.files import file_digest
 from gatekeeper.inputs.delimited import read_delimited
-from gatekeeper.inputs.json_lines import read_json_lines
-from gatekeeper.inputs.parquet import PARQUET, parts_of, read_parquet
+from gatekeeper.inputs.json_lines import read_json_array, read_json_lines
+from gatekeeper.inputs.parquet import PARQUET, read_parquet
+from gatekeeper.inputs.parts import parts_of, read_text_parts
 from gatekeeper.inputs.table import Table, reading
+from gatekeeper.paths import expect_ordinary
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 JSON_LINES = (".jsonl", ".ndjson")
+JSON = (".json", *JSON_LINES)
 ARROW = (".arrow", ".feather", ".ipc", ".arrows")
 
 
@@ -31,33 +35,72 @@ _hashers = ThreadPoolExecutor(max_workers=1)
 
 def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str]]:
     """The table, and the SHA-256 of its bytes."""
-    name = str(path)
-    zipped = path.suffix.lower() == ".gz"
-    suffix = (Path(path.stem) if zipped else path).suffix.lower()
-    with reading(name):
+    with reading(str(path)):
+        expect_ordinary(path)
         path.stat()
         if path.is_dir():
             parts = parts_of(path)
-            return read_parquet(path, parts), _hashers.submit(_folder_digest, path, parts)
-        if suffix in PARQUET:
+            return _read_folder(path, parts), _hashers.submit(_folder_digest, path, parts)
+        if _suffix(path) in PARQUET:
             return read_parquet(path), _hashers.submit(file_digest, path)
-        if suffix not in (*DELIMITED, *JSON_LINES, *ARROW):
-            cause = (
-                f"{suffix or 'a name with no suffix'} is not a table format. Save it as .csv, "
-                ".tsv, .parquet, .arrow or .jsonl."
-            )
-            raise GatekeeperError(Fault(cause, name))
-        if suffix in DELIMITED and not zipped:  # polars maps the file, which saves a copy
+        source = _source(path)
+        if isinstance(source, Path):
             digest = _hashers.submit(file_digest, path)
-            return _text_table(path, suffix, name, verbatim), digest
-        memory.require(2 * path.stat().st_size, "reading it", name)
-        saved = path.read_bytes()
-        digest = _hashers.submit(lambda: hashlib.sha256(saved).hexdigest())
-        data = _unzipped(saved, name) if zipped else saved
-        if suffix in ARROW:
-            read = pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream
-            return Table.of(name, read(io.BytesIO(data))), digest
-        return _text_table(data.removeprefix(codecs.BOM_UTF8), suffix, name, verbatim), digest
+        else:
+            digest = _hashers.submit(lambda: hashlib.sha256(source).hexdigest())
+        return _parse(source, path, verbatim), digest
+
+
+def _suffix(path: Path) -> str:
+    return (Path(path.stem) if _is_zipped(path) else path).suffix.lower()
+
+
+def _is_zipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _source(path: Path) -> bytes | Path:
+    """Return the file's bytes, or for plain CSV its path: polars maps it, which saves a copy."""
+    suffix = _suffix(path)
+    if suffix not in (*DELIMITED, *JSON, *ARROW):
+        cause = (
+            f"{suffix or 'a name with no suffix'} is not a table format. Save it as .csv, "
+            ".tsv, .parquet, .arrow, .json or .jsonl."
+        )
+        raise GatekeeperError(Fault(cause, str(path)))
+    if suffix in DELIMITED and not _is_zipped(path):
+        return path
+    memory.require(2 * path.stat().st_size, "reading it", str(path))
+    return path.read_bytes()
+
+
+def _parse(source: bytes | Path, path: Path, verbatim: bool) -> Table:
+    name, suffix = str(path), _suffix(path)
+    if isinstance(source, Path):
+        return _text_table(source, suffix, name, verbatim)
+    data = _unzipped(source, name) if _is_zipped(path) else source
+    if suffix in ARROW:
+        read = pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream
+        return Table.of(name, read(io.BytesIO(data)))
+    return _text_table(data.removeprefix(codecs.BOM_UTF8), suffix, name, verbatim)
+
+
+def _read_folder(folder: Path, parts: list[Path]) -> Table:
+    def read(part: Path) -> Table:
+        with reading(str(part)):
+            # Verbatim, so that a column is not numbers in one part and text in the next.
+            return _parse(_source(part), part, verbatim=True)
+
+    examples = {_suffix(part): part.name for part in parts}
+    if parts and examples.keys() <= {*PARQUET, ""}:
+        return read_parquet(folder, parts)
+    if len(examples) == 1 and examples.keys() <= {*DELIMITED, *JSON}:
+        return read_text_parts(folder, parts, read)
+    cause = (
+        "a folder is read as Parquet, CSV or JSON parts of one kind, but this one holds "
+        f"{listing(examples.values(), 3) or 'none'}. Name one table."
+    )
+    raise GatekeeperError(Fault(cause, str(folder)))
 
 
 def frame_table(frame: Any, name: str) -> Table:
@@ -95,15 +138,21 @@ def _from_pandas(column: Any) -> pl.Series:
 
 def _text_table(data: bytes | Path, suffix: str, name: str, verbatim: bool) -> Table:
     try:
-        if suffix in JSON_LINES:
+        if suffix in JSON:
             assert isinstance(data, bytes)
-            return read_json_lines(data, name)
+            is_array = suffix == ".json" and re.match(rb"\s*\[", data)
+            return (read_json_array if is_array else read_json_lines)(data, name)
         text = read_delimited(data, name, verbatim=verbatim)
     except UnicodeDecodeError as error:
         cause = "the text is not UTF-8. Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
         raise GatekeeperError(Fault(cause, name)) from error
     return Table.of(
-        name, text.cells, headers=text.names, line_of=text.line_of, separator=text.separator
+        name,
+        text.cells,
+        headers=text.names,
+        line_of=text.line_of,
+        separator=text.separator,
+        header_doubt=text.header_doubt,
     )
 
 

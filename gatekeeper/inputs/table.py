@@ -29,17 +29,19 @@ class Table:
         *,
         line_of: Callable[[int], int] | None = None,
         separator: str | None = None,
+        header_doubt: str | None = None,
     ) -> None:
         if height == 0:
-            raise GatekeeperError(Fault("the table has no rows.", name))
+            raise GatekeeperError(Fault("the table has no rows.", name, code="empty_table"))
         self.name = name
-        self.headers = [header.strip() for header in headers]
+        self.headers, self._fetch = _without_copies([each.strip() for each in headers], fetch)
         self.height = height
         self.separator = separator
         """Set for CSV and TSV, where every column is text, unless it holds long decimals."""
         self.id_names: Sequence[str] = ()
         """The columns that name a row in messages, once they are known to be unique."""
-        self._fetch = fetch
+        self.header_doubt = header_doubt
+        """Why the header may be none at all. Errors lead with it until a column is found."""
         self._line_of = line_of
         self._derived: dict[Any, Any] = {}
         self._exact: dict[str, list[int]] = {}
@@ -94,6 +96,10 @@ class Table:
             found.append(series.alias(name))
         return found
 
+    def all_columns(self) -> list[pl.Series]:
+        """Return every column as it is stored, in the order of `headers`."""
+        return self._fetch(range(len(self.headers)))
+
     def equals(self, other: "Table") -> bool:
         """Whether the two hold the same cells, whatever their names."""
         if (self.height, self.headers) != (other.height, other.headers):
@@ -118,6 +124,8 @@ class Table:
         return f"line {self._line_of(row)}" if self._line_of else f"row {row + 1}"
 
     def refuse(self, cause: str, code: str = "invalid_table") -> NoReturn:
+        if self.header_doubt:
+            cause, code = f"{self.header_doubt} {cause[0].upper()}{cause[1:]}", "invalid_header"
         raise GatekeeperError(Fault(cause, self.name, code=code))
 
     def refuse_rows(self, bad: Bools, series: pl.Series, what: str, fix: str) -> None:
@@ -144,6 +152,8 @@ class Table:
 
     def _index(self, name: str) -> int | None:
         matches = self._exact.get(name.strip()) or self._loose.get(_loosely(name))
+        if matches:
+            self.header_doubt = None
         if matches and len(matches) > 1:
             self.refuse(f"{len(matches)} columns are called {quoted(name)}. Rename or remove one.")
         return matches[0] if matches else None
@@ -176,6 +186,19 @@ def reading(name: str) -> Iterator[None]:
         said = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
         cause = f"cannot be read: {said}. Check that it is whole, and that its suffix is right."
         raise GatekeeperError(Fault(cause, name)) from error
+
+
+def _without_copies(headers: list[str], fetch: Fetch) -> tuple[list[str], Fetch]:
+    """Drop each column with the name and the cells of an earlier one, as a join leaves them."""
+    first: dict[str, int] = {}
+    kept = [
+        index
+        for index, header in enumerate(headers)
+        if first.setdefault(header, index) == index
+        or not header
+        or not pl.Series.equals(*fetch([first[header], index]))
+    ]
+    return [headers[index] for index in kept], lambda indexes: fetch([kept[i] for i in indexes])
 
 
 def _loosely(header: str) -> str:

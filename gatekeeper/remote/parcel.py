@@ -15,6 +15,7 @@ from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.inputs.models.artifact import model_paths
 from gatekeeper.ledger.provenance import provenance
 from gatekeeper.ledger.records import model_digest
+from gatekeeper.paths import expect_ordinary
 from gatekeeper.registry import Registry
 from gatekeeper.remote.connection import Body
 from gatekeeper.submission import COMMIT, key_of, references
@@ -109,6 +110,7 @@ def _model_files(model: Model) -> list[Input]:
 
 
 def _read(path: Path, most: int) -> bytes:
+    expect_ordinary(path)
     try:
         with path.open("rb") as file:
             return file.read(min(most, os.fstat(file.fileno()).st_size))

@@ -9,12 +9,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
 from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.paths import expect_output
 
 _MOST_BYTES = 2**16
 
 
 def generate(private: Path) -> tuple[Path, str]:
     """Write a new Ed25519 pair, both files or neither. Gives the public file and the key's id."""
+    expect_output(private)
     if not private.name or private.is_dir():
         raise GatekeeperError(Fault("this is a folder. Name the private key's file.", str(private)))
     public = private.with_name(private.name.removesuffix(".key") + ".pub")

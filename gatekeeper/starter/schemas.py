@@ -79,12 +79,7 @@ def _manifest() -> Schema:
     schema = _Manifest.model_json_schema(schema_generator=_Untitled)
     for part in (schema, *schema["$defs"].values()):
         for key, entry in part["properties"].items():
-            # Programs write manifests, and a program writes null for what it does not have.
-            lenient = part is schema or part["title"] == "ModelKeys"
-            entry = _never_empty(entry)
-            if lenient and key not in part.get("required", ()):
-                entry = {"anyOf": [entry, _NULL]}
-            part["properties"][key] = _described(key, entry)
+            part["properties"][key] = _described(key, _never_empty(entry))
     return schema
 
 

@@ -58,7 +58,7 @@ def without_plugin_words(error: GatekeeperError) -> GatekeeperError:
 def safe_fault(fault: Fault, uploads: Path, rare: set[str]) -> Fault:
     """A fault met while rows were judged. One in a table may quote its cells."""
     file = fault.file
-    if file and not Path(file).is_relative_to(uploads) and not _is_document(file):
+    if file and not Path(file).is_relative_to(uploads) and not _is_document(file, fault.code):
         log.error("%s", fault)
         return Fault(_SEALED_TABLE)
     if rare and re.search("class|label|slice", fault.cause):
@@ -109,8 +109,10 @@ def safe_drift(result: RuleResult, truth: Truth, *, rare: bool, built_in: bool) 
     return result.model_copy(update={"message": message, "details": details})
 
 
-def _is_document(file: str) -> bool:
+def _is_document(file: str, code: str) -> bool:
     """A manifest or a policy, whose name may be followed by the key at fault."""
+    if ".json" in file.lower() and code != "invalid_document":  # it may be a table
+        return False
     return any(file.endswith(end) or f"{end}, " in file for end in MANIFEST_SUFFIXES)
 
 

@@ -11,6 +11,7 @@ from gatekeeper.documents.parse import Document, Written
 from gatekeeper.documents.validate import open_document, raise_faults
 from gatekeeper.engine.governed.snapshot import restore
 from gatekeeper.errors import Fault, GatekeeperError, quoted
+from gatekeeper.files import holds_json_rows
 from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
@@ -39,7 +40,10 @@ def of_upload(upload: Upload, folder: Path, names: Names) -> Layout:
         raise GatekeeperError("Two of the uploaded files have the same name. Send each once.")
     manifest, home = folder / "candidate.json", given.parent
     names.add(manifest, upload.manifest)
-    if given.suffix.lower() in MANIFEST_SUFFIXES:
+    # A folder of parts is sent as an empty file with the folder's name.
+    is_folder = any(name.startswith(f"{key_of(upload.manifest)}/") for name in files)
+    is_table = given.suffix.lower() == ".json" and (is_folder or holds_json_rows(folder / "0"))
+    if given.suffix.lower() in MANIFEST_SUFFIXES and not is_table:
         sent = (folder / "0").rename(folder / f"sent{given.suffix.lower()}")
         names.add(sent, upload.manifest)
         written = open_document(sent, "manifest")

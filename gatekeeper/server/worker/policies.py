@@ -7,6 +7,7 @@ from gatekeeper.documents.parse import read_document
 from gatekeeper.engine.governed.evidence import plugin_versions, resolved
 from gatekeeper.engine.sealed import Seal
 from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.files import holds_json_rows
 from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES, Manifest
 from gatekeeper.ledger.records import digest_of
 from gatekeeper.policy.schema import PolicyKeys
@@ -72,5 +73,5 @@ def _policy_files(folder: Path) -> dict[Path, str | None]:
 
 def _is_data(path: Path) -> bool:
     if path.suffix.lower() == ".json" and path.is_file():
-        return path.stat().st_size > limits.DOCUMENT_BYTES
+        return holds_json_rows(path) or path.stat().st_size > limits.DOCUMENT_BYTES
     return path.is_dir()
