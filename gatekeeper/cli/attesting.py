@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gatekeeper.errors import Fault, GatekeeperError, listing
+from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.files import files_under
 
 if TYPE_CHECKING:
     from gatekeeper.engine.run import Run
@@ -79,29 +80,30 @@ class Attestation:
             if any(path.resolve().is_relative_to(each.resolve()) for each in self._paths):
                 cause = f"the {noun} would be among the model's own files. Keep it elsewhere."
                 raise GatekeeperError(Fault(cause, str(path)))
+        run.ships = True
+        run.sources.watch.add(files_under(self._paths))
         self._contents = contents_of(self._paths)
 
     def _confirm(self, run: "Run", verdict: "Verdict") -> "Verdict":
         """The verdict, with a note on each thing that the signature cannot vouch for."""
+        from gatekeeper.engine.binding import bind_to_model
         from gatekeeper.signing.contents import contents_of
         from gatekeeper.verdict import errored
 
+        if verdict.predictions is None:  # a repeated promotion may give an older release's verdict
+            verdict = bind_to_model(run, verdict)
         if verdict.verdict == "error" or not run.candidate:
             return verdict
         if contents_of(self._paths) != self._contents:
             changed = GatekeeperError(
                 "The model's files changed while it was judged, so the verdict is not signed. Run "
-                "again when nothing writes to them."
+                "again when nothing writes to them.",
+                code="input_changed",
             )
             # Not raised, since the verdict may hold the receipt of what the ledger has recorded.
             return errored(verdict, changed)
         self._confirmed = True
         keys, notes = run.candidate.manifest.model, list(verdict.notes)
-        if saved := run.sources.host.unverified(run.candidate):
-            notes.append(
-                f"The model was not run on {listing(saved)}. That the saved predictions come from "
-                "the signed files is the manifest's word."
-            )
         if keys and keys.python and not keys.files:
             notes.append("Only the model's script is signed. List what it loads under 'files'.")
         return verdict.model_copy(update={"notes": notes})

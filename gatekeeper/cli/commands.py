@@ -11,6 +11,7 @@ from gatekeeper.cli.keys import keygen, verify
 from gatekeeper.cli.ledger import history, ledger_commands, rollback, show
 from gatekeeper.cli.plugins import plugins
 from gatekeeper.cli.promote import promote
+from gatekeeper.cli.rescore import rescore
 from gatekeeper.cli.schema import schema
 from gatekeeper.cli.select import select
 from gatekeeper.cli.serve import serve
@@ -39,6 +40,7 @@ cli.add_command(ledger_commands)
 cli.add_command(plugins)
 cli.add_command(policies)
 cli.add_command(promote)
+cli.add_command(rescore)
 cli.add_command(rollback)
 cli.add_command(schema)
 cli.add_command(select)

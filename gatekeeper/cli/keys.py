@@ -62,5 +62,6 @@ def verify(attestation: Path, key: Path, model: Path, format_name: str) -> int:
     else:
         who = found.predicate["candidate"]
         name = " ".join(filter(None, [who["name"], who.get("version")]))
-        echo(f"VERIFIED  {model} is {name}, which passed.")
+        said = " on predictions that are a claim: it was not run" * found.claimed
+        echo(f"VERIFIED  {model} is {name}, which passed{said}.")
     return 1 if found.refusal else 0

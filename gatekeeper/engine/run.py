@@ -54,6 +54,8 @@ class Run:
     """Whom the ledger records, if not this machine's user."""
     custody: Custody | None = None
     """Set in a sealed run."""
+    ships: bool = False
+    """The verdict will promote the candidate, or be signed."""
 
     def __post_init__(self) -> None:
         self.sources.registry = self.policy.registry

@@ -16,6 +16,7 @@ from gatekeeper.inputs.readers import frame_table, read_table
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.truth import Truth
+from gatekeeper.inputs.watch import FileWatch
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
 from gatekeeper.verdict import Input
@@ -31,6 +32,9 @@ class Sources:
         """What the verdict should say about the data, in order and without repeats."""
         self.cleanup = ExitStack()
         """Closed when the run ends, however it ends."""
+        self.watch = FileWatch()
+        self._predicted: dict[tuple[Model, str], None] = {}
+        self._withheld: dict[tuple[Model, str], GatekeeperError] = {}
         self._tables: dict[object, Table | GatekeeperError] = {}
         self._digests: dict[str, Future[str]] = {}
         self._aligned: dict[tuple[Model, Table, str], Aligned] = {}
@@ -61,6 +65,7 @@ class Sources:
         if model not in self._artifacts:
             artifact = artifact_of(model, self.registry)
             for path in dict.fromkeys([*artifact.own_files, *artifact.listed_files]):
+                self.watch.add([path])
                 self._model_digests[model.name_of(path)] = file_digest(path)
             self._artifacts[model] = artifact
         return self._artifacts[model]
@@ -91,7 +96,17 @@ class Sources:
         """Whether the predictions can be had without running the model."""
         return split in model.manifest.predictions or (model, split) in self._made
 
+    def splits_read(self, model: Model) -> list[str]:
+        """Return the splits for which the run has read or made this model's predictions."""
+        return [split for each, split in self._predicted if each is model]
+
+    def withhold(self, model: Model, split: str, error: GatekeeperError) -> None:
+        """Raise `error` from now on wherever these predictions are asked for."""
+        self._withheld[model, split] = error
+
     def predictions(self, model: Model, split: str) -> Table:
+        if (model, split) in self._withheld:
+            raise self._withheld[model, split]
         if not self.predicts(model, split):
             has = model.manifest.predictions
             run = ", or add the split to the policy's 'datasets'" if model.manifest.model else ""
@@ -100,6 +115,7 @@ class Sources:
                 f"{', only for ' + listing(has) if has else ''}. Add them under 'predictions'{run}."
             )
             raise GatekeeperError(model.document.fault(("predictions",), cause))
+        self._predicted[model, split] = None
         if split not in model.manifest.predictions:
             return self._run(model, split).table
         return self.table(model.manifest.predictions[split], model.part(f"{split} table"))
@@ -161,5 +177,6 @@ class Sources:
         if not isinstance(source, Path):
             return frame_table(source, description)
         progress.step(f"Reading {source}")
+        self.watch.add([source])
         table, self._digests[str(source)] = read_table(source)
         return table

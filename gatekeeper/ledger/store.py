@@ -94,6 +94,14 @@ class Reader:
         promotion = last if last["kind"] == "promotion" else self.linked(last["restores"])
         return Champion(promotion, last.id)
 
+    def rescores(self, promotion: Record) -> list[Record]:
+        """Return the records that hold later predictions of this promotion, newest first."""
+        named = records.c.name_key == name_key(promotion["name"])
+        found = self._latest(
+            LARGEST_ID, named, records.c.kind == "rescore", records.c.id > promotion.id
+        )
+        return [each for each in found if each["rescores"] == promotion.id]
+
     def end(self) -> tuple[int, str]:
         """The last record's number and hash."""
         stated = [tuple(row) for row in self.connection.execute(select(head.c.record, head.c.hash))]

@@ -38,7 +38,7 @@ def record_text(answer: Answer) -> str:
     if answer.get("model_claimed"):
         digests["model"] += " (claimed)"
     listed = [*facts.items(), *digests.items(), ("hash", answer["hash"])]
-    link = {"verdict": "on", "promotion": "of", "rollback": "to"}.get(answer["kind"])
+    link = {"verdict": "on", "promotion": "of", "rollback": "to", "rescore": "of"}.get(answer["kind"])
     subject = f" {link} {_who(answer)}" if link else ""
     top = text.wrapped(f"Record {answer['id']}: {answer['kind']}{subject}")
     lines = [f"{key:<8} {visible(value)}" for key, value in listed if value]
@@ -87,6 +87,8 @@ def what(record: Answer) -> str:
     if record["kind"] == "rollback":
         return f"to promotion {record['restores']}: {record['reason']}"
     under = f" under {record['policy_name']}" if "policy_name" in record else ""
+    if record["kind"] == "rescore":
+        return f"of promotion {record['rescores']} on {', '.join(record['splits'])}{under}"
     if record["kind"] == "promotion":
         whose = f", submitted by {record['submitted_by']}" if "submitted_by" in record else ""
         return f"on verdict {record['evidence']}{under}{whose}"

@@ -9,7 +9,7 @@ from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import LARGEST_ID, Ledger
 from gatekeeper.ledger.texts import Answer
 
-_BULKY = ("files", "manifest", "folder", "policy", "plugins", "parts", "uses", "test_sets")
+_BULKY = ("files", "manifest", "folder", "policy", "plugins", "parts", "uses", "test_sets", "rows")
 
 
 def history(ledger: Ledger, name: str, most: int) -> Answer:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from pydantic import ValidationError
@@ -33,15 +33,8 @@ def submit(
 ) -> Verdict:
     if promote and parcel.model_fault:
         raise parcel.model_fault
-    welcome = _welcomed(server, "approver" if promote else "submitter")
-    if policy not in welcome.policies:
-        raise GatekeeperError(
-            f"The server has no policy {quoted(policy)}. With a server, --policy is a name and "
-            f"not a file. {nearest(policy, welcome.policies, 'It has')}"
-        )
-    body = parcel.body({"policy": policy, "baseline": baseline}, welcome.upload_bytes)
-    progress.step("Waiting for the server's verdict")
-    reply = server.ask("/v1/promotions" if promote else "/v1/submissions", body, welcome.seconds)
+    path, fields = "/v1/promotions" if promote else "/v1/submissions", {"baseline": baseline}
+    reply = _upload(server, path, "approver" if promote else "submitter", parcel, policy, fields)
     verdict = _verdict(server, reply, promote=promote)
     inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
     if parcel.model_fault:
@@ -49,6 +42,12 @@ def submit(
     if parcel.only_a_model and verdict.errors:
         notes.append("A server never runs a model, so its predictions must be saved and sent.")
     return verdict.model_copy(update={"inputs": inputs, "notes": notes})
+
+
+def rescore(server: Server, parcel: "Parcel", policy: str) -> Answer:
+    """Send the champion's new predictions, and return their record."""
+    answer: Answer = _upload(server, "/v1/rescores", "approver", parcel, policy, {})
+    return answer
 
 
 def approve(server: Server, number: int) -> Verdict:
@@ -74,6 +73,20 @@ def roll_back(server: Server, name: str, reason: str, to: int | None) -> Answer:
     asked = json.dumps({"name": name, "reason": reason, "to": to})
     answer: Answer = server.ask("/v1/rollbacks", Body(_JSON, [asked.encode()]))
     return answer
+
+
+def _upload(
+    server: Server, path: str, role: Role, parcel: "Parcel", policy: str, fields: dict[str, str | None]
+) -> Any:
+    welcome = _welcomed(server, role)
+    if policy not in welcome.policies:
+        raise GatekeeperError(
+            f"The server has no policy {quoted(policy)}. With a server, --policy is a name and "
+            f"not a file. {nearest(policy, welcome.policies, 'It has')}"
+        )
+    body = parcel.body({"policy": policy} | fields, welcome.upload_bytes)
+    progress.step("Waiting for the server's verdict")
+    return server.ask(path, body, welcome.seconds)
 
 
 def _read(server: Server, path: str, **query: object) -> Answer:

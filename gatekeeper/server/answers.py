@@ -8,7 +8,7 @@ from gatekeeper.ledger.tokens import Holder
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.verdict import Receipt, Verdict
 
-_OF_THE_DATA = ("datasets", "test_sets", "uses", "policy")
+_OF_THE_DATA = ("datasets", "test_sets", "rows", "uses", "policy", "policy_file")
 _MARKS_OF_A_SERVER = {"policy_name", "model_claimed"}
 """A rollback has only the second, from the promotion that it restores."""
 _OF_A_RULE = ("id", "status", "severity", "metric", "split", "waiver")

@@ -38,6 +38,8 @@ class Upload(BaseModel):
 
 class Job(BaseModel):
     promote: bool
+    rescore: bool = False
+    """The upload is the champion's new predictions, and no candidate."""
     folder: Path
     """Its own, which the server removes afterwards."""
     policy: str
@@ -52,6 +54,8 @@ class Reply(BaseModel):
     status: int = 200
     verdict: str = ""
     """As JSON."""
+    record: int | None = None
+    """For a rescore, its record, in place of a verdict."""
     repeated: bool = False
     """A retry overtook this request, and has been counted."""
     faults: list[tuple[str, str | None, int | None]] = []

@@ -24,7 +24,7 @@ from gatekeeper.ledger.texts import Answer
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.ledger.tokens import Holder, holder_of
 from gatekeeper.server.answers import permit, public, public_listing, stored_verdict
-from gatekeeper.server.jobs import Job, Setup
+from gatekeeper.server.jobs import Job, Reply, Setup
 from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
 from gatekeeper.server.pool import Pool
@@ -66,9 +66,7 @@ class Service:
         """The recorded verdict. The caller holds a slot."""
         if (earlier := self._answered(job)) is not None:  # a verdict of fail is falsy
             return earlier
-        if job.policy not in self.pool.policies:
-            hint = nearest(job.policy, self.pool.policies, "It has")
-            raise Refusal(404, f"The server has no policy {quoted(job.policy)}. {hint}")
+        self._expect_policy(job)
         try:
             reply = self.pool.run(job)
         except Refusal:
@@ -76,10 +74,7 @@ class Service:
             if (earlier := self._answered(job)) is not None:
                 return earlier
             raise
-        if reply.log:
-            log("submission not judged", logging.ERROR, actor=job.who.actor, cause=reply.log)
-        if reply.status != 200:
-            raise Refusal(reply.status, *(Fault(*each) for each in reply.faults))
+        _expect_success(reply, job)
         verdict = Verdict.model_validate_json(reply.verdict)
         if reply.repeated:
             return verdict
@@ -87,6 +82,15 @@ class Service:
         receipt = verdict.ledger.model_dump(include={"id", "promotion"}) if verdict.ledger else {}
         log("verdict", actor=job.who.actor, policy=job.policy, verdict=verdict.verdict, **receipt)
         return verdict
+
+    def rescore(self, job: Job) -> Answer:
+        """Record the champion's new predictions, and return the record. The caller holds a slot."""
+        self._expect_policy(job)
+        reply = self.pool.run(job)
+        _expect_success(reply, job)
+        assert reply.record is not None
+        log("rescore", actor=job.who.actor, policy=job.policy, id=reply.record)
+        return self.record(reply.record)
 
     def approve(self, holder: Holder, number: int, key: str | None = None) -> Verdict:
         """Judge a passing submission again, as things are now, and on a pass promote it."""
@@ -134,6 +138,11 @@ class Service:
         with _refused_as(404):
             return public(views.shown(self.ledger, number))
 
+    def _expect_policy(self, job: Job) -> None:
+        if job.policy not in self.pool.policies:
+            hint = nearest(job.policy, self.pool.policies, "It has")
+            raise Refusal(404, f"The server has no policy {quoted(job.policy)}. {hint}")
+
     def _folder(self) -> TemporaryDirectory[str]:
         self._scratch.mkdir(mode=0o700, exist_ok=True)  # the system may have tidied it away
         return TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
@@ -143,6 +152,13 @@ class Service:
             return None
         with _refused_as(409), self.ledger.reading() as reader:
             return stored_verdict(reader, job.ticket)
+
+
+def _expect_success(reply: Reply, job: Job) -> None:
+    if reply.log:
+        log("submission not judged", logging.ERROR, actor=job.who.actor, cause=reply.log)
+    if reply.status != 200:
+        raise Refusal(reply.status, *(Fault(*each) for each in reply.faults))
 
 
 def service_of(request: Request) -> Service:

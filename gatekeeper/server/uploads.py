@@ -42,7 +42,7 @@ class Submission(BaseModel):
     commit: str | None = Field(None, pattern=COMMIT, description="Likewise, the git commit.")
 
 
-def job_of(form: FormData, folder: Path, actor: str, key: str | None, *, promote: bool) -> Job:
+def job_of(form: FormData, folder: Path, actor: str, key: str | None, *, promote: bool, rescore: bool = False) -> Job:
     given = _validated(form)
     if not all(isinstance(each, UploadFile) for each in given.files):
         raise Refusal(422, "Each of 'files' must be a file, with a file name.")
@@ -55,9 +55,11 @@ def job_of(form: FormData, folder: Path, actor: str, key: str | None, *, promote
         absent=[unquote(each) for each in given.absent],
         model_sha256=given.model_sha256,
     )
-    request = [promote, given.model_dump(exclude={"manifest", "files"}), names, digests]
+    action = "rescore" if rescore else promote
+    request = [action, given.model_dump(exclude={"manifest", "files"}), names, digests]
     return Job(
         promote=promote,
+        rescore=rescore,
         folder=folder,
         policy=given.policy,
         source=upload,

@@ -28,6 +28,15 @@ class Finding:
     refusal: str | None
     predicate: dict[str, Any] | None = None
 
+    @property
+    def claimed(self) -> bool:
+        """Whether the verdict rests on saved predictions that the model was not run to check."""
+        signed = self.predicate or {}
+        if "predictions" in signed:
+            return bool(signed["predictions"] == "claimed")
+        # Older attestations say it only in a note.
+        return any(str(each).startswith("The model was not run") for each in signed.get("notes", ()))
+
 
 def attest(verdict: dict[str, Any], contents: Contents, signer: Signer) -> str:
     statement = {

@@ -1,6 +1,7 @@
 """What a record says that a verdict rests on: the model, the data, the policy and the plugins."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.engine.governed.snapshot import Snapshot
 from gatekeeper.engine.run import Run
-from gatekeeper.ledger.records import digest_of, model_digest
+from gatekeeper.ledger.records import digest_of
 from gatekeeper.policy.load import Policy
 from gatekeeper.verdict import Verdict
 
@@ -25,10 +26,11 @@ def evidence_of(
     return {
         "version": verdict.candidate and verdict.candidate.version,
         "policy": policy,
+        "policy_file": policy_file(run.policy),
         "plugins": plugins,
         "datasets": datasets,
         "digests": {
-            "model": snapshot and _model_digest(snapshot),
+            "model": snapshot and snapshot.model_digest,
             "data": digest_of(data),
             "policy": digest_of(policy),
             "plugins": digest_of(plugins),
@@ -45,6 +47,12 @@ def resolved(policy: Policy) -> dict[str, Any]:
     return {"settings": settings, "rules": rules}
 
 
+def policy_file(policy: Policy) -> str | None:
+    """Return the policy's path from the working folder, or None if it is not a file."""
+    own = policy.documents[-1]
+    return Path(os.path.relpath(own.name)).as_posix() if own.sha256 else None
+
+
 def plugin_versions(policy: Policy) -> list[list[str]]:
     """An installed plugin's distribution and version; a one-file plugin's SHA-256."""
     registry = policy.registry
@@ -57,12 +65,6 @@ def datasets_read(run: Run) -> dict[str, str]:
     read = {Path(each.path).resolve(): each.sha256 for each in run.sources.inputs}
     files = {k: v.resolve() for k, v in run.policy.settings.datasets.items() if isinstance(v, Path)}
     return {split: read[path] for split, path in files.items() if path in read}
-
-
-def _model_digest(snapshot: Snapshot) -> str:
-    """With no model, its outputs stand for it."""
-    own = (sha for name, sha in snapshot.files.items() if name.startswith("model/"))
-    return snapshot.claim or model_digest(own) or digest_of(snapshot.parts)
 
 
 def _plain(value: Any) -> Any:

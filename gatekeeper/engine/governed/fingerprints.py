@@ -6,7 +6,7 @@ file format goes into them.
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,6 +39,33 @@ def of_sealed_set(truth: Truth) -> str:
     label = truth.settings.columns.label_name.partition(".")[0]
     columns = table.columns([name for name in names if table.has(name) and name != label])
     return _of_rows([_cells(table, each) for each in columns], table)
+
+
+def digest_columns(truth: Truth, only: Collection[str | None] | None = None) -> dict[str, str]:
+    """Return a digest of each column that a model may read, or of those in `only`, by name.
+
+    Rows are taken in the order of their ids, so sorting a file or saving it in another format
+    changes nothing. Without ids they are paired by position, and their order counts.
+    """
+    table, roles = truth.table, truth.settings.columns
+    ids = [name for name in roles.id_names if table.has(name)]
+    wanted = [*truth.unassigned_columns(), roles.group, roles.time] if only is None else only
+
+    def digest() -> dict[str, str]:
+        names = [name for name in wanted if name and table.has(name)]
+        keys = pl.DataFrame(
+            {str(at): _cells(table, each) for at, each in enumerate(table.columns(ids))}
+        )
+        order = keys.select(pl.arg_sort_by(keys.columns)).to_series() if ids and names else None
+        digests = {}
+        for name in names:
+            # No model can have read a column that is ambiguous, or neither numbers nor text.
+            with suppress(GatekeeperError, pl.exceptions.PolarsError):
+                cells = _rounded(table, table.column(name))
+                digests[name] = _of_columns([cells if order is None else cells[order]], table)
+        return digests
+
+    return table.derived(("column digests", *wanted), digest)
 
 
 def of_answers(run: Run, model: Model, split: str) -> str:

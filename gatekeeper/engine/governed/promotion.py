@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from gatekeeper.engine.gate import judge_run, prepare, raise_errors
+from gatekeeper.engine.governed.champion import dataset_truth, describe_rows
 from gatekeeper.engine.governed.evidence import datasets_read, plugin_versions, resolved
 from gatekeeper.engine.governed.fingerprints import of_answers, of_test_set
-from gatekeeper.engine.governed.session import Session, dataset_truth
+from gatekeeper.engine.governed.session import Session
 from gatekeeper.engine.governed.snapshot import Snapshot, keep, snapshot_of
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
@@ -46,6 +47,7 @@ def promote_run(run: Run, session: Session | None = None) -> Verdict:
     if run.candidate is None:
         raise GatekeeperError("Give a candidate to promote.")
     session, name = session or Session(run), run.candidate.manifest.name
+    run.ships = True
     snapshot = session.snapshot(run.candidate)
     champion = session.champion(name)
     if champion and (again := _repeated(session, champion, snapshot)):
@@ -53,7 +55,8 @@ def promote_run(run: Run, session: Session | None = None) -> Verdict:
     keys = run.candidate.manifest.model
     if keys and keys.python and not keys.files:
         run.sources.notes[_UNLISTED] = None
-    verdict = _judged(session, run.candidate.identity, champion)
+    verdict = _judged(session, run.candidate.identity, champion, snapshot)
+    rows = describe_rows(run, run.candidate) if verdict.verdict != "fail" else {}
     try:
         with session.recording(verdict, snapshot) as (writer, final, append):
             if final.passed and _since(writer.champion(name)) != _since(champion):
@@ -64,7 +67,7 @@ def promote_run(run: Run, session: Session | None = None) -> Verdict:
                 update = {"promotion": champion.promotion.id, "already_champion": True}
                 receipt = receipt.model_copy(update=update)
             elif final.passed:
-                crowned = _crown(writer, session, record, snapshot, champion)
+                crowned = _crown(writer, session, record, snapshot, champion, rows)
                 receipt = Receipt(
                     id=record.id, hash=crowned.hash, promotion=crowned.id, promoted=True
                 )
@@ -73,18 +76,23 @@ def promote_run(run: Run, session: Session | None = None) -> Verdict:
         return session.unrecorded(verdict, error)
 
 
-def _judged(session: Session, who: Identity, champion: Champion | None) -> Verdict:
+def _judged(session: Session, who: Identity, champion: Champion | None, snapshot: Snapshot) -> Verdict:
     run = session.run
     if champion is None:
         if run.champion_of is None:
             return session.judged(judge_run, None)
         return session.judged(judge_run, session.sole_champion([run.champion_of or who.name]))
+    promotion = champion.promotion
+    try:
+        if not _is_champion(snapshot, champion):
+            session.guard(champion)
+    except GatekeeperError as error:
+        return session.refused(Verdict(verdict="error", candidate=who), error)
     unnamed = run.baseline is None and not run.trivial and run.champion_of is None
     if unnamed or run.champion_of in ("", who.name):
         return session.judged(judge_run, champion)
-    promotion = champion.promotion
     if run.baseline and snapshot_of(run.baseline, run).parts.items() <= promotion["parts"].items():
-        return session.judged(judge_run, None)
+        return session.judged(judge_run, champion)
     reigning = Identity(name=who.name, version=promotion["version"])
     refusal = GatekeeperError(
         f"{quoted(reigning)} is the champion, so the candidate must be compared with it and with "
@@ -94,7 +102,7 @@ def _judged(session: Session, who: Identity, champion: Champion | None) -> Verdi
 
 
 def _crown(
-    writer: Writer, session: Session, evidence: Record, snapshot: Snapshot, before: Champion | None
+    writer: Writer, session: Session, evidence: Record, snapshot: Snapshot, before: Champion | None, rows: dict[str, Any]
 ) -> Record:
     keep(snapshot, writer)
     judged_on = [use["split"] for use in evidence["uses"]]
@@ -105,6 +113,7 @@ def _crown(
         "evidence": evidence.id,
         "replaces": before and before.promotion.id,
         "test_sets": {split: of_test_set(truth) for split, truth in truths.items() if truth},
+        "rows": rows,
     }
     return session.append(writer, "promotion", evidence["name"], content | snapshot.stored)
 

@@ -8,18 +8,16 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from gatekeeper import progress
-from gatekeeper.engine.data.matches import counts_rows
+from gatekeeper.engine.governed.champion import restore_champion
 from gatekeeper.engine.governed.evidence import evidence_of
-from gatekeeper.engine.governed.fingerprints import of_test_set
+from gatekeeper.engine.governed.guard import expect_fit_to_replace
 from gatekeeper.engine.governed.ratchet import ratchet_warnings
 from gatekeeper.engine.governed.snapshot import Snapshot, restore, restored_model, snapshot_of
 from gatekeeper.engine.governed.uses import attempts_of, with_uses
 from gatekeeper.engine.run import Run
-from gatekeeper.errors import GatekeeperError, listing, quoted
+from gatekeeper.errors import GatekeeperError, listing
 from gatekeeper.inputs.manifest import Model
-from gatekeeper.inputs.pairing import ids_of
-from gatekeeper.inputs.truth import Truth
-from gatekeeper.ledger.provenance import provenance
+from gatekeeper.ledger.provenance import Provenance, provenance
 from gatekeeper.ledger.records import Kind, Record
 from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.verdict import Receipt, Verdict, errored
@@ -43,7 +41,7 @@ def recorded(
     name = verdict.candidate and verdict.candidate.name
     session.run = replace(run, candidate=next((m for m in models if m.manifest.name == name), None))
     snapshot = None
-    # A file that the manifest names but no rule reads may be absent, and must not stop a check.
+    # A model that no rule reads may have no runner, which must not stop a check.
     with suppress(GatekeeperError):
         snapshot = session.snapshot(session.run.candidate) if session.run.candidate else None
     try:
@@ -67,8 +65,18 @@ class Session:
     def snapshot(self, model: Model) -> Snapshot:
         return snapshot_of(model, self.run)
 
+    @property
+    def who(self) -> Provenance:
+        return self.run.who or provenance()
+
+    def guard(self, champion: Champion, served_as: str | None = None) -> None:
+        """Raise `GatekeeperError` if this run's policy is too lax to replace the champion."""
+        with self.ledger.reading() as reader:
+            evidence = reader.linked(champion.promotion["evidence"])
+        expect_fit_to_replace(evidence, self.run.policy, served_as)
+
     def writing(self) -> AbstractContextManager[Writer]:
-        return self.ledger.writing(self.run.who or provenance())
+        return self.ledger.writing(self.who)
 
     def append(self, writer: Writer, kind: Kind, name: str | None, content: Content) -> Record:
         return writer.append(kind, name, content)
@@ -80,6 +88,10 @@ class Session:
     def receipted(self, writer: Writer, verdict: V, receipt: Receipt) -> V:
         """The last step of the transaction."""
         return verdict.model_copy(update={"ledger": receipt})
+
+    def refused(self, verdict: V, error: GatekeeperError) -> V:
+        """Return the verdict to record for a promotion that `guard` refused."""
+        return errored(verdict, error)
 
     def unrecorded(self, verdict: V, error: GatekeeperError) -> V:
         return errored(verdict, error)
@@ -109,15 +121,29 @@ class Session:
             return judge(self.run)
         promotion, run = champion.promotion, self.run
         self._compared_with = promotion.id
-        with TemporaryDirectory(prefix="gatekeeper-") as folder:
-            root = Path(folder).resolve()
+        with self._folder() as root, run.sources.cleanup:
             progress.step("Fetching the champion")
-            with self.ledger.reading() as reader:
-                restore(promotion, reader, root)
+            baseline = restore_champion(run, promotion, self.ledger, root)
             run.sources.notes.update(dict.fromkeys(ratchet_warnings(run.policy)))
-            baseline = restored_model(promotion, root, self._outdated(promotion))
             verdict = judge(replace(run, baseline=baseline, trivial=False))
         return _relocated(verdict, root, promotion)
+
+    @contextmanager
+    def restored(self, promotion: Record) -> Iterator[Model]:
+        """Yield a champion's stored model, without its saved predictions."""
+        with self._folder() as root, self.run.sources.cleanup:
+            with self.ledger.reading() as reader:
+                restore(promotion, reader, root)
+            yield restored_model(promotion, root, {})
+
+    @contextmanager
+    def _folder(self) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="gatekeeper-") as folder:
+            root = Path(folder).resolve()
+            yield root
+            # Digests are made in the background, and must be done before the files are removed.
+            _ = self.run.sources.inputs
+            self.run.sources.watch.forget(root)
 
     @contextmanager
     def recording(
@@ -127,6 +153,11 @@ class Session:
         progress.step("Recording the verdict")
         attempts = attempts_of(self.run, verdict)
         evidence = evidence_of(self.run, verdict, snapshot, [each.test_set for each in attempts])
+        if verdict.verdict != "error" and self.run.custody is None:
+            try:
+                self.run.sources.watch.expect_unchanged()
+            except GatekeeperError as error:
+                verdict = errored(verdict, error)
         with self.writing() as writer:
 
             def append(final: Verdict) -> Record:
@@ -140,43 +171,6 @@ class Session:
                 return self.append(writer, "verdict", name, evidence | content)
 
             yield writer, self.presented(with_uses(verdict, self.run, attempts, writer)), append
-
-    def _outdated(self, promotion: Record) -> list[str]:
-        """The splits whose rows have changed since the promotion, if the champion can be re-run."""
-        run, outdated = self.run, []
-        for split, then in promotion["test_sets"].items():
-            if split not in promotion["manifest"]["predictions"]:
-                continue
-            try:
-                if (truth := dataset_truth(run, split)) is None or of_test_set(truth) == then:
-                    continue
-            except GatekeeperError:  # the rule that reads the dataset reports its faults
-                continue
-            changed = f"The split {quoted(split)} has changed since the champion's promotion."
-            said = "Its saved predictions are matched to the rows by id."
-            if "model" in promotion["manifest"]:
-                outdated.append(split)
-                said = "Its model was run on the new rows."
-            elif _numbered(truth):
-                raise GatekeeperError(
-                    f"{changed} Its ids are row numbers, so the champion's saved predictions may "
-                    "be for other rows. Restore the split, or start a new name by promoting the "
-                    "champion's predictions for the new rows."
-                )
-            run.sources.notes[f"{changed} {said}"] = None
-        return outdated
-
-
-def _numbered(truth: Truth) -> bool:
-    ids = ids_of(truth.table, truth.settings.columns.id_names)
-    if ids is None or ids.width > 1:
-        return False
-    return counts_rows(ids.to_series().cast(float, strict=False).to_numpy())
-
-
-def dataset_truth(run: Run, split: str) -> Truth | None:
-    table = run.sources.dataset(split)
-    return None if table is None else Truth(table, run.policy.settings, True, ())
 
 
 def _names(models: Sequence[Model]) -> list[str]:
@@ -197,6 +191,7 @@ def _relocated(verdict: V, root: Path, promotion: Record) -> V:
     return verdict.model_copy(
         update={
             "inputs": [moved(each, "path") for each in verdict.inputs],
+            "notes": [note.replace(places[1], f"ledger:{promotion.id}/") for note in verdict.notes],
             "rules": [moved(each, "message") for each in verdict.rules],
             "errors": [moved(each, "message", "file") for each in verdict.errors],
         }

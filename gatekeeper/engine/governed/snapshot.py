@@ -15,11 +15,12 @@ from gatekeeper.errors import Fault, GatekeeperError
 from gatekeeper.files import table_files
 from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.ledger import blobs
-from gatekeeper.ledger.records import Record, digest_of
+from gatekeeper.ledger.records import Record, digest_of, model_digest
 from gatekeeper.ledger.store import Reader, Writer
 
 _MANIFEST = ".champion.json"
-_READING = ("columns", "threshold", "classes")
+READING = ("columns", "threshold", "classes")
+"""The keys of a manifest that say how its tables are read."""
 
 
 @dataclass
@@ -39,6 +40,12 @@ class Snapshot:
     def stored(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("manifest", "folder", "files", "parts")}
 
+    @property
+    def model_digest(self) -> str:
+        """The digest of the model's files. With no model, its outputs stand for it."""
+        own = (sha for name, sha in self.files.items() if name.startswith("model/"))
+        return self.claim or model_digest(own) or digest_of(self.parts)
+
     def add(self, name: str, source: Path | bytes) -> str:
         with _opened(source) as file:
             self.files[name] = hashlib.file_digest(file, "sha256").hexdigest()
@@ -51,9 +58,9 @@ class Snapshot:
 
 def snapshot_of(model: Model, run: Run) -> Snapshot:
     manifest, made = model.manifest, Snapshot()
-    plain = manifest.model_dump(include={"name", "version", *_READING}, exclude_none=True)
+    plain = manifest.model_dump(include={"name", "version", *READING}, exclude_none=True)
     made.manifest = plain | {"params": model.identity.params, "predictions": {}}
-    made.parts["reading"] = digest_of({key: plain.get(key) for key in _READING})
+    made.parts["reading"] = digest_of({key: plain.get(key) for key in READING})
     if manifest.model is not None:
         _add_model(made, model, run)
     for split, source in manifest.predictions.items():
@@ -93,12 +100,10 @@ def restore(promotion: Record, reader: Reader, root: Path) -> None:
         raise GatekeeperError(cause) from error
 
 
-def restored_model(promotion: Record, root: Path, without: list[str]) -> Model:
-    """`without` are splits whose saved predictions are left out, so that the model is run."""
-    manifest = promotion["manifest"]
-    kept = {split: path for split, path in manifest["predictions"].items() if split not in without}
+def restored_model(promotion: Record, root: Path, predictions: dict[str, str]) -> Model:
+    """Return the champion whose files are under `root`, with these saved `predictions`."""
     path = root / promotion["folder"] / _MANIFEST
-    path.write_bytes(_json(manifest | {"predictions": kept}))
+    path.write_bytes(_json(promotion["manifest"] | {"predictions": predictions}))
     return load_model(path, "baseline")
 
 
@@ -132,6 +137,7 @@ def _add_model(made: Snapshot, model: Model, run: Run) -> None:
 def _add_table(made: Snapshot, part: str, source: object, run: Run) -> str:
     # Numbered, since a split's name is a user's text and may be no name for a folder.
     folder = f"tables/{len(made.parts)}"
+    run.sources.watch.add([source] if isinstance(source, Path) else [])
     if not isinstance(source, Path):
         table, buffer = run.sources.table(source, f"the {part} table"), io.BytesIO()
         try:

@@ -10,6 +10,7 @@ from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.categories import class_key
 
 SAMPLE_ROWS = 256
+DISAGREEMENT = "predictions_not_reproduced"
 _TIE = 1e-4
 
 
@@ -49,7 +50,8 @@ def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> None:
                 f"these predictions disagree with the {role}'s model in {bad.sum():,} of "
                 f"{len(rows):,} sampled rows: {place} has {_shown(in_file[at])} where the model "
                 f"gives {_shown(from_model[at])}. Save them again from this model, or remove them "
-                "from the manifest so that the gate makes them."
+                "from the manifest so that the gate makes them.",
+                DISAGREEMENT,
             )
 
 

@@ -10,15 +10,17 @@ from gatekeeper.child.process import ModelFailed
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.manifest import Model
-from gatekeeper.inputs.models.agreement import SAMPLE_ROWS, expect_agreement
+from gatekeeper.inputs.models.agreement import DISAGREEMENT, SAMPLE_ROWS, expect_agreement
 from gatekeeper.inputs.models.predicted import predicted
 from gatekeeper.inputs.models.served import Served, Subject
 from gatekeeper.inputs.table import Table
+from gatekeeper.inputs.truth import Truth
 
 if TYPE_CHECKING:
     from gatekeeper.inputs.sources import Sources
 
 _KEPT_LOADED = 2
+_REPRODUCED_ROWS = 50_000
 
 
 class Host:
@@ -62,6 +64,40 @@ class Host:
             finally:
                 served.child.close()
 
+    def reproduce(self, model: Model, splits: list[str]) -> str | None:
+        """Run the model on the rows of its saved predictions for `splits`.
+
+        Returns None if it gave them all, or else a sentence on why it could not be run. Raises
+        `GatekeeperError` if it ran and gave others.
+        """
+        obstacle = None
+        for split in splits:
+            try:
+                self._compare(model, split, self._find_inputs(model, split), _REPRODUCED_ROWS)
+            except GatekeeperError as error:
+                if any(fault.code == DISAGREEMENT for fault in error.faults):
+                    raise
+                if (model, split) not in self._agreed:
+                    obstacle = obstacle or f"The model was not run on {quoted(split)}: {error}"
+        return obstacle
+
+    def _find_inputs(self, model: Model, split: str) -> Table:
+        """Return the split's dataset, or else the saved table if it may hold the model's inputs."""
+        dataset = self._sources.dataset(split)
+        table = dataset or self._sources.predictions(model, split)
+        if self._sources.artifact(model).keys.features or self._settings.columns.features:
+            return table
+        if Truth(table, self._settings, True, ()).unassigned_columns(model.manifest.columns):
+            if dataset:
+                return dataset
+            with self._predicting(model) as served:
+                if served.signature.features or served.signature.width:
+                    return table
+        raise GatekeeperError(
+            "its inputs are not at hand. Put them in the policy's 'datasets', or name them under "
+            "'features' in the manifest's 'model'."
+        )
+
     def unverified(self, model: Model) -> list[str]:
         """The splits whose saved predictions could not be held against the model."""
         return [name for name in model.manifest.predictions if (model, name) not in self._agreed]
@@ -70,13 +106,17 @@ class Host:
         """Wherever saved predictions have rows to go with them, the model must reproduce them."""
         for split in self.unverified(model):
             if table := tables.get(split) or self._sources.dataset(split):
-                saved = self._sources.aligned(model, split, table)
-                rng = np.random.default_rng(self._settings.seed)
-                rows = np.sort(rng.choice(table.height, min(SAMPLE_ROWS, table.height), False))
-                with self._predicting(model) as served:
-                    replies = served.predict(served.features(table)[rows])
-                expect_agreement(saved, predicted(replies, model, table, self._settings), rows)
-                self._agreed.add((model, split))
+                self._compare(model, split, table, SAMPLE_ROWS)
+
+    def _compare(self, model: Model, split: str, table: Table, most: int) -> None:
+        """Hold the saved predictions against the model's, on at most `most` rows of `table`."""
+        saved = self._sources.aligned(model, split, table)
+        rng = np.random.default_rng(self._settings.seed)
+        rows = np.sort(rng.choice(table.height, min(most, table.height), False))
+        with self._predicting(model) as served:
+            replies = served.predict(served.features(table)[rows])
+        expect_agreement(saved, predicted(replies, model, table, self._settings), rows)
+        self._agreed.add((model, split))
 
     @contextmanager
     def _predicting(self, model: Model) -> Iterator[Served]:

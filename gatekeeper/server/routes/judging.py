@@ -1,19 +1,22 @@
 """Routes that give a verdict."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Path, Request
 from starlette.concurrency import run_in_threadpool
 
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.server.auth import Approver, Submitter
+from gatekeeper.server.jobs import Job
 from gatekeeper.server.limits import FILES
 from gatekeeper.server.refusals import Refusal
-from gatekeeper.server.routes import Key, refusals
-from gatekeeper.server.service import Served, service_of
+from gatekeeper.server.routes import Document, Key, refusals
+from gatekeeper.server.service import Served, Service, service_of
 from gatekeeper.server.uploads import Submission, job_of
 from gatekeeper.verdict import Verdict
 
+T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["judging"])
 
 # Described here and read by hand, since FastAPI reads a declared body before it checks the token.
@@ -29,13 +32,13 @@ _REFUSALS = refusals(400, 403, 404, 408, 409, 413, 422, 429)
 @router.post("/submissions", responses=_REFUSALS, openapi_extra=_FORM)
 async def submit(request: Request, holder: Submitter, key: Key = None) -> Verdict:
     """Judge a candidate and record the verdict. One that passes is kept, and awaits approval."""
-    return await _judged(request, holder, key, promote=False)
+    return await _run_upload(request, holder, key, Service.judge, promote=False)
 
 
 @router.post("/promotions", responses=_REFUSALS, openapi_extra=_FORM)
 async def promote(request: Request, holder: Approver, key: Key = None) -> Verdict:
     """Judge a candidate that someone else has submitted, and on a pass make it the champion."""
-    return await _judged(request, holder, key, promote=True)
+    return await _run_upload(request, holder, key, Service.judge, promote=True)
 
 
 @router.post("/submissions/{id}/approval", responses=refusals(403, 404, 409, 413, 422, 429))
@@ -46,7 +49,17 @@ def approve(
     return service.approve(holder, number, key)
 
 
-async def _judged(request: Request, holder: Holder, key: str | None, *, promote: bool) -> Verdict:
+@router.post("/rescores", responses=_REFUSALS, openapi_extra=_FORM)
+async def rescore(request: Request, holder: Approver, key: Key = None) -> Document:
+    """Record the champion's predictions for the policy's present rows. Gives the new record."""
+    return Document(
+        await _run_upload(request, holder, key, Service.rescore, promote=False, rescore=True)
+    )
+
+
+async def _run_upload(
+    request: Request, holder: Holder, key: str | None, act: Callable[[Service, Job], T], **kind: bool
+) -> T:
     service = service_of(request)
     request.state.body_limit = service.limits.upload_bytes
     with service.slot() as folder:
@@ -56,7 +69,7 @@ async def _judged(request: Request, holder: Holder, key: str | None, *, promote:
         try:
             async with request.form(max_files=FILES + 1, max_fields=FILES) as form:
                 return await run_in_threadpool(
-                    lambda: service.judge(job_of(form, folder, holder.name, key, promote=promote))
+                    lambda: act(service, job_of(form, folder, holder.name, key, **kind))
                 )
         except UnicodeError as error:
             raise Refusal(400, "The form's text cannot be decoded. Send it as UTF-8.") from error

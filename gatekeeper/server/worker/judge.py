@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gatekeeper.engine.gate import judge_run
 from gatekeeper.engine.governed.promotion import promote_run
+from gatekeeper.engine.governed.rescore import rescore
 from gatekeeper.engine.governed.session import recorded
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.sealed import Seal
@@ -34,6 +35,8 @@ class Judge:
             )
         names = Names(seal.policy, self._setup.policies, job.folder)
         try:
+            if isinstance(job.source, Upload) and job.rescore:
+                return Reply(record=self._rescore(job, job.source, seal, names))
             if isinstance(job.source, Upload):
                 verdict = self._uploaded(job, job.source, seal, names)
             else:
@@ -53,11 +56,19 @@ class Judge:
         except BaseException:  # a plugin's exit and a panic of polars too; either may quote a label
             return _reply(Refusal(422, _BUG), traceback.format_exc())
 
-    def _uploaded(self, job: Job, upload: Upload, seal: Seal, names: Names) -> Verdict:
+    def _open_upload(self, job: Job, upload: Upload, seal: Seal, names: Names) -> ServedSession:
         sizes.expect_within(list(job.folder.iterdir()), self._setup.limits.unpacked_bytes)
         run = self._run(job, seal, layout.of_upload(upload, job.folder, names), job.baseline)
+        return ServedSession(run, self._ledger, job, names, upload.model_sha256)
+
+    def _rescore(self, job: Job, upload: Upload, seal: Seal, names: Names) -> int:
+        session = self._open_upload(job, upload, seal, names)
+        return rescore(session, job.ticket, {"policy_name": job.policy}).id
+
+    def _uploaded(self, job: Job, upload: Upload, seal: Seal, names: Names) -> Verdict:
+        session = self._open_upload(job, upload, seal, names)
+        run = session.run
         assert run.candidate is not None
-        session = ServedSession(run, self._ledger, job, names, upload.model_sha256)
         if job.baseline:
             with self._ledger.reading() as reader:
                 rights.expect_fair_baseline(job, seal.policy, run.candidate.manifest.name, reader)

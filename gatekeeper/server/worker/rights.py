@@ -5,7 +5,6 @@ from gatekeeper.ledger import submissions
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
 from gatekeeper.policy.load import Policy
-from gatekeeper.policy.metric_rule import MetricRule
 from gatekeeper.policy.schema import champion_named
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.refusals import Refusal
@@ -57,23 +56,6 @@ def expect_anothers(record: Record, job: Job, reader: Reader) -> None:
     if submissions.is_own(reader, record, job.who.actor):
         cause = f"This is the own submission of {quoted(job.who.actor)}."
         raise Refusal(403, f"{cause} {_FOUR_EYES} Ask another approver.")
-
-
-def expect_fit_to_replace(promotion: Record, record: Record, job: Job, policy: Policy) -> None:
-    """Or a lax policy could put any model in the place of a strict policy's champion."""
-    under = promotion.body.get("policy_name", job.policy)
-    if under == job.policy or promotion["submission"]["content"] == record["submission"]["content"]:
-        return
-    rules = [rule for rule in policy.rules if isinstance(rule, MetricRule)]
-    if not any(
-        rule.margin and rule.margin.gain >= 0 and rule.severity == "block" for rule in rules
-    ):
-        raise Refusal(
-            409,
-            f"The champion of {quoted(record['name'])} was promoted under the policy "
-            f"{quoted(under)}, and {quoted(job.policy)} does not ask for a better model than it. "
-            f"Promote under {quoted(under)}, or under another name.",
-        )
 
 
 def _followed(policy: Policy) -> str | None:

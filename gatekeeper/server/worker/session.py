@@ -11,12 +11,13 @@ from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.ledger import submissions
+from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.records import Kind, Record, digest_of
 from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.server.answers import stored_verdict
 from gatekeeper.server.jobs import Job
+from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.worker.names import Names
-from gatekeeper.server.worker.rights import expect_fit_to_replace
 from gatekeeper.verdict import Receipt, Verdict
 
 V = TypeVar("V", bound=Verdict)
@@ -52,12 +53,11 @@ class ServedSession(Session):
         parts = self._snapshot and self._snapshot.parts
         return digest_of([identity.name, identity.version, parts])
 
-    def champion(self, name: str) -> Champion | None:
-        """Checked here, since this is the champion that a promotion is tied to."""
-        found = super().champion(name)
-        if found and self.approving and name == self.approving["name"]:
-            expect_fit_to_replace(found.promotion, self.approving, self._job, self.run.policy)
-        return found
+    def guard(self, champion: Champion, served_as: str | None = None) -> None:
+        super().guard(champion, self._job.policy)
+
+    def refused(self, verdict: V, error: GatekeeperError) -> V:
+        raise error if isinstance(error, Unavailable) else Refusal(409, *error.faults)
 
     def judged(self, judge: Callable[[Run], V], champion: Champion | None) -> V:
         if champion is None:

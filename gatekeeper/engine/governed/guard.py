@@ -1,0 +1,63 @@
+"""Guards a champion against being replaced under a laxer policy, with or without a server."""
+
+from typing import Any
+
+from gatekeeper.engine.governed.evidence import policy_file, resolved
+from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.ledger.records import Record, digest_of
+from gatekeeper.policy.load import Policy
+from gatekeeper.policy.metric_rule import MetricRule
+
+
+def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | None) -> None:
+    """Raise `GatekeeperError` unless `policy` may replace the champion that `evidence` promoted.
+
+    It may if it asks for a better model than the champion, or if it is the champion's own policy.
+    `served_as` is the policy's name on a server, and None elsewhere.
+    """
+    margins = [
+        rule.margin
+        for rule in policy.rules
+        if isinstance(rule, MetricRule) and rule.margin and rule.severity == "block"
+    ]
+    if any(margin.gain >= 0 for margin in margins):
+        return
+    served = served_as is not None and "policy_name" in evidence.body
+    under = evidence.body.get("policy_name" if served else "policy_file")
+    same_name = under is not None and under == (served_as if served else policy_file(policy))
+    # A policy may be edited, but not so that it stops comparing with the champion.
+    if same_name and (margins or not _compares(evidence["policy"])):
+        return
+    # On a server, two policies with the same rules may still differ in their sealed test sets.
+    if not served and _keeps_rules(evidence["policy"], resolved(policy)):
+        return
+    rules = ", ".join(map(quoted, _blocking_rules(evidence["policy"])))
+    named = f"the policy {quoted(under)}" if served else "a policy"
+    raise GatekeeperError(
+        f"The champion of {quoted(evidence['name'])} was promoted under {named} with the rules "
+        f"{rules} (record {evidence.id}). This is another policy, and it does not ask for a better "
+        "model than the champion. Promote under the champion's policy, add 'optimize', or use "
+        "another name.",
+        code="laxer_policy",
+    )
+
+
+def _blocking_rules(policy: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    rules = policy["rules"].items()
+    return {name: keys for name, keys in rules if keys and keys.get("severity") != "warn"}
+
+
+def _compares(policy: dict[str, Any]) -> bool:
+    return any(
+        name == "optimize" or {"min_improvement", "max_regression"} & keys.keys()
+        for name, keys in _blocking_rules(policy).items()
+    )
+
+
+def _keeps_rules(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Return whether `now` has every blocking rule of `before`, at no lower confidence."""
+    old, new = (
+        {digest_of(keys | {"id": None}) for keys in _blocking_rules(each).values()}
+        for each in (before, now)
+    )
+    return bool(old <= new and now["settings"]["confidence"] >= before["settings"]["confidence"])

@@ -1,0 +1,32 @@
+"""A test window that moves, on a server."""
+
+import polars as pl
+
+from tests.ledger.builders import problems, table
+from tests.server.harness import Gate, predictions
+
+
+def test_an_approver_rescores_the_champion_on_a_new_window(tmp_path, write, cli):
+    with Gate(tmp_path / "server").started() as gate:
+        gate.approve(gate.submit("churn", 1, 40, policy="prod", baseline="trivial"))
+        moved = table(0).drop("prediction").with_columns(label=1 - pl.col("label"))
+        moved.write_csv(gate.policies / "test.csv")
+        stale = gate.submit("churn", 2, 140, policy="prod").json()
+        assert [error["code"] for error in stale["errors"]] == ["stale_champion"]
+        sent = {"to": "rescores", "policy": "prod"}
+        assert gate.submit("churn", 1, 160, **sent).status_code == 403
+        assert gate.submit("churn", 2, 160, "approver", **sent).status_code == 422
+        write("new.csv", predictions(160).decode())
+        write("m.json", {"name": "churn", "version": 1, "predictions": "new.csv"})
+        asked = ("rescore", "m.json", "--policy", "prod", "--server", gate.url)
+        assert cli(*asked, env=gate.env("approver")).returncode == 0
+        record = gate.history("churn")["records"][0]
+        assert record["kind"] == "rescore"
+        assert "rows" not in gate.get(f"/v1/records/{record['id']}").json()
+        for page in (f"/records/{record['id']}", "/model?name=churn", "/"):
+            shown = gate.http.get(page, headers=gate.headers("reader"), follow_redirects=True)
+            assert shown.status_code == 200
+        worse = gate.submit("churn", 2, 140, policy="prod").json()
+        assert (worse["verdict"], worse["rules"][0]["baseline_value"]) == ("fail", 0.8)
+        assert gate.approve(gate.submit("churn", 3, 195, policy="prod")).json()["ledger"]["promoted"]
+        assert not problems(gate.ledger)

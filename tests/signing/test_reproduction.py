@@ -1,0 +1,56 @@
+"""The model that is sized, signed or promoted is the one that made the predictions."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import gatekeeper
+from gatekeeper.inputs import sources
+
+SIZE = {"metric": "model_size", "max": "1MB"}
+
+
+@pytest.fixture
+def improved(project, write):
+    """The saved predictions differ from the model's in a few rows."""
+    rows = pl.read_csv("test.csv")
+    write("saved.csv", rows.select("label", prediction=pl.col("label") ^ (pl.col("a") > 2)))
+
+
+def codes(action, *arguments, **options):
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        action(*arguments, **options)
+    return [fault.code for fault in caught.value.faults]
+
+
+def test_sizing_promoting_and_signing_run_the_model(improved, sign):
+    policy, wrong = json.loads(Path("policy.json").read_text()), ["predictions_not_reproduced"]
+    assert gatekeeper.check("saved.json", policy).predictions is None
+    sized = policy | {"satisfice": [*policy["satisfice"], SIZE]}
+    assert codes(gatekeeper.check, "saved.json", sized) == wrong
+    assert codes(gatekeeper.promote, "saved.json", policy, ledger="ledger.db") == wrong
+    assert sign().returncode == 2 and not Path("attestation.json").exists()
+
+
+def test_verify_says_whether_the_predictions_are_a_claim(sign, verify, write):
+    assert json.loads(sign("saved.json", "--format", "json").stdout)["predictions"] == "reproduced"
+    assert "claim" not in verify().stdout
+    write("model.bin", "weights that no runner reads")
+    write("bin.json", {"name": "churn", "model": "model.bin", "predictions": "saved.csv"})
+    assert "are a claim" in sign("bin.json").stdout
+    assert "are a claim" in verify("model.bin").stdout.splitlines()[0]
+
+
+def test_a_table_that_is_replaced_during_the_run_is_an_error(project, monkeypatch):
+    read = sources.read_table
+
+    def read_and_replace(path):
+        found = read(path)
+        Path("other").write_bytes(path.read_bytes())
+        Path("other").replace(path)
+        return found
+
+    monkeypatch.setattr(sources, "read_table", read_and_replace)
+    assert codes(gatekeeper.check, "saved.json", "policy.json") == ["input_changed"]
