@@ -144,6 +144,11 @@ class Verdict(Record):
     baseline: Identity | None = None
     confidence: float | None = None
     machine: dict[str, str | int] | None = Field(None, description="Where the probes ran.")
+    predictions: Literal["reproduced", "claimed"] | None = Field(
+        None,
+        description="Whether the candidate's model was run and gave its predictions. Null unless "
+        "the verdict promotes or is signed, or a rule reads the model.",
+    )
     rules: list[RuleResult] = []
     allowed: list[str] = Field([], description="The error codes that the policy allows.")
     notes: list[str] = []

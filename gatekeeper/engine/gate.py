@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gatekeeper import progress
+from gatekeeper.engine.binding import bind_to_model
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.pictures import IllustratedRun
 from gatekeeper.engine.run import Judge, Run
@@ -124,7 +125,7 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
         inputs=[*documents_read(run), *run.sources.inputs],
         errors=errors_of(GatekeeperError(*faults)),
     )
-    return run.concluded(verdict)
+    return run.concluded(bind_to_model(run, verdict))
 
 
 def documents_read(run: Run) -> list[Input]:

@@ -23,7 +23,7 @@ from gatekeeper.documents.fields import (
 )
 from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import no_value, open_document, raise_faults, validate
-from gatekeeper.errors import GatekeeperError, nearest, quoted
+from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
 from gatekeeper.files import holds_json_rows
 from gatekeeper.inputs.stores import Origin, store_for
 from gatekeeper.paths import expect_ordinary
@@ -222,7 +222,27 @@ def _model_in(document: Document, role: str, origin: Origin | None = None) -> Mo
     if isinstance(manifest.metrics, str | os.PathLike):
         metrics = open_document(document.folder / manifest.metrics, "metrics file")
         raise_faults(list(metrics.repeats))
-    return Model(role, manifest, document, metrics, origin)
+    model = Model(role, manifest, document, metrics, origin)
+    # Also those that no rule reads, since a pass is taken to speak for all that the manifest names.
+    raise_faults([_missing_file(model, path) for path in model.paths if _is_missing(path)])
+    return model
+
+
+def _is_missing(path: Path) -> bool:
+    """Other faults, such as a link that loops, are reported by whatever reads the file."""
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def _missing_file(model: Model, path: Path) -> Fault:
+    cause = (
+        f"there is no such file, but the {model.role}'s manifest names it. A path is relative to "
+        "the file that holds it."
+    )
+    return Fault(cause, model.name_of(path), code="missing_file")
 
 
 def _flattened(numbers: Mapping[str, Any], at: Key = ()) -> dict[str, tuple[Key, object]]:

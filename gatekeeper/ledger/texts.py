@@ -38,7 +38,9 @@ def record_text(answer: Answer) -> str:
     if answer.get("model_claimed"):
         digests["model"] += " (claimed)"
     listed = [*facts.items(), *digests.items(), ("hash", answer["hash"])]
-    link = {"verdict": "on", "promotion": "of", "rollback": "to", "rescore": "of"}.get(answer["kind"])
+    link = {"verdict": "on", "promotion": "of", "rollback": "to", "rescore": "of"}.get(
+        answer["kind"]
+    )
     subject = f" {link} {_who(answer)}" if link else ""
     top = text.wrapped(f"Record {answer['id']}: {answer['kind']}{subject}")
     lines = [f"{key:<8} {visible(value)}" for key, value in listed if value]

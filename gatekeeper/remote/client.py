@@ -76,7 +76,12 @@ def roll_back(server: Server, name: str, reason: str, to: int | None) -> Answer:
 
 
 def _upload(
-    server: Server, path: str, role: Role, parcel: "Parcel", policy: str, fields: dict[str, str | None]
+    server: Server,
+    path: str,
+    role: Role,
+    parcel: "Parcel",
+    policy: str,
+    fields: dict[str, str | None],
 ) -> Any:
     welcome = _welcomed(server, role)
     if policy not in welcome.policies:

@@ -118,6 +118,8 @@ def notes(verdict: Verdict) -> list[str]:
     said = list(verdict.notes) if verdict.verdict != "error" else []
     if any(rule.margin is not None for rule in verdict.rules):
         said.insert(0, "Where a rule needs a diff (candidate - baseline), the interval is of that.")
+    if verdict.predictions == "claimed" and verdict.verdict != "error":
+        said.insert(0, "The predictions are a claim: no model was run to confirm them.")
     return [*_recorded(verdict), *describe_allowed(verdict), *said]
 
 

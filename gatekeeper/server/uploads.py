@@ -42,7 +42,15 @@ class Submission(BaseModel):
     commit: str | None = Field(None, pattern=COMMIT, description="Likewise, the git commit.")
 
 
-def job_of(form: FormData, folder: Path, actor: str, key: str | None, *, promote: bool, rescore: bool = False) -> Job:
+def job_of(
+    form: FormData,
+    folder: Path,
+    actor: str,
+    key: str | None,
+    *,
+    promote: bool,
+    rescore: bool = False,
+) -> Job:
     given = _validated(form)
     if not all(isinstance(each, UploadFile) for each in given.files):
         raise Refusal(422, "Each of 'files' must be a file, with a file name.")

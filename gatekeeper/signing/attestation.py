@@ -35,7 +35,9 @@ class Finding:
         if "predictions" in signed:
             return bool(signed["predictions"] == "claimed")
         # Older attestations say it only in a note.
-        return any(str(each).startswith("The model was not run") for each in signed.get("notes", ()))
+        return any(
+            str(each).startswith("The model was not run") for each in signed.get("notes", ())
+        )
 
 
 def attest(verdict: dict[str, Any], contents: Contents, signer: Signer) -> str:

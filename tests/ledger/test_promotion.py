@@ -196,5 +196,5 @@ def test_a_changed_test_set_is_said_and_a_stored_model_is_run_on_it(write):
     verdict = gatekeeper.check(model(2, 0, "a"), policy(100), ledger="ledger.db")
     assert verdict.rules[0].baseline_value == 0.8
     assert any("has changed" in note and "was run" in note for note in verdict.notes)
-    with pytest.raises(gatekeeper.GatekeeperError, match="ids are row numbers"):
+    with pytest.raises(gatekeeper.GatekeeperError, match="gatekeeper rescore"):
         gatekeeper.check(model(2, 0, "b"), policy(100), ledger="ledger.db")

@@ -15,8 +15,9 @@ def project(write):
     x = np.random.default_rng(0).normal(size=(300, 2))
     label = (x.sum(axis=1) > 0).astype(int)
     write("test.csv", pl.DataFrame({"a": x[:, 0], "b": x[:, 1], "label": label}))
-    write("saved.csv", pl.DataFrame({"label": label, "prediction": label}))
-    joblib.dump(LogisticRegression().fit(x, label), "model.joblib")
+    model = LogisticRegression().fit(x, label)
+    write("saved.csv", pl.DataFrame({"label": label, "prediction": model.predict(x)}))
+    joblib.dump(model, "model.joblib")
     write("run.json", {"name": "churn", "version": "3", "model": "model.joblib"})
     write("saved.json", {"name": "churn", "model": "model.joblib", "predictions": "saved.csv"})
     for name, rule in (("policy", {"min": 0.9}), ("strict", {"max": 0.5})):

@@ -76,7 +76,9 @@ def promote_run(run: Run, session: Session | None = None) -> Verdict:
         return session.unrecorded(verdict, error)
 
 
-def _judged(session: Session, who: Identity, champion: Champion | None, snapshot: Snapshot) -> Verdict:
+def _judged(
+    session: Session, who: Identity, champion: Champion | None, snapshot: Snapshot
+) -> Verdict:
     run = session.run
     if champion is None:
         if run.champion_of is None:
@@ -102,7 +104,12 @@ def _judged(session: Session, who: Identity, champion: Champion | None, snapshot
 
 
 def _crown(
-    writer: Writer, session: Session, evidence: Record, snapshot: Snapshot, before: Champion | None, rows: dict[str, Any]
+    writer: Writer,
+    session: Session,
+    evidence: Record,
+    snapshot: Snapshot,
+    before: Champion | None,
+    rows: dict[str, Any],
 ) -> Record:
     keep(snapshot, writer)
     judged_on = [use["split"] for use in evidence["uses"]]

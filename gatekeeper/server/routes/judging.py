@@ -58,7 +58,11 @@ async def rescore(request: Request, holder: Approver, key: Key = None) -> Docume
 
 
 async def _run_upload(
-    request: Request, holder: Holder, key: str | None, act: Callable[[Service, Job], T], **kind: bool
+    request: Request,
+    holder: Holder,
+    key: str | None,
+    act: Callable[[Service, Job], T],
+    **kind: bool,
 ) -> T:
     service = service_of(request)
     request.state.body_limit = service.limits.upload_bytes
