@@ -16,7 +16,9 @@ SIZE = {"metric": "model_size", "max": "1MB"}
 def improved(project, write):
     """The saved predictions differ from the model's in a few rows."""
     rows = pl.read_csv("test.csv")
-    write("saved.csv", rows.select("label", prediction=pl.col("label") ^ (pl.col("a") > 2).cast(int)))
+    write(
+        "saved.csv", rows.select("label", prediction=pl.col("label") ^ (pl.col("a") > 2).cast(int))
+    )
 
 
 def codes(action, *arguments, **options):
