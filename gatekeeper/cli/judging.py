@@ -141,9 +141,10 @@ def deliver(
             verdict = judge()
     except BaseException as error:  # even a plugin's sys.exit(0) must not look like a pass
         verdict = _errored(blank(), error)
-    outputs = [reports.write, *[append_step_summary] * (format_name == "github")]
-    for output in (*outputs, partial(_print, format_name)):
-        verdict = _send(verdict, output, reports)
+    verdict = _send(verdict, reports.write, reports)
+    if format_name == "github":
+        verdict = _send(verdict, append_step_summary, reports)
+    verdict = _send(verdict, partial(_print, format_name), reports)
     # An error is a diagnostic, so in text it goes to stderr; other formats repeat it there.
     if verdict.verdict == "error":
         echo(render(verdict, "text"), err=True)

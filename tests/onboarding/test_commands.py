@@ -95,7 +95,7 @@ def test_verdicts_of_every_outcome_fit_the_schema(run, faults):
         ("policy", {"distribution": [{"check": "stratification", **PAIR}], "positive": True}),
         ("policy", {"generalization": {"metric": "f1", "max_drop": {"dev": 0.1}}}),
         ("policy", {"probes": {"timeout": "2min", "runs": 5}, "plugins": "p.py"}),
-        ("manifest", {"name": "m", "version": 14, "threshold": None, "metrics": "m.json"}),
+        ("manifest", {"name": "m", "version": 14, "metrics": "m.json"}),
         (
             "manifest",
             {"name": "m", "model": "m.onnx", "folds": {"path": "f", "columns": {"a": "b"}}},
@@ -123,6 +123,7 @@ def test_short_forms_fit_the_schema(faults, kind, document):
         ("policy", {"generalization": {"metric": "f1", "max_drop": 0.1, "split": ["dev"]}}),
         ("policy", {"learning_curve": {"metric": "loss", "maxdrop": 0.1}}),
         ("manifest", {"version": "1"}),
+        ("manifest", {"name": "m", "threshold": None}),
         ("manifest", {"name": "m", "prediction": "t.csv"}),
         ("manifest", {"name": "m", "columns": {"label": "y"}}),
         ("manifest", {"name": "m", "model": {"file": "m.onnx"}}),

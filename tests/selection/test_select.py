@@ -206,7 +206,7 @@ def test_a_leader_on_folds_is_confirmed_on_test():
     assert {r.id: r.status for r in found.rules} == {"optimize": "pass", "optimize.test": "fail"}
     policy = FOLDS | {"datasets": {"test": right_on(1)}}
     assert "no predictions for 'test'" in refused(
-        select, [leader | {"predictions": None}], policy, old
+        select, [leader | {"predictions": {}}], policy, old
     )
 
 

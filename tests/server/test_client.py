@@ -134,6 +134,18 @@ def test_a_bare_table_and_its_faults(gate, submit, write):
     assert absent.errors[0].message.startswith("none.csv: there is no such file")
 
 
+def test_json_tables_and_text_parts_get_the_local_verdict(gate, submit, write):
+    rows = table(9).drop("label")
+    write("text/part-0.csv", rows[:100])
+    write("text/part-1.csv", rows[100:])
+    write("spark.json/part-0.json", rows.write_ndjson())
+    padded = " " * 300_000 + "]"
+    array = write("array.json", rows.write_json().removesuffix("]") + padded)
+    for path in (array, "text", "spark.json"):
+        local = gatekeeper.check(path, gate.policies / "floor.yaml")
+        assert submit(gate, path).rules[0].value == local.rules[0].value
+
+
 def test_the_model_stays_here_and_its_digest_is_the_local_ledgers(gate, submit, write, name):
     write("p.csv", predictions(8))
     write("extra/vocabulary.txt", "words")
