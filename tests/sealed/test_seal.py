@@ -50,7 +50,8 @@ def test_every_task_gets_its_local_verdict(vault, task, metric):
     label = rng.integers(2 if task == "binary" else 3, size=300)
     test = dataset(label=label, query=np.arange(300) // 10)
     guess = np.where(rng.random(300) < 0.7, label, rng.permutation(label))
-    table = pl.DataFrame({"id": test["id"], "prediction": guess, "score": rng.random(300)})
+    score = (guess + rng.random(300)) / 3
+    table = pl.DataFrame({"id": test["id"], "prediction": guess, "score": score})
     rules = [{"metric": metric, "min": 0.3}, {"metric": metric, "min": 0.3, "per": "region"}]
     columns = {"group": "query"} if task == "ranking" else {}
     kept = vault({"task": task, "columns": columns, "satisfice": rules}, test)

@@ -83,8 +83,10 @@ def find_copied_labels(
     for name, values in outputs.items():
         if values is None or values.ndim > 1:
             continue
-        if name in named_as_label:
-            # Beside the policy's own labels, a model's column may be called 'label' and differ.
+        # Beside the policy's own labels, a model's column may be called 'label' and differ.
+        if name in named_as_label and y_true.dtype.kind == "f":
+            copied = np.allclose(values[rows], y_true[rows])
+        elif name in named_as_label:  # classes are renumbered, so they only match one to one
             pairs = np.unique(np.stack([y_true[rows], values[rows]]), axis=1)
             copied = pairs.shape[1] == len(np.unique(pairs[0])) == len(np.unique(pairs[1]))
         else:
