@@ -35,6 +35,7 @@ bench: $(VENV)/test
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.wide
 	$(BIN)/python -m benchmarks.size
+	$(BIN)/python -m benchmarks.sanity_cost
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.selection speed
 	$(BIN)/python -m benchmarks.probes
@@ -44,6 +45,7 @@ bench: $(VENV)/test
 
 calibrate: $(VENV)/test
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.false_alarms
 
 $(VENV)/base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -7,6 +7,7 @@ Test sets are drawn from the calibration study's populations. Each kind of model
 import argparse
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from benchmarks.calibration.worlds import HEAVY_TAILED, METRICS, WORLDS, Populat
 from gatekeeper.registry import SANITY_CHECKS, Registry
 
 AIM = 1 / 200
+CHURN = Path(__file__).parent.parent / "examples" / "churn"
 
 
 def make_binary(population, which):
@@ -65,7 +67,6 @@ def count_stops(world, trials, seed):
     make = {"binary": make_binary, "multiclass": make_multiclass}.get(world.task, lambda *_: {})
     models = [{"as in the study": population.model(at), **make(population, at)} for at in (0, 1)]
     rule = {"metric": METRICS[world.task][0], "max_regression": 0.01, "evidence": "observed"}
-    codes = Registry().provided(SANITY_CHECKS)
     for _ in range(trials):
         rows, _, group, _ = population.draw(1)
         shared = {name: column[rows] for name, column in population.columns.items()}
@@ -80,18 +81,23 @@ def count_stops(world, trials, seed):
                 pl.DataFrame(shared | {name: each[rows] for name, each in model[kind].items()})
                 for model in models
             ]
-            try:
-                gatekeeper.check(tables[0], policy, tables[1])
-                yield kind, None
-            except gatekeeper.GatekeeperError as error:
-                if error.faults[0].code not in codes:
-                    raise
-                yield kind, error.faults[0].code
+            yield kind, find_stop(tables[0], policy, tables[1])
+
+
+def find_stop(candidate, policy, baseline=None):
+    """Return the code of the sanity check that stops a run, or None. Other errors are raised."""
+    try:
+        gatekeeper.check(candidate, policy, baseline)
+    except gatekeeper.GatekeeperError as error:
+        if error.faults[0].code not in Registry().provided(SANITY_CHECKS):
+            raise
+        return error.faults[0].code
+    return None
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=10, help="test sets for each population")
+    parser.add_argument("--trials", type=int, default=20, help="test sets for each population")
     trials, runs, stops = parser.parse_args().trials, Counter(), Counter()
     for seed, world in enumerate([*WORLDS, *HEAVY_TAILED]):
         for kind, code in count_stops(world, trials, seed):
@@ -99,6 +105,9 @@ def main():
             if code:
                 stops[world.task, kind] += 1
                 print(f"{code}: {kind}; {world}")
+    for name in ("boosted", "tree"):
+        runs["example", "churn"] += 1
+        stops["example", "churn"] += bool(find_stop(CHURN / f"{name}.json", CHURN / "policy.yaml"))
     for (task, kind), count in runs.items():
         print(f"{task:12} {kind:30} {stops[task, kind]:4} of {count:,}")
     print(f"Stopped {stops.total()} of {runs.total():,}. The aim is at most 1 in {1 / AIM:.0f}.")

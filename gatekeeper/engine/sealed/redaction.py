@@ -60,7 +60,7 @@ def safe_fault(fault: Fault, uploads: Path, rare: set[str]) -> Fault:
     file = fault.file
     if file and not Path(file).is_relative_to(uploads) and not _is_document(file, fault.code):
         log.error("%s", fault)
-        return Fault(_SEALED_TABLE)
+        return Fault(_SEALED_TABLE, code=fault.code)
     if rare and re.search("class|label|slice", fault.cause):
         cause = fault.cause.partition(" The classes are ")[0]
         return replace(fault, cause=_unnamed(cause, rare))
