@@ -2,10 +2,12 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal, get_args
+
+import numpy as np
 
 from gatekeeper.api.arrays import Floats, Ints
 
@@ -22,6 +24,7 @@ INPUTS = (
     "confusion",
     "classes",
     "train",
+    "complete",
 )
 
 
@@ -35,12 +38,31 @@ class Unfit(Exception):
 
 @dataclass(frozen=True)
 class Training:
-    """The labels of the `train` split, ordered by series and then by time."""
+    """The labels of the `train` split, ordered by series and then by time.
+
+    A series ends before the first time at which it is judged.
+    """
 
     y_true: Floats
     series: Ints
     series_of_row: Ints
     """For each row being judged, its series in `train`, or -1 if it has none."""
+    step: Ints | None = None
+    """Each label's time, in steps since its series began. None if no step is absent."""
+    names: Sequence[str] = ()
+    """The name of each series. Empty if the rows are not grouped."""
+    absent: Sequence[str] = ()
+    """The names of the series that are judged but are not in `train`."""
+
+    def find_lagged(self, steps: int) -> tuple[Ints, Ints]:
+        """Return the positions of the labels that have one `steps` before, and of those ones."""
+        step = np.arange(len(self.series)) if self.step is None else self.step
+        span = int(step.max(initial=0)) + 1
+        key = self.series.astype(np.int64) * 2 * span + step
+        wanted = key - min(steps, span)
+        earlier = np.searchsorted(key, wanted)
+        later = np.flatnonzero(key[earlier] == wanted)
+        return later, earlier[later]
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,9 @@ def _template_names(context: click.Context, parameter: click.Parameter, typed: s
 @click.option("--label", metavar="COLUMN", help="The true values.")
 @click.option("--prediction", metavar="COLUMN", help="The predicted classes or numbers.")
 @click.option("--score", metavar="COLUMN", help="The scores, or each example's mark.")
+@click.option(
+    "--better", type=click.Choice(["higher", "lower"]), help="The good direction of the marks."
+)
 @click.option("--positive", metavar="CLASS", help="The positive class.")
 @click.option(
     "--class", "classes", multiple=True, metavar="NAME", help="A list of scores' classes, in order."

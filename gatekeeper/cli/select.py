@@ -44,7 +44,7 @@ def select(
 
         loaded = load_policy(policy, plugin_paths)
         run = prepare(None, loaded, baseline, illustrated=reports.illustrated, ledger=ledger)
-        models = load_candidates(candidates)
+        models = load_candidates(candidates, loaded.registry)
         for model in models:
             reports.spare(paths_named(replace(run, candidate=model)))
         reports.clear()

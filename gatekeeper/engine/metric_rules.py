@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from gatekeeper.api import Floats
 from gatekeeper.engine.averaging import averaged
 from gatekeeper.engine.folds import measure_folds
 from gatekeeper.engine.judge.result import judge
@@ -19,6 +20,9 @@ from gatekeeper.policy.folds import Folds
 from gatekeeper.policy.metric_rule import Computed, MetricRule, Reported
 from gatekeeper.policy.probed import Probed
 from gatekeeper.verdict import RuleResult
+
+_ROUNDING = 1e-6
+"""How far single-precision arithmetic may carry a reported number past the end of its range."""
 
 
 def judge_metric_rule(rule: MetricRule, run: Run) -> list[RuleResult]:
@@ -50,38 +54,28 @@ def judge_metric_rule(rule: MetricRule, run: Run) -> list[RuleResult]:
 
 
 def _reported(rule: MetricRule, source: Reported, candidate: Model, run: Run) -> Measured:
-    value, baseline = np.array([candidate.reported(source.name)]), None
+    value, baseline = _read_reported(rule, source, candidate), None
     if run.baseline is not None:
         with rule.reading_baseline():
-            baseline = np.array([run.baseline.reported(source.name)])
-    _expect_one_scale(
-        rule,
-        source,
-        candidate,
-        value[0],
-        baseline[0] if rule.margin and baseline is not None else None,
-    )
+            baseline = _read_reported(rule, source, run.baseline)
     return Measured(value, baseline=baseline, no_constant=run.trivial and rule.margin is not None)
 
 
-def _expect_one_scale(
-    rule: MetricRule, source: Reported, candidate: Model, value: float, baseline: float | None
-) -> None:
-    """An F1 of 61 may be in percent, but then its limit and its baseline's must be as well."""
-    if source.bounds is None:
-        return
-    low, high = source.bounds
-    limits = [amount.value for amount in (rule.keys.min, rule.keys.max) if amount]
-    reported = [value] if baseline is None else [value, baseline]
-    outside = [each for each in reported if not low <= each <= high]
-    inside = [each for each in (*limits, *reported) if each and low <= each <= high]
-    if outside and inside:
+def _read_reported(rule: MetricRule, source: Reported, model: Model) -> Floats:
+    """Return a model's reported number, or refuse one that its metric could never have.
+
+    Such a number is negated or in other units, so comparing it could favour the worse model.
+    """
+    value, (low, high) = model.reported(source.name), rule.scale.bounds
+    if not low - _ROUNDING <= value <= high + _ROUNDING:
         cause = (
-            f"the reported {quoted(source.name)} runs from {figure(low)} to {figure(high)}, but "
-            f"{figure(outside[0])} is compared with {figure(inside[0])}. Give both on one scale, "
-            "and with one sign."
+            f"the {model.role} reports {quoted(source.name)} as {figure(value)}, but that metric "
+            f"runs from {figure(low)} to {figure(high)}. Report it with its usual sign and scale "
+            '(0.94 or "94%", not 94), or under another name with `options: {better: ...}`.'
         )
-        raise GatekeeperError((candidate.metrics or candidate.document).fault(("metrics",), cause))
+        fault = (model.metrics or model.document).fault(("metrics",), cause)
+        raise GatekeeperError(replace(fault, code="reported_out_of_range"))
+    return np.array([value])
 
 
 def _expect_distinct(rule: MetricRule, candidate: Model, run: Run) -> None:

@@ -27,6 +27,12 @@ class Folds:
     for_folds: Provided[StatTest]
     for_runs: Provided[StatTest]
 
+    @property
+    def score_column(self) -> str | None:
+        """The column of marks that the scores were computed from, if the rule names one."""
+        named = self.metric_options.get("column")
+        return None if named is None else str(named)
+
 
 def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds, Scale] | None:
     keys = draft.keys
@@ -66,6 +72,7 @@ def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds,
     if (
         metric.better
         and keys.metric != "mean"
+        and source.score_column is None
         and keys.options.get("better", metric.better) != metric.better
     ):
         cause = f"{metric.better} is better for {metric.name}. Remove the option 'better'."

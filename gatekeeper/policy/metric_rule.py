@@ -40,8 +40,6 @@ class Reported:
     """A number that the manifest gives."""
 
     name: str
-    bounds: tuple[float, float] | None = None
-    """The range of the metric that has the same name."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,7 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
         check_requirements(draft, None)
         return None
     source, scale = bound
-    scale = _directed(draft, scale)
+    scale = _directed(draft, source, scale)
     check_requirements(draft, scale)
     if scale.unit == "any":
         amounts = (keys.min, keys.max, keys.min_improvement, keys.max_regression)
@@ -110,15 +108,22 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
     return MetricRule(draft.id, keys.severity, keys, source, scale, margin_of(draft), splits)
 
 
-def _directed(draft: Draft[MetricRuleKeys], scale: Scale) -> Scale:
-    better = draft.keys.options.get("better", scale.better)
+def _directed(draft: Draft[MetricRuleKeys], source: Source, scale: Scale) -> Scale:
+    """Return the scale with its good direction, which a margin cannot do without."""
+    options = draft.keys.options
+    better = options.get("better", scale.better)
+    column = source.score_column if isinstance(source, Computed | Folds) else None
+    if column is not None:  # it may hold costs as well as marks, whatever the metric prefers
+        better = options.get("better")
+    subject = draft.keys.metric if column is None else f"the column {quoted(column)}"
     if better not in ("higher", "lower", None):
         draft.fault(f"'better' is higher or lower, not {quoted(better)}.", "options", "better")
     elif better is None and margin_of(draft) and draft.whole:
         draft.fault(
-            f"a comparison needs to know the good direction of {draft.keys.metric}. Add "
+            f"a comparison needs to know the good direction of {subject}. Add "
             "`options: {better: higher}` or `lower`, or bound it with 'min' and 'max'.",
             "metric",
+            code="direction_unknown",
         )
     return replace(scale, better=better)
 
@@ -133,10 +138,9 @@ def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reporte
     for option in keys.options.keys() - {"better"}:
         cause = f"a reported number has no option {quoted(option)}. It takes only 'better'."
         draft.fault(cause, "options", option)
-    # Only the direction is borrowed from a metric of that name: the number may be in percent.
     known: Any = registry.provided(METRICS).get(name) or registry.provided(PROBES).get(name)
-    better, bounds = (known[0].item.better, known[0].item.bounds) if known else (None, None)
-    return Reported(name, bounds), Scale(better, unit="any")
+    scale = Scale(known[0].item.better, known[0].item.bounds) if known else Scale()
+    return Reported(name), replace(scale, unit="any")
 
 
 def _computed(
@@ -162,6 +166,13 @@ def _computed(
     options, test_options = checked_options(draft, keys.options, [item, test.item], own)
     _check_task(draft, item, settings)
     _check_test(draft, test.item, item, settings)
+    outputs = {settings.columns.prediction or "prediction", settings.columns.score or "score"}
+    if (keys.min_rows or keys.min_share) and (chosen := outputs & {*keys.per}):
+        cause = (
+            f"the model decides the slices of {quoted(min(chosen))}, so it would choose which "
+            "are exempt. Remove 'min_rows' and 'min_share', or slice by another column."
+        )
+        draft.fault(cause, "per", code="exemption_by_prediction")
     only_class, column = (
         str(keys.options[name]) if name in keys.options and name in own else None
         for name in ("class", "column")

@@ -1,7 +1,7 @@
 """What all rules share: where they were written, and an id."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 from gatekeeper.documents.parse import Document, Key
@@ -33,8 +33,8 @@ class Draft(Generic[K]):
     """False if a faulty key was left out, so that what seems missing may only be misspelt."""
     id: str = ""
 
-    def fault(self, cause: str, *key: str) -> None:
-        self.faults.append(self.document.fault((*self.at, *key), cause))
+    def fault(self, cause: str, *key: str, code: str = Fault.code) -> None:
+        self.faults.append(replace(self.document.fault((*self.at, *key), cause), code=code))
 
 
 def inherit(

@@ -35,6 +35,9 @@ LOSS = _words(
     "loss error errors err wrong incorrect fail failed toxic toxicity perplexity wer cer "
     "hallucination hallucinated unsafe"
 )
+SUCCESS = _words("correct pass passed success accuracy acc match em f1")
+_ABOUT_SUCCESS = _words("is exact strict norm at score")
+_AGAINST = LOSS | _words("not non no never")
 ID = _words("id uuid guid uid key qid")
 PART = _words("doc document item product sample trial repeat step date time")
 QUERY = _words("query qid topic")
@@ -83,6 +86,16 @@ class Column:
     @property
     def named_as_truth(self) -> bool:
         return self.says(TRUTH | RELEVANCE) and not self.says(PREDICTION | SCORE)
+
+    @property
+    def holds_successes(self) -> bool:
+        """Whether its name and its values both say that it marks right answers, from 0 to 1.
+
+        Any other word in the name may turn the meaning around, as in `attack_success`.
+        """
+        others = {word for word in self.words if not word.isdigit()} - SUCCESS - _ABOUT_SUCCESS
+        plain = not others or ("correct" in self.words and not self.says(_AGAINST))
+        return self.says(SUCCESS) and plain and self.probabilities
 
     @cached_property
     def numbers(self) -> Floats | None:

@@ -82,10 +82,10 @@ def _rules(guess: Guess, per: str | None) -> Iterator[str]:
     yield "# Promoted only if shown to be better than the baseline on this."
     yield f"optimize: {{metric: {goal}}}"
     yield ""
-    if guess.choices["task"].value == "per_example":
+    if guess.choices["task"].value == "per_example" or goal == "silhouette":
         why = (
-            "Marks have no trivial baseline, so until there is a real one this limit alone "
-            "decides. It is only the middle of the scale: set your own."
+            "This metric has no trivial baseline, so until there is a real one this limit alone "
+            "decides. It is only a start: set your own."
         )
         yield from ("satisfice:", *_comment(why, "  "), f"  - {{metric: {floor}}}")
     else:
@@ -118,7 +118,8 @@ def _metrics(guess: Guess) -> tuple[str, list[str], str]:
     if task == "regression":
         return "rmse", ["mae, max_regression: 2%"], "r2, min: 0.50"
     if task == "ranking":
-        return "ndcg, options: {k: 10}", ["mrr, max_regression: 0.02"], "mrr, min: 0.50"
+        goal = "ndcg, options: {k: 10}" if guess.longest_list > 10 else "ndcg"
+        return goal, ["mrr, max_regression: 0.02"], "mrr, min: 0.50"
     if task == "clustering":
         metric = "adjusted_rand" if "label" in choices else "silhouette"
         return metric, [], f"{metric}, min: 0.25"

@@ -36,7 +36,7 @@ GLOSSARY = {
     "per": "A column, several crossed, or class. The rule must hold in every slice.",
     "max_gap": "The largest difference allowed between two slices.",
     "reference": "The slice that gaps are measured from.",
-    "min_rows": "Slices with a smaller denominator are exempt.",
+    "min_rows": "Slices with fewer rows to go on are exempt. Predictions never count.",
     "min_share": "The share of the slices that must hold.",
     "split": "The split to use. A rule's list must hold in each; folds reads the fold scores.",
     "average_over": "Splits whose mean value the rule applies to.",

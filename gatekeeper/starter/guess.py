@@ -24,6 +24,7 @@ class Told:
     id: tuple[str, ...] = ()
     group: str | None = None
     weight: str | None = None
+    better: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Guess:
     one_class: bool = False
     midpoint: float = 0.5
     """For per-example scores, the middle of their scale."""
+    longest_list: int = 0
+    """For ranking, the most rows that one query has."""
 
     def choose(self, key: str, value: Value, why: str) -> None:
         self.choices[key] = Choice(value, TOLD if getattr(self.told, key, None) else why)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gatekeeper.errors import listing, quoted
+from gatekeeper.errors import Fault, GatekeeperError, listing, quoted
 from gatekeeper.inputs.table import Table
 from gatekeeper.starter import columns as looks
 from gatekeeper.starter.columns import Column, columns_of
@@ -35,11 +35,14 @@ def guess_from(table: Table, told: Told) -> Guess:
         guess.choose("task", "ranking", f"each {quoted(query.name)} has several scored rows")
         guess.choose("group", query.name, "the query, by its name")
         _output(guess, "score", _numeric_outputs(guess, looks.SCORE))
+        guess.longest_list = int(query.series.unique_counts().to_numpy().max())
     elif why := _why_regression(guess, label):
         guess.choose("task", "regression", why)
         _output(guess, "prediction", _numeric_outputs(guess, looks.PREDICTION))
     else:
         _classification(guess, label)
+    if told.better and "better" not in guess.choices:
+        guess.refuse("--better is for marks with no labels. Remove it, or add --task per_example.")
     _identify(guess)
     for key, value in vars(told).items():
         if value and key not in guess.choices:
@@ -130,6 +133,14 @@ def _marks(guess: Guess) -> list[Column]:
     return named or flags
 
 
+def _is_results_matrix(marks: list[Column]) -> bool:
+    """Whether these are several models' right and wrong answers, a column for each model."""
+    plain = [
+        c for c in marks if c.classes and c.probabilities and not c.says(looks.MARK | looks.LOSS)
+    ]
+    return len(plain) == len(marks) > 2
+
+
 def _per_example(guess: Guess) -> None:
     marks = _marks(guess)
     if not guess.told.task and not guess.told.score and not marks:
@@ -138,11 +149,24 @@ def _per_example(guess: Guess) -> None:
             fix += " A table of fold scores is not predictions: it goes under a manifest's 'folds'."
         guess.refuse(f"no column looks like the true labels. {fix}")
     guess.choose("task", "per_example", "there are marks for examples, and no labels to judge by")
+    marks = [c for c in marks if c.holds_successes or c.words == ["score"]] or marks
     score = _output(guess, "score", marks, "it holds a mark for each row")
-    if score.says(looks.LOSS):
-        guess.choose("better", "lower", f"{quoted(score.name)} sounds like a fault")
+    if guess.told.better:
+        guess.choose("better", guess.told.better, "")
+    elif score.holds_successes:
+        guess.choose("better", "higher", "it marks right answers, from 0 to 1")
+    elif score.name in {c.name for c in marks} and _is_results_matrix(marks):
+        guess.choose(
+            "better", "higher", "each model has a column of 0 and 1, so 1 is a right answer"
+        )
+    elif score.words == ["score"]:
+        guess.choose("better", "higher", "as for any table's 'score' column")
     else:
-        guess.choose("better", "higher", "nothing in its name says otherwise")
+        cause = (
+            f"nothing shows whether a higher or a lower {quoted(score.name)} is better. Look at "
+            "its values, and say which with --better higher or --better lower."
+        )
+        raise GatekeeperError(Fault(cause, score.table.name, code="direction_unknown"))
     if score.numbers is not None and not score.probabilities:
         finite = score.numbers[np.isfinite(score.numbers)]
         guess.midpoint = float(finite.min() + finite.max()) / 2

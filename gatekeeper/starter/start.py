@@ -66,7 +66,7 @@ def _misfit(rules: str, guess: Guess, tables: dict[str, Path], per: str | None) 
     if "[dev, test]" in rules and "dev" not in tables:
         return "compares the dev and test splits. Give the other with --dev TABLE."
     if "better" in guess.choices and guess.choices["better"].value == "lower":
-        return f"takes higher marks to be better, and these look like faults. {_ALONE}"
+        return f"takes higher marks to be better, and these are better when lower. {_ALONE}"
     return None
 
 

@@ -31,6 +31,7 @@ def inputs_for(task: Task, mistakes: float) -> Inputs:
         "features": 4 * np.eye(count)[label] + rng.normal(size=(ROWS, count)),
         "classes": tuple("abc"[:count]),
         "train": Training(rng.normal(10, 2, ROWS), np.sort(group), group),
+        "complete": True,
     }
     if task == "regression":
         truth = rng.normal(10, 2, ROWS)

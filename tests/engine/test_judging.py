@@ -244,18 +244,11 @@ def test_the_verdict_in_a_notebook():
     assert "&lt;script&gt;" in verdict._repr_html_()
 
 
-def test_reported_numbers_must_be_on_the_scale_of_their_limits():
+def test_reported_numbers_and_their_limits_must_be_in_the_range_of_the_metric():
     rule = {"metric": "reported.accuracy"}
-    assert (
-        judged(
-            reporting(94), rule | {"min": 90, "max_regression": 1}, baseline=reporting(93)
-        ).status
-        == "pass"
-    )
-    assert "one scale" in refusal(reporting(61), rule | {"min": 0.9})
-    assert "one scale" in refusal(
-        reporting(61), rule | {"min_improvement": 0}, baseline=reporting(0.95)
-    )
-    assert "one sign" in refusal(
+    assert judged(reporting("94%"), rule | {"min": "90%"}).status == "pass"
+    assert "outside the range" in refusal(reporting(0.94), rule | {"max": 90})
+    assert "runs from 0 to 1" in refusal(reporting(61), rule | {"min": 0.9})
+    assert "usual sign" in refusal(
         reporting(-2.5, "log_loss"), {"metric": "reported.log_loss", "max": 0.3}
     )

@@ -65,7 +65,7 @@ def result_of(name, task, table, baseline=None, options=None, roles=None, policy
     policy, options = dict(policy or {}), NEEDED_OPTIONS.get(name, {}) | (options or {})
     if name == "mase":
         columns["time"] = "t"
-        policy["datasets"] = {"train": table_for(task, 99)}
+        policy["datasets"] = {"train": table_for(task, 99).with_columns(pl.col("t") - 10**6)}
     limit = {"min": max(metric.bounds[0], -1e9)}
     rules = [{"metric": name, "options": options, **limit, **rule}]
     policy |= {"task": task, "columns": columns, "satisfice": rules}

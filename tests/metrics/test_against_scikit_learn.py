@@ -239,6 +239,8 @@ def test_tied_ranks_give_the_mean_over_their_orders(items):
         "recall_at_k": hits[:, :2].sum() / hits.sum(),
     }
     for name, options in (("mrr", {}), ("recall_at_k", {"k": 2})):
+        if name == "recall_at_k" and len(items) <= 2:
+            continue  # no item could be missed
         rule = {"metric": name, "options": options, "min": 0}
         assert judged(table, rule, "ranking", columns={"group": "q"}).value == pytest.approx(
             expected[name]
@@ -248,10 +250,10 @@ def test_tied_ranks_give_the_mean_over_their_orders(items):
 def test_mase_scales_each_series_by_its_own_naive_error_in_time_order():
     train = frame(
         shop=["a", "b", "a", "b", "a", "b"],
-        day=["2024-01-10", "2024-01-01", "2024-01-01", "2024-01-02", "2024-01-02", "2024-01-10"],
+        day=["2024-01-03", "2024-01-01", "2024-01-01", "2024-01-02", "2024-01-02", "2024-01-03"],
         label=[7, 10, 1, 30, 3, 20],
     )
-    test = frame(shop=["b", "a"], label=[20, 8], prediction=[50, 11])
+    test = frame(shop=["b", "a"], day=["2024-01-04"] * 2, label=[20, 8], prediction=[50, 11])
     policy = {"columns": {"group": "shop", "time": "day"}, "datasets": {"train": train}}
     assert (
         judged(test, {"metric": "mase", "max": 2}, "regression", **policy).value
@@ -259,7 +261,7 @@ def test_mase_scales_each_series_by_its_own_naive_error_in_time_order():
     )
     seasonal = {"metric": "mase", "options": {"season": 2}, "max": 2}
     assert judged(test, seasonal, "regression", **policy).value == (30 / 10 + 3 / 6) / 2
-    unseen = frame(shop=["c"], label=[1], prediction=[1])
+    unseen = frame(shop=["c"], day=["2024-01-04"], label=[1], prediction=[1])
     assert judged(unseen, seasonal, "regression", **policy).status == "inconclusive"
 
 

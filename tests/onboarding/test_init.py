@@ -181,8 +181,17 @@ def test_a_direction_taken_from_the_labels_is_flagged(run, write):
     assert "positive churned (its rows have the higher 'score'. Check this one" in done.said
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("perplexity", -P), ("attack_success", P), ("toxicity_score", P), ("accuracy", -P)],
+)
+def test_no_direction_is_guessed_from_a_name(run, write, name, values):
+    done = run("init", write("t.csv", frame(id=AT, **{name: values})))
+    assert done.code == 2 and "--better" in done.said
+
+
 def test_a_mark_that_is_a_fault_is_kept_low(run, write):
-    run("init", write("t.csv", frame(id=AT, toxicity=1 - P / 10)))
+    run("init", write("t.csv", frame(id=AT, toxicity=1 - P / 10)), "--better", "lower")
     assert [rule.status for rule in verdict().rules] == ["waived", "fail"]
     write("old.csv", frame(id=AT, toxicity=1 - P / 20))
     assert gatekeeper.check("candidate.json", "policy.yaml", "old.csv").rules[0].status == "pass"

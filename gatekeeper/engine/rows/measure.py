@@ -18,6 +18,7 @@ from gatekeeper.engine.rows.layout import Layout
 from gatekeeper.engine.rows.samples import Comparison, joined
 from gatekeeper.engine.rows.slices import Slices, slices_of
 from gatekeeper.engine.rows.summary import Summary, summary_of
+from gatekeeper.engine.rows.support import count_support
 from gatekeeper.engine.rows.trivial import best_constant
 from gatekeeper.engine.rows.view import View, view_of
 from gatekeeper.errors import listing
@@ -86,6 +87,8 @@ class RowMeasurer:
                 estimates = evaluator.estimates(views, layout, cells)
                 if not needed and np.isnan(estimates[0].value).all():
                     continue  # such as the recall of a class that no row has
+                if not needed and rule.keys.min_share:
+                    continue  # or predicting new classes would add slices that hold
                 keys = slices.keys
                 if name is not None:
                     at = rule.keys.per.index("class")
@@ -94,7 +97,10 @@ class RowMeasurer:
                     predicts = split.task != "per_example"
                     cautions = cautions_about(evaluator, views[0], estimates, predicts=predicts)
                 comparison = Comparison(evaluator, views, layout, estimates, self._seed, resamples)
-                parts.append(summary_of(rule, source, comparison, keys))
+                support = layout.height
+                if rule.keys.min_rows:
+                    support = count_support(evaluator, views[0], layout, cells, per_class=per_class)
+                parts.append(summary_of(rule, source, comparison, keys, support))
         if trivial and any(part.baseline is not None for part in parts):
             parts = [part.without_constant() if part.baseline is None else part for part in parts]
         return joined(parts), cautions
@@ -197,7 +203,8 @@ def _work_of(rule: MetricRule, source: Computed) -> str:
     keys, margin = rule.keys, rule.margin
     asked = source.options, source.only_class, source.score_column, keys.per, rule.scale.better
     relative = margin.gain if margin and margin.relative else None
-    return repr((source.metric.item.name, *asked, relative, keys.test, keys.resamples))
+    exempting = bool(keys.min_rows), bool(keys.min_share)
+    return repr((source.metric.item.name, *asked, *exempting, relative, keys.test, keys.resamples))
 
 
 def _too_few_groups(sample: Sample) -> dict[int, str]:

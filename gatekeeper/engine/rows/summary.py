@@ -17,6 +17,7 @@ class Summary:
     keys: list[tuple[str, ...]]
     rows: Floats
     denominator: Floats
+    """What `min_rows` is held against."""
     value: Floats
     reasons: list[str | None]
     baseline: Floats | None
@@ -34,7 +35,11 @@ class Summary:
 
 
 def summary_of(
-    rule: MetricRule, source: Computed, comparison: Comparison, keys: list[tuple[str, ...]]
+    rule: MetricRule,
+    source: Computed,
+    comparison: Comparison,
+    keys: list[tuple[str, ...]],
+    denominator: Floats,
 ) -> Summary:
     metric, layout, estimates = source.metric.item, comparison.layout, comparison.estimates
     values = [np.where(np.isfinite(each.value), each.value, np.nan) for each in estimates]
@@ -53,7 +58,6 @@ def summary_of(
         for both in (False, len(estimates) == 2)
     )
     alone = comparison.alone() if metric.interval else None
-    denominator = estimates[0].denominator
     return Summary(
         keys,
         layout.height,

@@ -79,6 +79,8 @@ def view_of(outputs: Outputs, train: Callable[[], Training], score_column: str |
             return split.y_true
         if name == "classes":
             return split.classes.names
+        if name == "complete":  # no one model chose rows that the policy or both models have
+            return split.truth.owned or len(split.outputs) > 1
         return train() if name == "train" else getattr(split.truth, name)
 
     return View(fetch, binary=split.task == "binary")

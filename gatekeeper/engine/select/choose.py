@@ -16,6 +16,7 @@ from gatekeeper.engine.select.standings import criteria_of, standings_of
 from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.manifest import Model, load_model
 from gatekeeper.policy.load import load_policy
+from gatekeeper.registry import Registry
 from gatekeeper.selection import Selection
 from gatekeeper.verdict import Verdict, errored
 
@@ -33,10 +34,10 @@ def select(
     Raises `GatekeeperError` if the gate could not judge.
     """
     run = prepare(None, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return raise_errors(choose(run, load_candidates(candidates)))
+    return raise_errors(choose(run, load_candidates(candidates, run.policy.registry)))
 
 
-def load_candidates(sources: Iterable[object]) -> list[Model]:
+def load_candidates(sources: Iterable[object], registry: Registry | None = None) -> list[Model]:
     """Read the manifests, but no table yet. All of their faults are raised together."""
     single = isinstance(sources, str | os.PathLike | Mapping) or is_frame(sources)
     if single or not isinstance(sources, Iterable):
@@ -45,7 +46,7 @@ def load_candidates(sources: Iterable[object]) -> list[Model]:
     faults: list[Fault] = []
     for source in sources:
         try:
-            model = load_model(source, "candidate")
+            model = load_model(source, "candidate", registry)
         except GatekeeperError as error:
             faults += error.faults
             continue

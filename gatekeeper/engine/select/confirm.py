@@ -15,7 +15,7 @@ from gatekeeper.policy.variants import on_rows, optimizing
 from gatekeeper.verdict import RuleResult, Verdict, outcome
 
 TEST = "test"
-_UNCOMPARED = "There is no baseline, so the leader is measured but compared with nothing."
+_UNCOMPARED = "There is no baseline, so the leader's fold scores are compared with nothing."
 
 
 def confirm(run: Run, leader: Model, ranking: MetricRule, among: int) -> Verdict:
@@ -36,9 +36,14 @@ def confirm(run: Run, leader: Model, ranking: MetricRule, among: int) -> Verdict
     if ranking.splits == (DEV,) and goals[-1].splits == (TEST,) and _one_table(run, leader):
         run.sources.notes["The dev and test splits are one table, so the test is not fresh."] = None
         reused = True
-    uncompared = run.baseline is None and not run.trivial and goal.margin and goal.margin.strict
+    if run.baseline is None and not run.trivial and goal.margin and goal.margin.strict:
+        run = replace(run, trivial=True)
+        # Fold scores do not show what a constant would score, so only their limits are judged.
+        uncompared = isinstance(goal.source, Folds)
+    else:
+        uncompared = False
     if uncompared:
-        goals = [replace(each, margin=None) for each in goals]
+        goals[0] = replace(goal, margin=None)
     corrected = []
     if reused and among > 1 and not uncompared and (goal.keys.evidence or "proven") == "proven":
         corrected = [waived(_corrected(run, goal, among), run, goal.id)]
@@ -46,11 +51,13 @@ def confirm(run: Run, leader: Model, ranking: MetricRule, among: int) -> Verdict
     _expect_predictions(run, leader, [rule for rule in rules if isinstance(rule, MetricRule)])
     aliases = {each.id: goal.id for each in goals}
     verdict = judge_run(replace(run, policy=replace(run.policy, rules=tuple(rules))), aliases)
-    measured_only = {each.id for each in goals} if uncompared else set()
-    results = [_uncompared(r) if r.id in measured_only else r for r in verdict.rules] + corrected
+    results = [_uncompared(r) if uncompared and r.id == goal.id else r for r in verdict.rules]
+    results += corrected
     notes = [_UNCOMPARED] if uncompared and (goal.keys.min or goal.keys.max) else []
     update = {"rules": results, "notes": [*notes, *verdict.notes]}
-    return verdict.model_copy(update=update | {"verdict": outcome(results)})
+    return verdict.model_copy(
+        update=update | {"verdict": "error" if verdict.errors else outcome(results)}
+    )
 
 
 def _has_test(run: Run, leader: Model, goal: MetricRule) -> bool:

@@ -39,6 +39,18 @@ class _Ranked:
         inside: Floats = self.position < (k or np.inf)
         return inside
 
+    def expect_misses_shown(self, k: int, fix: str) -> None:
+        """Raise `Undefined` if the rows may be only the first `k` that the model retrieved.
+
+        The relevant items that it missed would then have no rows, and would count for nothing.
+        """
+        beyond = self.relevance[self.position >= k]
+        if np.median(self._sizes[self._sizes > 0]) <= k and not beyond.any():
+            raise Undefined(
+                f"most queries have no more than k = {k} rows, so the table cannot show the "
+                f"relevant items that were missed. Give every relevant item a row, {fix}"
+            )
+
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.query, values)
 
@@ -47,9 +59,13 @@ class _Ranked:
         return Mean(scores[self._group], share=1 / self._sizes[self._group], bounds=(0, 1))
 
 
-def ndcg(y_true: Floats, y_score: Floats, group: Ints, *, k: Cutoff | None = None) -> Mean:
+def ndcg(
+    y_true: Floats, y_score: Floats, group: Ints, complete: bool, *, k: Cutoff | None = None
+) -> Mean:
     """Discounted cumulative gain over the best possible. The gain is the relevance itself."""
     ranked, ideal = _Ranked(y_true, y_score, group), _Ranked(y_true, y_true, group)
+    if k is not None and not complete:
+        ranked.expect_misses_shown(k, "or remove 'k' if each already has one")
     discount = ranked.within(k) / np.log2(ranked.position + 2)
     gain = ranked.total(ranked.expected(ranked.relevance) * discount)
     return ranked.mean(gain, ideal.total(ideal.relevance * discount))
@@ -76,6 +92,7 @@ def mrr(y_true: Floats, y_score: Floats, group: Ints, *, k: Cutoff | None = None
 def recall_at_k(y_true: Floats, y_score: Floats, group: Ints, *, k: Cutoff = 10) -> Mean:
     """The share of a query's relevant items that are among its first `k`."""
     ranked = _Ranked(y_true, y_score, group)
+    ranked.expect_misses_shown(k, "or lower 'k' if each already has one")
     relevant = ranked.relevance > 0
     found = ranked.total(ranked.expected(relevant) * ranked.within(k))
     return ranked.mean(found, ranked.total(relevant))
