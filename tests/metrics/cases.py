@@ -12,6 +12,7 @@ BUILT_IN = {
     if provided[0].plugin.name == "builtin"
 }
 NEEDED_OPTIONS = {
+    "recall_at_k": {"k": 2},
     "fbeta": {"beta": 2},
     "recall_at_precision": {"precision": 0.7},
     "precision_at_recall": {"recall": 0.6},

@@ -12,6 +12,8 @@ from annotated_types import Ge
 from gatekeeper.api import Floats, Ints, Mean, Metric, Undefined, Unfit, ranking
 
 Cutoff = Annotated[int, Ge(1)]
+_NEARLY_ALL = 0.9
+"""Ties at the cutoff can give a few queries more rows than were asked for."""
 
 
 class _Ranked:
@@ -45,9 +47,9 @@ class _Ranked:
         The relevant items that it missed would then have no rows, and would count for nothing.
         """
         beyond = self.relevance[self.position >= k]
-        if np.median(self._sizes[self._sizes > 0]) <= k and not beyond.any():
+        if np.mean(self._sizes[self._sizes > 0] <= k) >= _NEARLY_ALL and not beyond.any():
             raise Undefined(
-                f"most queries have no more than k = {k} rows, so the table cannot show the "
+                f"queries have no more than k = {k} rows, so the table cannot show the "
                 f"relevant items that were missed. Give every relevant item a row, {fix}"
             )
 
