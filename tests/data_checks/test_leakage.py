@@ -139,6 +139,53 @@ def test_oversampling_before_the_split_is_a_leak(rng):
     assert 0.9 * expected <= leakage(first, second).value <= expected
 
 
+def loans(rng, rows):
+    """Rich rows in which no single value is rare, and some columns depend on others."""
+    age, amount = rng.integers(18, 70, rows), rng.integers(2, 60, rows) * 50
+    return frame(
+        age=age,
+        seniority=rng.integers(0, age - 17),
+        amount=amount,
+        price=amount + rng.integers(0, 30, rows) * 50,
+        income=rng.poisson(130, rows),
+        expenses=rng.integers(35, 90, rows),
+        assets=rng.integers(0, 40, rows) * 500,
+        months=rng.choice([12, 24, 36, 48, 60], rows),
+        home=rng.choice(["rent", "owner", "parents"], rows),
+        married=rng.random(rows) < 0.7,
+    )
+
+
+@pytest.mark.parametrize("features", [None, ["home", "months"], ["age"]])
+@pytest.mark.parametrize(("repeats", "times"), [(0, 1), (3, 1), (100, 1), (3, 4)])
+def test_every_copy_of_a_rich_row_counts_though_some_rows_repeat(rng, repeats, times, features):
+    first, second = loans(rng, 2500), loans(rng, 2000)
+    copies = first[-10:]
+    first = pl.concat([first, first[:repeats], *[copies] * (times - 1)])
+    second = pl.concat([second, second[:repeats]])
+    policy = {"columns": {"features": features}} if features else None
+    assert leakage(*numbered(first, second), policy).status == "pass"
+    result = leakage(*numbered(first, pl.concat([second, *[copies] * times])), policy)
+    assert (result.status, result.value) == ("fail", 10 * times)
+    assert "equals row 2491 of dev" in result.message
+
+
+def test_a_column_that_is_not_a_feature_does_not_hide_a_copy(rng):
+    table = fine(rng, 300)
+    first, second = (t.with_columns(saved=rng.random(len(t))) for t in (table[:203], table[200:]))
+    assert leakage(first, second, {"columns": {"features": ["a", "b"]}}).value == 3
+
+
+@pytest.mark.parametrize(
+    "derived", [pl.all() * 7 % 61, pl.all() // 5, pl.sum_horizontal(pl.all()).alias("sum")]
+)
+def test_columns_that_follow_from_others_do_not_make_rows_rich(rng, derived):
+    table = coarse(rng, 5000, 3, 60)
+    table = table.hstack(table.select(derived).rename(lambda name: f"from_{name}"))
+    result = leakage(*numbered(table[:4000], table[4000:]))
+    assert (result.status, "chance_matches" in result.cautions) == ("pass", True)
+
+
 def test_rows_of_defaults_are_not_leaks(rng):
     blank = frame(a=[0.0] * 40, b=[-999.0] * 40, c=[0] * 40)
     first, second = (pl.concat([fine(rng, 500), blank]) for _ in range(2))

@@ -1,7 +1,7 @@
 """Judges a leakage rule: rows of the second split must not be in the first."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -139,7 +139,7 @@ class _Search:
                 f"Rows of {self.first} and {self.second} were compared without "
                 f"{listing(found.left_out)}, which would hide any copy."
             ] = None
-        leaked, (ours, theirs) = found.leaked, found.keys
+        leaked = found.leaked
         others = int(found.equal.sum() - leaked.sum())
         said = (
             f"{counted(int(leaked.sum()), 'row')} with the same features as a row of {self.first}."
@@ -155,10 +155,11 @@ class _Search:
             said = f"{said} {also}" if leaked.any() else also
             # Row numbers are something to compare: a copied table keeps each row at its number.
             numbered = "id" in self.ways and self._row_numbers
-            if 2 * others > len(theirs) and not leaked.any() and not numbered:
+            if 2 * others > len(leaked) and not leaked.any() and not numbered:
                 return _Way(said, caution="chance_matches")
 
         def twin(row: int) -> str:
+            ours, theirs = next(view.keys for view in self._views[::-1] if view.equal[row])
             place = self.pair.tables[0].place(int(np.argmax(ours == theirs[row])))
             return f"equals {place} of {self.first}"
 
@@ -236,18 +237,41 @@ class _Search:
 
     @cached_property
     def _matches(self) -> Matches | None:
-        tables, named = self.pair.tables, self.roles.features
+        """The matches in the first view, with the leaks that any view finds."""
+        if not self._views:
+            return None
+        leaked = np.logical_or.reduce([view.leaked for view in self._views])
+        most = max(int(view.leaked.sum()) + view.excess for view in self._views)
+        return replace(self._views[0], leaked=leaked, excess=max(most - int(leaked.sum()), 0))
+
+    @cached_property
+    def _views(self) -> list[Matches]:
+        """The matches in the policy's `columns.features`, and then in every shared column.
+
+        Both are needed. A few coarse features cannot tell a copy from chance, and a column that is
+        not a feature, such as the time of export, can differ between a row and its copy.
+        """
+        tables, named = self.pair.tables, self.roles.features or ()
         for table in tables:
-            for name in named or ():
+            for name in named:
                 table.require(name, "a feature")
-        outputs = {tables[0].header_of(name) for name in output_names(self.run)}
-        headers = named or [h for h in self.pair.truths[0].unassigned_columns() if h not in outputs]
-        shared = [name for name in headers if tables[1].has(name)]
-        ours, theirs = (columns.leaves(table, shared) for table in tables)
-        cells = {name: (ours[name], theirs[name]) for name in sorted(ours.keys() & theirs.keys())}
-        if not cells and "rows" in self.asked:
+        taken = {tables[0].header_of(name) for name in (*output_names(self.run), *named)}
+        others = [
+            header
+            for header in self.pair.truths[0].unassigned_columns()
+            if header not in taken and tables[1].has(header)
+        ]
+        features = self._read_shared(named)
+        every = dict(sorted((self._read_shared(others) | features).items()))
+        if not every and "rows" in self.asked:
             raise GatekeeperError(
                 f"`by: rows` compares features, but {tables[0].name} and {tables[1].name} have "
                 f"none in common. The first has only {listing(tables[0].headers)}."
             )
-        return matches_of(tables, cells)
+        views = [features, every] if 0 < len(features) < len(every) else [every]
+        return [found for cells in views if (found := matches_of(tables, cells))]
+
+    def _read_shared(self, names: Sequence[str]) -> dict[str, tuple[pl.Series, pl.Series]]:
+        """Return these columns, or the fields in them, as each table holds them."""
+        ours, theirs = (columns.leaves(table, names) for table in self.pair.tables)
+        return {name: (ours[name], theirs[name]) for name in sorted(ours.keys() & theirs.keys())}

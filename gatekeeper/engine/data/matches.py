@@ -12,11 +12,14 @@ from gatekeeper.engine.data import columns
 from gatekeeper.engine.data.columns import Column
 from gatekeeper.engine.data.hashing import row_hashes
 from gatekeeper.engine.data.precision import at_shared_precision
+from gatekeeper.engine.data.richness import estimate_chances, find_isolated
 from gatekeeper.inputs.table import Table
 from gatekeeper.threads import mapped
 
 # A match is a leak if honest splits would show one as unlikely less often than this.
 _CHANCE = 0.01
+# The same where some rows repeat within a split, which calls for stronger evidence.
+_CHANCE_AMONG_REPEATS = 0.001
 _EXCESS_Z = 4.0
 _FINE_VALUES = 100
 _MEASURED_VALUES = 20
@@ -63,13 +66,18 @@ def matches_of(tables: Sequence[Table], cells: Cells) -> Matches | None:
     patterns = np.unique(hashes, return_inverse=True)[1]
     size = int(patterns.max()) + 1
     counts = np.array([np.bincount(p, minlength=size) for p in np.split(patterns, [height])])
-    unlikely, marked = _rarity(tables, {name: cells[name] for name in used}, patterns, counts)
+    compared = {name: cells[name] for name in used}
+    unlikely, marked = _rarity(tables, compared, patterns, counts)
     # Columns that depend on each other make a row look rarer than it is. If that is so here, such
-    # rows repeat within a split too, and then only a value of its own shows that a row is a copy.
+    # rows repeat within a split too, and then a copy needs a value of its own, or must be rare
+    # even when the dependence is allowed for.
     filler = counts.min(axis=0) >= _FILLER_ROWS
     repeats = (counts.max(axis=0) > 1) & ~filler
     dependent = (unlikely & ~marked & repeats).any()
-    leaks = (counts.min(axis=0) > 0) & unlikely & (marked | ~(filler | dependent))
+    suspects = (counts.min(axis=0) > 0) & unlikely
+    leaks = suspects & (marked | ~(filler | dependent))
+    if (suspects & ~leaks).any():
+        leaks |= suspects & _find_rich_rows(tables, compared, patterns, counts)
     return Matches(keys, equal, leaks[patterns[height:]], _excess(counts[:, ~leaks]), left_out)
 
 
@@ -89,8 +97,7 @@ def _rarity(
         ]
         own = repeats[codes[example]]
         # A value that fills many rows, as few others do, is a default and not a row's own.
-        rivals = len(repeats) - np.searchsorted(np.sort(repeats), own / 2)
-        usual = np.concatenate(column.missing)[example] | (filler & (rivals <= _DEFAULTS))
+        usual = np.concatenate(column.missing)[example] | (filler & _is_commonest(own, repeats))
         fine = len(repeats) >= min(_FINE_VALUES, len(patterns) / 2)
         mark = fine & ~usual & (own == totals)
         # Good-Turing: a value seen once comes again as often as other values have come twice.
@@ -109,10 +116,35 @@ def _rarity(
         marked |= mark | (fingerprints > 1)
         if marked[matched].all() and chance[matched].max() * heights.prod() < _CHANCE:
             break
+    return _expect_matches(chance, counts) < _CHANCE, marked
+
+
+def _find_rich_rows(tables: Sequence[Table], cells: Cells, patterns: Ints, counts: Ints) -> Bools:
+    """For each distinct row: whether it repeats, though not even dependent columns explain it."""
+    example = np.unique(patterns, return_index=True)[1]
+    totals, filler = counts.sum(axis=0), counts.min(axis=0) >= _FILLER_ROWS
+    coded = []
+    for _, values in _comparable(tables, cells):
+        codes = np.unique(row_hashes([values]), return_inverse=True)[1]
+        repeats = np.bincount(codes)
+        own = repeats[codes[example]]
+        # In a row that fills both splits, a value that no other row has is a marker, such as -999.
+        default = filler & (_is_commonest(own, repeats) | (own == totals))
+        coded.append((codes[example].astype(np.int32), default))
+    rare = _expect_matches(estimate_chances(coded), counts) < _CHANCE_AMONG_REPEATS
+    return find_isolated([codes for codes, _ in coded], rare & (totals > 1))
+
+
+def _is_commonest(own: Ints, repeats: Ints) -> Bools:
+    """Whether few of a column's counts, `repeats`, reach even half of the count `own`."""
+    return len(repeats) - np.searchsorted(np.sort(repeats), own / 2) <= _DEFAULTS
+
+
+def _expect_matches(chance: Floats, counts: Ints) -> Floats:
+    """For each distinct row: how many matches honest splits would show among rows as rare."""
     order = np.argsort(chance)
-    expected = np.cumsum((heights[0] * chance * counts[1])[order])
-    as_rare = np.searchsorted(chance[order], chance, "right") - 1
-    return expected[as_rare] < _CHANCE, marked
+    expected: Floats = np.cumsum((counts[0].sum() * chance * counts[1])[order])
+    return expected[np.searchsorted(chance[order], chance, "right") - 1]
 
 
 def _excess(counts: Ints) -> int:
