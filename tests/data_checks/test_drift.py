@@ -68,7 +68,8 @@ def test_a_real_change_among_fifty_columns_is_caught_and_named(rng, change):
 @pytest.mark.parametrize("kind", ["mixed", "skewed", "tied", "rare", "grouped"])
 def test_no_drift_seldom_blocks(rng, kind):
     make, policy = getattr(simulated, kind), GROUPED if kind == "grouped" else None
-    assert sum(drift(make(rng, 300), make(rng, 300), policy).blocks for _ in range(10)) <= 2
+    rows = 2000 if policy else 300
+    assert sum(drift(make(rng, rows), make(rng, rows), policy).blocks for _ in range(10)) <= 2
 
 
 def test_a_significant_shift_that_is_not_material_passes(rng):
@@ -213,11 +214,20 @@ def test_grouped_rows_are_not_taken_for_independent_ones(rng):
         user = np.repeat(np.arange(count), 40)
         return frame(user=user, x=rng.normal(shift, 1, count)[user])
 
-    dev, test = users(25), users(25)
+    dev, test = users(60), users(60, 0.2)
     assert drift(dev, test, ignore="user").status == "fail"
     assert drift(dev, test, GROUPED).status == "pass"
     assert drift(users(300), users(300, 0.6), GROUPED).status == "fail"
-    assert drift(users(4), users(4), GROUPED).status == "inconclusive"
+    for count in (4, 6, 25):
+        assert drift(users(count), users(count), GROUPED).status == "inconclusive"
+
+
+def test_a_column_that_varies_by_row_does_not_vouch_for_one_that_varies_by_group(rng):
+    user = np.repeat(np.arange(6), 300)
+    dev, test = (normal(rng, len(user), user=user, size=user + shift) for shift in (0, 3))
+    result = drift(dev, test, GROUPED)
+    assert (result.status, "'size'" in result.message) == ("inconclusive", True)
+    assert drift(dev, test, GROUPED, ignore="size").status == "pass"
 
 
 @pytest.mark.parametrize("policy", [None, GROUPED])

@@ -24,6 +24,7 @@ from gatekeeper.verdict import Detail, RuleResult, Status
 
 JOINT = "joint"
 _LARGE = 0.3
+_GROSS = 0.6
 _ROUNDING = 1e-12
 _NAMED = 5
 _RANKS = {"fail": 0, "inconclusive": 1, "pass": 2, "waived": 3}
@@ -210,20 +211,25 @@ def _conclusion(
     if not shifts:
         fix = "Give both tables their features, labels or scores."
         return "inconclusive", f"{first} and {second} have no column that can be compared.", fix
-    fewest = min(len(np.unique(each)) for each in scope.groups) if scope.groups else FEWEST_GROUPS
+    groups = [len(np.unique(each)) for each in scope.groups or ()]
+    fewest = min(groups, default=FEWEST_GROUPS)
     if fewest < FEWEST_GROUPS:
         said = f"One split has {counted(fewest, 'group')}, and a test needs {FEWEST_GROUPS}."
         return "inconclusive", said, "Add rows from more groups."
     large = max(_LARGE, limit)
-    by_rows = _detectable(pair.heights, level)
+    needed = math.ceil((_detectable((1, 1), level) / large) ** 2)
+    units = "groups" if scope.groups else "independent rows"
+    fix = f"Give each split at least {needed:,} {units} that have values."
     at_best = min(_detectable(shift.sizes, level) for shift in shifts)
-    if by_rows > large or at_best >= 1 or (at_best > large and not scope.groups):
-        needed = math.ceil((_detectable((1, 1), level) / large) ** 2)
-        return (
-            "inconclusive",
-            f"There are too few independent rows to detect even a distance of {large:g}.",
-            f"Give each split at least {needed:,} independent rows that have values.",
-        )
+    if max(at_best, _detectable(pair.heights, level)) > large or at_best >= 1:
+        said = f"There are too few {units} to detect even a distance of {large:g}."
+        return "inconclusive", said, fix
+    # A column that varies from row to row must not vouch for those that vary only between groups.
+    gross = max(_GROSS, limit)
+    blind = _name_weak_columns(found, gross, level)
+    if blind and groups and _detectable(groups, level) > gross:
+        said = f"There are too few groups to detect even a distance of {gross:g} in "
+        return "inconclusive", f"{said}{listing(blind, _NAMED)}.", fix
     compared = sum(not each.skipped and each.name != JOINT for each in found)
     joined = " or in the joint test" * any(each.name == JOINT for each in found)
     return (
@@ -243,19 +249,19 @@ def _cautions(
             f"Above the limit but not significant, so it may be noise: "
             f"{listing((d.name for d in large), _NAMED)}, at up to {large[0].value:.2g}."
         )
-    weak = [
-        each.name
-        for each in found
-        if each.shifts
-        and each.name != JOINT
-        and _detectable(each.shifts[0].sizes, level) > max(_LARGE, limit)
-    ]
+    weak = _name_weak_columns(found, max(_LARGE, limit), level)
     if weak and status == "pass":
         cautions["low_power"] = (
             f"Too few independent values to detect a distance of {max(_LARGE, limit):g} in "
             f"{listing(weak, _NAMED)}."
         )
     return cautions
+
+
+def _name_weak_columns(found: Sequence[_Found], distance: float, level: float) -> list[str]:
+    """Return the columns in which a shift of `distance` would not be significant."""
+    tested = (each for each in found if each.shifts and each.name != JOINT)
+    return [each.name for each in tested if _detectable(each.shifts[0].sizes, level) > distance]
 
 
 def _detectable(sizes: Sequence[float], level: float) -> float:
