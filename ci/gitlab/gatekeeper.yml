@@ -15,8 +15,17 @@ gate:
     - python -I -m pip install --quiet -- "${GATE_PACKAGE:?set it to a path or git URL of Gatekeeper}"
     # The policy, with its datasets, baseline and plugins, comes from the protected branch.
     - protected=$(mktemp -d)
-    - git fetch --quiet --depth 1 origin "refs/heads/$CI_DEFAULT_BRANCH"
-    - git worktree add --quiet --detach "$protected" FETCH_HEAD
+    # In a fork's pipeline, `origin` and CI_DEFAULT_BRANCH are the fork's. So the default branch is
+    # cloned from the project that the merge request is for.
+    - |
+      if [ -n "${CI_MERGE_REQUEST_PROJECT_URL:-}" ] && [ "$CI_MERGE_REQUEST_PROJECT_URL" != "${CI_PROJECT_URL:-}" ]; then
+        login="!f() { echo username=gitlab-ci-token; echo password=\$CI_JOB_TOKEN; }; f"
+        git -c credential.helper= -c credential.helper="$login" \
+          clone --quiet --depth 1 -- "$CI_MERGE_REQUEST_PROJECT_URL" "$protected"
+      else
+        git fetch --quiet --depth 1 origin "refs/heads/$CI_DEFAULT_BRANCH"
+        git worktree add --quiet --detach "$protected" FETCH_HEAD
+      fi
     - mkdir -p gate-reports
     - >-
       gatekeeper check --policy "$protected/$GATE_POLICY"

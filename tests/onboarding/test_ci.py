@@ -112,6 +112,21 @@ def test_the_gitlab_jobs(change, model, code):
     expect_reports(code, "/src/gatekeeper")
 
 
+@pytest.mark.parametrize(("parent", "code"), [("origin", 1), ("unreachable", 128)])
+def test_a_forks_gitlab_pipeline_takes_the_parents_policy(change, tmp_path, parent, code):
+    change("bad")
+    fork = "git clone -q . ../fork && git remote set-url origin ../fork"
+    assert shell(fork).returncode == 0
+    jobs = parsed("gitlab/gatekeeper.yml")
+    env = jobs["variables"] | {
+        "CI_DEFAULT_BRANCH": "change",
+        "CI_PROJECT_URL": (tmp_path / "fork").as_uri(),
+        "CI_MERGE_REQUEST_PROJECT_URL": (tmp_path / parent).as_uri(),
+    }
+    done = shell("\n".join(jobs["gate"]["script"]), env)
+    assert done.returncode == code, done.stderr
+
+
 @OUTCOMES
 def test_the_jenkins_stages(change, tmp_path, model, code):
     change(model, ODD_NAME)
