@@ -7,6 +7,7 @@ from typing import Any
 
 from gatekeeper.api import Fetched, Unfit
 from gatekeeper_builtin.stores.mlflow_client import connected, is_absent
+from gatekeeper_builtin.stores.mlflow_metrics import list_run_models, select_metrics
 
 _URI = re.compile(r"models:/(?P<name>[^/]+?)(?:/(?P<version>[0-9]+)|@(?P<alias>[\w-]+))")
 _RESERVED = re.compile(r"latest|v[0-9]+", re.IGNORECASE)
@@ -33,14 +34,14 @@ def fetch(uri: str, folder: Path) -> Fetched:
         path = Path(download_artifacts(pinned, dst_path=str(folder)))
         if not (path / "MLmodel").is_file():
             raise Unfit("this version's files are not an MLflow model: there is no MLmodel file.")
-        own = _own_keys(Model.load(str(path)).metadata or {})
-        run = _run(client, version.run_id)
+        saved = Model.load(str(path))
+        own = _own_keys(saved.metadata or {})
+        reported = _read_reported(client, version.run_id, version.model_id or saved.model_id)
     manifest = {
         "name": version.name,
         "version": str(version.version),
         "model": {"path": path, "runner": "pyfunc", **{k: own[k] for k in _MODEL_KEYS if k in own}},
-        "metrics": dict(run.data.metrics) if run else {},
-        "params": dict(run.data.params) if run else {},
+        **reported,
     }
     return Fetched(pinned, manifest | {key: own[key] for key in _MANIFEST_KEYS if key in own})
 
@@ -92,6 +93,17 @@ def _version(client: Any, name: str, number: str | None, alias: str | None) -> A
 
 def _run(client: Any, run_id: str | None) -> Any:
     return _found(client.get_run, run_id) if run_id else None
+
+
+def _read_reported(client: Any, run_id: str | None, model_id: str | None) -> dict[str, Any]:
+    """Return the manifest's `metrics` and `params`. From MLflow 3 a run may log several models."""
+    model = _found(client.get_logged_model, model_id) if model_id else None
+    run = _run(client, run_id or (model and model.source_run_id))
+    logged, used = list_run_models(run)
+    others = [_found(client.get_logged_model, each) for each in (logged | used) - {model_id}]
+    metrics = select_metrics(run, model, list(filter(None, others)), not logged - {model_id})
+    params = {**(run.data.params if run else {}), **(model.params if model else {})}
+    return {"metrics": metrics, "params": params}
 
 
 def _found(get: Any, *key: str | None) -> Any:
