@@ -156,7 +156,36 @@ def test_an_estimator_with_no_names_is_not_handed_a_column_too_many(write, order
     x = orders[0][["items", "zip"]]
     joblib.dump(LinearRegression().fit(x[["items"]].to_numpy(), x["items"]), "m.joblib")
     with pytest.raises(gatekeeper.GatekeeperError, match=r"takes 1 value .* get 2 .*'features'"):
-        values("m.joblib", x, x["items"], {"metric": "mse", "max": 1}, task="regression")
+        source = {"path": "m.joblib", "features": ["items", "zip"]}
+        values(source, x, x["items"], {"metric": "mse", "max": 1}, task="regression")
+
+
+@pytest.mark.filterwarnings("ignore:X has feature names")
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"path": "m.joblib"},
+        {"path": "m.joblib", "input": "pandas"},
+        {"path": "m.onnx"},
+        {"python": "m.py:load"},
+    ],
+)
+def test_a_model_with_unnamed_inputs_is_not_given_the_files_order(write, source):
+    x = pd.DataFrame(np.random.default_rng(0).random((50, 2)), columns=["a", "b"])
+    y = x["a"] + 3 * x["b"]
+    joblib.dump(LinearRegression().fit(x.to_numpy(), y), "m.joblib")
+    write("m.py", "def load():\n    return lambda batch: batch @ [1, 3]\n")
+    graph = (
+        '<ir_version: 8, opset_import: ["": 17]> g (float[N, 2] x) => (float[N, 1] y) '
+        "<float[2, 1] w = {1, 3}> {y = MatMul(x, w)}"
+    )
+    onnx.save(onnx.parser.parse_model(graph), "m.onnx")
+    rule = {"metric": "mae", "max": 1}
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        values(source, x, y, rule, task="regression")
+    assert caught.value.faults[0].code == "features_needed"
+    (error,) = values(source | {"features": ["a", "b"]}, x, y, rule, task="regression")
+    assert error < 1e-5
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -78,6 +78,13 @@ def _names(
     if not names:
         unassigned = Truth(table, settings, True, ()).unassigned_columns(model.manifest.columns)
         names = [name for name in unassigned if not _holds_label(table, name, settings)]
+        if len(names) > 1 and (signature.form == "numpy" or signature.width is not None):
+            # In another order than it was trained on, a model predicts wrongly and raises nothing.
+            cause = (
+                f"the model does not name its inputs, so it is not known which of {listing(names)} "
+                f"in {table.name} it takes, or in what order. {_NAME_THEM}"
+            )
+            raise GatekeeperError(model.document.fault(("model",), cause, "features_needed"))
     if not names:
         table.refuse(f"it has no feature columns to run the {model.role}'s model on. {_NAME_THEM}")
     for name in names:

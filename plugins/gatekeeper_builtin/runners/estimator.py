@@ -14,6 +14,7 @@ from gatekeeper_builtin.runners.fitted import (
     reads_documents,
     steps,
 )
+from gatekeeper_builtin.runners.xgboost_categories import encode, read_categories
 
 # Their `predict` is the class with the highest probability, so one pass gives both. That is not
 # so for all classifiers: SVC and those with a tuned threshold decide otherwise.
@@ -70,16 +71,19 @@ def described(model: Any, input: BatchForm | None, threads: int | None) -> Loade
         )
     form = input or ("pandas" if names else "numpy")
     categories = booster_categories(model, names) if form == "pandas" else {}
+    coded = read_categories(model, names if form == "pandas" else None)
+
+    def prepare(batch: Any) -> Any:
+        return encode(batch.astype(dict.fromkeys(categories, "category")), coded)
+
     return Loaded(
         model.predict,
         input=form,
         features=names,
         width=None if names else getattr(model, "n_features_in_", None),
-        types=feature_types(model, names or [], categories),
+        types=feature_types(model, names or [], categories | coded),
         classes=classes,
-        prepare=(lambda batch: batch.astype(dict.fromkeys(categories, "category")))
-        if categories
-        else None,
+        prepare=prepare if categories or coded else None,
         outputs=outputs,
     )
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from gatekeeper.api import BatchForm, FeatureType, Loaded, Unfit
 from gatekeeper_builtin.runners.estimator import described
+from gatekeeper_builtin.runners.fitted import feature_names
+from gatekeeper_builtin.runners.xgboost_categories import OWN_LOADER, read_categories
 
 MARKER = "MLmodel"
 _ROLES = ("prediction", "score", "class_scores")
@@ -26,24 +28,38 @@ def pyfunc(path: Path | None, input: BatchForm | None, threads: int | None) -> L
     # Tracing makes a store in the working folder, which may be the very folder that is signed.
     tracing.disable()
     model = load_model(str(path))
-    estimator = _estimator(model)
-    if estimator is None:
-        loaded = Loaded(model.predict, input=input or "pandas")
+    raw, schema = _unwrap(model), model.metadata.get_input_schema()
+    is_estimator = hasattr(raw, "get_params") and hasattr(raw, "predict")
+    if is_estimator:
+        loaded = described(raw, input, threads)
     else:
-        loaded = described(estimator, input, threads)
-    if schema := model.metadata.get_input_schema():
+        names = feature_names(raw)
+        # A booster that was trained on an array takes a data frame's columns by position.
+        width = None if names else _count_inputs(raw)
+        loaded = Loaded(model.predict, input=input or "pandas", features=names, width=width)
+    if (schema or not is_estimator) and read_categories(raw, loaded.features):
+        raise Unfit(
+            "XGBoost takes some of its inputs as categories, which MLflow would not pass on as "
+            f"such. Log an XGBoost estimator with no signature, or {OWN_LOADER}."
+        )
+    if schema:
         signed = _for_tensors(schema) if schema.is_tensor_spec() else _for_columns(schema)
         loaded = replace(loaded, **signed)
     return replace(loaded, predict=model.predict, outputs=_outputs(model, loaded.outputs))
 
 
-def _estimator(model: Any) -> Any:
-    """The estimator inside, if there is one: it knows its features, classes and scores."""
+def _unwrap(model: Any) -> Any:
+    """Return the library's own model, if there is one: it knows its features and classes."""
     try:
-        raw = model.get_raw_model()
+        return model.get_raw_model()
     except (NotImplementedError, AttributeError):
         return None
-    return raw if hasattr(raw, "get_params") and hasattr(raw, "predict") else None
+
+
+def _count_inputs(raw: Any) -> int | None:
+    """Return how many values a booster of XGBoost or LightGBM takes, or None for anything else."""
+    count = getattr(raw, "num_features", None) or getattr(raw, "num_feature", None)
+    return int(count()) if callable(count) else None
 
 
 def _outputs(model: Any, with_scores: Callable[[Any], Any] | None) -> Callable[[Any], Any]:

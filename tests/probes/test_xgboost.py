@@ -1,0 +1,98 @@
+"""XGBoost's categories are reproduced or refused, on whichever version is installed."""
+
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import VotingClassifier
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from gatekeeper.api import Unfit
+from gatekeeper_builtin.runners.estimator import described, estimator
+from gatekeeper_builtin.runners.pyfunc import pyfunc
+from tests.probes.test_runners import expect_own_predictions
+
+xgboost = pytest.importorskip("xgboost")
+KEEPS_CATEGORIES = hasattr(xgboost.Booster, "get_categories")
+WRAPPERS = {
+    "alone": lambda model: model,
+    "pipeline": make_pipeline,
+    "search": lambda model: GridSearchCV(model, {"max_depth": [3]}, cv=2),
+    "calibrated": lambda model: CalibratedClassifierCV(model, cv=2),
+    "voting": lambda model: VotingClassifier([("trees", model)], voting="soft"),
+    "threshold": lambda model: FixedThresholdClassifier(make_pipeline(model), threshold=0.4),
+}
+
+
+def classifier():
+    return xgboost.XGBClassifier(n_estimators=5, enable_categorical=True, n_jobs=1)
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(
+        {
+            "store": pd.Categorical(rng.choice([3, 1, 20, 7], 300), [20, 3, 7, 1]),
+            "zip": pd.Categorical(rng.choice(["10115", "80331", "20095"], 300)),
+            "price": rng.normal(size=300).round(2),
+        }
+    )
+    y = x["store"].isin([3, 20]) ^ (x["zip"] == "80331")
+    x.loc[::23, "store"] = np.nan
+    return x, y.astype(int)
+
+
+def as_read(x):
+    return x.astype({"store": float, "zip": object})
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_categories_are_right_or_refused(write, rows, wrapper):
+    fitted = WRAPPERS[wrapper](classifier()).fit(*rows)
+    joblib.dump(fitted, "m.pkl")
+    if not KEEPS_CATEGORIES:
+        with pytest.raises(Unfit, match="does not hold the categories"):
+            estimator(Path("m.pkl"), None, 1)
+        return
+    loaded = estimator(Path("m.pkl"), None, 1)
+    for x in (rows[0], rows[0][5:6]):
+        scores = loaded.outputs(loaded.prepare(as_read(x)))["class_scores"]
+        assert np.array_equal(scores, fitted.predict_proba(x))
+
+
+@pytest.mark.skipif(not KEEPS_CATEGORIES, reason="needs XGBoost 3.1")
+def test_categories_from_a_csv_file(write, rows):
+    fitted = classifier().fit(*rows)
+    joblib.dump(fitted, "m.pkl")
+    expect_own_predictions("m.pkl", fitted, rows[0], tolerance=1e-5, task="binary")
+    with pytest.raises(Unfit, match="not trained on"):
+        described(fitted, None, 1).prepare(as_read(rows[0]).assign(store=4))
+
+
+def test_categories_that_the_gate_cannot_reach_are_refused(rows):
+    renamed = make_column_transformer(("passthrough", ["store"])).set_output(transform="pandas")
+    for model, form in ((make_pipeline(renamed, classifier()), None), (classifier(), "numpy")):
+        with pytest.raises(Unfit, match="as a category"):
+            described(model.fit(*rows), form, 1)
+
+
+def test_a_model_behind_an_encoder_is_not_refused(rows):
+    x = as_read(rows[0])
+    encoder = make_column_transformer((OneHotEncoder(sparse_output=False), ["store", "zip"]))
+    fitted = make_pipeline(encoder, classifier()).fit(x, rows[1])
+    assert np.array_equal(described(fitted, None, 1).predict(x), fitted.predict(x))
+
+
+def test_an_mlflow_booster_with_categories_is_refused(write, rows, monkeypatch):
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    mlflow = pytest.importorskip("mlflow")
+    mlflow.xgboost.save_model(classifier().fit(*rows).get_booster(), "m", pip_requirements=[])
+    with pytest.raises(Unfit, match="categor"):
+        pyfunc(Path("m"), None, 1)
