@@ -307,8 +307,9 @@ def _(rng, rows):
 def _(rng, rows):
     job = binary(rng, rows, more={f"x{at}": rng.normal(size=rows) for at in range(20)})
     del job.tables["candidate"]
+    model = {"python": "serve.py:load", "features": [f"x{at}" for at in range(20)]}
     documents = {
-        "model.json": {"name": "model", "model": {"python": "serve.py:load"}},
+        "model.json": {"name": "model", "model": model},
         "serve.py": "def load():\n    return lambda x: 1 / (1 + 2.0 ** x.sum(axis=1))\n",
     }
     return replace(job, command=("check", "model.json", *CHECK[2:]), documents=documents)

@@ -22,6 +22,7 @@ def project(write):
     write("saved.json", {"name": "churn", "model": "model.joblib", "predictions": "saved.csv"})
     for name, rule in (("policy", {"min": 0.9}), ("strict", {"max": 0.5})):
         policy = {"task": "binary", "datasets": {"test": "test.csv"}}
+        policy["columns"] = {"features": ["a", "b"]}
         write(f"{name}.json", policy | {"satisfice": [{"metric": "accuracy", **rule}]})
     generate(Path("gatekeeper.key"))
 
