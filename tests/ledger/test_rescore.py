@@ -89,6 +89,7 @@ def test_a_promotion_that_recorded_no_columns_stands_only_on_the_same_file(write
     assert promote(scored(2, rows, 1), policy("a.csv")).verdict == "fail"
     changed = policy(write("a.csv", rows.with_columns(x=-pl.col("x"))))
     assert code(promote, scored(2, rows, 1), changed) == "stale_champion"
+    assert code(rescored, scored(1, rows, 2), policy(week(2))) == "stale_champion"
     rescored(scored(1, rows, 2), changed)
     assert promote(scored(2, rows, 1), changed).verdict == "fail"
 

@@ -129,20 +129,21 @@ def _expect_new(
     for record in (promotion, *reader.rescores(promotion)):
         for split, now in rows.items():
             part, then = f"predictions.{split}", record.body.get("rows", {}).get(split)
-            if then is None:
+            if then:
+                columns = have_same_values(then["columns"], now["columns"])
+                same = [then["test_set"] == now["test_set"], columns]
+            elif test_set := record.body.get("test_sets", {}).get(split):
+                same = [test_set == now["test_set"], not now["columns"]]  # of an older release
+            else:
                 continue
-            same_file = snapshot.parts[part] == record["parts"][part]
-            same = [
-                then["test_set"] == now["test_set"],
-                have_same_values(then["columns"], now["columns"]),
-            ]
+            same_file = snapshot.parts[part] == record["parts"].get(part)
             if same_file and not any(same):
                 raise GatekeeperError(
                     f"The predictions for {quoted(split)} are the very file of record {record.id}, "
                     "which was for other rows. Predict the present rows with the champion.",
                     code="stale_champion",
                 )
-            if record is promotion and then == now and not same_file:
+            if record is promotion and all(same) and not same_file:
                 raise GatekeeperError(
                     f"The rows of {quoted(split)} are those on which the champion was promoted, so "
                     "its predictions still stand. Leave that split out, or check --policy.",
