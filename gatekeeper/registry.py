@@ -28,6 +28,7 @@ from gatekeeper.api import (
     hooks,
 )
 from gatekeeper.errors import Fault, GatekeeperError, described, nearest, quoted
+from gatekeeper.paths import expect_ordinary
 
 T = TypeVar("T")
 
@@ -124,6 +125,7 @@ class Registry:
     def load_files(self, paths: Iterable[Path]) -> None:
         """Load one-file plugins. They were asked for, so any fault in one is an error."""
         for path in paths:
+            expect_ordinary(path)
             if any(path.resolve() == loaded.resolve() for loaded in self.files):
                 continue
             try:

@@ -7,6 +7,7 @@ import pytest
 from gatekeeper import GatekeeperError
 from gatekeeper.engine.gate import decide
 from gatekeeper.engine.governed.promotion import promote_run
+from gatekeeper.engine.sealed.redaction import safe_fault
 from gatekeeper.errors import Fault
 from gatekeeper.ledger.provenance import Provenance
 from tests.sealed.rows import dataset, relabelled, scored
@@ -35,6 +36,16 @@ def test_a_submitted_label_column_confirms_nothing(vault):
             told.add(kept.told(verdict))
         assert len(told) == 1
     assert "paired by id alone" in verdict.errors[0].message
+
+
+def test_a_fault_in_a_json_dataset_quotes_no_cell(vault):
+    test = dataset().with_columns(w=pl.lit("secret"))
+    kept = vault({"satisfice": ACCURACY, "datasets": {"test": "test.json"}}, test)
+    test.write_json(kept.path.with_name("test.json"))
+    file = str(kept.path.with_name("test.json"))
+    fault = Fault("column 'w' is not a number: 'secret'.", file, code="invalid_values")
+    assert "secret" not in str(safe_fault(fault, kept.folder / "upload", set()))
+    assert kept.check(scored(test)).verdict != "error"
 
 
 def test_errors_do_not_tell_how_the_dataset_is_sorted(vault):

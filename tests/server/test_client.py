@@ -142,7 +142,7 @@ def test_json_tables_and_text_parts_get_the_local_verdict(gate, submit, write):
     padded = " " * 300_000 + "]"
     array = write("array.json", rows.write_json().removesuffix("]") + padded)
     for path in (array, "text", "spark.json"):
-        local = gatekeeper.check(path, gate.policies / "floor.yaml")
+        local = gatekeeper.check(path, gate.policies / "floor.yaml", ledger="local.db")
         assert submit(gate, path).rules[0].value == local.rules[0].value
 
 
