@@ -12,6 +12,7 @@ from gatekeeper.engine.folds import measure_folds
 from gatekeeper.engine.judge.result import judge
 from gatekeeper.engine.measured import Measured
 from gatekeeper.engine.probes.advice import advised
+from gatekeeper.engine.rows.sanity import expect_baseline_rows
 from gatekeeper.engine.run import Run
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.figures import figure
@@ -102,6 +103,8 @@ def _probed(rule: MetricRule, source: Probed, candidate: Model, run: Run) -> Rul
 def _computed(
     rule: MetricRule, source: Computed, name: str, candidate: Model, run: Run
 ) -> Measured:
+    if run.baseline is not None and not rule.margin:
+        expect_baseline_rows(run.sources, name, candidate, run.baseline, rule.keys.per)
     if run.baseline is not None and (rule.margin or run.sources.at_hand(run.baseline, name)):
         with rule.reading_baseline():
             split = run.sources.split(name, candidate, run.baseline)

@@ -20,6 +20,7 @@ GLOSSARY = {
     "approved_by": "Who allowed it.",
     "expires": "The waiver's last day, in UTC, such as 2030-06-30.",
     "max_test_uses": "How many distinct candidates one test set may judge. Needs a ledger.",
+    "allow": "Codes of errors that are intended here, such as baseline_below_chance.",
     "optimize": "The one metric on which the candidate must be shown better than the baseline.",
     "satisfice": "The limits and margins that must also hold.",
     "distribution": "Checks of the data: drift, leakage and stratification.",

@@ -16,12 +16,13 @@ from gatekeeper.engine.rows.cells import Cells, EachClass, cells_of
 from gatekeeper.engine.rows.evaluate import Evaluator
 from gatekeeper.engine.rows.layout import Layout
 from gatekeeper.engine.rows.samples import Comparison, joined
+from gatekeeper.engine.rows.sanity import find_mistakes
 from gatekeeper.engine.rows.slices import Slices, slices_of
 from gatekeeper.engine.rows.summary import Summary, summary_of
 from gatekeeper.engine.rows.support import count_support
 from gatekeeper.engine.rows.trivial import best_constant
 from gatekeeper.engine.rows.view import View, view_of
-from gatekeeper.errors import listing
+from gatekeeper.errors import GatekeeperError, listing
 from gatekeeper.figures import counted
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
@@ -42,6 +43,7 @@ class RowMeasurer:
     ) -> Measured:
         """With `trivial`, the baseline is the best constant, and `split` holds the candidate's."""
         progress.step(f"Checking {rule.id}")
+        self._expect_sane(source, split)
         per_class = split.task in CLASSIFICATION and "class" in rule.keys.per
         columns = tuple(name for name in rule.keys.per if not (per_class and name == "class"))
         slices = self._once((split, columns), lambda: slices_of(split.truth, columns))
@@ -63,6 +65,12 @@ class RowMeasurer:
             return measured
         chance = source.metric.item.chance
         return replace(measured, no_constant=True) if chance is None else _against(measured, chance)
+
+    def _expect_sane(self, source: Computed, split: Split) -> None:
+        labelled = bool({"y_true", "confusion"} & source.metric.item.inputs.keys())
+        find = partial(find_mistakes, split, self._sources.registry, labelled=labelled)
+        if faults := self._once((split, "sanity", labelled), find):
+            raise GatekeeperError(*faults)
 
     def _summarise(
         self,

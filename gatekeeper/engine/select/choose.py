@@ -102,5 +102,6 @@ def _unconfirmed(run: Run) -> Verdict:
         verdict="fail",
         baseline=run.baseline_identity,
         confidence=run.policy.settings.confidence,
+        allowed=list(run.policy.settings.allow or ()),
         notes=list(run.sources.notes),
     )

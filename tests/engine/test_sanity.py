@@ -1,0 +1,199 @@
+"""Evidence that is nearly always a mistake is an error, until the policy allows it."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from sklearn.metrics import log_loss
+
+import gatekeeper
+from gatekeeper.api import SanityCheck
+from gatekeeper.report import github, html, junit, markdown, notebook, text
+from gatekeeper.testing import ConformanceError, check_plugin
+from tests.helpers import frame
+
+ROWS = 600
+AUC = {"task": "binary", "optimize": {"metric": "roc_auc"}}
+FLOOR = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.1}]}
+MANY = {"task": "multiclass", "optimize": {"metric": "accuracy"}}
+SCORED = MANY | {"columns": {"class_scores": "scores"}}
+SLICED = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.1, "per": "region"}]}
+
+
+def binary(rows=ROWS, share=0.5, **changed):
+    rng = np.random.default_rng(0)
+    label = (rng.random(rows) < share).astype(int)
+    score = expit(3 * label - 1.5 + rng.normal(size=rows))
+    columns = {"id": range(rows), "label": label, "score": score}
+    return frame(**columns | {name: make(label, score) for name, make in changed.items()})
+
+
+def multiclass(classes=12):
+    rng = np.random.default_rng(0)
+    label = rng.integers(classes, size=ROWS)
+    return label, softmax(3 * np.eye(classes)[label] + rng.normal(size=(ROWS, classes)), axis=1)
+
+
+def code_of(candidate, policy, baseline=None):
+    """The code of the first error, or None if the gate could judge."""
+    try:
+        gatekeeper.check(candidate, policy, baseline)
+    except gatekeeper.GatekeeperError as error:
+        return error.faults[0].code
+    return None
+
+
+def expect_allowable(code, candidate, policy, baseline=None):
+    assert code_of(candidate, policy, baseline) == code
+    assert gatekeeper.check(candidate, policy | {"allow": [code]}, baseline).allowed == [code]
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5, 0.95])
+@pytest.mark.parametrize("wrong", [lambda s: np.maximum(s, 1 - s), lambda s: 1 - s])
+@pytest.mark.parametrize("settings", [{}, {"threshold": 0.3}])
+def test_a_score_of_another_class_is_refused(share, wrong, settings):
+    bad = binary(share=share, prediction=lambda _, s: s >= 0.5, score=lambda _, s: wrong(s))
+    for models in ((bad, binary(share=share)), (binary(share=share), bad)):
+        assert code_of(models[0], AUC | settings, models[1]) == "scores_contradict_predictions"
+
+
+@pytest.mark.parametrize("order", [sorted(range(12), key=str), [1, 0, *range(2, 12)]])
+def test_class_scores_in_another_order_are_refused(order):
+    label, scores = multiclass()
+    table = frame(label=label, prediction=scores.argmax(1), scores=scores[:, order])
+    expect_allowable("scores_contradict_predictions", table, SCORED, "trivial")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tuned_thresholds_and_costs_are_honest(seed):
+    rng, (label, scores) = np.random.default_rng(seed), multiclass()
+    costly = (scores * rng.lognormal(0, 2, 12)).argmax(1)
+    table = frame(label=label, prediction=costly, scores=scores)
+    assert code_of(table, SCORED, table) is None
+    table = binary(prediction=lambda _, s: s >= rng.random())
+    assert code_of(table, AUC, table) is None
+
+
+@pytest.mark.parametrize("rows", [200, 50_000])
+def test_a_flipped_baseline_is_refused_but_a_flipped_candidate_fails(rows):
+    good, flipped = binary(rows).sort("label"), binary(rows, score=lambda _, s: 1 - s)
+    expect_allowable("baseline_below_chance", good, AUC, flipped)
+    assert not gatekeeper.check(flipped, AUC, good)
+    predicted = binary(rows, prediction=lambda _, s: s < 0.5).drop("score")
+    assert code_of(good, MANY | {"task": "binary"}, predicted) == "baseline_below_chance"
+
+
+@pytest.mark.parametrize("numbers", [range(1, 13), sorted(range(12), key=str)])
+def test_a_renumbered_baseline_is_refused(numbers):
+    label, scores = multiclass()
+    good = frame(label=label, prediction=scores.argmax(1))
+    bad = frame(label=label, prediction=np.array(numbers)[scores.argmax(1)])
+    expect_allowable("baseline_below_chance", good, MANY, bad)
+
+
+def test_placeholder_labels_are_refused():
+    expect_allowable("placeholder_labels", binary(label=lambda y, _: 0 * y - 1), FLOOR)
+    label, scores = multiclass()
+    for mark in (-1, -100):
+        table = frame(label=np.where(label == 0, mark, label), prediction=scores.argmax(1))
+        expect_allowable("placeholder_labels", table, MANY, "trivial")
+    assert code_of(binary(label=lambda y, _: 2 * y - 1), FLOOR) is None
+    assert code_of(frame(label=label % 3 - 1, prediction=label % 2), MANY, "trivial") is None
+
+
+def test_the_label_is_not_an_output():
+    for role in ("score", "prediction"):
+        manifest = {"name": "m", "predictions": binary(20), "columns": {role: "label"}}
+        expect_allowable("output_is_label", manifest, FLOOR)
+    expect_allowable("output_is_label", binary(score=lambda y, _: y * 1.0), FLOOR)
+    assert code_of(binary(prediction=lambda y, _: y).drop("score"), FLOOR) is None
+    own = binary(label=lambda _, s: (s > 0.5).astype(int))
+    manifest = {"name": "m", "predictions": own, "columns": {"prediction": "label"}}
+    assert code_of(manifest, FLOOR | {"datasets": {"test": binary().drop("score")}}) is None
+
+
+@pytest.mark.parametrize(
+    ("names", "code"),
+    [
+        (["[0, 1]", "[1, 0]", "[1, 1]"], "lists_as_classes"),
+        (["['a']", "['a', 'b']", "[]"], "lists_as_classes"),
+        (["a", "b", "c", "a|b", "b|c"], "lists_as_classes"),
+        (["[0, 9]", "[10, 19]", "(19, 30]"], None),
+        (["Paris, France", "Paris, Texas", "[UNK]"], None),
+    ],
+)
+def test_lists_are_not_classes(names, code):
+    assert code_of(frame(label=names * 9, prediction=names * 9), MANY, "trivial") == code
+
+
+def test_the_candidate_does_not_choose_its_slices():
+    hidden = binary(region=lambda y, _: ["all"] * len(y))
+    policy = SLICED | {"datasets": {"test": binary().drop("score")}}
+    expect_allowable("candidate_columns", hidden, policy)
+    true = binary(region=lambda y, _: ["north", "south"] * (len(y) // 2))
+    assert code_of(hidden, policy, true) == "candidate_columns"
+    assert code_of(hidden, policy | {"allow": ["candidate_columns"]}, true) == "candidate_rows"
+    assert code_of(true, policy | {"allow": ["candidate_columns"]}, true.reverse()) is None
+    assert code_of(hidden, SLICED, true) == "candidate_rows"
+
+
+def test_the_candidate_does_not_choose_its_rows_or_labels():
+    expect_allowable("candidate_rows", binary().head(400), FLOOR, binary())
+    expect_allowable("candidate_rows", binary(label=lambda _, s: s > 0.5), FLOOR, binary())
+    assert code_of(binary(), FLOOR, binary().drop("score")) is None
+
+
+@pytest.mark.parametrize("empty", [None, "", "NaN"])
+def test_an_empty_slice_column_is_refused(empty):
+    assert code_of(binary(region=lambda y, _: [empty] * len(y)), SLICED) == "empty_slice_column"
+
+
+def test_a_probability_may_be_rounded_past_its_range():
+    table = binary(score=lambda _, s: np.r_[1.00001, -1e-7, s[2:]], label=lambda y, _: [1, 0] * 300)
+    policy = {"task": "binary", "satisfice": [{"metric": "log_loss", "max": 9}]}
+    expected = log_loss(table["label"], table["score"].clip(0, 1))
+    assert gatekeeper.check(table, policy).rules[0].value == pytest.approx(expected)
+    assert code_of(binary(score=lambda _, s: np.r_[1.01, s[1:]]), policy) == "invalid_values"
+
+
+def test_select_and_generalization_are_checked_too():
+    bad = binary(prediction=lambda _, s: s < 0.5)
+    manifest = {"name": "m", "predictions": {"dev": bad, "test": binary()}}
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        gatekeeper.select([manifest], AUC, "trivial")
+    assert caught.value.faults[0].code == "scores_contradict_predictions"
+    chain = {"metric": "roc_auc", "splits": ["dev", "test"], "max_drop": 0.1}
+    policy = {"task": "binary", "generalization": chain}
+    assert code_of(manifest, policy) == "scores_contradict_predictions"
+
+
+def test_only_a_policy_allows_and_only_known_codes(tmp_path):
+    policy = tmp_path / "policy.yaml"
+    policy.write_text("task: binary\noptimize: {metric: f1}\nallow:\n- candidate_rows\n- nope\n")
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        gatekeeper.check(binary(), policy, "trivial")
+    assert [fault.line for fault in caught.value.faults] == [5]
+    assert code_of({"name": "m", "predictions": binary(), "allow": ["candidate_rows"]}, FLOOR)
+
+
+def test_every_format_shows_what_is_allowed():
+    verdict = gatekeeper.check(binary(), FLOOR | {"allow": ["baseline_below_chance"]})
+    for report in (text, markdown, junit, github, html, notebook):
+        assert "baseline_below_chance" in report.render(verdict)
+    assert json.loads(verdict.model_dump_json())["allowed"] == ["baseline_below_chance"]
+
+
+def test_a_plugin_adds_a_check(tmp_path):
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(
+        "from gatekeeper.api import SanityCheck, hookimpl\n"
+        "@hookimpl\n"
+        "def gatekeeper_sanity_checks():\n"
+        "    return [SanityCheck('few', lambda y_true: 'few rows.' if len(y_true) < 50 else None)]"
+    )
+    check_plugin(plugin)
+    expect_allowable("few", binary(20), FLOOR | {"plugins": [str(plugin)]})
+    for function in (lambda y_true: "always.", lambda y_true: False):
+        with pytest.raises(ConformanceError):
+            check_plugin(SanityCheck("wrong", function))
