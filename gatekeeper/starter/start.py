@@ -12,6 +12,7 @@ from gatekeeper.engine.gate import judge_run, prepare, raise_errors
 from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES
 from gatekeeper.inputs.readers import read_table
+from gatekeeper.paths import expect_output
 from gatekeeper.policy.load import load_policy
 from gatekeeper.starter import drafts
 from gatekeeper.starter.guess import Guess, Told
@@ -83,6 +84,8 @@ def _template(ready: str, per: str | None) -> str:
 
 
 def _expect_new(**paths: Path) -> None:
+    for path in paths.values():
+        expect_output(path)
     if paths["policy"].suffix.lower() not in (".yaml", ".yml"):
         raise GatekeeperError(f"The policy is YAML, so {paths['policy']} must end in .yaml.")
     if len({path.resolve() for path in paths.values()}) < len(paths):
