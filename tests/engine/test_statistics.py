@@ -64,10 +64,11 @@ def test_other_tests_come_near_it_on_ample_rows(test):
 
 @pytest.mark.parametrize("test", ["bootstrap", "permutation"])
 def test_resamples_bound_the_p_value(test):
+    perfect = OURS.with_columns(prediction="label")
     rule = {"metric": "mae", "min_improvement": 0, "test": test, "resamples": 99}
     assert (
         0.01
-        <= judged(OURS.with_columns(prediction="label"), rule, "regression", THEIRS).p_value
+        <= judged(perfect, rule, "regression", THEIRS, allow=["output_is_label"]).p_value
         <= 0.02
     )
 
