@@ -137,6 +137,16 @@ class Receipt(Record):
     already_champion: bool = Field(False, description="An earlier run promoted these same bytes.")
 
 
+class Weakening(Record):
+    """A change to a parent policy that is not known to be at least as strict."""
+
+    parent: str = Field(description="The policy that was extended, relative to the one used.")
+    rule: str | None = Field(None, description="The rule's id. Null for a setting.")
+    key: str = Field(description="What changed, such as `min` or `datasets.test`.")
+    was: str | None = Field(None, description="The parent's value. Null if it had none.")
+    now: str | None = Field(None, description="The value that was used. Null if it was removed.")
+
+
 class Verdict(Record):
     schema_version: Literal[1] = Field(1, alias="schema")
     verdict: Literal["pass", "fail", "error"]
@@ -151,6 +161,7 @@ class Verdict(Record):
     )
     rules: list[RuleResult] = []
     allowed: list[str] = Field([], description="The error codes that the policy allows.")
+    weakened: list[Weakening] = Field([], description="What the policy eased in its parents.")
     notes: list[str] = []
     inputs: list[Input] = []
     errors: list[Error] = []

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from gatekeeper import progress
 from gatekeeper.engine.binding import bind_to_model
+from gatekeeper.engine.checked import find_unchecked
 from gatekeeper.engine.metric_rules import judge_metric_rule
 from gatekeeper.engine.pictures import IllustratedRun
 from gatekeeper.engine.run import Judge, Run
@@ -113,14 +114,16 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
                 run.results.append(_errored(rule, error))
     # Only now, since a waiver excuses a rule but does not change what later rules learn from it.
     results = [waived(result, run, aliases.get(result.id)) for result in run.results]
+    faults += find_unchecked(run, results)
     verdict = Verdict(
-        verdict=outcome(results),
+        verdict="error" if faults else outcome(results),
         candidate=run.candidate.identity if run.candidate else None,
         baseline=run.baseline_identity,
         confidence=run.policy.settings.confidence,
         machine=run.machine,
         rules=results,
         allowed=list(run.policy.settings.allow or ()),
+        weakened=list(run.policy.weakened),
         notes=list(run.sources.notes),
         inputs=[*documents_read(run), *run.sources.inputs],
         errors=errors_of(GatekeeperError(*faults)),

@@ -20,7 +20,9 @@ from gatekeeper.policy.metric_rule import CLASSIFICATION, Computed, MetricRule
 from gatekeeper.policy.rule import Draft, Rule, inherit
 from gatekeeper.policy.schema import MetricRuleKeys, PolicyKeys, RuleKeys, Settings
 from gatekeeper.policy.waivers import TEST_USES, unknown_rules
+from gatekeeper.policy.weakening import Terms, find_weakenings
 from gatekeeper.registry import Registry
+from gatekeeper.verdict import Weakening
 
 K = TypeVar("K", bound=RuleKeys)
 Lineage = list[tuple[Document, PolicyKeys]]
@@ -42,6 +44,8 @@ class Policy:
     documents: tuple[Document, ...]
     """The policy's parents, oldest first, and then the policy."""
     registry: Registry
+    weakened: tuple[Weakening, ...] = ()
+    """Where the policy may be laxer than its parents."""
 
 
 def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
@@ -55,9 +59,11 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
     except GatekeeperError as error:
         raise GatekeeperError(*error.faults, *faults) from error
     drafts: list[Draft[Any]] = []
-    for document, keys in lineage:
+    terms: list[Terms] = []
+    for depth, (document, keys) in enumerate(lineage, start=1):
         faults += find_unknown_codes(document, keys.allow or (), registry)
         drafts = inherit(drafts, _drafts(document, keys, faults), _natural_id)
+        terms.append(Terms(document, _settings(lineage[:depth]), tuple(drafts)))
     # Generalization comes late, since its diagnosis depends on how the drift rules came out.
     late = (GeneralizationKeys, LearningCurveKeys)
     drafts.sort(key=lambda draft: (isinstance(draft.keys, late), draft.id != "optimize"))
@@ -73,7 +79,8 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
         document = lineage[-1][0]
         faults.append(Fault(cause, document.name, 1 if document.sha256 else None))
     raise_faults(faults)
-    return Policy(settings, rules, tuple(document for document, _ in lineage), registry)
+    documents = tuple(document for document, _ in lineage)
+    return Policy(settings, rules, documents, registry, find_weakenings(terms))
 
 
 def _drafts(document: Document, keys: PolicyKeys, faults: list[Fault]) -> list[Draft[Any]]:

@@ -34,6 +34,7 @@ def render(verdict: Verdict) -> str:
             why = standings.words(verdict, _MOST_SHOWN)
         errors.append(_Annotation(top.title, [*top.lines, *why]))
     warnings = [_of_rule(r) for r in explained if summary.row_of(r).status == "warn"]
+    warnings[:0] = [_Annotation("Weakened", [said]) for said in summary.describe_weakened(verdict)]
     waived = [_of_rule(rule) for rule in explained if rule.status == "waived"]
     waived[:0] = [_Annotation("Allowed", [said]) for said in summary.describe_allowed(verdict)]
     levels = {"error": errors, "warning": warnings, "notice": [top, *waived]}

@@ -7,6 +7,7 @@ from html import escape
 from gatekeeper.report import standings
 from gatekeeper.report.summary import (
     describe_allowed,
+    describe_weakened,
     headings,
     headline,
     needs_words,
@@ -26,6 +27,7 @@ def render(verdict: Verdict) -> str:
         parts.append(_table(*map(astuple, [headings(verdict), *map(row_of, verdict.rules)])))
     words = [f"{rule.id}: {rule.message} {rule.advice or ''}" for rule in needs_words(verdict)]
     words += [*(error.message for error in verdict.errors), *verdict.notes]
+    words += describe_weakened(verdict)
     return "".join(parts) + _paragraphs([*words, *describe_allowed(verdict)])
 
 

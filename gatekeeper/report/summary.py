@@ -120,7 +120,7 @@ def notes(verdict: Verdict) -> list[str]:
         said.insert(0, "Where a rule needs a diff (candidate - baseline), the interval is of that.")
     if verdict.predictions == "claimed" and verdict.verdict != "error":
         said.insert(0, "The predictions are a claim: no model was run to confirm them.")
-    return [*_recorded(verdict), *describe_allowed(verdict), *said]
+    return [*_recorded(verdict), *describe_allowed(verdict), *describe_weakened(verdict), *said]
 
 
 def describe_allowed(verdict: Verdict) -> list[str]:
@@ -128,6 +128,18 @@ def describe_allowed(verdict: Verdict) -> list[str]:
     if not verdict.allowed:
         return []
     return [f"The policy allows what would otherwise be an error: {', '.join(verdict.allowed)}."]
+
+
+def describe_weakened(verdict: Verdict) -> list[str]:
+    """Return a sentence for each parent policy, on what the policy may have weakened in it."""
+    changes: dict[str, list[str]] = {}
+    for each in verdict.weakened:
+        subject = each.key if each.rule is None else f"{each.key} of rule {each.rule}"
+        said = f"{subject} was {each.was or 'not set'} and is {each.now or 'not set'}"
+        changes.setdefault(each.parent, []).append(
+            said if each.was else f"{subject} adds {each.now}"
+        )
+    return [f"Weakened from {parent}: {'; '.join(said)}." for parent, said in changes.items()]
 
 
 def _recorded(verdict: Verdict) -> list[str]:

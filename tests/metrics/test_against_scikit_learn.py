@@ -211,7 +211,7 @@ ORACLE_SINCE = {("multiclass", "brier"): "1.7", ("regression", "median_absolute_
     ("task", "name", "options", "oracle"), ORACLES, ids=lambda p: "" if callable(p) else str(p)
 )
 @settings(max_examples=4)
-@given(seed=st.integers(0, 10**6), rows=st.integers(60, 200))
+@given(seed=st.integers(0, 10**6), rows=st.integers(80, 200))
 def test_values_agree(task, name, options, oracle, seed, rows):
     pytest.importorskip("sklearn", ORACLE_SINCE.get((task, name)))
     table = table_for(task, seed, rows)

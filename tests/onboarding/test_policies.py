@@ -70,6 +70,7 @@ def test_a_ready_policy_passes_and_blocks(run, write, name):
 def test_a_ready_policy_takes_a_tables_own_columns(run, write, name):
     names = {"label": "truth", "score": "my score", "prediction": "y_hat", "segment": "age: band"}
     good, more = CASES[name][0], ["--per=age: band"] if name == "fairness" else []
+    more += ["--better=higher"] if name == "llm" else []
     if name == "prod":
         dev, good = good["predictions"].values()
         more = ["--dev", write("dev.csv", dev.rename(names, strict=False))]

@@ -103,5 +103,6 @@ def _unconfirmed(run: Run) -> Verdict:
         baseline=run.baseline_identity,
         confidence=run.policy.settings.confidence,
         allowed=list(run.policy.settings.allow or ()),
+        weakened=list(run.policy.weakened),
         notes=list(run.sources.notes),
     )

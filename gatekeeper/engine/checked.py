@@ -1,0 +1,44 @@
+"""Refuses a pass that rests on nothing about the candidate."""
+
+from collections.abc import Mapping, Sequence
+
+from gatekeeper.engine.run import Run
+from gatekeeper.errors import Fault, listing
+from gatekeeper.policy.data_rules import PairKeys
+from gatekeeper.policy.rule import Rule
+from gatekeeper.verdict import RuleResult, outcome
+
+
+def find_unchecked(run: Run, results: Sequence[RuleResult]) -> list[Fault]:
+    """Return a fault if `results` would pass a candidate that no blocking rule vouches for.
+
+    A rule vouches if it passed or has a written waiver. Checks of the data vouch only where the
+    policy asks nothing else, and then only if they read the candidate's tables.
+    """
+    if run.candidate is None or outcome(results) != "pass":
+        return []
+    blocking = [result for result in results if result.severity == "block"]
+    datasets = run.policy.settings.datasets
+    reads = {rule.id: _reads_candidate(rule, datasets) for rule in run.policy.rules}
+    of_model = [result for result in blocking if reads.get(result.id) is None]
+    vouching = of_model or [result for result in blocking if reads[result.id]]
+    if any(r.status == "pass" for r in vouching) or any(r.waiver for r in blocking):
+        return []
+    if of_model:
+        cause = (
+            f"nothing was checked: {listing((result.id for result in of_model), 4)} had no "
+            "baseline value to compare with, and no other blocking rule measures the candidate. "
+            "Add a floor ('min' or 'max'), or give another model as the baseline."
+        )
+    else:
+        cause = (
+            "nothing about the candidate was checked, since the blocking rules read only the "
+            "policy's own datasets. Add a rule that measures it, or give no candidate."
+        )
+    return [Fault(cause, run.policy.documents[-1].name, code="nothing_checked")]
+
+
+def _reads_candidate(rule: Rule, datasets: Mapping[str, object]) -> bool | None:
+    """Whether a check of the data reads a table of the candidate's. None for any other rule."""
+    keys = getattr(rule, "keys", None)
+    return not set(keys.between) <= datasets.keys() if isinstance(keys, PairKeys) else None

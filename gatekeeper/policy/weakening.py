@@ -1,0 +1,175 @@
+"""Finds what a policy weakened in the policies that it extends.
+
+Every difference from a parent counts, unless it is known to be at least as strict. So a key that is
+added to policies later is listed without anyone having to remember it here.
+"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from gatekeeper.documents.fields import Quantity, is_frame
+from gatekeeper.documents.parse import Document
+from gatekeeper.passwords import masked
+from gatekeeper.policy.requirements import margin_of
+from gatekeeper.policy.rule import Draft
+from gatekeeper.policy.schema import MetricRuleKeys, Settings
+from gatekeeper.verdict import Weakening
+
+_NOT_TERMS = ("extends", "plugins")
+_EXCEPTIONS = ("waivers", "allow")
+"""Lists in which each entry excuses something."""
+_ROLES = ("id", "label", "prediction", "score", "class_scores", "group", "time")
+_BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses"} | {
+    f"columns.{role}" for role in _ROLES
+}
+"""Settings that a parent may leave for its children to fill in, as it may any dataset."""
+_STRICTER_SIDE = {
+    **dict.fromkeys(("min", "min_improvement", "min_share", "target", "confidence"), 1),
+    **dict.fromkeys(("max", "max_regression", "max_gap", "max_drop", "min_rows"), -1),
+    "max_test_uses": -1,
+}
+_WHEN_UNSET = {"min_rows": 0, "min_share": 1}
+_MARGINS = ("min_improvement", "max_regression")
+
+
+@dataclass(frozen=True)
+class Terms:
+    """A policy file's settings and rules, with all that it inherits."""
+
+    document: Document
+    settings: Settings
+    drafts: Sequence[Draft[Any]]
+
+
+def find_weakenings(lineage: Sequence[Terms]) -> tuple[Weakening, ...]:
+    """Return where the last of `lineage` may be laxer than any of the others, its parents."""
+    *parents, child = lineage
+    folder = child.document.folder
+    found: dict[tuple[object, ...], Weakening] = {}
+    rules = {draft.id: draft for draft in child.drafts}
+    for parent in parents:
+        changes: list[tuple[str | None, str, Any, Any]] = [
+            (None, *change) for change in _compare_settings(parent, child)
+        ]
+        for draft in parent.drafts:
+            changes += [(draft.id, *change) for change in _compare_rules(draft, rules[draft.id])]
+        for rule, key, old, new in changes:
+            was, now = _show(old, folder), _show(new, folder)
+            name = _show(Path(parent.document.name), folder)
+            weakening = Weakening(parent=str(name), rule=rule, key=key, was=was, now=now)
+            found.setdefault((rule, key, was, now), weakening)
+    return tuple(found.values())
+
+
+def _compare_settings(parent: Terms, child: Terms) -> Iterator[tuple[str, Any, Any]]:
+    # Wider intervals refute less, so more confidence is laxer for such a rule.
+    refutes = any(getattr(draft.keys, "evidence", None) == "unrefuted" for draft in parent.drafts)
+    for key, old, new in _differences(parent.settings, child.settings):
+        if key in _EXCEPTIONS:
+            yield from ((key, None, each) for each in new or () if each not in (old or ()))
+        elif key in _NOT_TERMS or (old is None and (key in _BLANKS or key.startswith("datasets."))):
+            continue
+        elif not _is_tighter(key, old, new) or (key == "confidence" and refutes):
+            yield key, old, new
+
+
+def _compare_rules(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str, Any, Any]]:
+    if type(parent.keys) is not type(child.keys):
+        yield "kind", _name_kind(parent), _name_kind(child)
+        return
+    measures = isinstance(parent.keys, MetricRuleKeys)
+    for key, old, new in _differences(parent.keys, child.keys):
+        if key == "id" or (key == "severity" and new == "block"):
+            continue
+        if key == "evidence" and _is_stronger_evidence(parent, child):
+            continue
+        if measures and (key in _MARGINS or (key in ("min", "max", "max_gap") and old is None)):
+            continue
+        if not _is_tighter(key, old, new, fractions=measures):
+            yield key, old, new
+    if measures:
+        yield from _compare_margins(parent, child)
+
+
+def _compare_margins(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str, Any, Any]]:
+    """A margin has two keys and a default, so the gain that it asks for is compared instead."""
+    old, new = margin_of(parent), margin_of(child)
+    if old is None:
+        return
+    if new is not None:
+        comparable = old.relative == new.relative or old.gain * new.gain <= 0
+        if comparable and (new.gain, new.strict) >= (old.gain, old.strict):
+            return
+        if old.key == new.key and not old.strict and not new.strict:
+            yield old.key, old.amount, new.amount
+            return
+    was, now = (
+        each and ("strictly better" if each.strict else f"{each.key}: {each.amount.text}")
+        for each in (old, new)
+    )
+    yield "margin", was, now
+
+
+def _is_stronger_evidence(parent: Draft[Any], child: Draft[Any]) -> bool:
+    """Unset evidence is `observed` for a limit and `proven` for a margin."""
+    old, new = parent.keys.evidence, child.keys.evidence
+    if new == "proven" or old == "unrefuted":
+        return True
+    if not isinstance(parent.keys, MetricRuleKeys) or new == "unrefuted":
+        return False
+    if new == "observed":
+        return margin_of(parent) is None and old is None
+    return old == "observed" or not (parent.keys.min or parent.keys.max or parent.keys.max_gap)
+
+
+def _is_tighter(key: str, old: Any, new: Any, *, fractions: bool = False) -> bool:
+    """Whether a number stayed as it was, or moved to the side that is known to be stricter.
+
+    With `fractions`, 90% is 0.9. Otherwise it is a share of something, and 0.9 is an amount.
+    """
+    old, new = (_WHEN_UNSET.get(key) if each is None else each for each in (old, new))
+    if isinstance(old, Quantity) and isinstance(new, Quantity):
+        if old.unit != new.unit and not fractions:
+            return False
+        old, new = old.value, new.value
+    numbers = isinstance(old, int | float) and isinstance(new, int | float)
+    return numbers and key in _STRICTER_SIDE and _STRICTER_SIDE[key] * (new - old) >= 0
+
+
+def _differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Yield the dotted key and both values wherever two sections differ."""
+    if all(isinstance(each, BaseModel | Mapping) for each in (old, new)):
+        before, after = dict(old), dict(new)
+        for name in before | after:
+            inner = f"{key}.{name}" if key else str(name)
+            yield from _differences(before.get(name), after.get(name), inner)
+    elif isinstance(old, Path) and isinstance(new, Path):
+        if os.path.realpath(old) != os.path.realpath(new):
+            yield key, old, new
+    elif old is not new and (is_frame(old) or is_frame(new) or old != new):
+        yield key, old, new
+
+
+def _name_kind(draft: Draft[Any]) -> str:
+    return str(getattr(draft.keys, "check", draft.at[0]))
+
+
+def _show(value: Any, folder: Path) -> str | None:
+    """Return a value as a policy in `folder` would write it, or None if it is not set."""
+    if value is None or (isinstance(value, tuple) and not value):
+        return None
+    if isinstance(value, Quantity):
+        return value.text
+    if isinstance(value, Path):
+        return os.path.relpath(value, folder)
+    if isinstance(value, BaseModel | Mapping):
+        shown = {name: _show(item, folder) for name, item in dict(value).items()}
+        return f"{{{', '.join(f'{name}: {item}' for name, item in shown.items() if item)}}}"
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(str(_show(item, folder)) for item in value)}]"
+    return "a data frame" if is_frame(value) else masked(str(value))
