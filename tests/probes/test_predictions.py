@@ -76,7 +76,7 @@ def test_rows_keep_their_order_across_batches(gate, model, write):
 def test_text_in_batches_of_a_set_size(gate, model, data, write):
     write("test.csv", data.with_columns(word=pl.col("label").replace_strict([0, 1], [None, "é"])))
     body = "assert len(X) <= 7; return [word == 'é' for word in X[:, 1]]"
-    assert gate(model(body, keys={"batch_size": 7})).passed
+    assert gate(model(body, keys={"batch_size": 7, "features": ["x", "word"]})).passed
 
 
 @pytest.mark.parametrize("form", ["pandas", "polars"])
@@ -101,7 +101,7 @@ def test_csv_columns_arrive_typed_and_without_their_roles(gate, model, write, fo
 
 def test_list_columns_become_a_matrix(gate, model, data, write):
     write("test.parquet", data.with_columns(pair=pl.concat_list("x", "x")))
-    candidate = model("assert X.shape[1] == 3; return X[:, 2]")
+    candidate = model("assert X.shape[1] == 3; return X[:, 2]", keys={"features": ["x", "pair"]})
     assert gate(candidate, datasets={"test": "test.parquet"}).passed
 
 

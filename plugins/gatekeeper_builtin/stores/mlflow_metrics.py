@@ -19,9 +19,9 @@ def select_metrics(run: Any, model: Any, others: Sequence[Any], alone: bool) -> 
     logged or used. `alone` says that the run logged no other. A run's own summary cannot be taken
     as it is, since it holds whichever model's value came last.
     """
-    summary = dict(run.data.metrics) if run else {}
     if not alone:
-        return _take_latest(_separate_from_siblings(model, others, summary)) if model else {}
+        return _take_latest(_separate_from_siblings(run, model, others)) if model else {}
+    summary = run.data.metrics if run else {}
     run_id = run and run.info.run_id
     theirs = {e.key for e in _list_entries(others) if e.run_id == run_id}
     shared = {key: value for key, value in summary.items() if key not in theirs}
@@ -29,19 +29,21 @@ def select_metrics(run: Any, model: Any, others: Sequence[Any], alone: bool) -> 
     return shared | _take_latest(e for e in entries if e.run_id != run_id or e.key not in shared)
 
 
-def _separate_from_siblings(
-    model: Any, others: Sequence[Any], summary: dict[str, float]
-) -> Iterator[Any]:
+def _separate_from_siblings(run: Any, model: Any, others: Sequence[Any]) -> Iterator[Any]:
     """Yield the model's entries that cannot be another's.
 
-    MLflow gives a metric that names no model to every model that the run has logged at its step,
-    and `log_model` copies the run's earlier metrics to the new model, even those of a sibling.
+    MLflow gives a metric that names no model to the first model that the run logged at its step,
+    or to all of them, and `log_model` copies the run's earlier metrics to the new model, even those
+    of a sibling.
     """
     everyone = [model, *others]
     first = min(each.creation_timestamp for each in everyone)
     # Where a metric was logged before any model, a later value may be meant for the next model.
     early = {e.key for e in _list_entries(everyone) if e.timestamp < first}
     tied = {(e.key, e.value) for e in _list_entries(everyone)}
+    # A run lists a model among its inputs once `log_metric` has been given the model's id.
+    named = model.model_id in list_run_models(run)[1]
+    later = [each for each in others if each.creation_timestamp > model.creation_timestamp]
     holders = defaultdict(list)
     for other in others:
         for e in other.metrics or ():
@@ -50,10 +52,21 @@ def _separate_from_siblings(
         copied = e.timestamp < model.creation_timestamp
         if created := holders.get((e.key, e.step, e.timestamp, e.value)):
             certain = not copied and e.key not in early and e.timestamp < min(created)
+        elif copied:
+            certain = (e.key, run.data.metrics.get(e.key)) in tied
+        elif named or e.run_id != run.info.run_id:
+            certain = True
         else:
-            certain = not copied or (e.key, summary.get(e.key)) in tied
+            certain = not any(_may_be_meant_for(each, e, e.key in early) for each in later)
         if certain:
             yield e
+
+
+def _may_be_meant_for(sibling: Any, entry: Any, early: bool) -> bool:
+    """Whether a later sibling could be the subject of an entry, having no such metric itself."""
+    created = sibling.creation_timestamp
+    has_own = any(e.key == entry.key and e.timestamp >= created for e in sibling.metrics or ())
+    return not has_own and (early or created <= entry.timestamp)
 
 
 def _list_entries(models: Iterable[Any]) -> list[Any]:
