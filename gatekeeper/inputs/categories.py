@@ -1,6 +1,7 @@
 """A column to integer codes: classes, groups and slices."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,7 +75,7 @@ def recoded(codes: Ints, numbers: Ints) -> Ints:
 
 def class_key(name: str) -> str:
     """One spelling for each class: 1, 1.0 and true are the same."""
-    name = re.sub(_SPACES, " ", name.strip())
+    name = re.sub(_SPACES, " ", unicodedata.normalize("NFC", name.strip()))
     if name.lower() in ("true", "false"):
         return "1" if name.lower() == "true" else "0"
     if _SCIENTIFIC.fullmatch(name) and float(name).is_integer():
@@ -119,7 +120,8 @@ def _categories(table: Table, series: pl.Series) -> Categories:
         if series.dtype != pl.String:
             series = as_text(table, series)
         raw, distinct = _text_codes(series)
-    cleaned = as_text(table, distinct).str.replace_all(_SPACES, " ").str.replace(_WHOLE, "${1}")
+    cleaned = as_text(table, distinct).str.normalize("NFC")  # macOS writes an accent separately
+    cleaned = cleaned.str.replace_all(_SPACES, " ").str.replace(_WHOLE, "${1}")
     ranks = cleaned.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     codes = recoded(raw, np.append(ranks, -1))
     places, first = np.unique(ranks, return_index=True)

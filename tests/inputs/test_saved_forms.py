@@ -136,8 +136,8 @@ def test_columns_of_one_name_are_one_only_if_equal(tmp_path):
     assert fault(judged, saved(1 - pl.col("score")), AUC).code == "invalid_table"
 
 
-def test_unseen_spaces_make_no_new_slice():
-    names = ["a b", "a\u00a0b", "a\u00a0 b", "c"] * 50
+def test_spellings_that_look_alike_make_no_new_slice():
+    names = ["a b", "a\u00a0b", "a\u00a0 b", "\u00e9", "e\u0301"] * 40
     result = judged(rows().with_columns(region=pl.Series(names)), AUC | {"per": "region"})
     assert len(result.details) == 2
 
