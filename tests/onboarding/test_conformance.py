@@ -19,6 +19,7 @@ from gatekeeper.api import (
     OmnibusTest,
     Probe,
     Runner,
+    SanityCheck,
     StatTest,
     Store,
     TwoSampleTest,
@@ -180,6 +181,7 @@ BROKEN = [
     (Store("shelf", lambda uri: Fetched(uri, {"name": "m"})), "names no model"),
     (Store("shelf", lambda uri: 1 / 0), "by raising `Unfit`"),
     (Store("My shelf", lambda uri: None), "must be a URI scheme"),
+    (SanityCheck("c", lambda y_true: "always."), "refuses an honest"),
 ]
 
 

@@ -1,6 +1,6 @@
 """Refuses rows that are nearly always a mistake, unless the policy allows them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from threading import Lock
 from typing import Any
@@ -107,7 +107,7 @@ def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
             if label and column and aligned.table.header_of(column) == label
         )
 
-    readers = {
+    readers: dict[str, Callable[[], Any]] = {
         "y_pred": read_predictions,
         "y_score": lambda: outputs.y_score,
         "group": lambda: split.truth.group,

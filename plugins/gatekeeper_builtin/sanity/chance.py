@@ -67,7 +67,8 @@ def _compare_classes(y_true: Ints, y_pred: Ints, classes: int, share: float) -> 
         return f"its accuracy is {right:.3f}, where guessing gives {chance:.3f}"
     # A partly wrong numbering, such as 0, 1, 10, 11, 2, can leave the accuracy above chance.
     guess, label, counts = count_pairs(y_pred, y_true, classes)
-    commonest = np.intersect1d(*(np.unique(each, return_index=True)[1] for each in (guess, label)))
+    of_guess, of_label = (np.unique(each, return_index=True)[1] for each in (guess, label))
+    commonest = np.intersect1d(of_guess, of_label)
     guess, label, counts = guess[commonest], label[commonest], counts[commonest]
     expected = predicted[guess] * labelled[label] / size
     # Minus the log of Chernoff's bound on the chance of so large a count.
