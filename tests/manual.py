@@ -26,6 +26,7 @@ _CHURN = "example churn"
 STARTS = {
     "README.md": _CHURN,
     "data-checks.md": "",
+    "evidence.md": "",
     "governance.md": _CHURN,
     "metrics.md": "",
     "plugins.md": "",
