@@ -231,7 +231,8 @@ def test_trivial_is_the_best_constant_for_each_metric():
 
 def test_what_has_no_constant_is_waived_but_keeps_its_limit():
     rule = {"metric": "reported.accuracy", "max_regression": 0}
-    assert judged(reporting(0.5), rule, baseline="trivial").status == "waived"
+    policy = {"satisfice": [rule, {"metric": "reported.accuracy", "min": 0.1}]}
+    assert gatekeeper.check(reporting(0.5), policy, "trivial").rules[0].status == "waived"
     assert judged(reporting(0.5), rule | {"min": 0.9}, baseline="trivial").status == "fail"
 
 

@@ -52,7 +52,7 @@ def named(name):
         "model": illustrated({"name": name, "predictions": scored()}, floor),
         "slice": illustrated(scored(part=[name] * 600), per),
         "class": illustrated(classes, by_class),
-        "rival": selected(rivals, {"optimize": {"metric": "accuracy", "split": "folds"}}),
+        "rival": selected(rivals, {"optimize": {"metric": "accuracy", "split": "folds", "min": 0}}),
     }
 
 

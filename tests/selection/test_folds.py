@@ -152,7 +152,7 @@ def test_trivial_is_an_error_and_not_waived():
         (lambda t: t.drop("fold"), "no column 'fold'"),
         (lambda t: t.drop("accuracy"), "no column 'accuracy'"),
         (lambda t: t.with_columns(rows_digest=pl.lit("y")), "they hold other rows"),
-        (lambda t: None, "no fold scores"),
+        (lambda t: None, "'folds'"),
     ],
 )
 def test_faulty_folds_are_an_error(change, said):

@@ -13,7 +13,7 @@ from gatekeeper_builtin.omnibus.friedman import range_quantile
 from tests.selection.builders import on_folds, refused
 
 SEEDS = st.integers(0, 2**32 - 1)
-FOLDS = {"optimize": {"metric": "accuracy", "split": "folds"}}
+FOLDS = {"optimize": {"metric": "accuracy", "split": "folds", "min": 0}}
 
 
 def omnibus(table, policy=FOLDS, plugins=(), **more):
@@ -61,7 +61,7 @@ def test_cochran_pairs_shuffled_rows(seed):
         table = pl.DataFrame({"id": range(60), "score": score}).sample(60, shuffle=True, seed=i)
         models.append({"name": f"m{i}", "predictions": {"dev": table, "test": table}})
     [test] = gatekeeper.select(
-        models, {"task": "per_example", "optimize": {"metric": "mean"}}
+        models, {"task": "per_example", "optimize": {"metric": "mean", "min": 0}}
     ).omnibus
     expected = cochrans_q(hits.T.astype(int))
     assert (test.statistic, test.p_value) == pytest.approx((expected.statistic, expected.pvalue))

@@ -19,6 +19,7 @@ from tests.selection.builders import on_folds, on_rows, refused, right_on
 
 ACCURACY = {"task": "binary", "optimize": {"metric": "accuracy"}}
 FOLDS = {"task": "binary", "optimize": {"metric": "accuracy", "split": "folds"}}
+FLOORED = FOLDS | {"satisfice": [{"metric": "accuracy", "split": "folds", "min": 0.1}]}
 OLD = on_rows("old", dev=0.8, test=0.8)
 GOOD = on_rows("good", dev=0.9, test=0.91)
 FAIR = on_rows("fair", dev=0.85, test=0.95)
@@ -38,7 +39,7 @@ def test_f1_chooses_until_a_runtime_limit_rules_out(cli, write):
             f"{name}.json",
             reporting(name, precision=p, recall=r, f1=2 * p * r / (p + r), runtime=time),
         )
-    policy = {"optimize": {"metric": "reported.f1"}}
+    policy = {"optimize": {"metric": "reported.f1", "min": 0.9}}
     command = ["select", "A.json", "B.json", "--policy", "policy.json", "--report", "out.json"]
     write("policy.json", policy)
     assert cli(*command).returncode == 0
@@ -125,7 +126,7 @@ def test_ties_break_by_name_whatever_the_order_or_the_rounding(order):
         on_folds("a", [0.3, 0.2, 0.1]),
         on_folds("b", [0.2] * 3),
     ]
-    assert names(select([models[i] for i in order], FOLDS)) == ["a", "b", "c"]
+    assert names(select([models[i] for i in order], FLOORED)) == ["a", "b", "c"]
 
 
 def test_lower_is_better_and_a_named_goal_is_inherited(write):
@@ -310,7 +311,7 @@ def test_a_verdict_that_turns_into_an_error_loses_its_winner():
     ],
 )
 def test_heavy_libraries_stay_unloaded(write, arguments, heavy):
-    write("p.json", FOLDS)
+    write("p.json", FLOORED)
     for name, scores in {"a": [0.9, 0.7], "b": [0.8, 0.75]}.items():
         write(
             f"{name}.json",
@@ -321,3 +322,19 @@ def test_heavy_libraries_stay_unloaded(write, arguments, heavy):
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "click" in loaded
     assert not loaded & heavy
+
+
+def test_candidates_can_come_from_a_one_file_plugins_store(write):
+    plugin = """
+        from gatekeeper.api import Fetched, Store, hookimpl
+
+        def fetch(uri):
+            return Fetched(uri, {"name": uri[-1], "metrics": {"f1": int(uri[-1]) / 10}})
+
+        @hookimpl
+        def gatekeeper_stores():
+            return [Store("shelf", fetch)]
+    """
+    policy = {"optimize": {"metric": "reported.f1", "min": 0.5}}
+    found = select(["shelf:/7", "shelf:/8"], policy, plugins=[write("shelf.py", plugin)])
+    assert found.winner == "8"
