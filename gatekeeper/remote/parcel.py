@@ -32,7 +32,7 @@ class Parcel:
     """Every path that the candidate names."""
     files: dict[str, Path] = field(default_factory=dict)
     absent: list[str] = field(default_factory=list)
-    """The server says so only if a rule reads one, as a local run does."""
+    """Folders of parts that hold no file. The server refuses them."""
     model_files: list[Input] = field(default_factory=list)
     model_fault: GatekeeperError | None = None
     """As in a local run, a model that cannot be read stops a promotion, but not a check."""

@@ -11,6 +11,7 @@ from gatekeeper.report.summary import (
     headings,
     headline,
     needs_words,
+    notes,
     row_of,
     visible,
 )
@@ -26,7 +27,7 @@ def render(verdict: Verdict) -> str:
     if verdict.rules:
         parts.append(_table(*map(astuple, [headings(verdict), *map(row_of, verdict.rules)])))
     words = [f"{rule.id}: {rule.message} {rule.advice or ''}" for rule in needs_words(verdict)]
-    words += [*(error.message for error in verdict.errors), *verdict.notes]
+    words += [*(error.message for error in verdict.errors), *notes(verdict)]
     words += describe_weakened(verdict)
     return "".join(parts) + _paragraphs([*words, *describe_allowed(verdict)])
 

@@ -200,7 +200,7 @@ def test_with_no_dataset_probes_take_rows_from_the_predictions(gate, refused, mo
         ({}, "either 'path' or 'python'"),
         ({"python": "m.py"}, "FILE.py:FUNCTION"),
         ({"python": "m.py:lode"}, "has no function 'lode'"),
-        ({"path": "absent.onnx"}, "there is no file absent.onnx"),
+        ({"path": "absent.onnx"}, "absent.onnx: there is no such file"),
         ({"path": "test.csv"}, "no runner reads 'test.csv'"),
         ({"python": "m.py:load", "feature": ["x"]}, "Did you mean 'features'?"),
         ({"python": "m.py:load", "features": ["y"]}, "there is no column 'y'"),

@@ -33,6 +33,7 @@ NEEDS = {
     "POST /v1/submissions": ("submitter", 400),
     "POST /v1/promotions": ("approver", 400),
     "POST /v1/submissions/{id}/approval": ("approver", 404),
+    "POST /v1/rescores": ("approver", 400),
     "POST /v1/rollbacks": ("approver", 422),
 }
 

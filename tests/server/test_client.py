@@ -130,8 +130,8 @@ def test_a_bare_table_and_its_faults(gate, submit, write):
         assert [each.path for each in set(remote.inputs) & set(local.inputs)] == [path]
     short = submit(gate, write("out/short.csv", table(7).drop("label")[:150]))
     assert (short.verdict, short.errors[0].file) == ("error", "out/short.csv")
-    absent = submit(gate, write("m.json", {"name": "absent", "predictions": "none.csv"}))
-    assert absent.errors[0].message.startswith("none.csv: there is no such file")
+    with pytest.raises(gatekeeper.GatekeeperError, match=r"none\.csv: there is no such file"):
+        submit(gate, write("m.json", {"name": "absent", "predictions": "none.csv"}))
 
 
 def test_json_tables_and_text_parts_get_the_local_verdict(gate, submit, write):
@@ -163,7 +163,8 @@ def test_the_model_stays_here_and_its_digest_is_the_local_ledgers(gate, submit, 
     unrun = submit(gate, write("bare.json", {"name": name, "model": own}))
     assert (unrun.verdict, "never runs a model" in unrun.notes[-1]) == ("error", True)
     Path("model.onnx").unlink()
-    assert "No digest of the model" in submit(gate, "m.json").notes[-1]
+    with pytest.raises(gatekeeper.GatekeeperError, match="no such file"):
+        submit(gate, "m.json")
 
 
 def test_the_commands(gate, cli, write, name):

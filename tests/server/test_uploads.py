@@ -30,8 +30,8 @@ def test_a_path_in_a_manifest_is_never_opened(gate, name, key):
 def test_a_path_said_to_be_absent_is_not_looked_for(gate, name):
     labels = str(gate.policies / "test.csv")
     manifest = {"name": name, "predictions": labels, "columns": {"prediction": "label"}}
-    verdict = gate.send(manifest, {}, absent=labels).json()
-    assert (verdict["verdict"], "no such file" in str(verdict["errors"])) == ("error", True)
+    refused = gate.send(manifest, {}, absent=labels)
+    assert (refused.status_code, "no such file" in refused.text) == (422, True)
 
 
 def test_a_model_is_never_run(gate, name, tmp_path):

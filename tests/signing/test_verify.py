@@ -46,7 +46,7 @@ def test_the_envelope_holds_without_our_code(sign):
 
 
 def test_only_the_judged_bytes_and_the_right_key_verify(sign, verify):
-    assert "The model was not run on 'test'" in sign().stdout
+    assert sign().returncode == 0
     shutil.copy("model.joblib", "deployed.bin")
     assert json.loads(verify("deployed.bin", "--format", "json").stdout)["verified"]
     generate(Path("other.key"))
