@@ -115,6 +115,8 @@ def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
         "role": lambda: aligned.model.role,
         "split": lambda: split.name,
     }
+    if split.task == "regression" and aligned.settings.columns.label_name == "score":
+        del readers["y_score"]  # the labels only share that role's default name
     if classifies:
         readers["classes"] = lambda: split.classes.names
     if labelled:
