@@ -140,7 +140,8 @@ def test_grouped_regression_with_no_ids(run, project):
         Ridge(), x[:, None], y, groups=user, cv=folds, scoring="neg_mean_absolute_error"
     )
     assert scores("model-1", "mae") == pytest.approx(expected)
-    assert run("select", "out/model-1.json", "--policy", "policy.json").code == 0
+    # These features do not predict the label, so the model is judged but does not beat trivial.
+    assert run("select", "out/model-1.json", "--policy", "policy.json").code == 1
 
 
 def test_grouped_classes_with_weights_and_a_threshold(run, project):
