@@ -66,7 +66,7 @@ def answer(
     except Exception as error:
         known = as_error(error)
         if format_name == "json":
-            errors = [{"message": masked(str(fault))} for fault in known.faults]
+            errors = [{"code": fault.code, "message": masked(str(fault))} for fault in known.faults]
             echo(json.dumps({"errors": errors}, indent=2))
         raise known from None
     show(json.dumps(found, indent=2) if format_name == "json" else as_text(found))

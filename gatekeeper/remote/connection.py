@@ -170,12 +170,16 @@ class Server:
 
 
 def _fault(
-    message: object = "The server refused.", file: object = None, line: object = None
+    message: object = "The server refused.",
+    file: object = None,
+    line: object = None,
+    code: object = None,
 ) -> Fault:
     """The message already starts with its place."""
+    kind = code if isinstance(code, str) else Fault.code
     place = (
         Fault("", file, line if isinstance(line, int) else None) if isinstance(file, str) else None
     )
     if place and str(message).startswith(str(place)):
-        return Fault(str(message).removeprefix(str(place)), place.file, place.line)
-    return Fault(str(message))
+        return Fault(str(message).removeprefix(str(place)), place.file, place.line, kind)
+    return Fault(str(message), code=kind)

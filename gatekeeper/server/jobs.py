@@ -58,7 +58,7 @@ class Reply(BaseModel):
     """For a rescore, its record, in place of a verdict."""
     repeated: bool = False
     """A retry overtook this request, and has been counted."""
-    faults: list[tuple[str, str | None, int | None]] = []
+    faults: list[tuple[str, str | None, int | None, str]] = []
     log: str | None = None
     """For the operator alone."""
 

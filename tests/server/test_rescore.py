@@ -15,7 +15,8 @@ def test_an_approver_rescores_the_champion_on_a_new_window(tmp_path, write, cli)
         assert [error["code"] for error in stale["errors"]] == ["stale_champion"]
         sent = {"to": "rescores", "policy": "prod"}
         assert gate.submit("churn", 1, 160, **sent).status_code == 403
-        assert gate.submit("churn", 2, 160, "approver", **sent).status_code == 422
+        other = gate.submit("churn", 2, 160, "approver", **sent)
+        assert (other.status_code, other.json()["errors"][0]["code"]) == (422, "not_the_champion")
         write("new.csv", predictions(160).decode())
         write("m.json", {"name": "churn", "version": 1, "predictions": "new.csv"})
         asked = ("rescore", "m.json", "--policy", "prod", "--server", gate.url)

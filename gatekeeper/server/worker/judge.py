@@ -111,5 +111,7 @@ class Judge:
 
 
 def _reply(refusal: Refusal, log: str | None = None) -> Reply:
-    faults = [(encodable(f.cause), f.file and encodable(f.file), f.line) for f in refusal.faults]
+    faults = [
+        (encodable(f.cause), f.file and encodable(f.file), f.line, f.code) for f in refusal.faults
+    ]
     return Reply(status=refusal.status, faults=faults, log=log and encodable(log))

@@ -33,7 +33,8 @@ class Names:
         return re.sub("|".join(map(re.escape, paths)), lambda found: self._shown[found[0]], text)
 
     def in_fault(self, fault: Fault) -> Fault:
-        return Fault(self.in_text(fault.cause), fault.file and self.in_text(fault.file), fault.line)
+        file = fault.file and self.in_text(fault.file)
+        return Fault(self.in_text(fault.cause), file, fault.line, fault.code)
 
     def in_verdict(self, verdict: V) -> V:
         def renamed(part: Any, *keys: str) -> Any:
