@@ -9,6 +9,8 @@ from gatekeeper.policy.load import Policy
 from gatekeeper.policy.metric_rule import Computed, MetricRule, bind
 from gatekeeper.policy.rule import Draft
 
+TEST = "test"
+
 
 def optimizing(policy: Policy) -> MetricRule:
     """The policy's `optimize` rule, or else its nearest parent's, whatever its id."""
@@ -52,3 +54,23 @@ def on_rows(rule: MetricRule, policy: Policy, split: str) -> MetricRule:
     raise_faults(draft.faults)
     assert bound is not None
     return bound
+
+
+def move_test_rules(policy: Policy, split: str) -> Policy:
+    """Return a policy of only the `optimize` and `satisfice` rules on test, moved onto `split`.
+
+    They keep their ids, so their waivers still apply. The policy that is returned has no test
+    dataset and no limit on tries, so judging it can neither read nor use up the test set.
+    """
+    settings = policy.settings
+    rules = tuple(
+        on_splits(rule, (split,))
+        for rule in policy.rules
+        if isinstance(rule, MetricRule) and TEST in rule.splits
+    )
+    update: dict[str, object] = {
+        "datasets": {name: table for name, table in settings.datasets.items() if name != TEST},
+        "probes": settings.probes.model_copy(update={"split": split}),
+        "max_test_uses": None,
+    }
+    return replace(policy, settings=settings.model_copy(update=update), rules=rules)
