@@ -104,6 +104,8 @@ class SealedRun(Run):
         return result.model_copy(update=update | {"advice": None, "cautions": []})
 
     def _safe(self, error: GatekeeperError, rule: Rule, judge: Judge) -> GatekeeperError:
+        if all(fault.code == "stale_champion" for fault in error.faults):
+            return error  # it quotes no row, and rewording would read the withheld predictions
         if redaction.is_plugin_failure(error):
             # Whether a plugin fails may depend on the labels, so that too is an answer.
             self.custody.measured |= {split for _, _, split in measurings(rule)}
