@@ -29,13 +29,14 @@ def bind_to_model(run: Run, verdict: Verdict) -> Verdict:
 
 
 def _expect_candidate_read(run: Run) -> None:
+    """Unlike `find_unchecked`, this refuses a waived or failed check of the data too."""
     of_data = (DriftRule, LeakageRule, StratificationRule)
     only_data = all(isinstance(rule, of_data) for rule in run.policy.rules)
     if run.candidate and only_data and not run.sources.splits_read(run.candidate):
         raise GatekeeperError(
             f"The policy checks only its datasets and never read {quoted(run.candidate.identity)}, "
             "so it cannot promote or sign it. Add a rule under 'optimize' or 'satisfice'.",
-            code="candidate_not_read",
+            code="nothing_checked",
         )
 
 

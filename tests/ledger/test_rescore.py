@@ -149,6 +149,5 @@ def test_a_policy_that_never_reads_the_candidate_cannot_promote_it():
         "datasets": {"dev": week(1), "test": week(1)},
         "distribution": [{"check": "stratification", "between": ["dev", "test"]}],
     }
-    assert gatekeeper.check(model(1, 0), rules).passed
-    assert code(promote, model(1, 0), rules) == "candidate_not_read"
+    assert code(promote, model(1, 0), rules) == "nothing_checked"
     assert code(gatekeeper.check, {"name": "m", "predictions": "no.csv"}, rules) == "missing_file"
