@@ -139,7 +139,9 @@ def describe_weakened(verdict: Verdict) -> list[str]:
         changes.setdefault(each.parent, []).append(
             said if each.was else f"{subject} adds {each.now}"
         )
-    return [f"Weakened from {parent}: {'; '.join(said)}." for parent, said in changes.items()]
+    return [
+        f"Possibly weakened from {parent}: {'; '.join(said)}." for parent, said in changes.items()
+    ]
 
 
 def _recorded(verdict: Verdict) -> list[str]:

@@ -73,5 +73,5 @@ def test_the_verdict_and_every_report_show_it(write):
         {"parent": "parent.json", "rule": "floor", "key": "min", "was": "0.9", "now": "0.1"}
     ]
     for name in ("text", "markdown", "junit", "github", "html"):
-        assert "Weakened from" in render(verdict, name)
-    assert "Weakened from" in verdict._repr_html_()
+        assert "weakened from" in render(verdict, name)
+    assert "weakened from" in verdict._repr_html_()
