@@ -1,6 +1,7 @@
 """Applies a policy's waivers to the rules that did not hold."""
 
 from gatekeeper.engine.run import Run
+from gatekeeper.names import is_same_name
 from gatekeeper.policy.waivers import has_expired, last_moment
 from gatekeeper.verdict import RuleResult, Waiver
 
@@ -13,7 +14,8 @@ def waived(result: RuleResult, run: Run, rule_id: str | None = None) -> RuleResu
     fitting = [
         waiver
         for waiver in run.policy.settings.waivers
-        if (waiver.rule, waiver.candidate) == (rule_id or result.id, manifest.name)
+        if waiver.rule == (rule_id or result.id)
+        and is_same_name(waiver.candidate, manifest.name)
         and waiver.version in (None, manifest.version)
     ]
     if not fitting:

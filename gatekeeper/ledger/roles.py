@@ -1,6 +1,5 @@
-"""The roles of a server's tokens, and what makes two tokens one person's."""
+"""The roles of a server's tokens."""
 
-import unicodedata
 from typing import Literal
 
 from gatekeeper.errors import quoted
@@ -12,8 +11,3 @@ ROLES: tuple[Role, ...] = ("reader", "submitter", "approver")
 
 def wrong_role(name: str, role: Role, needed: Role) -> str:
     return f"The token of {quoted(name)} has the role {role}, and this needs the role {needed}."
-
-
-def person_of(name: str) -> str:
-    """Case and spacing do not make a second person."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())

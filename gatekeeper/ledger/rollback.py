@@ -32,7 +32,7 @@ def roll_back(
         if to is None and current["replaces"] is None:
             raise GatekeeperError(f"{quoted(name)} has no earlier champion to go back to.")
         target = writer.linked(current["replaces"]) if to is None else writer.get(to)
-        if target is None or (target["kind"], target["name"]) != ("promotion", name):
+        if target is None or (target["kind"], target["name"]) != ("promotion", current["name"]):
             raise GatekeeperError(
                 f"Record {to} is not a promotion of {quoted(name)}. See `gatekeeper history`."
             )

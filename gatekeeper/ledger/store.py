@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
+from gatekeeper.errors import GatekeeperError, listing, quoted
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.database import Database, Unavailable
 from gatekeeper.ledger.provenance import Provenance
@@ -22,8 +23,11 @@ from gatekeeper.ledger.records import (
     sha256_of,
 )
 from gatekeeper.ledger.tables import head, records, uses
+from gatekeeper.names import fold_name
 
 LARGEST_ID = 2**63 - 1
+_NAMES: dict[str, str] = {}
+"""Each model name that this process has read, by its key. A key is a digest, so none goes stale."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,34 @@ class Ledger:
 class Reader:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name = connection, name
+        self._spellings: dict[str, list[str]] | None = None
+
+    def resolve_name(self, name: str) -> str:
+        """Return the spelling under which the ledger keeps this model.
+
+        Names that differ only by case, spacing or invisible characters are one model. Older
+        ledgers may have a champion under several of them, and each then keeps its exact name.
+        """
+        spellings = self._find_spellings(name)
+        if len(spellings) < 2:
+            return spellings[0] if spellings else name
+        promoted = [each for each in spellings if self._is_promoted(each)]
+        if name in promoted:
+            return name
+        if len(promoted) > 1:
+            raise GatekeeperError(
+                f"The name {quoted(name)} could mean any of {listing(promoted)}, which each have a "
+                "champion. Spell it exactly as one of them.",
+                code="ambiguous_name",
+            )
+        return (promoted or spellings)[0]
+
+    def find_name_keys(self, name: str) -> list[str]:
+        """Return the key of each spelling under which this model has records."""
+        spellings = self._find_spellings(name)
+        if len(spellings) > 1 and sum(map(self._is_promoted, spellings)) > 1:
+            spellings = [name if name in spellings else self.resolve_name(name)]
+        return [name_key(each) for each in spellings or [name]]
 
     def get(self, number: int) -> Record | None:
         found = self._latest(1, records.c.id == number) if 0 < number <= LARGEST_ID else []
@@ -67,7 +99,7 @@ class Reader:
         self, name: str, most: int, before: int = LARGEST_ID, kind: Kind | None = None
     ) -> list[Record]:
         """Newest first."""
-        named = records.c.name_key == name_key(name)
+        named = records.c.name_key.in_(self.find_name_keys(name))
         of_kind = [] if kind is None else [records.c.kind == kind]
         return self._latest(most, named, records.c.id < before, *of_kind)
 
@@ -117,6 +149,26 @@ class Reader:
             "restore a backup."
         )
 
+    def _is_promoted(self, spelling: str) -> bool:
+        named = records.c.name_key == name_key(spelling)
+        return bool(self._latest(1, named, records.c.kind == "promotion"))
+
+    def _find_spellings(self, name: str) -> list[str]:
+        if self._spellings is None:
+            # Step through the index from key to key. DISTINCT would read every record's entry.
+            keys = select(func.min(records.c.name_key).label("key")).cte(recursive=True)
+            following = select(func.min(records.c.name_key)).where(records.c.name_key > keys.c.key)
+            keys = keys.union_all(
+                select(following.scalar_subquery()).where(keys.c.key.is_not(None))
+            )
+            self._spellings = {}
+            for key in self.connection.scalars(select(keys.c.key)).all():
+                if key not in (None, name_key(None)):
+                    if key not in _NAMES:
+                        _NAMES[key] = self._latest(1, records.c.name_key == key)[0]["name"]
+                    self._spellings.setdefault(fold_name(_NAMES[key]), []).append(_NAMES[key])
+        return self._spellings.get(fold_name(name), [])
+
     def _latest(self, most: int, *conditions: ColumnElement[bool]) -> list[Record]:
         query = select(records).where(*conditions).order_by(records.c.id.desc()).limit(most)
         return [
@@ -132,9 +184,11 @@ class Writer(Reader):
 
     def append(self, kind: Kind, name: str | None, content: Mapping[str, Any]) -> Record:
         last, previous = self.end()
+        name = name and self.resolve_name(name)
         row, record = sealed(last + 1, previous, kind, name, {**content, **asdict(self._who)})
         self.connection.execute(insert(records), row)
         self.connection.execute(update(head).values(record=record.id, hash=record.hash))
+        self._spellings = None
         return record
 
     def use(self, test_set: str, candidate: str) -> tuple[int, int]:

@@ -4,15 +4,16 @@ Such a record has `submission`: `content`, a digest of the whole candidate, and 
 its name and its predictions on the test sets, whatever their format and order.
 """
 
+import unicodedata
 from functools import cache
 from typing import Any
 
 from sqlalchemy import Select, and_, case, exists, false, func, insert, or_, select
 
 from gatekeeper.ledger.records import Record, digest_of, name_key
-from gatekeeper.ledger.roles import person_of
 from gatekeeper.ledger.store import LARGEST_ID, Reader, Writer
 from gatekeeper.ledger.tables import records, submissions
+from gatekeeper.names import is_same_name
 
 _WAITING, _CLOSED = "waiting", "closed"
 _UNJUDGED = "unjudged"
@@ -43,18 +44,19 @@ def row_of(record: Record) -> dict[str, Any] | None:
 
 def first_by_another(reader: Reader, content: str, name: str) -> Record | None:
     """The earliest submission of this very candidate by someone other than `name`."""
-    same = (submissions.c.content == content, submissions.c.person != _person(name))
-    query = select(submissions.c.record).where(*same).order_by(submissions.c.record).limit(1)
-    number = reader.connection.scalar(query)
-    return None if number is None else reader.linked(number)
+    first = func.min(submissions.c.record)
+    query = select(first).where(submissions.c.content == content).group_by(submissions.c.person)
+    found = map(reader.linked, reader.connection.scalars(query.order_by(first)).all())
+    return next((each for each in found if not is_same_name(each["submitted_by"], name)), None)
 
 
 def is_own(reader: Reader, record: Record, name: str) -> bool:
     """Whether `name` made this submission, or was the first to submit its predictions."""
     marks = record["submission"]
     same = or_(submissions.c.content == marks["content"], submissions.c.answers == marks["answers"])
-    first = select(submissions.c.person).where(same).order_by(submissions.c.record).limit(1)
-    return _person(name) in (_person(record["submitted_by"]), reader.connection.scalar(first))
+    first = reader.connection.scalar(select(func.min(submissions.c.record)).where(same))
+    own = [record] if first is None else [record, reader.linked(first)]
+    return any(is_same_name(each["submitted_by"], name) for each in own)
 
 
 def waiting(
@@ -67,7 +69,7 @@ def waiting(
         champion = reader.champion(name)
         return champion and champion.promotion.body.get("submission", {}).get("content")
 
-    passes = _open_passes(name)
+    passes = _open_passes(None if name is None else reader.find_name_keys(name))
     found: list[Record] = []
     while room := most - len(found):
         query = passes.where(submissions.c.record < before).limit(room)
@@ -86,15 +88,15 @@ def is_waiting(reader: Reader, record: Record) -> bool:
     return [each.id for each in waiting(reader, 1, record["name"], record.id + 1)] == [record.id]
 
 
-def _open_passes(name: str | None) -> Select[Any]:
+def _open_passes(name_keys: list[str] | None) -> Select[Any]:
     """Of a candidate's passes under one policy, the first that nothing has closed since."""
     this, other = submissions.c, submissions.alias().c
     changes = select(records.c.name_key, func.max(records.c.id).label("since"))
     changes = changes.where(records.c.kind.in_(("promotion", "rollback")))
     query = select(this.record).where(this.state == _WAITING)
-    if name is not None:
-        changes = changes.where(records.c.name_key == name_key(name))
-        query = query.where(this.name_key == name_key(name))
+    if name_keys is not None:
+        changes = changes.where(records.c.name_key.in_(name_keys))
+        query = query.where(this.name_key.in_(name_keys))
     changed = changes.group_by(records.c.name_key).subquery()
     since = func.coalesce(changed.c.since, 0)
     alike = (other.content == this.content, other.policy_key == this.policy_key)
@@ -114,4 +116,5 @@ def _open_passes(name: str | None) -> Select[Any]:
 
 
 def _person(name: str) -> str:
-    return digest_of(person_of(name))
+    """Return the stored key of a submitter. Ledgers are verified against it, so it is fixed."""
+    return digest_of("".join(unicodedata.normalize("NFKC", name).casefold().split()))

@@ -8,9 +8,9 @@ from sqlalchemy import insert, select
 
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.ledger.records import canonical, digest_of
-from gatekeeper.ledger.roles import person_of
 from gatekeeper.ledger.store import Reader, Writer
 from gatekeeper.ledger.tables import tickets
+from gatekeeper.names import fold_name
 
 
 class KeyReused(GatekeeperError):
@@ -25,7 +25,7 @@ class Ticket:
     @classmethod
     def of(cls, name: str, key: str | None, request: object) -> "Ticket | None":
         """A key is its sender's own, so nobody can fetch or block another's answer with it."""
-        return cls(digest_of([person_of(name), key]), digest_of(request)) if key else None
+        return cls(digest_of([fold_name(name), key]), digest_of(request)) if key else None
 
     def receipt(self, reader: Reader) -> dict[str, Any] | None:
         """What was stored when this request was answered, if it has been."""

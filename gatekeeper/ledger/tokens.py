@@ -10,9 +10,10 @@ from sqlalchemy import insert, select, update
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import Record, sha256_of
-from gatekeeper.ledger.roles import ROLES, Role, person_of
+from gatekeeper.ledger.roles import ROLES, Role
 from gatekeeper.ledger.store import Ledger, Reader
 from gatekeeper.ledger.tables import tokens
+from gatekeeper.names import fold_name, is_same_name
 
 PREFIX = "gk_"
 _LONGEST_NAME = 100
@@ -34,7 +35,8 @@ class Holder:
 def create(ledger: Ledger, name: str, role: Role, who: Provenance) -> tuple[str, Holder]:
     """The token, which cannot be had again."""
     name = " ".join(name.split())
-    if not name.isprintable() or not 0 < len(name) <= _LONGEST_NAME or name.isdecimal():
+    is_visible = name.isprintable() and fold_name(name)
+    if not is_visible or len(name) > _LONGEST_NAME or name.isdecimal():
         raise GatekeeperError(
             f"A token's name is 1 to {_LONGEST_NAME} printable characters, and not only digits. "
             "Name the person or the job that will hold it."
@@ -74,7 +76,7 @@ def revoke(ledger: Ledger, which: str, who: Provenance) -> list[dict[str, Any]]:
             for holder in [_holder(writer.linked(row.record))]
             if which == str(holder.id)
             or sha256_of(which) == row.sha256
-            or person_of(which) == person_of(holder.name)
+            or is_same_name(which, holder.name)
         ]
         if not found:
             named = "such token" if PREFIX in which else f"token {quoted(which)}"

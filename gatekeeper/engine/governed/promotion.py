@@ -91,7 +91,8 @@ def _judged(
     except GatekeeperError as error:
         return session.refused(Verdict(verdict="error", candidate=who), error)
     unnamed = run.baseline is None and not run.trivial and run.champion_of is None
-    if unnamed or run.champion_of in ("", who.name):
+    followed = session.champion(run.champion_of) if run.champion_of else None
+    if unnamed or run.champion_of == "" or (followed and followed.promotion.id == promotion.id):
         return session.judged(judge_run, champion)
     if run.baseline and snapshot_of(run.baseline, run).parts.items() <= promotion["parts"].items():
         return session.judged(judge_run, champion)

@@ -4,6 +4,7 @@ from gatekeeper.errors import quoted
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
+from gatekeeper.names import is_same_name
 from gatekeeper.policy.load import Policy
 from gatekeeper.policy.schema import champion_named
 from gatekeeper.server.jobs import Job
@@ -17,12 +18,13 @@ def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: Reader) ->
     own, followed = policy.settings.baseline, _followed(policy)
     if job.baseline is None or job.baseline == own:
         return
-    if job.baseline == "ledger" and (job.promote or followed in ("", name) or own == "trivial"):
+    follows_own = followed is not None and (not followed or is_same_name(followed, name))
+    if job.baseline == "ledger" and (job.promote or follows_own or own == "trivial"):
         return
     if job.baseline == "ledger" or followed is None:
         raise Refusal(403, f"The policy {quoted(job.policy)} sets the baseline. Leave it out.")
     # A promotion compares with its own champion or refuses, and a re-run of it must be harmless.
-    left_to_promote = job.promote and followed in ("", name)
+    left_to_promote = job.promote and follows_own
     if not left_to_promote and reader.champion(followed or name):
         raise Refusal(
             403,
