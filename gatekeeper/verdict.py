@@ -124,7 +124,10 @@ class Use(Record):
     candidate: str = Field(description="A digest of the candidate's predictions for them.")
     position: int = Field(description="Where this candidate came among the distinct ones.")
     count: int
-    risk: float = Field(description="The chance of a lucky pass in that many independent tries.")
+    risk: float = Field(description="The chance of a lucky pass in the tries so far.")
+    try_number: int | None = Field(
+        None, description="Which try this is since the last promotion. It sets the confidence."
+    )
 
 
 class Receipt(Record):
@@ -152,7 +155,7 @@ class Verdict(Record):
     verdict: Literal["pass", "fail", "error"]
     candidate: Identity | None = None
     baseline: Identity | None = None
-    confidence: float | None = None
+    confidence: float | None = Field(None, description="The level used. Later tries raise it.")
     machine: dict[str, str | int] | None = Field(None, description="Where the probes ran.")
     predictions: Literal["reproduced", "claimed"] | None = Field(
         None,

@@ -7,6 +7,7 @@ import click
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.candidate import Request, candidate_options
 from gatekeeper.cli.judging import JudgingCommand
+from gatekeeper.errors import GatekeeperError
 
 if TYPE_CHECKING:
     from gatekeeper.engine.run import Run
@@ -16,12 +17,20 @@ if TYPE_CHECKING:
 @click.command(cls=JudgingCommand)
 @click.argument("candidate", required=False, type=click.Path(readable=False))
 @candidate_options
-def check(**options: Any) -> int:
+@click.option(
+    "--on",
+    metavar="SPLIT",
+    help="Judge the test rules on this split, such as dev. It uses no try, and cannot sign.",
+)
+def check(on: str | None, **options: Any) -> int:
     """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
 
     def locally(run: "Run", attestation: Attestation | None) -> "Verdict":
         from gatekeeper.engine.gate import decide
 
-        return attestation.around(decide, run) if attestation else decide(run)
+        if attestation and on is not None:
+            cause = "A rehearsal decides nothing, so it cannot be signed. Leave out --on or --sign."
+            raise GatekeeperError(cause, code="rehearsal_not_signed")
+        return attestation.around(decide, run) if attestation else decide(run, on)
 
-    return Request(**options).answered(locally, promote=False)
+    return Request(**options).answered(locally, promote=False, on=on)

@@ -21,6 +21,7 @@ _INSTEAD = {
     "ledger": "The server keeps the ledger.",
     "plugin": "The server loads only the plugins that its policies name.",
     **dict.fromkeys(("sign", "attestation"), "This machine cannot vouch for the server's run."),
+    "on": "Submit the candidate, or rehearse against a copy of the policy.",
     "alias": "The server does not reach a registry.",
 }
 

@@ -1,6 +1,7 @@
 """The gate from end to end: read the policy and the manifests, judge each rule, give a verdict."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,15 +50,16 @@ def check(
     *,
     plugins: Iterable[Any] = (),
     ledger: object = None,
+    on: str | None = None,
 ) -> Verdict:
     """Judge a candidate. Each argument is a path, a dict of the same shape, or a data frame.
 
     `baseline` overrides the policy's, and `plugins` are paths of one-file plugins. `ledger` is a
-    path or URL in which to record the verdict. Raises `GatekeeperError` if the gate could not
-    judge.
+    path or URL in which to record the verdict. `on="dev"` judges the test rules on that split
+    instead, and uses no try. Raises `GatekeeperError` if the gate could not judge.
     """
     run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return raise_errors(decide(run))
+    return raise_errors(decide(run, on))
 
 
 def raise_errors(verdict: V) -> V:
@@ -88,8 +90,14 @@ def prepare(
     )
 
 
-def decide(run: Run) -> Verdict:
-    """The verdict, recorded if the run has a ledger."""
+def decide(run: Run, on: str | None = None) -> Verdict:
+    """Return the verdict, recorded if the run has a ledger, or else a rehearsal `on` a split."""
+    if on is not None:
+        from gatekeeper.engine.rehearsal import as_rehearsal
+
+        run = as_rehearsal(run, on)
+        if run.champion_of is None:
+            return judge_run(run)
     if not run.needs_ledger:
         return judge_run(run)
     from gatekeeper.engine.governed.session import recorded
@@ -113,7 +121,9 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
                 faults += error.faults
                 run.results.append(_errored(rule, error))
     # Only now, since a waiver excuses a rule but does not change what later rules learn from it.
-    results = [waived(result, run, aliases.get(result.id)) for result in run.results]
+    results = [
+        run.amend(r, partial(waived, run=run, rule_id=aliases.get(r.id))) for r in run.results
+    ]
     faults += find_unchecked(run, results)
     verdict = Verdict(
         verdict="error" if faults else outcome(results),

@@ -1,6 +1,7 @@
 """Judges the chain from the target to live data, and says what each broken link points to."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -64,8 +65,8 @@ def judge(rule: GeneralizationRule, run: Run) -> list[RuleResult]:
             earlier = splits[link.earlier].value
             gap = averaged([_transformed(later, 2), _transformed(splits[link.earlier], -2)])
         compared = replace(later, baseline=earlier, change=gap.own, reasons=gap.reasons)
-        judged = result.judge(link.rule, [compared], run.policy.settings.confidence)
-        results.append(_explained(judged, link, gap, run))
+        judged = run.judge_at_level(partial(result.judge, link.rule, [compared]))
+        results.append(run.amend(judged, partial(_explained, link=link, gap=gap, run=run)))
     return results
 
 

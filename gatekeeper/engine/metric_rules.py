@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -51,7 +52,7 @@ def judge_metric_rule(rule: MetricRule, run: Run) -> list[RuleResult]:
         if isinstance(rule.source, Computed):
             _expect_distinct(rule, candidate, run)
         splits = [averaged(splits)]
-    return [judge(rule, splits, run.policy.settings.confidence)]
+    return [run.judge_at_level(partial(judge, rule, splits))]
 
 
 def _reported(rule: MetricRule, source: Reported, candidate: Model, run: Run) -> Measured:

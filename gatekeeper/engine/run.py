@@ -56,14 +56,42 @@ class Run:
     """Set in a sealed run."""
     ships: bool = False
     """The verdict will promote the candidate, or be signed."""
+    rehearsal: str | None = None
+    """The split that the test rules were moved onto, if they were. Nothing is then recorded."""
+    rejudges: dict[tuple[str, str], Callable[[float], RuleResult]] = field(default_factory=dict)
+    """For each result that a later try must earn on more evidence: how to judge it at a level."""
 
     def __post_init__(self) -> None:
         self.sources.registry = self.policy.registry
 
     @property
     def needs_ledger(self) -> bool:
-        limited = self.policy.settings.max_test_uses is not None
-        return self.ledger.named or self.champion_of is not None or limited
+        settings = self.policy.settings
+        counts = settings.max_test_uses is not None or settings.retries == "corrected"
+        return self.ledger.named or self.champion_of is not None or counts
+
+    @staticmethod
+    def key_of(result: RuleResult) -> tuple[str, str]:
+        """Return a result's key in `rejudges`. One rule may be judged on several splits."""
+        return result.id, str(result.split)
+
+    def judge_at_level(self, judge: Callable[[float], RuleResult]) -> RuleResult:
+        """Return `judge`'s result at the policy's confidence, and keep `judge` for a later try.
+
+        Wider intervals refute less, so an `unrefuted` rule stays at the policy's level.
+        """
+        result = judge(self.policy.settings.confidence)
+        if "unrefuted" in result.cautions:
+            self.rejudges.pop(self.key_of(result), None)
+        else:
+            self.rejudges[self.key_of(result)] = judge
+        return result
+
+    def amend(self, result: RuleResult, change: Callable[[RuleResult], RuleResult]) -> RuleResult:
+        """Return `change(result)`, and make the same change whenever it is judged again."""
+        if judge := self.rejudges.get(self.key_of(result)):
+            self.rejudges[self.key_of(result)] = lambda level: change(judge(level))
+        return change(result)
 
     @property
     def baseline_identity(self) -> Identity | None:

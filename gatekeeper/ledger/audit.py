@@ -42,7 +42,7 @@ def audit(ledger: Ledger, anchor: str | None = None) -> Audit:
                 if number == last + 1 and record.body.get("previous") != found.head:
                     found.problems.append(f"Record {number} does not follow from record {last}.")
                 files |= dict.fromkeys(record.body.get("files", {}).values(), number)
-                listed = record.body.get("uses", ())
+                listed = [*record.body.get("uses", ()), *record.body.get("tries", ())]
                 counted |= {(use["test_set"], use["candidate"], use["position"]) for use in listed}
                 of_tokens += [record] * (record["kind"] == "token")
                 if indexed := submissions.row_of(record):

@@ -191,6 +191,7 @@ class Settings(Section):
     plugins: Files = ()
     waivers: tuple[WaiverKeys, ...] = ()
     max_test_uses: Count | None = None
+    retries: Literal["corrected", "uncorrected"] | None = None
     allow: Names | None = None
 
 

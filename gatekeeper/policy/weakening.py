@@ -74,6 +74,8 @@ def _compare_settings(parent: Terms, child: Terms) -> Iterator[tuple[str, Any, A
             yield from ((key, None, each) for each in new or () if each not in (old or ()))
         elif key in _NOT_TERMS or (old is None and (key in _BLANKS or key.startswith("datasets."))):
             continue
+        elif key == "retries":
+            yield from [(key, old, new)] if new == "uncorrected" else []
         elif not _is_tighter(key, old, new) or (key == "confidence" and refutes):
             yield key, old, new
 

@@ -19,6 +19,7 @@ GLOSSARY = {
     "reason": "Why the rule is waived.",
     "approved_by": "Who allowed it.",
     "expires": "The waiver's last day, in UTC, such as 2030-06-30.",
+    "retries": "Whether later tries on one test set need stronger evidence. Needs a ledger.",
     "max_test_uses": "How many distinct candidates one test set may judge. Needs a ledger.",
     "allow": "Codes of errors that are intended here, such as baseline_below_chance.",
     "optimize": "The one metric on which the candidate must be shown better than the baseline.",

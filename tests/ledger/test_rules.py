@@ -100,6 +100,7 @@ def test_candidates_are_counted_by_content(write, ledger):
 
 def test_twenty_tries_give_forty_percent():
     policy = FLOOR | {"max_test_uses": 19, "datasets": {"test": table(0).drop("prediction")}}
+    policy |= {"retries": "uncorrected"}
     for wrong in range(20):
         candidate = table(wrong).drop("label").sample(fraction=1, shuffle=True, seed=wrong)
         verdict = gatekeeper.check(candidate, policy, ledger="ledger.db")

@@ -8,14 +8,12 @@ import hashlib
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from gatekeeper.engine.run import SEARCHABLE_ROWS, Run
 from gatekeeper.errors import GatekeeperError
-from gatekeeper.files import file_digest, files_under
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.categories import as_text
 from gatekeeper.inputs.manifest import Model
@@ -24,6 +22,7 @@ from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import digest_of
 from gatekeeper.policy.metric_rule import CLASSIFICATION, Computed, MetricRule
+from gatekeeper.policy.rule import Rule
 
 
 def of_test_set(truth: Truth) -> str:
@@ -80,30 +79,69 @@ def of_answers(run: Run, model: Model, split: str) -> str:
     return digest_of([_of_rows([*_identifying(truth), *outputs], truth.table), aligned.threshold])
 
 
+def of_try(run: Run, model: Model, split: str) -> str:
+    """Return a digest of all of the model's that can move a result on `split`, to the last bit.
+
+    That includes its tables for any split that a rule compares with this one. Names, row order and
+    file format are left out. So are the policy's own tables, whose labels may be sealed.
+    """
+    related = {split}.union(*(s for s in map(_splits_compared, run.policy.rules) if split in s))
+    tables = {
+        name: _of_table(run, model, name) for name in related if run.sources.at_hand(model, name)
+    }
+    return digest_of([tables, model.manifest.classes])
+
+
+def _splits_compared(rule: Rule) -> tuple[str, ...]:
+    keys = getattr(rule, "keys", None)
+    named = (getattr(keys, key, None) for key in ("between", "splits", "average_over"))
+    return next(filter(None, named), ())
+
+
+def _of_table(run: Run, model: Model, split: str) -> object:
+    """Digest a model's outputs for one split, and any other column of its own that a rule reads."""
+    settings, truth = run.policy.settings, run.sources.truth(split, model)
+    aligned = run.sources.aligned(model, split, truth.table)
+    table, roles, columns = aligned.table, _roles(aligned, run), settings.columns
+    keys = [getattr(rule, "keys", None) for rule in run.policy.rules]
+    names = {name for each in keys for name in getattr(each, "per", ())}
+    if truth.owned:
+        names = {name for name in names if not truth.table.has(name)}
+    else:
+        names |= {columns.label_name, columns.weight, columns.group, columns.time}
+        names |= {*(columns.features or ()), *(getattr(each, "column", None) for each in keys)}
+        if settings.task == "clustering" or any(split in getattr(k, "between", ()) for k in keys):
+            names |= set(truth.unassigned_columns(model.manifest.columns))
+    names |= {getattr(each, "options", {}).get("column") for each in keys}
+    others = sorted(name for name in names - {*roles.values()} if name and table.has(name))
+    stored = table.columns([*roles.values(), *others])
+    cells = [_cells(table, each) for each in stored]
+    if aligned.order is not None:
+        cells = [each.gather(aligned.order) for each in cells]
+    ids = [name for name in columns.id_names if truth.table.has(name)]
+    rows = [_cells(truth.table, each) for each in truth.table.columns(ids)]
+    if truth.owned and not ids:
+        rows = [pl.int_range(table.height, eager=True).cast(pl.Float64)]
+    return [_of_rows([*rows, *cells], table), list(roles), others, aligned.threshold]
+
+
 def _exactly(run: Run, model: Model, split: str) -> object:
     """All that can move a figure, to the last bit, and nothing of the labels."""
-    source = model.manifest.predictions.get(split)
-    try:
-        truth = run.sources.truth(split, model).table
-        aligned = run.sources.aligned(model, split, truth)
-        ids = ids_of(truth, run.policy.settings.columns.id_names)
-        assert ids is not None
-        by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
-        rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
-        table, digests = aligned.table, {}
-        classifies = run.policy.settings.task in (*CLASSIFICATION, "clustering")
-        for role, name in _roles(aligned, run).items():
-            series = table.column(name).gather(rows)
-            # As classes, 01 is not 1. And a score in single precision rounds the threshold.
-            named = classifies and role == "prediction" and not series.dtype.is_nested()
-            cells = as_text(table, series).fill_null("") if named else _cells(table, series)
-            digests[role] = [_of_columns([cells], table), series.dtype == pl.Float32]
-        return [digests, aligned.threshold, model.manifest.classes, table.separator == ";"]
-    except GatekeeperError:
-        # Some rule may have found what it needs in the table all the same.
-        reading = model.manifest.model_dump(include={"columns", "threshold", "classes"})
-        files = files_under([source]) if isinstance(source, Path) and source.exists() else []
-        return [[file_digest(path) for path in files], reading]
+    truth = run.sources.truth(split, model).table
+    aligned = run.sources.aligned(model, split, truth)
+    ids = ids_of(truth, run.policy.settings.columns.id_names)
+    assert ids is not None
+    by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
+    rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
+    table, digests = aligned.table, {}
+    classifies = run.policy.settings.task in (*CLASSIFICATION, "clustering")
+    for role, name in _roles(aligned, run).items():
+        series = table.column(name).gather(rows)
+        # As classes, 01 is not 1. And a score in single precision rounds the threshold.
+        named = classifies and role == "prediction" and not series.dtype.is_nested()
+        cells = as_text(table, series).fill_null("") if named else _cells(table, series)
+        digests[role] = [_of_columns([cells], table), series.dtype == pl.Float32]
+    return [digests, aligned.threshold, model.manifest.classes, table.separator == ";"]
 
 
 def _identifying(truth: Truth) -> list[pl.Series]:

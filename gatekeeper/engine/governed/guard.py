@@ -60,4 +60,6 @@ def _keeps_rules(before: dict[str, Any], now: dict[str, Any]) -> bool:
         {digest_of(keys | {"id": None}) for keys in _blocking_rules(each).values()}
         for each in (before, now)
     )
-    return bool(old <= new and now["settings"]["confidence"] >= before["settings"]["confidence"])
+    was, stays = (each["settings"].get("retries") != "uncorrected" for each in (before, now))
+    as_sure = now["settings"]["confidence"] >= before["settings"]["confidence"]
+    return bool(old <= new and as_sure and stays >= was)

@@ -38,6 +38,8 @@ def recorded(
     if run.champion_of is not None and (run.champion_of or models):
         champion = session.sole_champion([run.champion_of] if run.champion_of else _names(models))
     verdict = session.judged(judge, champion)
+    if run.rehearsal:
+        return verdict
     name = verdict.candidate and verdict.candidate.name
     session.run = replace(run, candidate=next((m for m in models if m.manifest.name == name), None))
     snapshot = None
@@ -57,7 +59,7 @@ class Session:
 
     def __init__(self, run: Run, ledger: Ledger | None = None) -> None:
         self.run, self.ledger = run, ledger or Ledger(run.ledger)
-        self._compared_with: int | None = None
+        self._compared_with: Champion | None = None
         # Asked now, so that a ledger out of reach fails before the work and not after it.
         if not self.ledger.database.exists():
             run.sources.notes[f"The ledger {self.ledger.database.name} is new."] = None
@@ -120,7 +122,7 @@ class Session:
         if champion is None:
             return judge(self.run)
         promotion, run = champion.promotion, self.run
-        self._compared_with = promotion.id
+        self._compared_with = champion
         with self._folder() as root, run.sources.cleanup:
             progress.step("Fetching the champion")
             baseline = restore_champion(run, promotion, self.ledger, root)
@@ -158,7 +160,9 @@ class Session:
                 self.run.sources.watch.expect_unchanged()
             except GatekeeperError as error:
                 verdict = errored(verdict, error)
+        champion = self._compared_with
         with self.writing() as writer:
+            counted, tries = with_uses(verdict, self.run, attempts, writer, champion)
 
             def append(final: Verdict) -> Record:
                 stored = final.model_dump(mode="json", exclude={"ledger"})
@@ -166,11 +170,12 @@ class Session:
                     {key: use[key] for key in ("split", "test_set", "candidate", "position")}
                     for use in stored["test_uses"]
                 ]
-                content = {"verdict": stored, "uses": uses, "compared_with": self._compared_with}
+                content: Content = {"verdict": stored, "uses": uses, "tries": tries}
+                content["compared_with"] = champion and champion.promotion.id
                 name = final.candidate.name if final.candidate else None
                 return self.append(writer, "verdict", name, evidence | content)
 
-            yield writer, self.presented(with_uses(verdict, self.run, attempts, writer)), append
+            yield writer, self.presented(counted), append
 
 
 def _names(models: Sequence[Model]) -> list[str]:

@@ -1,15 +1,20 @@
 """Counts the candidates that a test set has judged: each is another chance at a lucky pass."""
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from secrets import token_hex
+from typing import Any, TypeVar
 
-from gatekeeper.engine.governed.fingerprints import of_answers, of_sealed_set, of_test_set
+from gatekeeper.engine.governed.fingerprints import of_answers, of_sealed_set, of_test_set, of_try
+from gatekeeper.engine.governed.retries import judge_as_try, lucky_pass_risk
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.waivers import waived
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.figures import counted
 from gatekeeper.inputs.manifest import Model
-from gatekeeper.ledger.store import Writer
+from gatekeeper.ledger.records import digest_of
+from gatekeeper.ledger.store import Champion, Writer
+from gatekeeper.ledger.tries import count_try
 from gatekeeper.policy.waivers import TEST_USES
 from gatekeeper.registry import PROBES
 from gatekeeper.verdict import RuleResult, Use, Verdict, errored, outcome
@@ -27,6 +32,8 @@ class Attempt:
     split: str
     test_set: str
     candidate: str
+    answers: str
+    """As `candidate`, but of all that can move a result on this split, to the last bit."""
 
 
 def attempts_of(run: Run, verdict: Verdict) -> list[Attempt]:
@@ -44,7 +51,7 @@ def attempts_of(run: Run, verdict: Verdict) -> list[Attempt]:
         for split in ([rule.split] if isinstance(rule.split, str) else rule.split or ())
     }
     return [
-        Attempt(split, of_test_set(run.sources.truth(split, model)), of_answers(run, model, split))
+        _attempt(run, model, split, of_test_set(run.sources.truth(split, model)))
         for split in sorted(splits - _FOR_TUNING)
         if run.sources.at_hand(model, split)
     ]
@@ -58,18 +65,50 @@ def _sealed_attempts(run: Run, model: Model, measured: set[str]) -> list[Attempt
         splits |= measured & owned
     named = {split: of_sealed_set if split in owned else of_test_set for split in splits}
     return [
-        Attempt(split, named[split](run.sources.truth(split, model)), of_answers(run, model, split))
+        _attempt(run, model, split, named[split](run.sources.truth(split, model)))
         for split in sorted(splits)
     ]
 
 
-def with_uses(verdict: V, run: Run, attempts: list[Attempt], writer: Writer) -> V:
-    """Counted within the writer's transaction, so that the limit holds when runs overlap."""
-    settings, uses = run.policy.settings, []
+def _attempt(run: Run, model: Model, split: str, test_set: str) -> Attempt:
+    """Whatever cannot be fingerprinted gets a digest of its own, and so is a new try."""
+    candidate = answers = token_hex(32)
+    with suppress(GatekeeperError):
+        candidate = of_answers(run, model, split)
+        answers = digest_of([candidate, of_try(run, model, split)])
+    return Attempt(split, test_set, candidate, answers)
+
+
+def with_uses(
+    verdict: V, run: Run, attempts: list[Attempt], writer: Writer, champion: Champion | None
+) -> tuple[V, list[dict[str, Any]]]:
+    """Count the attempts. Return the verdict at their level, and the `tries` for its record.
+
+    `champion` is the one that the candidate was compared with, if any. This runs within the
+    writer's transaction, so that the level and the limit hold when runs overlap.
+    """
+    settings, uses, tries = run.policy.settings, [], []
+    corrected = settings.retries != "uncorrected"
     for each in attempts:
+        assert run.candidate is not None
         position, count = writer.use(each.test_set, each.candidate)
-        risk = 1 - (1 - (1 - settings.confidence) / 2) ** count
-        uses.append(Use(**vars(each), position=position, count=count, risk=risk))
+        names = {"split": each.split, "test_set": each.test_set, "candidate": each.candidate}
+        use = Use(**names, position=position, count=count, risk=0)
+        if champion is None:
+            tried = count_try(writer, use, each.answers, run.candidate.manifest.name)
+        else:
+            tried = count_try(writer, use, each.answers, champion.promotion["name"], champion.since)
+        so_far = tried.so_far if corrected else count
+        risk = lucky_pass_risk(settings.confidence, so_far, corrected=corrected)
+        uses.append(use.model_copy(update={"risk": risk, "try_number": tried.number}))
+        tries.append(tried)
+    number = max((each.number for each in tries), default=1) if corrected else 1
+    return _with_limit(verdict, run, uses, number), [each.entry for each in tries]
+
+
+def _with_limit(verdict: V, run: Run, uses: list[Use], number: int) -> V:
+    """Return the verdict on the try with this number, held to `max_test_uses`."""
+    settings = run.policy.settings
     limit = settings.max_test_uses
     if run.custody is not None:
         assert limit is not None
@@ -79,6 +118,7 @@ def with_uses(verdict: V, run: Run, attempts: list[Attempt], writer: Writer) -> 
         verdict = _released(verdict, run.custody.results)
         if not run.custody.limit_is_stated:
             limit = None
+    verdict = judge_as_try(verdict, run, number)
     notes = [_said(use) for use in uses if limit or use.count > 1]
     verdict = verdict.model_copy(update={"test_uses": uses, "notes": [*verdict.notes, *notes]})
     if limit is None or not verdict.rules or (verdict.verdict == "error" and not uses):

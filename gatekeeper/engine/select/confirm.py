@@ -46,12 +46,14 @@ def confirm(run: Run, leader: Model, ranking: MetricRule, among: int) -> Verdict
         goals[0] = replace(goal, margin=None)
     corrected = []
     if reused and among > 1 and not uncompared and (goal.keys.evidence or "proven") == "proven":
-        corrected = [waived(_corrected(run, goal, among), run, goal.id)]
+        corrected = [run.amend(_corrected(run, goal, among), lambda r: waived(r, run, goal.id))]
     rules = [r for rule in run.policy.rules for r in (goals if rule is goal else [rule])]
     _expect_predictions(run, leader, [rule for rule in rules if isinstance(rule, MetricRule)])
     aliases = {each.id: goal.id for each in goals}
     verdict = judge_run(replace(run, policy=replace(run.policy, rules=tuple(rules))), aliases)
-    results = [_uncompared(r) if uncompared and r.id == goal.id else r for r in verdict.rules]
+    results = [
+        run.amend(r, _uncompared) if uncompared and r.id == goal.id else r for r in verdict.rules
+    ]
     results += corrected
     notes = [_UNCOMPARED] if uncompared and (goal.keys.min or goal.keys.max) else []
     update = {"rules": results, "notes": [*notes, *verdict.notes]}
@@ -91,17 +93,20 @@ def _expect_predictions(run: Run, leader: Model, rules: list[MetricRule]) -> Non
 
 def _corrected(run: Run, goal: MetricRule, among: int) -> RuleResult:
     """The best of many looks better than it is on the evidence that chose it (Bonferroni)."""
-    settings = run.policy.settings
-    confidence = 1 - (1 - settings.confidence) / among
-    policy = replace(run.policy, settings=settings.model_copy(update={"confidence": confidence}))
-    rule = replace(goal, id=f"{goal.id}.best_of_{among}")
-    [result] = judge_metric_rule(rule, replace(run, policy=policy))
-    why = (
-        f"The same evidence chose the leader among {among}, so this interval is at "
-        f"{confidence * 100:.4g}%."
-    )
-    update = {"message": f"{why} {result.message}", "cautions": [*result.cautions, "best_of_many"]}
-    return result.model_copy(update=update)
+    [result] = judge_metric_rule(replace(goal, id=f"{goal.id}.best_of_{among}"), run)
+    judge = run.rejudges[run.key_of(result)]
+
+    def judge_best(level: float) -> RuleResult:
+        confidence = 1 - (1 - level) / among
+        best = judge(confidence)
+        why = (
+            f"The same evidence chose the leader among {among}, so this interval is at "
+            f"{confidence * 100:.{4 if confidence < 0.9999 else 8}g}%."
+        )
+        update = {"message": f"{why} {best.message}", "cautions": [*best.cautions, "best_of_many"]}
+        return best.model_copy(update=update)
+
+    return run.judge_at_level(judge_best)
 
 
 def _uncompared(result: RuleResult) -> RuleResult:
