@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 import pluggy
 
+from gatekeeper import pinned
 from gatekeeper.api import (
     Metric,
     OmnibusTest,
@@ -129,7 +130,7 @@ class Registry:
             if any(path.resolve() == loaded.resolve() for loaded in self.files):
                 continue
             try:
-                source = path.read_bytes()
+                source = pinned.read_bytes(path)
             except OSError as error:
                 cause = f"cannot read this plugin: {error.strerror}. Check the path."
                 raise GatekeeperError(Fault(cause, str(path))) from error

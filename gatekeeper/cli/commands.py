@@ -11,6 +11,7 @@ from gatekeeper.cli.keys import keygen, verify
 from gatekeeper.cli.ledger import history, ledger_commands, rollback, show
 from gatekeeper.cli.plugins import plugins
 from gatekeeper.cli.promote import promote
+from gatekeeper.cli.reload import reload
 from gatekeeper.cli.rescore import rescore
 from gatekeeper.cli.schema import schema
 from gatekeeper.cli.select import select
@@ -40,6 +41,7 @@ cli.add_command(ledger_commands)
 cli.add_command(plugins)
 cli.add_command(policies)
 cli.add_command(promote)
+cli.add_command(reload)
 cli.add_command(rescore)
 cli.add_command(rollback)
 cli.add_command(schema)

@@ -71,7 +71,7 @@ def _size_option(flag: str, default: int, said: str) -> Callable[[F], F]:
     type=click.IntRange(min=1),
     default=Limits.in_flight,
     show_default=True,
-    help="Submissions being uploaded, queued or judged. Past it, 429.",
+    help="Submissions queued or judged, and each token's with its uploads. Past it, 429.",
 )
 @_size_option("--max-upload", Limits.upload_bytes, "Of one submission. Past it, 413.")
 @_size_option("--max-unpacked", Limits.unpacked_bytes, "Likewise, once decompressed.")

@@ -11,9 +11,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from gatekeeper import limits
+from gatekeeper import limits, pinned
 from gatekeeper.errors import Fault, GatekeeperError, quoted
-from gatekeeper.paths import expect_ordinary
 
 Key = tuple[str | int, ...]
 
@@ -56,10 +55,8 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    expect_ordinary(path)
     try:
-        with path.open("rb") as file:
-            data = file.read(limits.DOCUMENT_BYTES + 1)
+        data = pinned.read_bytes(path, limits.DOCUMENT_BYTES + 1)
         if len(data) > limits.DOCUMENT_BYTES:
             _refuse(path, f"larger than the limit of {limits.DOCUMENT_BYTES // 1024} KiB.")
         text = data.decode("utf-8-sig")

@@ -42,6 +42,8 @@ class Table:
         """The columns that name a row in messages, once they are known to be unique."""
         self.header_doubt = header_doubt
         """Why the header may be none at all. Errors lead with it until a column is found."""
+        self.headers_read: set[str] = set()
+        """The columns that have been required or fetched by name."""
         self._line_of = line_of
         self._derived: dict[Any, Any] = {}
         self._exact: dict[str, list[int]] = {}
@@ -74,6 +76,8 @@ class Table:
         if not self.has(name):
             hint = nearest(name, filter(None, self.headers), "Its columns are")
             self.refuse(f"there is no column {quoted(name)} for {what}. {hint} {fix}".strip())
+        if header := self.header_of(name):
+            self.headers_read.add(header)
 
     def column(self, name: str) -> pl.Series:
         """By its header, with case and spacing forgiven, or by a dotted path into nested data."""
@@ -91,6 +95,8 @@ class Table:
             series = self._nested(name) if index is None else next(fetched)
             if series is None:
                 self.refuse(f"there is no column {quoted(name)}. {nearest(name, self.headers)}")
+            if index is not None:
+                self.headers_read.add(self.headers[index])
             if self.separator and series.dtype.is_integer() and not stored:
                 series = series.cast(pl.String)
             found.append(series.alias(name))
@@ -162,6 +168,7 @@ class Table:
         for head, rest in _cuts(path):
             index = self._index(head) if head else None
             if index is not None and (found := _field(self._fetch([index])[0], rest)) is not None:
+                self.headers_read.add(self.headers[index])
                 return found
         return None
 

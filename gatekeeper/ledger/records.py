@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["verdict", "promotion", "rollback", "rescore", "token"]
+Kind = Literal["verdict", "promotion", "rollback", "rescore", "token", "reload"]
 FORMAT = 1
 ORIGIN = "0" * 64
 """What the first record has for the hash of the one before it."""

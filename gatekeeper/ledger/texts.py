@@ -86,6 +86,9 @@ def what(record: Answer) -> str:
     """What a record says, in a few words. A verdict must be in the brief form of a listing."""
     if record["kind"] == "token":
         return f"{record['action']} for {record['holder']}, {record['role']}"
+    if record["kind"] == "reload":
+        changed = ", ".join(record["changed"])
+        return f"{record['action']} with {f'changes to {changed}' if changed else 'no change'}"
     if record["kind"] == "rollback":
         return f"to promotion {record['restores']}: {record['reason']}"
     under = f" under {record['policy_name']}" if "policy_name" in record else ""

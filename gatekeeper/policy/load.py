@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gatekeeper import limits
+from gatekeeper import limits, pinned
 from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import open_document, raise_faults, validate
 from gatekeeper.errors import Fault, GatekeeperError
@@ -151,7 +151,7 @@ def _lineage(document: Document, faults: list[Fault]) -> Lineage:
             cause = f"'extends' makes a cycle: it leads back to {keys.extends}."
         elif len(seen) >= limits.EXTENDS_DEPTH:
             cause = f"'extends' goes deeper than the limit of {limits.EXTENDS_DEPTH} policies."
-        elif not keys.extends.is_file():
+        elif not pinned.is_file(keys.extends):
             cause = f"'extends' names {keys.extends}, which is not a file."
         if cause:
             raise_faults([*faults, document.fault(("extends",), cause)])

@@ -56,6 +56,13 @@ def approve(server: Server, number: int) -> Verdict:
     return _verdict(server, reply, promote=True)
 
 
+def reload(server: Server) -> Answer:
+    """Have the server read its policies again, and return the record."""
+    seconds = _welcomed(server, "approver").seconds
+    answer: Answer = server.ask("/v1/reloads", Body(_JSON, []), seconds)
+    return answer
+
+
 def history(server: Server, name: str, most: int) -> Answer:
     return _read(server, "/v1/history", name=name, limit=most)
 

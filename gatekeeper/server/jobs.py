@@ -2,12 +2,22 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.reloads import Digests
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.server.limits import Limits
+
+
+class PolicyFiles(BaseModel):
+    """The bytes of the policies, their parents, plugin files and baseline manifests."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    served: list[Path]
+    contents: dict[Path, bytes]
 
 
 class Setup(BaseModel):
@@ -15,14 +25,18 @@ class Setup(BaseModel):
     ledger: Address
     limits: Limits
     scratch: Path
+    files: PolicyFiles | None = None
+    """Those in force. With none, the worker reads the folder of policies."""
 
 
 class Ready(BaseModel):
-    policies: dict[str, str] = {}
-    """A digest of each, by name."""
+    policies: Digests = {}
+    files: PolicyFiles | None = None
     skipped: list[str] = []
     """Why a parent policy is not served itself."""
     errors: list[str] = []
+    shown: list[str] = []
+    """The errors that an approver may see. One in a table may quote its labels."""
 
 
 class Upload(BaseModel):

@@ -7,13 +7,15 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 
 import psutil
 
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.figures import figure
+from gatekeeper.ledger.reloads import Digests
 from gatekeeper.server.jobs import Job, Ready, Reply, Setup
 from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
@@ -21,6 +23,15 @@ from gatekeeper.server.refusals import Refusal
 
 _POLL_SECONDS = 0.02
 _PAUSE_SECONDS = 5.0
+_LEAST_LOAD_SECONDS = 30.0
+
+
+class PoliciesFaulty(GatekeeperError):
+    """A worker could not load the policies. Only `shown` may leave the server."""
+
+    def __init__(self, *errors: str, shown: list[str] | None = None) -> None:
+        super().__init__(*errors)
+        self.shown = shown or []
 
 
 class _Worker:
@@ -38,7 +49,7 @@ class _Worker:
             )
         self._channel, self._limits = Connection(ours.detach()), setup.limits
         self._watched = psutil.Process(self.process.pid)
-        self.policies: dict[str, str] = {}
+        self.policies: Digests = {}
         with suppress(OSError):
             self._channel.send_bytes(setup.model_dump_json().encode())
 
@@ -48,17 +59,19 @@ class _Worker:
             return self._watched.memory_info().rss
         return 0
 
-    def greeting(self) -> Ready:
+    def greeting(self, seconds: float | None = None) -> Ready:
         try:
+            if not self._channel.poll(seconds):
+                raise PoliciesFaulty("Loading the policies took too long. Raise --timeout.")
             ready = Ready.model_validate_json(self._channel.recv_bytes())
         except (EOFError, OSError):
-            raise GatekeeperError("A worker ended while it loaded the policies.") from None
+            raise PoliciesFaulty("A worker ended while it loaded the policies.") from None
         if ready.errors:
-            raise GatekeeperError(*ready.errors)
+            raise PoliciesFaulty(*ready.errors, shown=ready.shown)
         self.policies, self.memory_at_rest = ready.policies, self.memory
         if self.memory_at_rest > self._limits.memory_bytes:
             size = figure(self.memory_at_rest, "bytes")
-            raise GatekeeperError(f"A worker takes {size} before any work. Raise --max-memory.")
+            raise PoliciesFaulty(f"A worker takes {size} before any work. Raise --max-memory.")
         return ready
 
     def ask(self, job: Job) -> Reply:
@@ -100,8 +113,8 @@ class Pool:
         self._setup, self._metrics = setup, metrics
         self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
         self._all: set[_Worker] = set()
-        self._lock, self._closed = threading.Lock(), threading.Event()
-        self.policies: dict[str, str] = {}
+        self._lock, self._closed = threading.RLock(), threading.Event()
+        self.policies: Digests = {}
         metrics.workers.set_function(lambda: self.up)
 
     @property
@@ -111,13 +124,37 @@ class Pool:
 
     def start(self) -> None:
         """Returns once every worker is warm. Raises the policies' faults."""
-        for worker in [self._spawn() for _ in range(self._setup.limits.workers)]:
+        for worker in [self._spawn(self._setup) for _ in range(self._setup.limits.workers)]:
             ready = worker.greeting()
-            self.policies = ready.policies
             self._idle.put(worker)
+        self._adopt(ready)
+        threading.Thread(target=self._sweep, daemon=True).start()
+
+    @contextmanager
+    def reloading(self) -> Iterator[Digests]:
+        """Load the policies from the disk in a new worker, and yield their digests.
+
+        They come into force if the block ends without an error. Raises `PoliciesFaulty`.
+        """
+        worker = self._spawn(self._setup.model_copy(update={"files": None}))
+        try:
+            ready = worker.greeting(max(self._setup.limits.seconds, _LEAST_LOAD_SECONDS))
+            yield ready.policies
+        except BaseException:
+            self._retire(worker)
+            raise
+        changed = ready.policies != self.policies
+        self._adopt(ready)
+        if changed:
+            self._idle.put(worker)  # the others are retired as they come free
+        else:
+            self._retire(worker)
+
+    def _adopt(self, ready: Ready) -> None:
+        self._setup = self._setup.model_copy(update={"files": ready.files})
+        self.policies = ready.policies
         for cause in ready.skipped:
             log("parent policy not served", cause=cause)
-        threading.Thread(target=self._sweep, daemon=True).start()
 
     def close(self) -> None:
         with self._lock:
@@ -153,7 +190,7 @@ class Pool:
         if worker.process.poll() is not None:
             self._replace(worker, "It ended while idle.")
         elif worker.policies != self.policies:
-            self._replace(worker, "A newer worker found that the policies have changed.")
+            self._retire(worker)
         else:
             return True
         return False
@@ -166,11 +203,11 @@ class Pool:
                     if self._is_fit(worker := self._idle.get_nowait()):
                         self._idle.put(worker)
 
-    def _spawn(self) -> _Worker:
+    def _spawn(self, setup: Setup) -> _Worker:
         with self._lock:
             if self._closed.is_set():
                 raise GatekeeperError("The server is stopping.")
-            worker = _Worker(self._setup)
+            worker = _Worker(setup)
             self._all.add(worker)
         return worker
 
@@ -180,18 +217,25 @@ class Pool:
         worker.close()
 
     def _replace(self, worker: _Worker, cause: str) -> None:
-        self._discard(worker)
+        self._retire(worker)
         if not self._closed.is_set():
             log("worker replaced", logging.WARNING, pid=worker.process.pid, cause=cause)
             self._metrics.workers_replaced.inc()
-            threading.Thread(target=self._refill, daemon=True).start()
+
+    def _retire(self, worker: _Worker) -> None:
+        self._discard(worker)
+        threading.Thread(target=self._refill, daemon=True).start()
 
     def _refill(self) -> None:
         while not self._closed.is_set():
             worker = None
             try:
-                worker = self._spawn()
-                self.policies = worker.greeting().policies
+                with self._lock:
+                    if len(self._all) >= self._setup.limits.workers:
+                        return  # a reload's worker has taken the place
+                    worker = self._spawn(self._setup)
+                if worker.greeting().policies != self.policies:
+                    raise GatekeeperError("Its plugins or policies are not those in force. Reload.")
                 self._idle.put(worker)
                 return
             except (GatekeeperError, OSError, psutil.Error) as error:

@@ -32,8 +32,7 @@ def serve(policies: Path, ledger: Address, host: str, port: int, limits: Limits)
             # Out of reach fails before the slow start, and faulty policies create no ledger.
             new = not service.ledger.database.exists()
             service.pool.start()
-            with service.ledger.database.writing():
-                pass
+            service.reloader.record_start()
             config = uvicorn.Config(
                 create_app(service),
                 log_config=None,

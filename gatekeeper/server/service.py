@@ -5,7 +5,6 @@ These block, so a route that calls them is a plain `def`. They raise `Refusal`, 
 """
 
 import logging
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +20,7 @@ from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.rollback import roll_back
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.texts import Answer
-from gatekeeper.ledger.tickets import Ticket
+from gatekeeper.ledger.tickets import KeyReused, Ticket
 from gatekeeper.ledger.tokens import Holder, holder_of
 from gatekeeper.server.answers import permit, public, public_listing, stored_verdict
 from gatekeeper.server.jobs import Job, Reply, Setup
@@ -29,6 +28,8 @@ from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
 from gatekeeper.server.pool import Pool
 from gatekeeper.server.refusals import Refusal
+from gatekeeper.server.reloading import Reloader
+from gatekeeper.server.slots import Slots
 from gatekeeper.verdict import Verdict
 
 
@@ -38,7 +39,8 @@ class Service:
         self.ledger = Ledger(setup.ledger, served=True)
         self.metrics = Metrics()
         self.pool = Pool(setup, self.metrics)
-        self._slots = threading.BoundedSemaphore(self.limits.in_flight)
+        self.reloader = Reloader(self.ledger, self.pool)
+        self.slots = Slots(self.limits.in_flight)
 
     def holder_of(self, token: str | None) -> Holder:
         """Whose this token is, by the ledger as it is now."""
@@ -49,18 +51,17 @@ class Service:
         raise Refusal(401, "The token is unknown or revoked. Ask for a new one.")
 
     @contextmanager
-    def slot(self) -> Iterator[Path]:
-        """Held from before a submission is read until it is answered, with a folder for it."""
-        if not self._slots.acquire(blocking=False):
-            most = self.limits.in_flight
-            raise Refusal(429, f"The server has its limit of {most} in flight. Try again shortly.")
+    def slot(self, token: int | None = None) -> Iterator[Path]:
+        """Hold a slot of the token with this id, or else a shared one, and yield a folder."""
         try:
-            with self.metrics.in_flight.track_inprogress(), self._folder() as folder:
+            with (
+                self.slots.taking(token),
+                self.metrics.in_flight.track_inprogress(),
+                self._folder() as folder,
+            ):
                 yield Path(folder)
         except OSError as error:
             raise Refusal(503, f"The server cannot store the upload: {error.strerror}.") from error
-        finally:
-            self._slots.release()
 
     def judge(self, job: Job) -> Verdict:
         """The recorded verdict. The caller holds a slot."""
@@ -107,6 +108,15 @@ class Service:
             )
             return self.judge(job)
 
+    def reload(self, holder: Holder, key: str | None = None) -> Answer:
+        """Put the policies on the disk in force, and return the record of that."""
+        permit(holder, "approver")
+        ticket = Ticket.of(holder.name, key, ["reload"])
+        try:
+            return views.whole(self.reloader.reload(holder.name, ticket))
+        except KeyReused as error:
+            raise Refusal(409, *error.faults) from error
+
     def roll_back(
         self, holder: Holder, name: str, reason: str, to: int | None = None, key: str | None = None
     ) -> Answer:
@@ -139,6 +149,7 @@ class Service:
             return public(views.shown(self.ledger, number))
 
     def _expect_policy(self, job: Job) -> None:
+        self.reloader.expect_in_force(job.policy)
         if job.policy not in self.pool.policies:
             hint = nearest(job.policy, self.pool.policies, "It has")
             raise Refusal(404, f"The server has no policy {quoted(job.policy)}. {hint}")

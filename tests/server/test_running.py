@@ -93,11 +93,13 @@ def test_a_large_upload_is_refused_before_it_is_read(tight):
     assert tight.post("/v1/rollbacks", "approver", content=b" " * 70_000).status_code == 413
 
 
-def test_stalled_uploads_fill_the_slots_but_do_not_keep_them(tight, name):
+def test_stalled_uploads_fill_only_their_own_tokens_slots_and_do_not_keep_them(tight, name):
+    other = tight.token("another-job", "submitter")
     with begun(tight, 1000) as first, begun(tight, 1000):
         in_flight(tight, 2)
         busy = tight.submit(name, 1, 5)
         assert (busy.status_code, busy.headers["Retry-After"]) == (429, "1")
+        assert tight.approve(tight.submit(f"{name} 2", 1, 5, other)).json()["ledger"]["promoted"]
         assert first.getresponse().status == 408
     in_flight(tight, 0)
     assert recovered(tight, name)

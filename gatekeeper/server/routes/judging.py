@@ -66,14 +66,15 @@ async def _run_upload(
 ) -> T:
     service = service_of(request)
     request.state.body_limit = service.limits.upload_bytes
-    with service.slot() as folder:
+    with service.slot(holder.id) as folder:
         if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             await anext(request.stream())  # an upload that is too large is told that first
             raise Refusal(400, "Send the submission as multipart/form-data.")
         try:
             async with request.form(max_files=FILES + 1, max_fields=FILES) as form:
-                return await run_in_threadpool(
-                    lambda: act(service, job_of(form, folder, holder.name, key, **kind))
-                )
+                with service.slots.taking(None):
+                    return await run_in_threadpool(
+                        lambda: act(service, job_of(form, folder, holder.name, key, **kind))
+                    )
         except UnicodeError as error:
             raise Refusal(400, "The form's text cannot be decoded. Send it as UTF-8.") from error

@@ -7,10 +7,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
 from gatekeeper.ledger.roles import Role
-from gatekeeper.server.auth import Reader
+from gatekeeper.server.auth import Approver, Reader
 from gatekeeper.server.limits import Limits
 from gatekeeper.server.refusals import Refusal
-from gatekeeper.server.routes import Document, refusals
+from gatekeeper.server.routes import Document, Key, refusals
 from gatekeeper.server.service import Served
 
 router = APIRouter(tags=["server"])
@@ -44,10 +44,17 @@ def readiness(service: Served) -> Health:
 
 
 @router.get("/v1/me", responses=refusals())
-async def me(holder: Reader, service: Served) -> Welcome:
+def me(holder: Reader, service: Served) -> Welcome:
     """Whose the token is, and this server's policies and limits."""
+    service.reloader.follow()
     policies = sorted(service.pool.policies)
     return Welcome(name=holder.name, role=holder.role, policies=policies, limits=service.limits)
+
+
+@router.post("/v1/reloads", responses=refusals(403, 409, 422))
+def reload(holder: Approver, service: Served, key: Key = None) -> Document:
+    """Read the policies again and put them in force. Gives the record. A fault changes nothing."""
+    return Document(service.reload(holder, key))
 
 
 @router.get(

@@ -11,6 +11,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from gatekeeper import pinned
 from gatekeeper.errors import GatekeeperError
 from gatekeeper.server.jobs import Job, Ready, Setup, encodable
 from gatekeeper.server.logs import start_logging
@@ -36,20 +37,29 @@ def _work(channel: Connection, setup: Setup) -> None:
     from gatekeeper.server.worker.policies import load_policies
 
     try:
-        seals, ready = load_policies(setup.policies)
+        with pinned.collecting() as read:
+            seals, ready = load_policies(setup.policies, setup.files)
     except GatekeeperError as error:
         ready = Ready(errors=[encodable(str(fault)) for fault in error.faults])
+        ready.shown = [
+            text.replace(f"{setup.policies}/", "")
+            for fault, text in zip(error.faults, ready.errors, strict=True)
+            if fault.file and Path(fault.file) in read
+        ]
         return channel.send_bytes(ready.model_dump_json().encode())
     judge = Judge(setup, seals)
     gc.freeze()
     channel.send_bytes(ready.model_dump_json().encode())
-    while True:
-        job = Job.model_validate_json(channel.recv_bytes())
-        # The server removes the folder, so nothing is left even if this process is killed.
-        tempfile.tempdir = str(job.folder)
-        channel.send_bytes(judge.answer(job).model_dump_json().encode())
-        # A run's tables are held in cycles, and are too large to wait for the collector's turn.
-        gc.collect()
+    assert ready.files is not None
+    # When a dataset changes, the baseline's manifest is read again too, and must be the same.
+    with pinned.pinning(ready.files.contents):
+        while True:
+            job = Job.model_validate_json(channel.recv_bytes())
+            # The server removes the folder, so nothing is left even if this process is killed.
+            tempfile.tempdir = str(job.folder)
+            channel.send_bytes(judge.answer(job).model_dump_json().encode())
+            # A run's tables are held in cycles, and are too large to wait for the collector.
+            gc.collect()
 
 
 def _follow_the_server(scratch: Path) -> None:

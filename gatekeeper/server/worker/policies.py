@@ -1,8 +1,9 @@
 """Which files of a folder are policies, and each of them sealed."""
 
+import hashlib
 from pathlib import Path
 
-from gatekeeper import limits
+from gatekeeper import limits, pinned
 from gatekeeper.documents.parse import read_document
 from gatekeeper.engine.governed.evidence import plugin_versions, resolved
 from gatekeeper.engine.sealed import Seal
@@ -11,15 +12,20 @@ from gatekeeper.files import holds_json_rows
 from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES, Manifest
 from gatekeeper.ledger.records import digest_of
 from gatekeeper.policy.schema import PolicyKeys
-from gatekeeper.server.jobs import Ready
+from gatekeeper.server.jobs import PolicyFiles, Ready
 
 _TELLING = PolicyKeys.model_fields.keys() - Manifest.model_fields.keys() - {"seed", "plugins"}
 _REPORT_KEYS = {"verdict", "schema"}
 
 
-def load_policies(folder: Path) -> tuple[dict[str, Seal], Ready]:
-    """By file name without the suffix. Any fault is raised, unless it is only a parent's."""
-    found = _policy_files(folder)
+def load_policies(folder: Path, files: PolicyFiles | None = None) -> tuple[dict[str, Seal], Ready]:
+    """Load `files`, or else the folder's policies, by file name without the suffix.
+
+    Any fault is raised, unless it is only a parent's.
+    """
+    found = dict.fromkeys(files.served) if files else _policy_files(folder)
+    contents = dict(files.contents) if files else {}
+    hashes: dict[str, list[str]] = {}
     seals: dict[str, Seal] = {}
     faults: list[Fault] = []
     unsealed: dict[Path, GatekeeperError] = {}
@@ -28,7 +34,10 @@ def load_policies(folder: Path) -> tuple[dict[str, Seal], Ready]:
             faults.append(Fault("another policy has this name. Rename one.", str(path)))
             continue
         try:
-            seals[path.stem] = Seal(path)
+            with pinned.pinning(contents), pinned.collecting() as read:
+                seals[path.stem] = Seal(path)
+            contents |= read
+            hashes[path.stem] = [hashlib.sha256(data).hexdigest() for data in read.values()]
         except GatekeeperError as error:
             unsealed[path] = error
     # A parent may lack only what its children add. A fault that they inherit is theirs too.
@@ -43,10 +52,15 @@ def load_policies(folder: Path) -> tuple[dict[str, Seal], Ready]:
         cause = "there is no policy to serve in this folder. Add one, such as prod.yaml."
         raise GatekeeperError(Fault(cause, str(folder)), *skipped)
     digests = {
-        name: digest_of([resolved(seal.policy), plugin_versions(seal.policy)])
+        name: {
+            "policy": digest_of(resolved(seal.policy)),
+            "plugins": digest_of(plugin_versions(seal.policy)),
+            "bytes": digest_of(hashes[name]),
+        }
         for name, seal in seals.items()
     }
-    return seals, Ready(policies=digests, skipped=skipped)
+    files = PolicyFiles(served=[path for path in found if path not in unsealed], contents=contents)
+    return seals, Ready(policies=digests, files=files, skipped=skipped)
 
 
 def _policy_files(folder: Path) -> dict[Path, str | None]:

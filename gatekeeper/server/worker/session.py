@@ -17,6 +17,7 @@ from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.server.answers import stored_verdict
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.refusals import Refusal
+from gatekeeper.server.worker.columns import drop_unread_columns
 from gatekeeper.server.worker.names import Names
 from gatekeeper.verdict import Receipt, Verdict
 
@@ -43,6 +44,9 @@ class ServedSession(Session):
             made = self._snapshot = super().snapshot(model)
             if self._claim:
                 made.claim = made.parts["model"] = self._claim
+            if self.approving and isinstance(self._job.source, int):
+                # The kept tables may have fewer columns, but the candidate is the one uploaded.
+                made.parts = dict(self.approving["parts"])
         return self._snapshot
 
     @property
@@ -86,14 +90,18 @@ class ServedSession(Session):
             "policy_name": job.policy,
             "model_claimed": bool(snapshot and self._claim),
         }
+        passed = kind == "verdict" and content["verdict"]["verdict"] == "pass"
+        if passed and snapshot and self.run.candidate and "repeats" not in content:
+            drop_unread_columns(snapshot, self.run.candidate, self.run)
         if self.approving:
             added |= {key: self.approving[key] for key in ("submission", "submitted_by")}
             added |= {"approved_by": job.who.actor, "approves": self.approving.id}
         else:
             answers = sorted(use["candidate"] for use in content["uses"]) or self.content
-            marks = {"content": self.content, "answers": digest_of([name, answers])}
+            model = name and writer.resolve_name(name)
+            marks = {"content": self.content, "answers": digest_of([model, answers])}
             added |= {"submission": marks, "submitted_by": job.who.actor}
-            if snapshot and content["verdict"]["verdict"] == "pass":
+            if snapshot and passed:
                 keep(snapshot, writer)
                 added |= snapshot.stored
         record = writer.append(kind, name, content | added)

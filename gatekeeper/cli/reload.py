@@ -1,0 +1,22 @@
+"""`gatekeeper reload`."""
+
+import click
+
+from gatekeeper.cli.judging import echo_recorded
+from gatekeeper.cli.ledger import answer, format_option
+from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.terminal import expect_stdout
+
+
+@click.command()
+@server_option
+@format_option
+def reload(server: str | None, format_name: str) -> None:
+    """Have a server read its policies again, on the record. Needs an approver's token."""
+    from gatekeeper.ledger.texts import record_text
+    from gatekeeper.remote import client
+
+    expect_stdout()
+    answer(
+        lambda: client.reload(connected(server)), record_text, format_name, server, echo_recorded
+    )

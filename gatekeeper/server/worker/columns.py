@@ -1,0 +1,66 @@
+"""Drops the columns that a policy does not read from the tables that the ledger keeps."""
+
+import io
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from gatekeeper.engine.governed.snapshot import Snapshot
+from gatekeeper.engine.run import Run
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.inputs.manifest import Model
+from gatekeeper.inputs.readers import read_table
+from gatekeeper.inputs.table import Table
+
+
+def drop_unread_columns(snapshot: Snapshot, model: Model, run: Run) -> None:
+    """Replace the snapshot's predictions with the columns that the finished run has read.
+
+    The ids and the model's outputs always stay, since a champion is compared under later policies.
+    `snapshot.parts` still has the digests of the upload, by which a re-run is recognized.
+    """
+    stored, tables = snapshot.manifest["predictions"], {}
+    for split, source in model.manifest.predictions.items():
+        with suppress(GatekeeperError):  # the run passed, so no rule reads a faulty table
+            table = run.sources.table(source, model.part(f"{split} table"))
+            table.columns([name for name in _list_outputs(model, run) if table.has(name)])
+            tables[split] = table
+    read = {header for table in tables.values() for header in table.headers_read}
+    for split, source in model.manifest.predictions.items():
+        name = stored[split].removeprefix(snapshot.relative(""))
+        headers = tables[split].headers if split in tables else []
+        kept = [header for header in headers if header in read and headers.count(header) == 1]
+        if kept and len(kept) == len(headers):
+            continue
+        for old in [each for each in snapshot.files if PurePosixPath(each).is_relative_to(name)]:
+            del snapshot.files[old], snapshot.sources[old]
+        if kept:
+            suffix, data = _encode(tables[split], source, kept)
+            name = str(PurePosixPath(name).with_name(f"table{suffix}"))
+            snapshot.add(name, data)
+            stored[split] = snapshot.relative(name)
+        else:
+            del stored[split]
+
+
+def _list_outputs(model: Model, run: Run) -> list[str]:
+    """Return the names that the ids and the model's outputs may have."""
+    roles = run.policy.settings.columns
+    names: list[object] = [*roles.id_names]
+    for outputs in (roles, model.manifest.columns):
+        scores = outputs.class_scores
+        names += [outputs.prediction or "prediction", outputs.score or "score"]
+        names += scores.values() if isinstance(scores, dict) else [scores]
+    return [name for name in names if isinstance(name, str)]
+
+
+def _encode(table: Table, source: Path, headers: list[str]) -> tuple[str, bytes]:
+    """Text stays text, cell for cell and with its separator, which decides what 1,5 means."""
+    buffer = io.BytesIO()
+    if table.separator is None:
+        pl.DataFrame(table.columns(headers)).write_parquet(buffer)
+        return ".parquet", buffer.getvalue()
+    cells = pl.DataFrame(read_table(source, verbatim=True)[0].columns(headers))
+    cells.write_csv(buffer, separator=table.separator)
+    return ".csv", buffer.getvalue()
