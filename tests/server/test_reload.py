@@ -51,7 +51,7 @@ def test_a_replacement_worker_gets_the_files_in_force(tmp_path):
         until(lambda: gate.workers not in ([], [before]))
         assert verdict(gate, "child") == "pass"
         assert gate.get("/v1/me").json()["policies"] == ["child"]
-        table(200).select("id", label="prediction").write_csv(gate.policies / "test.csv")
+        table(55).select("id", label="prediction").write_csv(gate.policies / "test.csv")
         assert verdict(gate, "child") == "fail"
         assert reloads(gate) == []
 
