@@ -89,13 +89,18 @@ def init(
         _guesses(guess),
         *map(wrapped, [*guess.notes, *_rivals(guess, manifest)]),
         "If one is wrong, change it in the policy. Next:",
-        _command(*check),
+        "\n".join([*([_command(*check, "--on", "dev")] if dev else []), _command(*check)]),
         wrapped(
             "Marks have no trivial baseline, so that checks only the policy's limit."
             if "better" in guess.choices
             else "That compares the model with the best constant prediction."
         )
         + "\nTo compare with another model, add --baseline and its table or manifest.",
+        wrapped(
+            "Tune on dev, and spend test once: each new try on test needs stronger evidence "
+            "wherever a ledger counts them. "
+            + ("`--on dev` uses no try." if dev else "Add dev predictions, and use `--on dev`.")
+        ),
     ]
     echo("\n\n".join(blocks))
 
