@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -56,3 +57,33 @@ def test_a_table_that_is_replaced_during_the_run_is_an_error(project, monkeypatc
 
     monkeypatch.setattr(sources, "read_table", read_and_replace)
     assert codes(gatekeeper.check, "saved.json", "policy.json") == ["input_changed"]
+
+
+@pytest.fixture
+def ship(write):
+    """Promote a function of an array, whose inputs nobody names, with the saved score `score`."""
+    rng = np.random.default_rng(0)
+    rows = pl.DataFrame({"a": rng.random(300), "b": rng.random(300)})
+    rows = rows.with_columns(label=(pl.col("a") + rng.normal(0, 0.2, 300) > 0.5).cast(int))
+    policy = {
+        "task": "binary",
+        "datasets": {"test": rows},
+        "satisfice": [{"metric": "roc_auc", "min": 0.7}],
+    }
+
+    def promote(returns):
+        write("f.py", f"def load():\n    return lambda rows: {returns}\n")
+        saved = rows.select("label", score="a")
+        manifest = {"name": "m", "model": {"python": "f.py:load"}, "predictions": saved}
+        return gatekeeper.promote(manifest, policy, ledger="ledger.db")
+
+    return promote
+
+
+def test_leaving_the_inputs_unnamed_does_not_spare_a_model_the_run(ship):
+    assert codes(ship, "rows[:, 1]") == ["features_needed"]
+    assert ship("rows[:, 0]").predictions == "reproduced"
+
+
+def test_a_model_that_gives_only_classes_does_not_confirm_scores(ship):
+    assert ship("(rows[:, 0] > 0.5).astype(int)").predictions == "claimed"

@@ -26,8 +26,11 @@ class _Said:
     tied: Bools | bool = False
 
 
-def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> None:
-    """`made` is the model's output on `rows` of the table that `saved` is aligned with."""
+def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> bool:
+    """Raise `GatekeeperError` if they differ. Return False if saved scores could not be compared.
+
+    `made` is the model's output on `rows` of the table that `saved` is aligned with.
+    """
     task = saved.settings.task or _task_shown_by(saved, made)
     theirs, ours = _said(saved, rows, task), _said(made, np.arange(len(rows)), task)
     shared = [key for key in theirs.numbers if key in ours.numbers]
@@ -53,6 +56,7 @@ def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> None:
                 "from the manifest so that the gate makes them.",
                 DISAGREEMENT,
             )
+    return bool(shared or not theirs.numbers)
 
 
 def _task_shown_by(saved: Aligned, made: Aligned) -> str:

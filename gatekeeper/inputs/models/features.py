@@ -16,6 +16,7 @@ from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.policy.schema import Settings
 
+UNNAMED = "features_needed"
 _NAME_THEM = "Name its inputs, in order, under 'features' in the manifest's 'model'."
 _GLIMPSE = 200
 
@@ -31,9 +32,10 @@ class Signature:
 
 
 def features_of(
-    table: Table, artifact: Artifact, signature: Signature, settings: Settings
+    table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool = False
 ) -> pl.DataFrame:
-    names, model = _names(table, artifact, signature, settings), artifact.model
+    """Return the model's inputs. With `guess`, unnamed ones are taken in the table's order."""
+    names, model = _names(table, artifact, signature, settings, guess), artifact.model
     for name in artifact.keys.types.keys() - set(names):
         cause = f"'types' names {quoted(name)}, which is not a feature. {nearest(name, names)}"
         refuse(model, cause, "types")
@@ -47,7 +49,11 @@ def features_of(
     if signature.width is not None and width != signature.width:
         takes = counted(signature.width, "value")
         cause = f"the model takes {takes} for each row, but would get {width}"
-        refuse(model, f"{cause} from {table.name}: {listing(names)}. {_NAME_THEM}", "features")
+        cause = f"{cause} from {table.name}: {listing(names)}. {_NAME_THEM}"
+        # Otherwise the table may hold raw columns, from which the model's inputs are derived.
+        if artifact.keys.features or (width > signature.width and not settings.columns.features):
+            raise GatekeeperError(model.document.fault(("model", "features"), cause, UNNAMED))
+        refuse(model, cause, "features")
     return frame
 
 
@@ -68,7 +74,7 @@ def portable(rows: pl.DataFrame, form: BatchForm) -> Any:
 
 
 def _names(
-    table: Table, artifact: Artifact, signature: Signature, settings: Settings
+    table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool
 ) -> Sequence[str]:
     model, own = artifact.model, signature.features
     names: Sequence[str] | None = artifact.keys.features
@@ -78,13 +84,14 @@ def _names(
     if not names:
         unassigned = Truth(table, settings, True, ()).unassigned_columns(model.manifest.columns)
         names = [name for name in unassigned if not _holds_label(table, name, settings)]
-        if len(names) > 1 and (signature.form == "numpy" or signature.width is not None):
+        by_position = signature.form == "numpy" or signature.width is not None
+        if len(names) > 1 and by_position and not guess:
             # In another order than it was trained on, a model predicts wrongly and raises nothing.
             cause = (
                 f"the model does not name its inputs, so it is not known which of {listing(names)} "
                 f"in {table.name} it takes, or in what order. {_NAME_THEM}"
             )
-            raise GatekeeperError(model.document.fault(("model",), cause, "features_needed"))
+            raise GatekeeperError(model.document.fault(("model",), cause, UNNAMED))
     if not names:
         table.refuse(f"it has no feature columns to run the {model.role}'s model on. {_NAME_THEM}")
     for name in names:

@@ -11,6 +11,7 @@ from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.manifest import Model
 from gatekeeper.inputs.models.agreement import DISAGREEMENT, SAMPLE_ROWS, expect_agreement
+from gatekeeper.inputs.models.features import UNNAMED
 from gatekeeper.inputs.models.predicted import predicted
 from gatekeeper.inputs.models.served import Served, Subject
 from gatekeeper.inputs.table import Table
@@ -23,6 +24,10 @@ _KEPT_LOADED = 2
 _REPRODUCED_ROWS = 50_000
 
 
+def _has_code(error: GatekeeperError, *codes: str) -> bool:
+    return any(fault.code in codes for fault in error.faults)
+
+
 class Host:
     def __init__(self, sources: "Sources") -> None:
         self._sources, self._settings = sources, sources.settings
@@ -30,7 +35,8 @@ class Host:
         """The processes that make predictions, kept for the next split."""
         self._failures: dict[Model, GatekeeperError] = {}
         """A model that hangs must cost one timeout, and not one for each rule."""
-        self._agreed: set[tuple[Model, str]] = set()
+        self._agreed: dict[tuple[Model, str], bool] = {}
+        """The splits that a model reproduced, with False where it confirmed only the classes."""
 
     def predict(self, model: Model, dataset: Table) -> Aligned:
         self._verify(model, {})
@@ -73,13 +79,30 @@ class Host:
         obstacle = None
         for split in splits:
             try:
-                self._compare(model, split, self._find_inputs(model, split), _REPRODUCED_ROWS)
+                self._compare_fully(model, split, self._find_inputs(model, split))
             except GatekeeperError as error:
-                if any(fault.code == DISAGREEMENT for fault in error.faults):
+                if _has_code(error, DISAGREEMENT, UNNAMED):
                     raise
                 if (model, split) not in self._agreed:
                     obstacle = obstacle or f"The model was not run on {quoted(split)}: {error}"
+            if self._agreed.get((model, split)) is False:
+                obstacle = obstacle or (
+                    f"The model gives classes but no scores, so the scores saved for "
+                    f"{quoted(split)} were not confirmed."
+                )
         return obstacle
+
+    def _compare_fully(self, model: Model, split: str, table: Table) -> None:
+        """Unnamed inputs are tried in the table's order, which agreement shows to be right."""
+        try:
+            self._compare(model, split, table, _REPRODUCED_ROWS)
+        except GatekeeperError as unnamed:
+            if not _has_code(unnamed, UNNAMED):
+                raise
+            try:
+                self._compare(model, split, table, _REPRODUCED_ROWS, guess=True)
+            except GatekeeperError as error:
+                raise (unnamed if _has_code(error, DISAGREEMENT) else error) from None
 
     def _find_inputs(self, model: Model, split: str) -> Table:
         """Return the split's dataset, or else the saved table if it may hold the model's inputs."""
@@ -108,15 +131,17 @@ class Host:
             if table := tables.get(split) or self._sources.dataset(split):
                 self._compare(model, split, table, SAMPLE_ROWS)
 
-    def _compare(self, model: Model, split: str, table: Table, most: int) -> None:
+    def _compare(
+        self, model: Model, split: str, table: Table, most: int, *, guess: bool = False
+    ) -> None:
         """Hold the saved predictions against the model's, on at most `most` rows of `table`."""
         saved = self._sources.aligned(model, split, table)
         rng = np.random.default_rng(self._settings.seed)
         rows = np.sort(rng.choice(table.height, min(most, table.height), False))
         with self._predicting(model) as served:
-            replies = served.predict(served.features(table)[rows])
-        expect_agreement(saved, predicted(replies, model, table, self._settings), rows)
-        self._agreed.add((model, split))
+            replies = served.predict(served.features(table, guess)[rows])
+        made = predicted(replies, model, table, self._settings)
+        self._agreed[model, split] = expect_agreement(saved, made, rows)
 
     @contextmanager
     def _predicting(self, model: Model) -> Iterator[Served]:

@@ -79,11 +79,12 @@ class Served:
         assert self._loaded is not None
         return Signature(*(self._loaded[name] for name in ("form", "features", "width", "types")))
 
-    def features(self, table: Table) -> pl.DataFrame:
+    def features(self, table: Table, guess: bool = False) -> pl.DataFrame:
         signature = self.signature
         key = ("features", self.artifact.model.manifest.columns, self.artifact.keys, signature)
         return table.derived(
-            repr(key), lambda: features_of(table, self.artifact, signature, self.settings)
+            repr((key, guess)),
+            lambda: features_of(table, self.artifact, signature, self.settings, guess),
         )
 
     def predict(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
