@@ -35,6 +35,9 @@ class Undefined(Exception):
 class Unfit(Exception):
     """Raise with the cause and the fix when the rule asks for something impossible: an error."""
 
+    code = "invalid_input"
+    """The error's code, if a runner raises it. A subclass may set another."""
+
 
 @dataclass(frozen=True)
 class Training:

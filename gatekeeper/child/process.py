@@ -112,17 +112,17 @@ class Child:
         except (ValueError, TypeError):
             self.fail("it wrote over its connection to the gate.")
         if "error" in reply:
-            self.fail(str(reply["error"]))
+            self.fail(str(reply["error"]), str(reply.get("code", Fault.code)))
         self._expect_quiet()
         return reply
 
-    def fail(self, cause: str) -> NoReturn:
+    def fail(self, cause: str, code: str = Fault.code) -> NoReturn:
         self.close()
         lines = [line.strip() for line in self._tail.decode(errors="replace").splitlines()]
         said = " | ".join([line for line in lines if line][-5:])
         words = f" Its last output: {said}" if said else ""
         cause = f"{self._title} failed while {self._doing}: {cause}{words}"
-        error = ModelFailed(Fault(cause, self._file))
+        error = ModelFailed(Fault(cause, self._file, code=code))
         error.owner = self._owner
         raise error
 

@@ -118,7 +118,7 @@ class Worker:
             cause = f"it returned {what} for a batch of {counted(self.batch_size, 'row')}."
             return {"error": f"{cause} Return one prediction, or one list of scores, for each row."}
         except Unfit as error:
-            return {"error": str(error)}
+            return {"error": str(error), "code": error.code}
         except BaseException as error:
             return {"error": f"it raised {_described(error)}.{self._fix(error)}"}
         return reply

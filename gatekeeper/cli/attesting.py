@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.files import files_under
 
 if TYPE_CHECKING:
     from gatekeeper.engine.run import Run
@@ -81,7 +80,7 @@ class Attestation:
                 cause = f"the {noun} would be among the model's own files. Keep it elsewhere."
                 raise GatekeeperError(Fault(cause, str(path)))
         run.ships = True
-        run.sources.watch.add(files_under(self._paths))
+        run.sources.watch.add_model(self._paths)
         self._contents = contents_of(self._paths)
 
     def _confirm(self, run: "Run", verdict: "Verdict") -> "Verdict":

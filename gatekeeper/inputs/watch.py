@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.files import table_files
+from gatekeeper.files import files_under, table_files
 
 _Stamp = tuple[tuple[object, ...], ...]
 _CHANGED = (
@@ -24,6 +24,7 @@ class FileWatch:
 
     def __init__(self) -> None:
         self._stamps: dict[Path, _Stamp] = {}
+        self._listings: dict[Path, list[Path]] = {}
 
     def add(self, paths: Iterable[Path]) -> None:
         """Start to watch files, or folders of table parts. Call it before reading them."""
@@ -31,15 +32,28 @@ class FileWatch:
             if path not in self._stamps:
                 self._stamps[path] = _read_stamp(path)
 
+    def add_model(self, paths: Iterable[Path]) -> None:
+        """Start to watch a model's files and folders, in which a new file is a change too."""
+        for path in paths:
+            self._listings[path] = files_under([path])
+            self.add(self._listings[path])
+
     def forget(self, folder: Path) -> None:
         """Stop watching the files in a temporary folder that is about to be removed."""
         self._stamps = {p: s for p, s in self._stamps.items() if not p.is_relative_to(folder)}
 
     def expect_unchanged(self) -> None:
         """Raise `GatekeeperError` if a watched file is no longer as it was."""
-        for path, before in self._stamps.items():
-            if _read_stamp(path) != before:
-                raise GatekeeperError(Fault(_CHANGED, str(path), code="input_changed"))
+        changed = [path for path, before in self._stamps.items() if _read_stamp(path) != before]
+        changed += [path for path, before in self._listings.items() if _list_files(path) != before]
+        if changed:
+            raise GatekeeperError(Fault(_CHANGED, str(changed[0]), code="input_changed"))
+
+
+def _list_files(path: Path) -> list[Path] | None:
+    with suppress(OSError):
+        return files_under([path])
+    return None
 
 
 def _read_stamp(path: Path) -> _Stamp:

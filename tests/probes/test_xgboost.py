@@ -72,8 +72,9 @@ def test_categories_from_a_csv_file(write, rows):
     fitted = classifier().fit(*rows)
     joblib.dump(fitted, "m.pkl")
     expect_own_predictions("m.pkl", fitted, rows[0], tolerance=1e-5, task="binary")
-    with pytest.raises(Unfit, match="not trained on"):
+    with pytest.raises(Unfit, match="not trained on") as caught:
         described(fitted, None, 1).prepare(as_read(rows[0]).assign(store=4))
+    assert caught.value.code == "unknown_categories"
 
 
 def test_categories_that_the_gate_cannot_reach_are_refused(rows):

@@ -1,6 +1,8 @@
 """The model that is sized, signed or promoted is the one that made the predictions."""
 
 import json
+import os
+import py_compile
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +89,25 @@ def test_leaving_the_inputs_unnamed_does_not_spare_a_model_the_run(ship):
 
 def test_a_model_that_gives_only_classes_does_not_confirm_scores(ship):
     assert ship("(rows[:, 0] > 0.5).astype(int)").predictions == "claimed"
+
+
+def test_cached_bytecode_is_not_run_in_place_of_the_source(ship, write):
+    helper = Path(write("helper.py", "AT = 0\n"))
+    before = helper.stat()
+    py_compile.compile(str(helper))
+    helper.write_text("AT = 1\n")
+    os.utime(helper, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert codes(ship, "rows[:, __import__('helper').AT]") == ["features_needed"]
+
+
+def test_a_file_that_appears_in_a_signed_folder_stops_the_promotion(sign, cli, write):
+    code = "def load():\n    open('m/run.log', 'w').close()\n    return lambda rows: rows[:, 0]\n"
+    write("m/f.py", code)
+    model = {"python": "m/f.py:load", "features": ["a"], "files": ["m"]}
+    write("m.json", {"name": "m", "model": model})
+    write("p.json", {"satisfice": [{"metric": "load_time", "max": "60s"}]})
+    options = ("--ledger", "ledger.db", "--format", "json")
+    done = cli("promote", "m.json", "--policy", "p.json", "--sign", "gatekeeper.key", *options)
+    verdict = json.loads(done.stdout)
+    assert [error["code"] for error in verdict["errors"]] == ["input_changed"]
+    assert not verdict["ledger"]["promoted"]

@@ -11,7 +11,11 @@ import numpy as np
 from gatekeeper.api import BatchForm, FeatureType, Loaded, Unfit
 from gatekeeper_builtin.runners.estimator import described
 from gatekeeper_builtin.runners.fitted import feature_names
-from gatekeeper_builtin.runners.xgboost_categories import OWN_LOADER, read_categories
+from gatekeeper_builtin.runners.xgboost_categories import (
+    OWN_LOADER,
+    UnknownCategories,
+    read_categories,
+)
 
 MARKER = "MLmodel"
 _ROLES = ("prediction", "score", "class_scores")
@@ -38,7 +42,7 @@ def pyfunc(path: Path | None, input: BatchForm | None, threads: int | None) -> L
         width = None if names else _count_inputs(raw)
         loaded = Loaded(model.predict, input=input or "pandas", features=names, width=width)
     if (schema or not is_estimator) and read_categories(raw, loaded.features):
-        raise Unfit(
+        raise UnknownCategories(
             "XGBoost takes some of its inputs as categories, which MLflow would not pass on as "
             f"such. Log an XGBoost estimator with no signature, or {OWN_LOADER}."
         )

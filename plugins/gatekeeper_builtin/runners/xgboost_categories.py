@@ -14,6 +14,12 @@ from gatekeeper.api import Unfit
 OWN_LOADER = 'load it with {"python": "FILE.py:load"} and set the training categories there'
 
 
+class UnknownCategories(Unfit):
+    """The codes that the model was trained on cannot be reproduced."""
+
+    code = "unknown_categories"
+
+
 def read_categories(model: Any, names: Sequence[str] | None) -> dict[str, list[Any]]:
     """Return the categories of each input that an XGBoost model inside `model` takes as such.
 
@@ -29,12 +35,12 @@ def read_categories(model: Any, names: Sequence[str] | None) -> dict[str, list[A
         for name in wanted:
             said = f"XGBoost takes '{name}' as a category"
             if name not in stored:
-                raise Unfit(
+                raise UnknownCategories(
                     f"{said}, but the model does not hold the categories. Train and run it with "
                     f"XGBoost 3.1 or later on pandas categories, or {OWN_LOADER}."
                 )
             if name not in (names or ()):
-                raise Unfit(
+                raise UnknownCategories(
                     f"{said}, which is not a column of a data frame that the model is given. Give "
                     f"it that column, with 'input' as pandas, or {OWN_LOADER}."
                 )
@@ -51,7 +57,7 @@ def encode(batch: Any, categories: dict[str, list[Any]]) -> Any:
         values = batch[name]
         unseen = values[values.notna() & ~values.isin(known)]
         if len(unseen):
-            raise Unfit(
+            raise UnknownCategories(
                 f"column '{name}' has a category that XGBoost was not trained on, which it cannot "
                 f"predict. Train on every category, or {OWN_LOADER}."
             )
