@@ -151,3 +151,16 @@ def test_a_policy_that_never_reads_the_candidate_cannot_promote_it():
     }
     assert code(promote, model(1, 0), rules) == "nothing_checked"
     assert code(gatekeeper.check, {"name": "m", "predictions": "no.csv"}, rules) == "missing_file"
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"optimize": {"metric": "model_size"}},
+        {"satisfice": [{"metric": "accuracy", "max_regression": 0, "evidence": "unrefuted"}]},
+    ],
+)
+def test_smaller_or_not_shown_worse_is_not_better(rules, write):
+    strict = {"task": "binary", "optimize": {"metric": "accuracy"}}
+    promote(model(1, 20), write("p.json", strict), "trivial")
+    assert code(promote, model(2, 80), {"task": "binary"} | rules) == "laxer_policy"

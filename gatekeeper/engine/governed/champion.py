@@ -43,12 +43,22 @@ def dataset_truth(run: Run, split: str) -> Truth | None:
 
 def describe_rows(run: Run, model: Model) -> dict[str, Any]:
     """Return what a record keeps of the datasets for which `model` has saved predictions."""
-    rows = {}
+    rows: dict[str, Any] = {}
     for split in model.manifest.predictions:
         with suppress(GatekeeperError):  # a dataset that no rule reads may be faulty
             if truth := dataset_truth(run, split):
                 rows[split] = {"test_set": of_test_set(truth), "columns": digest_columns(truth)}
+                rows[split]["outputs"] = _digest_outputs(run, model, split, truth)
     return rows
+
+
+def _digest_outputs(run: Run, model: Model, split: str, truth: Truth) -> list[str]:
+    """Return a digest of each saved output, whatever its name, the row order or the format."""
+    saved = run.sources.aligned(model, split, truth.table)
+    scores = saved.class_score_columns
+    names = [*scores.values()] if isinstance(scores, dict) else [scores]
+    outputs = [*names, saved.column_of("prediction"), saved.column_of("score")]
+    return sorted(set(digest_columns(replace(truth, table=saved.table), outputs).values()))
 
 
 def restore_champion(run: Run, promotion: Record, ledger: Ledger, root: Path) -> Model:

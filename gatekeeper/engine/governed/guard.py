@@ -7,6 +7,7 @@ from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.ledger.records import Record, digest_of
 from gatekeeper.policy.load import Policy
 from gatekeeper.policy.metric_rule import MetricRule
+from gatekeeper.policy.probed import Probed
 
 
 def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | None) -> None:
@@ -15,18 +16,24 @@ def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | Non
     It may if it asks for a better model than the champion, or if it is the champion's own policy.
     `served_as` is the policy's name on a server, and None elsewhere.
     """
-    margins = [
-        rule.margin
+    compared = [
+        rule
         for rule in policy.rules
         if isinstance(rule, MetricRule) and rule.margin and rule.severity == "block"
     ]
-    if any(margin.gain >= 0 for margin in margins):
+    # A model that is smaller or faster, or only not shown to be worse, need not be any good.
+    of_quality = any(not isinstance(rule.source, Probed) for rule in compared)
+    if of_quality and any(
+        rule.margin and rule.margin.gain >= 0 and rule.keys.evidence != "unrefuted"
+        for rule in compared
+    ):
         return
     served = served_as is not None and "policy_name" in evidence.body
     under = evidence.body.get("policy_name" if served else "policy_file")
     same_name = under is not None and under == (served_as if served else policy_file(policy))
+    metrics = {rule.keys.metric for rule in compared}
     # A policy may be edited, but not so that it stops comparing with the champion.
-    if same_name and (margins or not _compares(evidence["policy"])):
+    if same_name and (of_quality or _compared_metrics(evidence["policy"]) <= metrics):
         return
     # On a server, two policies with the same rules may still differ in their sealed test sets.
     if not served and _keeps_rules(evidence["policy"], resolved(policy)):
@@ -36,8 +43,8 @@ def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | Non
     raise GatekeeperError(
         f"The champion of {quoted(evidence['name'])} was promoted under {named} with the rules "
         f"{rules} (record {evidence.id}). This is another policy, and it does not ask for a better "
-        "model than the champion. Promote under the champion's policy, add 'optimize', or use "
-        "another name.",
+        "model than the champion. Promote under the champion's policy, add 'optimize' on the "
+        "quality of its predictions, or use another name.",
         code="laxer_policy",
     )
 
@@ -47,11 +54,12 @@ def _blocking_rules(policy: dict[str, Any]) -> dict[str, dict[str, Any]]:
     return {name: keys for name, keys in rules if keys and keys.get("severity") != "warn"}
 
 
-def _compares(policy: dict[str, Any]) -> bool:
-    return any(
-        name == "optimize" or {"min_improvement", "max_regression"} & keys.keys()
+def _compared_metrics(policy: dict[str, Any]) -> set[str | None]:
+    return {
+        keys.get("metric")
         for name, keys in _blocking_rules(policy).items()
-    )
+        if name == "optimize" or {"min_improvement", "max_regression"} & keys.keys()
+    }
 
 
 def _keeps_rules(before: dict[str, Any], now: dict[str, Any]) -> bool:
