@@ -96,11 +96,9 @@ def init(
             else "That compares the model with the best constant prediction."
         )
         + "\nTo compare with another model, add --baseline and its table or manifest.",
-        wrapped(
-            "Tune on dev, and spend test once: each new try on test needs stronger evidence "
-            "wherever a ledger counts them. "
-            + ("`--on dev` uses no try." if dev else "Add dev predictions, and use `--on dev`.")
-        ),
+        "Tune on dev, and spend test once: each new try on test needs stronger evidence\n"
+        "wherever a ledger counts them. "
+        + ("`--on dev` uses no try." if dev else "Add dev predictions, and use `--on dev`."),
     ]
     echo("\n\n".join(blocks))
 
