@@ -17,6 +17,7 @@ INPUTS = (
     "named_as_label",
     "role",
     "split",
+    "task",
 )
 
 

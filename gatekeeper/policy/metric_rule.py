@@ -1,5 +1,6 @@
 """An `optimize` or `satisfice` rule, bound to the plugins that it names."""
 
+import math
 import re
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -33,6 +34,13 @@ INPUTS_LACKING = {
     "clustering": {"confusion", "classes", "y_prob", "train"},
     "per_example": {"confusion", "classes", "train"},
 }
+
+_COSTLY = re.compile(
+    r"(?<![a-z])(cost|price|usd|latency|duration|time|seconds|ms|tokens|loss|error|nll|perplexity"
+    r"|toxicity|wer|cer)s?(?![a-z])",
+    re.IGNORECASE,
+)
+"""Names that cast doubt on the default that a higher score is better, so the policy must say."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +105,7 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
         check_requirements(draft, None)
         return None
     source, scale = bound
-    scale = _directed(draft, source, scale)
+    scale = _directed(draft, source, scale, settings)
     check_requirements(draft, scale)
     if scale.unit == "any":
         amounts = (keys.min, keys.max, keys.min_improvement, keys.max_regression)
@@ -108,11 +116,16 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
     return MetricRule(draft.id, keys.severity, keys, source, scale, margin_of(draft), splits)
 
 
-def _directed(draft: Draft[MetricRuleKeys], source: Source, scale: Scale) -> Scale:
+def _directed(
+    draft: Draft[MetricRuleKeys], source: Source, scale: Scale, settings: Settings
+) -> Scale:
     """Return the scale with its good direction, which a margin cannot do without."""
     options = draft.keys.options
     better = options.get("better", scale.better)
     column = source.score_column if isinstance(source, Computed | Folds) else None
+    marks = settings.columns.score if settings.task == "per_example" else None
+    if isinstance(source, Computed) and column is None and marks and _COSTLY.search(marks):
+        column = marks
     if column is not None:  # it may hold costs as well as marks, whatever the metric prefers
         better = options.get("better")
     subject = draft.keys.metric if column is None else f"the column {quoted(column)}"
@@ -140,7 +153,25 @@ def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reporte
         draft.fault(cause, "options", option)
     known: Any = registry.provided(METRICS).get(name) or registry.provided(PROBES).get(name)
     scale = Scale(known[0].item.better, known[0].item.bounds) if known else Scale()
+    if not known:
+        scale = _borrow_bounds(name, keys, registry)
     return Reported(name), replace(scale, unit="any")
+
+
+def _borrow_bounds(name: str, keys: MetricRuleKeys, registry: Registry) -> Scale:
+    """Return the range of the metric that a name such as `RMSE` or `val_accuracy` spells.
+
+    It holds only if the rule agrees with it: the opposite direction, or a limit outside the
+    range, shows that the number is meant to be negated or in percent.
+    """
+    plain = re.sub(r"^(train|dev|val|valid|validation|eval|test)[_/.-]", "", name.lower())
+    if not (known := registry.provided(METRICS).get(plain)):
+        return Scale()
+    better, (low, high) = known[0].item.better, known[0].item.bounds
+    limits = [each.value for each in (keys.min, keys.max) if each]
+    if keys.options.get("better", better) != better or not all(low <= x <= high for x in limits):
+        return Scale()
+    return Scale(bounds=(low, high if limits else math.inf))
 
 
 def _computed(

@@ -14,7 +14,7 @@ def faults(subject: Subject[SanityCheck]) -> Iterator[str]:
     check = subject.item
     for task, role, mistakes in product(check.tasks, check.roles, (0.1, 0.5)):
         inputs = inputs_for(task, mistakes) | {"role": role, "split": "test", "named_as_label": ()}
-        inputs["labels"] = inputs["classes"]
+        inputs |= {"labels": inputs["classes"], "task": task}
         if task not in ("binary", "multiclass"):
             inputs["classes"] = None
         if task not in ("binary", "multiclass", "clustering"):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
+import gatekeeper
 from tests.data_checks.helpers import by_name, compared, failing, refused, verdict_on
 from tests.helpers import frame
 
@@ -240,3 +241,16 @@ def test_the_first_split_must_end_before_the_second_starts():
     assert result.value == 2
     assert "dev ends at 2024-01-20, and test starts at 2024-01-05" in result.message
     assert "dates in one" in refused(run, 5, 6)
+
+
+@pytest.mark.parametrize("copies", [0, 12])
+def test_an_identifier_that_the_policy_does_not_name_hides_no_copy(copies):
+    rows = np.random.default_rng(0).normal(size=(600, 5))
+    picks = {"train": [*range(400), *range(50)], "test": [*range(400, 600), *range(copies)]}
+    datasets = {
+        name: pl.DataFrame(rows[at]).with_columns(ref=pl.Series([f"{name}-{i}" for i in at]))
+        for name, at in picks.items()
+    }
+    rule = {"check": "leakage", "between": ["train", "test"]}
+    verdict = gatekeeper.check(None, {"datasets": datasets, "distribution": [rule]})
+    assert verdict.rules[0].value == copies

@@ -152,3 +152,34 @@ def test_invented_classes_do_not_add_to_the_share_of_slices_that_hold():
 def test_slices_that_the_model_makes_have_no_exemptions():
     rule = {"metric": "accuracy", "min": 0.8, "per": "prediction", "min_rows": 30}
     assert code_of(frame(label=[0, 1], prediction=[0, 1]), rule) == "exemption_by_prediction"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "rule", "refused"),
+    [
+        ("test_rmse", -9.5, {"max": 5}, True),
+        ("RMSE", -9.5, {"max": 5}, True),
+        ("val_accuracy", 61, {"min": 0.9}, True),
+        ("val_accuracy", 95, {"min": 90}, False),
+        ("test_rmse", -4, {"min": -5}, False),
+    ],
+)
+def test_another_spelling_of_a_metric_has_its_range(name, value, rule, refused):
+    model = {"name": "m", "metrics": {name: value}}
+    policy = {"satisfice": [{"metric": f"reported.{name}", **rule}]}
+    if not refused:
+        assert gatekeeper.check(model, policy).passed
+        return
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        gatekeeper.check(model, policy)
+    assert caught.value.faults[0].code == "reported_out_of_range"
+
+
+def test_a_score_column_that_is_named_like_a_cost_needs_a_direction():
+    cheap, dear = (frame(id=range(50), cost_usd=np.arange(1, 51) * k) for k in (1, 3))
+    policy = {"task": "per_example", "columns": {"score": "cost_usd"}}
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        gatekeeper.check(dear, policy | {"optimize": {"metric": "mean"}}, cheap)
+    assert caught.value.faults[0].code == "direction_unknown"
+    rule = {"metric": "mean", "options": {"better": "lower"}}
+    assert gatekeeper.check(cheap, policy | {"optimize": rule}, dear).passed

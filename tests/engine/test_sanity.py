@@ -197,3 +197,54 @@ def test_a_plugin_adds_a_check(tmp_path):
     for function in (lambda y_true: "always.", lambda y_true: False):
         with pytest.raises(ConformanceError):
             check_plugin(SanityCheck("wrong", function))
+
+
+RMSE = {"task": "regression", "optimize": {"metric": "rmse"}}
+NDCG = {"task": "ranking", "columns": {"group": "query"}, "optimize": {"metric": "ndcg"}}
+
+
+def prices(change=lambda each: each, mark=lambda each: each):
+    rng = np.random.default_rng(0)
+    label = rng.lognormal(5, 0.5, ROWS)
+    predicted = change(label * rng.lognormal(0, 0.1, ROWS))
+    return frame(id=range(ROWS), label=mark(label), prediction=predicted)
+
+
+def queries(skill, seed=0):
+    label = np.random.default_rng(0).integers(3, size=ROWS)
+    score = skill * label + np.random.default_rng(seed + 1).normal(size=ROWS)
+    return frame(id=range(ROWS), query=np.arange(ROWS) // 10, label=label, score=score)
+
+
+@pytest.mark.parametrize("change", [np.negative, np.log, lambda each: each * 100])
+def test_a_regression_baseline_with_another_sign_or_scale_is_refused(change):
+    expect_allowable("baseline_below_chance", prices(), RMSE, prices(change))
+
+
+@pytest.mark.parametrize("change", [lambda p: p * 2, lambda p: 0 * p, lambda p: 1000 - p])
+def test_a_biased_constant_or_backward_forecast_is_an_honest_baseline(change):
+    assert code_of(prices(), RMSE, prices(change)) is None
+
+
+def test_a_baseline_that_ranks_backwards_is_refused_but_not_one_that_guesses():
+    expect_allowable("baseline_below_chance", queries(0), NDCG, queries(-1))
+    assert {code_of(queries(1), NDCG, queries(0, seed)) for seed in range(20)} == {None}
+
+
+def test_markers_and_constant_labels_are_placeholders():
+    marked = prices(mark=lambda label: np.where(label < 100, -999, label))
+    expect_allowable("placeholder_labels", marked, RMSE, "trivial")
+    relevant = frame(query=np.arange(ROWS) // 10, label=[1] * ROWS, score=np.arange(ROWS) / 7)
+    assert code_of(relevant, NDCG, "trivial") == "placeholder_labels"
+    zeros = binary(label=lambda label, _: 0 * label)
+    compared = {"task": "binary", "optimize": {"metric": "accuracy"}}
+    assert code_of(zeros, compared, zeros) == "placeholder_labels"
+    assert code_of(zeros, FLOOR) is None
+
+
+def test_a_copy_of_the_label_is_found_as_written_and_in_single_precision():
+    signs = binary(label=lambda label, _: 2 * label - 1, score=lambda label, _: 2.0 * label - 1)
+    assert code_of(signs, AUC, "trivial") == "output_is_label"
+    label = np.random.default_rng(0).normal(size=ROWS)
+    rounded = frame(label=label, prediction=label.astype(np.float32))
+    assert code_of(rounded, RMSE, "trivial") == "output_is_label"

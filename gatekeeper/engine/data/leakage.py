@@ -95,6 +95,20 @@ def for_example(examples: Sequence[str]) -> str:
     return f" For example: {'; '.join(examples[:3])}." if examples else ""
 
 
+def _is_identifier(both: Sequence[pl.Series]) -> bool:
+    """Whether a column holds whole numbers or codes that tell the second table's rows apart.
+
+    None of them may be in the first table, whose own may repeat, as they do after oversampling.
+    """
+    if not all(each.dtype.is_integer() or each.dtype == pl.String for each in both):
+        return False
+    if (start := both[1].head(1000)).n_unique() < len(start) / 2:  # this settles most columns
+        return False
+    first, second = (each.cast(pl.String) for each in both)
+    codes = second.str.contains(r"^[\w-]+$").all() and not second.is_in(first.implode()).any()
+    return codes and second.n_unique() >= 0.9 * len(second)
+
+
 def _detail(by: str, way: _Way, limit: float, height: int, overall: Status) -> Detail:
     if way.leaked is None:
         return Detail(
@@ -140,7 +154,7 @@ class _Search:
                 f"{listing(found.left_out)}, which would hide any copy."
             ] = None
         leaked = found.leaked
-        others = int(found.equal.sum() - leaked.sum())
+        others = int((found.equal & ~leaked).sum())
         said = (
             f"{counted(int(leaked.sum()), 'row')} with the same features as a row of {self.first}."
         )
@@ -249,7 +263,8 @@ class _Search:
         """The matches in the policy's `columns.features`, and then in every shared column.
 
         Both are needed. A few coarse features cannot tell a copy from chance, and a column that is
-        not a feature, such as the time of export, can differ between a row and its copy.
+        not a feature, such as the time of export, can differ between a row and its copy. So can an
+        identifier that the policy does not name, so a last view leaves those out.
         """
         tables, named = self.pair.tables, self.roles.features or ()
         for table in tables:
@@ -269,7 +284,11 @@ class _Search:
                 f"none in common. The first has only {listing(tables[0].headers)}."
             )
         views = [features, every] if 0 < len(features) < len(every) else [every]
-        return [found for cells in views if (found := matches_of(tables, cells))]
+        matches = [found for cells in views if (found := matches_of(tables, cells))]
+        rest = {name: both for name, both in every.items() if not _is_identifier(both)}
+        if matches and 1 < len(rest) < len(every) and (found := matches_of(tables, rest)):
+            matches.append(replace(found, excess=0))
+        return matches
 
     def _read_shared(self, names: Sequence[str]) -> dict[str, tuple[pl.Series, pl.Series]]:
         """Return these columns, or the fields in them, as each table holds them."""

@@ -114,6 +114,7 @@ def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
         "named_as_label": find_named_as_label,
         "role": lambda: aligned.model.role,
         "split": lambda: split.name,
+        "task": lambda: split.task,
     }
     if split.task == "regression" and aligned.settings.columns.label_name == "score":
         del readers["y_score"]  # the labels only share that role's default name

@@ -6,12 +6,13 @@ from gatekeeper_builtin.sanity.contradiction import find_contradiction
 from gatekeeper_builtin.sanity.labels import find_copied_labels, find_lists, find_placeholders
 
 _CLASSES: tuple[Task, ...] = ("binary", "multiclass")
-_LABELLED: tuple[Task, ...] = (*_CLASSES, "regression", "ranking", "clustering")
+_ORDERED: tuple[Task, ...] = (*_CLASSES, "regression", "ranking")
+_LABELLED: tuple[Task, ...] = (*_ORDERED, "clustering")
 
 SANITY_CHECKS = [
     SanityCheck("lists_as_classes", find_lists, tasks=_CLASSES),
     SanityCheck("placeholder_labels", find_placeholders, tasks=_LABELLED),
     SanityCheck("output_is_label", find_copied_labels, tasks=_LABELLED),
     SanityCheck("scores_contradict_predictions", find_contradiction, tasks=_CLASSES),
-    SanityCheck("baseline_below_chance", find_below_chance, tasks=_CLASSES, roles=("baseline",)),
+    SanityCheck("baseline_below_chance", find_below_chance, tasks=_ORDERED, roles=("baseline",)),
 ]

@@ -1,25 +1,90 @@
-"""Finds a baseline that is so far below chance that its classes must be flipped or renumbered."""
+"""Finds a baseline that is so far below chance that its outputs must have been saved wrongly."""
 
 import math
 
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper_builtin.sanity.samples import count_pairs, sample_by_class, sample_rows
+from gatekeeper_builtin.sanity.samples import MOST_ROWS, count_pairs, sample_by_class, sample_rows
 
 _STANDARD_ERRORS = 3.3
 """A baseline that guesses falls this far below chance once in 2,000 test sets."""
 _FIX = "Any model would beat it. Give the baseline the same classes and numbering as the labels."
+_OTHER_SCALE = 5
+"""A model that follows the labels closely is not this many times as large or small as they are."""
 
 
 def find_below_chance(
-    y_true: Ints,
-    classes: tuple[str, ...],
-    y_pred: Ints | None = None,
+    y_true: Floats,
+    task: str,
+    classes: tuple[str, ...] = (),
+    y_pred: Floats | None = None,
     y_score: Floats | None = None,
     group: Ints | None = None,
 ) -> str | None:
-    """The baseline is far below chance, as when its classes are flipped or renumbered."""
+    """The baseline is far below chance, as when its outputs are flipped or renumbered."""
+    found = None
+    if classes:
+        found = _check_classes(y_true, classes, y_pred, y_score, group)
+    elif task == "regression" and y_pred is not None:
+        rows = sample_rows(len(y_true))
+        found = _check_numbers(y_true[rows], y_pred[rows])
+    elif task == "ranking" and y_score is not None and group is not None:
+        chosen = np.zeros(group.max() + 1, bool)  # whole queries, of about 10,000 rows in all
+        chosen[sample_rows(len(chosen), max(100, MOST_ROWS * len(chosen) // len(group)))] = True
+        rows = np.flatnonzero(chosen[group])
+        found = _check_ranking(y_true[rows], y_score[rows], group[rows])
+    return found and f"the baseline is far below chance: {found}"
+
+
+def _check_numbers(y_true: Floats, y_pred: Floats) -> str | None:
+    """Describe predictions that follow the labels, but with the other sign or on another scale."""
+    if len(y_true) < 10 or not np.ptp(y_true) or not np.ptp(y_pred):
+        return None
+    correlation = np.corrcoef(y_true, y_pred)[0, 1]
+    if not abs(correlation) * math.sqrt(len(y_true)) > _STANDARD_ERRORS:
+        return None
+    fix = "Any model would beat it. Save its predictions in the labels' own sign and units."
+    # A forecast may get a trend backwards, but negating it would then make it worse still.
+    if correlation < -0.3 and np.abs(y_true + y_pred).sum() < np.abs(y_true - y_pred).sum():
+        return f"its predictions have a correlation of {correlation:.2f} with the labels. {fix}"
+    size = np.abs(y_pred).mean() / np.abs(y_true).mean()
+    if correlation > 0.5 and not 1 / _OTHER_SCALE < size < _OTHER_SCALE:
+        return (
+            f"its predictions follow the labels, but are {size:.2g} times their size, as if a "
+            f"logarithm or a scaler had not been undone. {fix}"
+        )
+    return None
+
+
+def _check_ranking(y_true: Floats, y_score: Floats, group: Ints) -> str | None:
+    """Describe scores that fall as relevance rises, in more queries than bad luck explains."""
+
+    def centre(values: Floats) -> Floats:
+        centred: Floats = values - (np.bincount(group, values) / np.bincount(group))[group]
+        return centred
+
+    label, score = centre(y_true), centre(y_score)
+    spread = np.sqrt(np.bincount(group, label**2) * np.bincount(group, score**2))
+    each = np.bincount(group, label * score)[spread > 0] / spread[spread > 0]
+    # With no skill, a query's correlation has a variance of 1 / (rows - 1), whatever its values.
+    error = math.sqrt((1 / (np.bincount(group)[spread > 0] - 1)).sum())
+    if each.sum() >= min(-0.1 * len(each), -_STANDARD_ERRORS * error):
+        return None
+    return (
+        f"within a query, its scores have a correlation of {each.mean():.2f} with relevance. Any "
+        "model would beat it. The best item needs the highest score: negate ranks and distances."
+    )
+
+
+def _check_classes(
+    y_true: Ints,
+    classes: tuple[str, ...],
+    y_pred: Ints | None,
+    y_score: Floats | None,
+    group: Ints | None,
+) -> str | None:
+    """Describe classes that are flipped or renumbered."""
     # Rows of a few groups can err together, so there the shortfall has to be larger.
     share = 0.5 if group is not None and group.max() < 100 else 0.84
     found = None
@@ -35,7 +100,7 @@ def find_below_chance(
             found = _compare_classes(y_true[rows], y_pred[rows], len(classes), share)
         elif y_score is not None and y_score.ndim == 2:
             found = _compare_classes(y_true[rows], y_score[rows].argmax(1), len(classes), share)
-    return found and f"the baseline is far below chance: {found}. {_FIX}"
+    return found and f"{found}. {_FIX}"
 
 
 def _rank_binary(y_true: Ints, values: Floats, share: float, what: str) -> str | None:

@@ -18,6 +18,8 @@ _FEWEST_COPIED = 100
 def find_placeholders(
     y_true: Floats,
     role: str,
+    task: str,
+    split: str,
     labels: tuple[str, ...] | None = None,
     classes: tuple[str, ...] | None = None,
     y_pred: Ints | None = None,
@@ -25,11 +27,22 @@ def find_placeholders(
     """The labels are placeholders: all -1, or a value such as -100 that is never predicted."""
     if labels is None:
         labels = (f"{y_true[0]:g}",) if y_true.min() == y_true.max() else ()
-    if len(labels) == 1 and labels[0].lower() in _WITHHELD:
+    withheld = _WITHHELD
+    # A set of negatives alone can test a limit, but in a comparison a constant would win on it.
+    if role == "baseline" and split == "test" and len(y_true) >= _FEWEST_COPIED:
+        withheld += ("0",)
+    if len(labels) == 1 and labels[0].lower() in withheld:
         return (
             f"every label is {labels[0]!r}, which usually marks labels that were withheld. Use a "
             "split that has real labels."
         )
+    if task == "ranking" and len(labels) == 1 and y_true[0] > 0:
+        return (
+            "every item is equally relevant, so any order is perfect. Give each query its "
+            "irrelevant items too."
+        )
+    if task == "regression":
+        return _find_marker(y_true)
     if classes is None:
         return None
     suspects = [name for name in labels if name in _IGNORED]
@@ -46,6 +59,17 @@ def find_placeholders(
                 "marks a row to ignore. Remove those rows from the test set, or label them."
             )
     return None
+
+
+def _find_marker(y_true: Floats) -> str | None:
+    """Describe a value such as -999 that is the only negative one among the labels."""
+    lowest = y_true.min()
+    if f"{lowest:g}" not in _IGNORED or (y_true[y_true < 0] != lowest).any():
+        return None
+    return (
+        f"some labels are {lowest:g} and no other is negative, which usually marks a missing "
+        "value. Remove those rows from the test set, or label them."
+    )
 
 
 def find_lists(classes: tuple[str, ...]) -> str | None:
@@ -74,6 +98,7 @@ def find_copied_labels(
     named_as_label: tuple[str, ...] = (),
     y_pred: Floats | None = None,
     y_score: Floats | None = None,
+    classes: tuple[str, ...] = (),
 ) -> str | None:
     """A model's score or prediction is the label column, or an exact copy of it."""
     rows = sample_rows(len(y_true))
@@ -90,13 +115,27 @@ def find_copied_labels(
             pairs = np.unique(np.stack([y_true[rows], values[rows]]), axis=1)
             copied = pairs.shape[1] == len(np.unique(pairs[0])) == len(np.unique(pairs[1]))
         else:
-            copied = telling and values.dtype.kind == "f" and np.array_equal(values, y_true)
+            copied = (
+                telling and values.dtype.kind == "f" and _is_copy(values, y_true, classes, rows)
+            )
         if copied:
             return (
                 f"the {role}'s {name} is the label column, or a copy of it, so it cannot be "
                 f"wrong. Name the model's own output as '{name}' under 'columns'."
             )
     return None
+
+
+def _is_copy(values: Floats, y_true: Floats, classes: tuple[str, ...], rows: Ints) -> bool:
+    """Whether `values` are the labels in single precision, as numbered here or as written."""
+    forms = [y_true]
+    if classes and all(re.fullmatch(r"-?\d+", name) for name in classes):
+        forms.append(np.array(classes, float)[y_true])
+    return any(
+        all(np.allclose(values[at], form[at], rtol=2e-7, atol=0) for at in (rows, slice(None)))
+        and np.abs(values - form).max() < 1e-5 * np.ptp(form)
+        for form in forms
+    )
 
 
 def _is_rising(low: str, high: str) -> bool:

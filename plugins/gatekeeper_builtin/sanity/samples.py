@@ -4,17 +4,17 @@ import numpy as np
 
 from gatekeeper.api import Floats, Ints
 
-_MOST_ROWS = 10_000
+MOST_ROWS = 10_000
 
 
-def sample_rows(height: int) -> Ints:
+def sample_rows(height: int, most: int = MOST_ROWS) -> Ints:
     """Return every row of a small table, or a seeded random sample of a large one's.
 
     The sample is random, and not the first or every nth row, so no sort order can bias it.
     """
-    if height <= _MOST_ROWS:
+    if height <= most:
         return np.arange(height)
-    return np.sort(np.random.default_rng(0).choice(height, _MOST_ROWS, replace=False))
+    return np.sort(np.random.default_rng(0).choice(height, most, replace=False))
 
 
 def sample_by_class(binary: Ints, values: Floats) -> tuple[Floats, Floats]:
