@@ -248,3 +248,10 @@ def test_a_copy_of_the_label_is_found_as_written_and_in_single_precision():
     label = np.random.default_rng(0).normal(size=ROWS)
     rounded = frame(label=label, prediction=label.astype(np.float32))
     assert code_of(rounded, RMSE, "trivial") == "output_is_label"
+
+
+def test_unrelated_series_that_drift_apart_are_an_honest_baseline():
+    for seed in range(20):
+        label, *walks = np.random.default_rng(seed).normal(size=(3, ROWS)).cumsum(axis=1)
+        new, old = (frame(id=range(ROWS), label=label, prediction=walk) for walk in walks)
+        assert code_of(new, RMSE, old) is None

@@ -42,7 +42,10 @@ def _check_numbers(y_true: Floats, y_pred: Floats) -> str | None:
     if len(y_true) < 10 or not np.ptp(y_true) or not np.ptp(y_pred):
         return None
     correlation = np.corrcoef(y_true, y_pred)[0, 1]
-    if not abs(correlation) * math.sqrt(len(y_true)) > _STANDARD_ERRORS:
+    # Two unrelated series often drift together, but their steps from row to row do not.
+    steps = np.corrcoef(np.diff(y_true), np.diff(y_pred))[0, 1] * np.sign(correlation)
+    strength = abs(correlation) if abs(correlation) > 0.95 else min(steps, abs(correlation))
+    if not strength * math.sqrt(len(y_true)) > _STANDARD_ERRORS:
         return None
     fix = "Any model would beat it. Save its predictions in the labels' own sign and units."
     # A forecast may get a trend backwards, but negating it would then make it worse still.

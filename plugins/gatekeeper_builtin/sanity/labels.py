@@ -11,6 +11,8 @@ _IGNORED = ("-100", "-99", "-999", "-9999")
 """Numbers that tools write for a row with no label. Unlike these, -1 is often a real class."""
 _WITHHELD = ("-1", *_IGNORED, "?", "unknown", "unlabeled", "unlabelled", "none", "null", "nan")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}", re.DOTALL)
+_FEWEST_MARKED = 20
+"""On fewer rows, real numbers may look like placeholders by chance."""
 _FEWEST_COPIED = 100
 """On fewer rows, an honest model may be exactly right."""
 
@@ -36,12 +38,13 @@ def find_placeholders(
             f"every label is {labels[0]!r}, which usually marks labels that were withheld. Use a "
             "split that has real labels."
         )
-    if task == "ranking" and len(labels) == 1 and y_true[0] > 0:
+    telling = len(y_true) >= _FEWEST_MARKED
+    if task == "ranking" and telling and len(labels) == 1 and y_true[0] > 0:
         return (
             "every item is equally relevant, so any order is perfect. Give each query its "
             "irrelevant items too."
         )
-    if task == "regression":
+    if task == "regression" and telling:
         return _find_marker(y_true)
     if classes is None:
         return None
