@@ -29,7 +29,7 @@ def find_placeholders(
     """The labels are placeholders: all -1, or a value such as -100 that is never predicted."""
     if labels is None:
         labels = (f"{y_true[0]:g}",) if y_true.min() == y_true.max() else ()
-    withheld = _WITHHELD
+    withheld: tuple[str, ...] = _WITHHELD
     # A set of negatives alone can test a limit, but in a comparison a constant would win on it.
     if role == "baseline" and split == "test" and len(y_true) >= _FEWEST_COPIED:
         withheld += ("0",)
