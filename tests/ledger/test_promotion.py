@@ -190,8 +190,8 @@ def test_a_changed_test_set_is_said_and_a_stored_model_is_run_on_it(write):
         return POLICY | {"datasets": {"test": rows}}
 
     saved = table(0).select("id", prediction=(table(0)["id"] >= 140).cast(int))
-    for name, keys in (("a", {"python": f"{code}:load"}), ("b", None)):
-        old = {"name": name, "predictions": saved, "model": keys}
+    for name, keys in (("a", {"model": {"python": f"{code}:load"}}), ("b", {})):
+        old = {"name": name, "predictions": saved} | keys
         gatekeeper.promote(old, policy(140), "trivial", ledger="ledger.db")
     verdict = gatekeeper.check(model(2, 0, "a"), policy(100), ledger="ledger.db")
     assert verdict.rules[0].baseline_value == 0.8
