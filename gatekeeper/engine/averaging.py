@@ -39,8 +39,6 @@ def averaged(parts: Sequence[Measured]) -> Measured:
         independent=all(part.independent for part in parts),
         cautions={name: text for part in parts for name, text in part.cautions.items()},
         height=sum(part.height or 0 for part in parts),
-        withheld=_first_said([part.withheld for part in parts], places),
-        veiled=_first_said([part.veiled for part in parts], places),
     )
     if any(part.baseline is None for part in parts):
         return mean

@@ -116,7 +116,7 @@ def judge_run(run: Run, aliases: Mapping[str, str] | None = None) -> Verdict:
         for rule in run.policy.rules:
             progress.step(f"Checking {rule.id}")
             try:
-                run.results += run.judged(rule, JUDGES[type(rule)])
+                run.results += JUDGES[type(rule)](rule, run)
             except GatekeeperError as error:
                 faults += error.faults
                 run.results.append(_errored(rule, error))

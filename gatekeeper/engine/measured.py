@@ -32,10 +32,6 @@ class Measured:
     cautions: dict[str, str] = field(default_factory=dict)
     height: int | None = None
     """The rows of the whole split, which slices by class each count in full."""
-    withheld: dict[int, str] = field(default_factory=dict)
-    """In a sealed run, the slices that are not judged, and why. Their values are NaN."""
-    veiled: dict[int, str] = field(default_factory=dict)
-    """In a sealed run, the slices that are judged but whose figures are not shown, and why."""
 
 
 def z_of(confidence: float) -> float:

@@ -10,7 +10,6 @@ from gatekeeper.inputs.manifest import Model
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.ledger.address import DEFAULT, Address
 from gatekeeper.policy.load import Policy
-from gatekeeper.policy.rule import Rule
 from gatekeeper.verdict import Identity, RuleResult, Verdict
 
 if TYPE_CHECKING:
@@ -20,12 +19,12 @@ if TYPE_CHECKING:
 Judge = Callable[[Any, "Run"], list[RuleResult]]
 
 SEARCHABLE_ROWS = 100
-"""A sealed run shows no digest of the labels of a table with fewer rows than this."""
+"""A server names a test set with fewer rows than this without its labels."""
 
 
 @dataclass
 class Custody:
-    """What a sealed run keeps back until the ledger has counted it."""
+    """What the ledger needs to count the tries of a run on a server."""
 
     splits: tuple[str, ...]
     """Those of the policy's datasets on which a rule measures the candidate."""
@@ -33,7 +32,6 @@ class Custody:
     """False if `max_test_uses` is the default, which shows only once it is passed."""
     measured: set[str] = field(default_factory=set)
     """The splits whose rows have had a say in this run's results."""
-    results: list[RuleResult] = field(default_factory=list)
 
 
 @dataclass
@@ -98,9 +96,6 @@ class Run:
         if self.trivial:
             return Identity(name="trivial")
         return self.baseline.identity if self.baseline else None
-
-    def judged(self, rule: Rule, judge: Judge) -> list[RuleResult]:
-        return judge(rule, self)
 
     def concluded(self, verdict: Verdict) -> Verdict:
         """The verdict as it may leave the engine."""

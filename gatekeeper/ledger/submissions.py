@@ -30,7 +30,9 @@ def row_of(record: Record) -> dict[str, Any] | None:
     if record["kind"] != "verdict" or "submission" not in record.body:
         return None
     unpromoted = "files" in record.body and "approved_by" not in record.body
-    settled = _UNJUDGED if record["verdict"]["verdict"] == "error" else _CLOSED
+    # An error on sealed rows must have the effects of a fail, or the queue would tell them apart.
+    read = record.body.get("sealing", {}).get("read")
+    settled = _UNJUDGED if record["verdict"]["verdict"] == "error" and not read else _CLOSED
     return {
         "record": record.id,
         "name_key": name_key(record["name"]),

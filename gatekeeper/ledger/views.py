@@ -1,65 +1,74 @@
 """What the ledger's commands show: each answer as a JSON document."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.audit import Audit
 from gatekeeper.ledger.records import Record
-from gatekeeper.ledger.store import LARGEST_ID, Ledger
+from gatekeeper.ledger.store import LARGEST_ID, Ledger, Reader
 from gatekeeper.ledger.texts import Answer
 
 _BULKY = ("files", "manifest", "folder", "policy", "plugins", "parts", "uses", "test_sets", "rows")
 
 
-def history(ledger: Ledger, name: str, most: int) -> Answer:
+Show = Callable[[Reader, Record], Record]
+"""Returns as much of a record as its viewer may see."""
+
+
+def _as_stored(_: Reader, record: Record) -> Record:
+    return record
+
+
+def history(ledger: Ledger, name: str, most: int, show: Show = _as_stored) -> Answer:
     with ledger.reading() as reader:
-        found = reader.history(name, min(most + 1, LARGEST_ID))
+        found = [show(reader, each) for each in reader.history(name, min(most + 1, LARGEST_ID))]
         champion = reader.champion(name)
+        promotion = champion and _brief(show(reader, champion.promotion))
     if not found:
         raise GatekeeperError(f"The ledger {ledger.name} has nothing on {quoted(name)}.")
-    return {
-        "name": name,
-        "champion": champion and _brief(champion.promotion),
-        **_listed(found, most),
-    }
+    return {"name": name, "champion": promotion, **_listed(found, most)}
 
 
-def models(ledger: Ledger) -> list[Answer]:
+def models(ledger: Ledger, show: Show = _as_stored) -> list[Answer]:
     """Every name, with its champion and its latest record, the most recently active first."""
     with ledger.reading() as reader:
         return [
             {
                 "name": latest["name"],
-                "champion": champion and _brief(champion.promotion),
-                "latest": _brief(latest),
+                "champion": champion and _brief(show(reader, champion.promotion)),
+                "latest": _brief(show(reader, latest)),
             }
             for latest in reader.latest_by_name()
             for champion in [reader.champion(latest["name"])]
         ]
 
 
-def waiting(ledger: Ledger, most: int, name: str | None = None) -> Answer:
+def waiting(ledger: Ledger, most: int, name: str | None = None, show: Show = _as_stored) -> Answer:
     """The submissions that passed against the present champion, and that nobody has approved."""
     with ledger.reading() as reader:
-        return _listed(submissions.waiting(reader, min(most + 1, LARGEST_ID), name), most)
+        found = submissions.waiting(reader, min(most + 1, LARGEST_ID), name)
+        return _listed([show(reader, each) for each in found], most)
 
 
-def trail(ledger: Ledger, most: int, before: int | None = None) -> Answer:
+def trail(ledger: Ledger, most: int, before: int | None = None, show: Show = _as_stored) -> Answer:
     """Everything that was recorded, tokens included, newest first."""
     with ledger.reading() as reader:
-        return _listed(reader.trail(min(most + 1, LARGEST_ID), before), most)
+        found = reader.trail(min(most + 1, LARGEST_ID), before)
+        return _listed([show(reader, each) for each in found], most)
 
 
-def shown(ledger: Ledger, number: int) -> Answer:
+def shown(ledger: Ledger, number: int, show: Show = _as_stored) -> Answer:
     """A promotion comes with the verdict that it rests on."""
     with ledger.reading() as reader:
         record = reader.get(number)
         if record is None:
             raise GatekeeperError(f"The ledger {reader.name} has no record {number}.")
+        answer = whole(show(reader, record))
         if record["kind"] != "promotion":
-            return whole(record)
-        return whole(record) | {"verdict": reader.linked(record["evidence"])["verdict"]}
+            return answer
+        return answer | {"verdict": show(reader, reader.linked(record["evidence"]))["verdict"]}
 
 
 def whole(record: Record) -> Answer:

@@ -192,6 +192,8 @@ class Settings(Section):
     waivers: tuple[WaiverKeys, ...] = ()
     max_test_uses: Count | None = None
     retries: Literal["corrected", "uncorrected"] | None = None
+    disclosure: Literal["verdict", "figures"] | None = None
+    open: Names | None = None
     allow: Names | None = None
 
 

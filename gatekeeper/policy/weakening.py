@@ -21,7 +21,7 @@ from gatekeeper.policy.schema import MetricRuleKeys, Settings
 from gatekeeper.verdict import Weakening
 
 _NOT_TERMS = ("extends", "plugins")
-_EXCEPTIONS = ("waivers", "allow")
+_EXCEPTIONS = ("waivers", "allow", "open")
 """Lists in which each entry excuses something."""
 _ROLES = ("id", "label", "prediction", "score", "class_scores", "group", "time")
 _BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses"} | {
@@ -74,8 +74,8 @@ def _compare_settings(parent: Terms, child: Terms) -> Iterator[tuple[str, Any, A
             yield from ((key, None, each) for each in new or () if each not in (old or ()))
         elif key in _NOT_TERMS or (old is None and (key in _BLANKS or key.startswith("datasets."))):
             continue
-        elif key == "retries":
-            yield from [(key, old, new)] if new == "uncorrected" else []
+        elif key in ("retries", "disclosure"):
+            yield from [(key, old, new)] if new in ("uncorrected", "figures") else []
         elif not _is_tighter(key, old, new) or (key == "confidence" and refutes):
             yield key, old, new
 

@@ -9,6 +9,7 @@ from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.reloads import Digests
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.server.limits import Limits
+from gatekeeper.verdict import Receipt
 
 
 class PolicyFiles(BaseModel):
@@ -62,12 +63,22 @@ class Job(BaseModel):
     baseline: str | None = None
     who: Provenance
     ticket: Ticket | None = None
+    lost: str | None = None
+    """Why an earlier run of this job ended on the sealed labels. Then it is only recorded."""
+
+    @property
+    def read_labels(self) -> bool:
+        """Whether judging has reached the sealed labels. A file says so, to outlast the worker."""
+        return (self.folder / "read-labels").exists()
+
+    def mark_read_labels(self) -> None:
+        (self.folder / "read-labels").touch()
 
 
 class Reply(BaseModel):
     status: int = 200
-    verdict: str = ""
-    """As JSON."""
+    receipt: Receipt | None = None
+    """Where the verdict is. Only the ledger has it, so that it leaves by `disclosure` alone."""
     record: int | None = None
     """For a rescore, its record, in place of a verdict."""
     repeated: bool = False

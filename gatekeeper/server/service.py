@@ -7,6 +7,8 @@ These block, so a route that calls them is a plain `def`. They raise `Refusal`, 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -22,7 +24,8 @@ from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.texts import Answer
 from gatekeeper.ledger.tickets import KeyReused, Ticket
 from gatekeeper.ledger.tokens import Holder, holder_of
-from gatekeeper.server.answers import permit, public, public_listing, stored_verdict
+from gatekeeper.server.answers import permit, stored_receipt
+from gatekeeper.server.disclosure import disclose_receipt, disclose_record
 from gatekeeper.server.jobs import Job, Reply, Setup
 from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
@@ -30,7 +33,7 @@ from gatekeeper.server.pool import Pool
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.reloading import Reloader
 from gatekeeper.server.slots import Slots
-from gatekeeper.verdict import Verdict
+from gatekeeper.verdict import Receipt, Verdict
 
 
 class Service:
@@ -63,35 +66,58 @@ class Service:
         except OSError as error:
             raise Refusal(503, f"The server cannot store the upload: {error.strerror}.") from error
 
-    def judge(self, job: Job) -> Verdict:
-        """The recorded verdict. The caller holds a slot."""
-        if (earlier := self._answered(job)) is not None:  # a verdict of fail is falsy
-            return earlier
-        self._expect_policy(job)
-        try:
-            reply = self.pool.run(job)
-        except Refusal:
-            # The worker may have been lost just after it committed.
-            if (earlier := self._answered(job)) is not None:
-                return earlier
-            raise
-        _expect_success(reply, job)
-        verdict = Verdict.model_validate_json(reply.verdict)
-        if reply.repeated:
-            return verdict
-        self.metrics.verdicts.labels(job.policy, verdict.verdict).inc()
-        receipt = verdict.ledger.model_dump(include={"id", "promotion"}) if verdict.ledger else {}
-        log("verdict", actor=job.who.actor, policy=job.policy, verdict=verdict.verdict, **receipt)
-        return verdict
+    def judge(self, holder: Holder, job: Job) -> Verdict:
+        """Return the recorded verdict, as `holder` may see it. The caller holds a slot."""
+        if (receipt := self._answered(job)) is None:
+            self._expect_policy(job)
+            reply = self._run_or_record_loss(job)
+            assert reply.receipt is not None
+            receipt = reply.receipt
+            if not reply.repeated:
+                self._count(holder, job, receipt)
+        with self.ledger.reading() as reader:
+            return disclose_receipt(holder, reader, receipt)
 
-    def rescore(self, job: Job) -> Answer:
+    def _run_or_record_loss(self, job: Job) -> Reply:
+        """Run a job. If it breaks on the sealed labels, run a copy that only records the try.
+
+        A crash or a timeout there may depend on the labels, so it must look like any other fail.
+        """
+        with self._folder() as spare:
+            for path in job.folder.iterdir():
+                Path(spare, path.name).hardlink_to(path)
+            reply = None
+            try:
+                reply = self.pool.run(job)
+                _expect_success(reply, job)
+                return reply
+            except Refusal as refusal:
+                # The worker may have been lost just after it committed.
+                if receipt := self._answered(job):
+                    return Reply(receipt=receipt, repeated=True)
+                if not job.read_labels or refusal.status not in (413, 422):
+                    raise
+                cause = (reply and reply.log) or str(refusal)
+            reply = self.pool.run(job.model_copy(update={"folder": Path(spare), "lost": cause}))
+            _expect_success(reply, job)
+            return reply
+
+    def _count(self, holder: Holder, job: Job, receipt: Receipt) -> None:
+        """Count a verdict as a submitter would see it, since submitters can read the metrics."""
+        with self.ledger.reading() as reader:
+            outcome = disclose_receipt(replace(holder, role="submitter"), reader, receipt).verdict
+        self.metrics.verdicts.labels(job.policy, outcome).inc()
+        ids = receipt.model_dump(include={"id", "promotion"})
+        log("verdict", actor=job.who.actor, policy=job.policy, verdict=outcome, **ids)
+
+    def rescore(self, holder: Holder, job: Job) -> Answer:
         """Record the champion's new predictions, and return the record. The caller holds a slot."""
         self._expect_policy(job)
         reply = self.pool.run(job)
         _expect_success(reply, job)
         assert reply.record is not None
         log("rescore", actor=job.who.actor, policy=job.policy, id=reply.record)
-        return self.record(reply.record)
+        return self.record(holder, reply.record)
 
     def approve(self, holder: Holder, number: int, key: str | None = None) -> Verdict:
         """Judge a passing submission again, as things are now, and on a pass promote it."""
@@ -106,14 +132,14 @@ class Service:
             job = Job(
                 promote=True, folder=folder, policy=policy, source=number, who=who, ticket=ticket
             )
-            return self.judge(job)
+            return self.judge(holder, job)
 
     def reload(self, holder: Holder, key: str | None = None) -> Answer:
         """Put the policies on the disk in force, and return the record of that."""
         permit(holder, "approver")
         ticket = Ticket.of(holder.name, key, ["reload"])
         try:
-            return views.whole(self.reloader.reload(holder.name, ticket))
+            return self.record(holder, self.reloader.reload(holder.name, ticket).id)
         except KeyReused as error:
             raise Refusal(409, *error.faults) from error
 
@@ -124,29 +150,25 @@ class Service:
         ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to])
         with _refused_as(409):
             record = roll_back(self.ledger, name, reason, Provenance(holder.name), to, ticket)
-        return public(views.whole(record))
+        return self.record(holder, record.id)
 
-    def history(self, name: str, most: int) -> Answer:
+    def history(self, holder: Holder, name: str, most: int) -> Answer:
         with _refused_as(404):
-            found = views.history(self.ledger, name, most)
-        return public_listing(found) | {"champion": found["champion"] and public(found["champion"])}
+            return views.history(self.ledger, name, most, partial(disclose_record, holder))
 
-    def models(self) -> list[Answer]:
-        return [
-            model | {key: model[key] and public(model[key]) for key in ("champion", "latest")}
-            for model in views.models(self.ledger)
-        ]
+    def models(self, holder: Holder) -> list[Answer]:
+        return views.models(self.ledger, partial(disclose_record, holder))
 
-    def waiting(self, most: int, name: str | None) -> Answer:
-        return public_listing(views.waiting(self.ledger, most, name))
+    def waiting(self, holder: Holder, most: int, name: str | None) -> Answer:
+        return views.waiting(self.ledger, most, name, partial(disclose_record, holder))
 
-    def trail(self, most: int, before: int | None) -> Answer:
-        return public_listing(views.trail(self.ledger, most, before))
+    def trail(self, holder: Holder, most: int, before: int | None) -> Answer:
+        return views.trail(self.ledger, most, before, partial(disclose_record, holder))
 
-    def record(self, number: int) -> Answer:
-        """One record with its verdict, as any holder of a token may see it."""
+    def record(self, holder: Holder, number: int) -> Answer:
+        """Return one record with its verdict, as `holder` may see it."""
         with _refused_as(404):
-            return public(views.shown(self.ledger, number))
+            return views.shown(self.ledger, number, partial(disclose_record, holder))
 
     def _expect_policy(self, job: Job) -> None:
         self.reloader.expect_in_force(job.policy)
@@ -158,11 +180,11 @@ class Service:
         self._scratch.mkdir(mode=0o700, exist_ok=True)  # the system may have tidied it away
         return TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
 
-    def _answered(self, job: Job) -> Verdict | None:
+    def _answered(self, job: Job) -> Receipt | None:
         if job.ticket is None:
             return None
         with _refused_as(409), self.ledger.reading() as reader:
-            return stored_verdict(reader, job.ticket)
+            return stored_receipt(reader, job.ticket)
 
 
 def _expect_success(reply: Reply, job: Job) -> None:

@@ -20,6 +20,8 @@ GLOSSARY = {
     "approved_by": "Who allowed it.",
     "expires": "The waiver's last day, in UTC, such as 2030-06-30.",
     "retries": "Whether later tries on one test set need stronger evidence. Needs a ledger.",
+    "disclosure": "What a server tells a submitter of its datasets: the verdict, or figures too.",
+    "open": "Datasets whose figures a server shows to submitters, such as [dev].",
     "max_test_uses": "How many distinct candidates one test set may judge. Needs a ledger.",
     "allow": "Codes of errors that are intended here, such as baseline_below_chance.",
     "optimize": "The one metric on which the candidate must be shown better than the baseline.",

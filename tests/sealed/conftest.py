@@ -1,14 +1,21 @@
 import itertools
 import json
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 import gatekeeper
-from gatekeeper.engine.gate import decide
+from gatekeeper.engine.gate import judge_run
+from gatekeeper.engine.governed.session import recorded
 from gatekeeper.engine.sealed import Seal
+from gatekeeper.ledger import tokens
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.store import Ledger
+from gatekeeper.server.jobs import Job
+from gatekeeper.server.worker.stages import Stages
 
 
 class Vault:
@@ -23,6 +30,7 @@ class Vault:
         self.path.write_text(json.dumps({"task": "binary", "datasets": named, **policy}))
         self.ledger = Address(folder / "ledger.db")
         self._seal = None
+        tokens.create(Ledger(self.ledger), "ci", "submitter", Provenance("operator"))
 
     @property
     def seal(self):
@@ -45,7 +53,13 @@ class Vault:
         return self.seal.run(path, self.ledger, Provenance("ci"), baseline)
 
     def check(self, predictions, baseline=None, **manifest):
-        return decide(self.run(predictions, baseline, **manifest))
+        return self.decide(self.run(predictions, baseline, **manifest))
+
+    def decide(self, run):
+        """The whole verdict, as a server's ledger keeps it."""
+        folder = tempfile.mkdtemp(dir=self.folder)
+        job = Job(promote=False, folder=folder, policy="prod", source=0, who=run.who)
+        return recorded(run, [run.candidate], partial(Stages(run, job).judge, judge_run))
 
     def locally(self, predictions, baseline=None, **manifest):
         return gatekeeper.check(self.upload(predictions, **manifest), self.path, baseline)

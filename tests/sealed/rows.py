@@ -25,7 +25,3 @@ def scored(table, seed=1, skill=1.5):
 
 def relabelled(table, rows, labels):
     return table.with_columns(table["label"].clone().scatter(list(rows), labels))
-
-
-def details(rule):
-    return {detail.name: detail for detail in rule.details}

@@ -9,10 +9,12 @@ import polars as pl
 import pytest
 
 import gatekeeper
-from gatekeeper.engine.gate import decide
+from gatekeeper.engine.gate import judge_run
 from gatekeeper.engine.sealed import Seal
+from gatekeeper.engine.sealed.needs import splits_read
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.policy.rule import Rule
 from tests.helpers import ROOT
 from tests.sealed.rows import dataset, relabelled, scored
 
@@ -25,12 +27,18 @@ def same(sealed, local):
     assert sealed.model_dump(exclude=apart) == local.model_dump(exclude=apart)
 
 
+def test_a_kind_of_rule_that_does_not_declare_what_it_reads_is_refused():
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        splits_read(Rule("toy", "block"))
+    assert caught.value.faults[0].code == "undeclared_reads"
+
+
 @pytest.mark.parametrize("name", ["boosted", "tree"])
 def test_the_example_gets_its_local_verdict(tmp_path, name):
     example = ROOT / "examples" / "churn"
     manifest = shutil.copytree(example, tmp_path / "upload") / f"{name}.json"
     run = Seal(example / "policy.yaml").run(manifest, Address(tmp_path / "l.db"), Provenance("ci"))
-    same(decide(run), gatekeeper.check(manifest, example / "policy.yaml"))
+    same(judge_run(run), gatekeeper.check(manifest, example / "policy.yaml"))
 
 
 @pytest.mark.parametrize(
@@ -62,17 +70,15 @@ def test_every_task_gets_its_local_verdict(vault, task, metric):
     "policy, test, said",
     [
         ([{"metric": "latency_p99", "max": 1}], TEST, "reported.latency_p99"),
-        ([ACCURACY | {"split": "dev"}], TEST, "labels that come with the candidate"),
+        ([ACCURACY | {"split": "dev"}], TEST, "come with the candidate"),
         ([ACCURACY | {"per": "plan"}], TEST, "cannot come with the candidate"),
-        ([ACCURACY | {"per": ["region", "label"]}], TEST, "named by their labels"),
+        ({"satisfice": [ACCURACY], "open": ["dev"]}, TEST, "'open' lists"),
         ([ACCURACY], TEST.drop("id"), "by id alone"),
-        ([ACCURACY], TEST.head(9), "under 10 rows"),
-        ([ACCURACY], TEST.with_columns(label=1), "one label"),
         ([ACCURACY], relabelled(TEST, [3], [None]), "line 5"),
         ([ACCURACY], relabelled(TEST, [3], [7]), "'7'"),
         ({"satisfice": [ACCURACY], "columns": {"weight": "w"}}, TEST, "for the weight"),
         ({"distribution": [{"check": "drift", "between": ["dev", "test"]}]}, TEST, "makes up"),
-        ({"generalization": {"metric": "f1", "max_drop": 0.1}}, TEST, "Add 'train', 'dev'"),
+        ({"generalization": {"metric": "f1", "max_drop": 0.1}}, TEST, "Add 'dev', 'train'"),
     ],
 )
 def test_what_cannot_be_sealed_is_refused_at_the_start(vault, policy, test, said):
@@ -83,7 +89,7 @@ def test_a_baseline_that_would_have_to_be_run_is_refused(vault, tmp_path):
     (tmp_path / "serve.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     (tmp_path / "old.json").write_text(json.dumps({"name": "old", "model": "serve.py:load"}))
     policy = {"optimize": {"metric": "f1"}, "baseline": str(tmp_path / "old.json")}
-    assert "reported." in vault(policy, TEST).refusal()
+    assert "no predictions" in vault(policy, TEST).refusal()
     assert not (tmp_path / "ran").exists()
 
 
@@ -100,7 +106,7 @@ def test_the_digest_is_that_of_the_rows_judged(vault, suffix):
     begun = kept.run(table)
     second = put(TEST.with_columns(label=1 - TEST["label"]))
     for verdict, digest, passes in (
-        (decide(begun), first, True),
+        (kept.decide(begun), first, True),
         (kept.check(table), second, False),
     ):
         assert verdict.passed == passes and digest in [each.sha256 for each in verdict.inputs]

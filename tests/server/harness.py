@@ -12,6 +12,7 @@ import psutil
 
 from gatekeeper.ledger import tokens
 from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.verdict import Verdict
 from tests.ledger.builders import opened, table
 
 HOLDERS = {
@@ -107,6 +108,15 @@ class Gate:
     def approve(self, submitted, role="approver", key=None):
         """`submitted` is the response to a submission."""
         return self.post(f"/v1/submissions/{submitted.json()['ledger']['id']}/approval", role, key)
+
+    def stored(self, number):
+        """The whole verdict, as the operator finds it in the ledger."""
+        with opened(self.ledger).reading() as reader:
+            return Verdict.model_validate(reader.get(number)["verdict"])
+
+    def figures(self, verdict):
+        """The first rule of a submission's verdict, as a reader sees it."""
+        return self.get(f"/v1/records/{verdict['ledger']['id']}").json()["verdict"]["rules"][0]
 
     def history(self, name):
         return self.get("/v1/history", name=name, limit=1000).json()

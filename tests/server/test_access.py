@@ -35,6 +35,7 @@ NEEDS = {
     "POST /v1/submissions/{id}/approval": ("approver", 404),
     "POST /v1/rescores": ("approver", 400),
     "POST /v1/rollbacks": ("approver", 422),
+    "POST /v1/reloads": ("approver", 200),
 }
 
 

@@ -136,7 +136,7 @@ def test_a_local_promotion_is_a_baseline_but_its_verdict_is_not_shown(gate, name
     assert (shown["verdict"], shown["rules"][0]["details"]) == ("pass", [])
     manifest = {"name": name, "predictions": "p.csv"}
     verdict = gate.send(manifest, {"p.csv": predictions(20)}, policy="prod").json()
-    assert verdict["rules"][0]["baseline_value"] == 0.7
+    assert gate.figures(verdict)["baseline_value"] == 0.7
 
 
 def test_no_route_gives_a_local_runs_digest_of_a_small_test_set(gate, name, write):

@@ -28,7 +28,7 @@ def test_an_approver_rescores_the_champion_on_a_new_window(tmp_path, write, cli)
             shown = gate.http.get(page, headers=gate.headers("reader"), follow_redirects=True)
             assert shown.status_code == 200
         worse = gate.submit("churn", 2, 140, policy="prod").json()
-        assert (worse["verdict"], worse["rules"][0]["baseline_value"]) == ("fail", 0.8)
+        assert (worse["verdict"], gate.figures(worse)["baseline_value"]) == ("fail", 0.8)
         assert gate.approve(gate.submit("churn", 3, 195, policy="prod")).json()["ledger"][
             "promoted"
         ]

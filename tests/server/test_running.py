@@ -105,16 +105,15 @@ def test_stalled_uploads_fill_only_their_own_tokens_slots_and_do_not_keep_them(t
     assert recovered(tight, name)
 
 
-@pytest.mark.parametrize(
-    ("wrong", "status", "said"), [(200, 422, "ended"), (199, 413, "memory"), (198, 422, "5s")]
-)
-def test_a_crash_or_a_runaway_fails_only_its_own_submission(tight, name, wrong, status, said):
+@pytest.mark.parametrize(("wrong", "said"), [(200, "ended"), (199, "memory"), (198, "5s")])
+def test_a_crash_or_a_runaway_fails_only_its_own_submission(tight, name, wrong, said):
     (before,) = tight.workers
     reply = tight.submit(name, 1, wrong, policy="moody")
-    assert (reply.status_code, said in reply.text) == (status, True)
+    assert (reply.json()["verdict"], reply.json()["errors"]) == ("fail", [])
+    assert said in tight.stored(reply.json()["ledger"]["id"]).errors[0].message
     assert recovered(tight, name)
     assert not before.is_running()
-    assert [each["version"] for each in tight.history(name)["records"]] == ["2"]
+    assert [each["version"] for each in tight.history(name)["records"]] == ["2", "1"]
     assert not list((tight.folder / "tmp").glob("*/*"))
 
 

@@ -181,5 +181,6 @@ def _since(champion: Champion | None) -> int | None:
 def _changed(name: str) -> GatekeeperError:
     return GatekeeperError(
         f"The champion of {quoted(name)} changed while this candidate was judged, so it was not "
-        "promoted. Run again, to compare it with the new champion."
+        "promoted. Run again, to compare it with the new champion.",
+        code="champion_changed",
     )

@@ -13,7 +13,7 @@ from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.policy.metric_rule import Computed, MetricRule
-from gatekeeper.verdict import Identity, RuleResult
+from gatekeeper.verdict import Identity
 
 
 def rescore(
@@ -38,7 +38,9 @@ def rescore(
     run = replace(session.run, candidate=model)
     snapshot = snapshot_of(model, run)
     with run.sources.cleanup:
-        _expect_usable(run, model)
+        with session.reading_labels(run):
+            _expect_usable(run, model)
+        _expect_measured(run, model)
         if "model" in promotion["manifest"] and run.custody is None:
             with session.restored(promotion) as stored:
                 runnable = stored.manifest.model_copy(
@@ -103,17 +105,15 @@ def _read_as_promoted(model: Model, promotion: Record) -> Model:
 
 def _expect_usable(run: Run, model: Model) -> None:
     """Measure the predictions as a comparison would, so that none are stored that would fail it."""
-
-    def measure(rule: MetricRule, run: Run) -> list[RuleResult]:
-        assert isinstance(rule.source, Computed)
-        for split in rule.splits:
-            if split in model.manifest.predictions:
-                run.rows.measure(rule, rule.source, run.sources.split(split, model), trivial=False)
-        return []
-
     for rule in run.policy.rules:
         if isinstance(rule, MetricRule) and isinstance(rule.source, Computed):
-            run.judged(rule, measure)
+            for split in rule.splits:
+                if split in model.manifest.predictions:
+                    rows = run.sources.split(split, model)
+                    run.rows.measure(rule, rule.source, rows, trivial=False)
+
+
+def _expect_measured(run: Run, model: Model) -> None:
     if not run.sources.splits_read(model):
         raise GatekeeperError(
             "The manifest has no saved predictions for a split on which the policy computes a "

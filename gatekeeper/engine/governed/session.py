@@ -1,7 +1,7 @@
 """One run's dealings with the ledger: the champion comes out of it, and the verdict goes in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,6 +76,10 @@ class Session:
         with self.ledger.reading() as reader:
             evidence = reader.linked(champion.promotion["evidence"])
         expect_fit_to_replace(evidence, self.run.policy, served_as)
+
+    def reading_labels(self, run: Run) -> AbstractContextManager[None]:
+        """Return the context in which a rescore reads labels, whose errors a server hides."""
+        return nullcontext()
 
     def writing(self) -> AbstractContextManager[Writer]:
         return self.ledger.writing(self.who)

@@ -115,7 +115,6 @@ def _with_limit(verdict: V, run: Run, uses: list[Use], number: int) -> V:
         worst = max(uses, key=lambda use: (use.position, use.count), default=None)
         if worst and (rule := waived(_judged(worst, limit), run)).blocks:
             return _refused(verdict, rule, uses)
-        verdict = _released(verdict, run.custody.results)
         if not run.custody.limit_is_stated:
             limit = None
     verdict = judge_as_try(verdict, run, number)
@@ -128,14 +127,6 @@ def _with_limit(verdict: V, run: Run, uses: list[Use], number: int) -> V:
     worst = max(uses, key=lambda use: (use.position, use.count))
     rules = [*verdict.rules, waived(_judged(worst, limit), run)]
     result = "error" if verdict.verdict == "error" else outcome(rules)
-    return verdict.model_copy(update={"rules": rules, "verdict": result})
-
-
-def _released(verdict: V, held: list[RuleResult]) -> V:
-    """With the results that a sealed run kept back. Those in error never left the verdict."""
-    errored = iter(verdict.rules)
-    rules = [next(errored) if rule.status == "error" else rule for rule in held]
-    result = "error" if verdict.errors else outcome(rules)
     return verdict.model_copy(update={"rules": rules, "verdict": result})
 
 

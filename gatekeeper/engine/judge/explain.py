@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from gatekeeper.engine.judge.bounds import FAIL, INCONCLUSIVE, PASS, STATUSES, Bound
+from gatekeeper.engine.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
 from gatekeeper.engine.judge.findings import Findings
 from gatekeeper.errors import listing, quoted
 from gatekeeper.figures import counted, digits_apart, figure, span
@@ -25,7 +25,7 @@ def requirement(found: Findings, s: int) -> str:
             subject = "gap " if bound.key == "max_gap" else ""
             said.append(f"{subject}{sign} {figure(limit, unit, digits=12)}")
         elif margin and margin.relative:
-            untold = math.isnan(limit) or found.veil(s)
+            untold = math.isnan(limit)
             amount = "" if untold else figure(limit, unit, digits=3, signed=True) + " "
             said.append(f"{sign} {amount}({margin.amount.text})")
         else:
@@ -36,10 +36,6 @@ def requirement(found: Findings, s: int) -> str:
 def why(found: Findings, s: int) -> str:
     """One slice's status, in a sentence or two."""
     measured, metric = found.measured, found.rule.keys.metric
-    if s in measured.withheld:
-        return f"It is not judged, since that would tell a row's label: {measured.withheld[s]}."
-    if veil := found.veil(s):
-        return veiled(metric, STATUSES[found.statuses[s]], veil) if found.bounds else NO_CONSTANT
     if np.isnan(measured.value[s]):
         return f"{metric} is undefined: {measured.reasons.get(s, 'it is not a number')}."
     if not found.bounds:
@@ -79,11 +75,6 @@ def _held_against(found: Findings, bound: Bound, s: int) -> str:
     return f"{seen}. {interval} does not rule out {asked}."
 
 
-def veiled(metric: str, status: str, reason: str) -> str:
-    said = {"pass": "meets the rule", "fail": "misses the rule"}.get(status, "is inconclusive")
-    return f"{metric} {said}. The figures are withheld: {reason}."
-
-
 def message(found: Findings) -> str:
     """The rule's status on one split."""
     s, rule = found.closest, found.rule
@@ -98,7 +89,7 @@ def message(found: Findings) -> str:
         exempt = [name for name, ok in zip(found.names, found.counted, strict=True) if not ok]
         if exempt:
             said.append(f"Exempt, under min_rows: {listing(exempt, 5)}.")
-    if found.status == PASS and rule.keys.evidence == "unrefuted" and not found.measured.veiled:
+    if found.status == PASS and rule.keys.evidence == "unrefuted":
         said += _detectable(found)
     if found.measured.no_constant and found.bounds:
         said.append(NO_CONSTANT)
@@ -108,17 +99,10 @@ def message(found: Findings) -> str:
 def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str | None:
     if found.status == PASS:
         return None
-    s, measured, keys = found.closest, found.measured, found.rule.keys
+    s, keys = found.closest, found.rule.keys
     exempt = ", or set min_rows to exempt slices this small" if keys.per else ""
     if not found.counted.any() or found.status != found.statuses[s]:
         return "Add rows, merge slices, or lower min_rows."
-    if s in measured.withheld:
-        return (
-            "Ask whoever keeps the policy to add rows to such slices, merge them, or set min_rows "
-            "high enough to exempt them."
-        )
-    if found.veil(s):
-        return "Check the model on rows whose labels you have, where every figure is shown."
     if not found.bounds or np.isnan(found.bound(s).estimate[s]):
         return f"Add rows on which {keys.metric} is defined{exempt}, or choose another metric."
     bound = found.bound(s)
@@ -159,8 +143,6 @@ def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float]
 def could_pass(found: Findings) -> dict[str, float] | None:
     """The strictest version of the deciding bound that the rule would pass as it stands."""
     if found.status != INCONCLUSIVE or not found.bounds or not found.counted.any():
-        return None
-    if found.measured.veiled:
         return None
     bound = found.bound(found.closest)
     ends = bound.side * bound.ends[0]

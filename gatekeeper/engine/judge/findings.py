@@ -47,21 +47,13 @@ class Findings:
 
     def is_within_noise(self, s: int) -> bool:
         """Whether a slice was judged as observed, where its interval leaves the matter open."""
-        if not self.bounds or self.veil(s):
+        if not self.bounds:
             return False
         bound = self.bound(s)
         return (
             bound.evidence == "observed"
             and bool(bound.within_noise()[s])
             and not bound.is_hopeless(s)
-        )
-
-    def veil(self, s: int) -> str | None:
-        """Why nothing but the status may be said of a slice's standing, if that is so."""
-        veiled = self.measured.veiled
-        # A gap and its interval are made of the other slices' figures.
-        return veiled.get(s) or (
-            next(iter(veiled.values()), None) if self.rule.keys.max_gap else None
         )
 
 

@@ -85,7 +85,7 @@ def _figures(found: Findings) -> dict[str, list[Any]]:
     needed = np.where(found.statuses == INCONCLUSIVE, np.maximum(rows * growth, rows + 1), np.nan)
     baseline = np.full(size, np.nan) if measured.baseline is None else measured.baseline
     limited = margin or any(bound.key != "max_gap" for bound in found.bounds)
-    table: dict[str, list[Any]] = {
+    return {
         "rows": [None if n is None else int(n) for n in _numbers(rows, size)],
         "value": _numbers(measured.value, size),
         "interval": _intervals(found.own, size),
@@ -97,12 +97,6 @@ def _figures(found: Findings) -> dict[str, list[Any]]:
         "p_value": _numbers(tested.p_value if tested and limited else None, size),
         "rows_needed": [_round_up(n) for n in _numbers(needed, size)],
     }
-    for name in table.keys() - {"rows"}:
-        for s in (*measured.withheld, *measured.veiled):
-            table[name][s] = None
-    if measured.veiled and found.rule.keys.max_gap:
-        table["rows_needed"] = [None] * size
-    return table
 
 
 def _overall(found: Findings, figures: dict[str, Any]) -> dict[str, Any]:
@@ -122,7 +116,7 @@ def _overall(found: Findings, figures: dict[str, Any]) -> dict[str, Any]:
         figures |= dict.fromkeys(
             ["value", "interval", "baseline_value", "difference", "difference_interval"]
         )
-        if len(at) and not found.measured.veiled:
+        if len(at):
             figures["value"] = float(gap.estimate[at].max())
             if gap.inference and np.isfinite(gap.inference.high[at]).all():
                 figures["interval"] = (gap.inference.low[at].max(), gap.inference.high[at].max())
@@ -139,12 +133,9 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
         if not found.counted[s]:
             assert found.measured.denominator is not None
             have = int(found.measured.denominator[s])
-            untold = s in found.measured.withheld or s in found.measured.veiled
             status = "waived"
-            message = (
-                f"{explain.EXEMPT}{'too few' if untold else have} rows to go on, under min_rows."
-            )
-        elif (status != "pass" or s in found.measured.veiled) and explained < _EXPLAINED_SLICES:
+            message = f"{explain.EXEMPT}{have} rows to go on, under min_rows."
+        elif status != "pass" and explained < _EXPLAINED_SLICES:
             message, explained = explain.why(found, s), explained + 1
         if several:
             name = f"{split}: {name}" if found.rule.keys.per else str(split)

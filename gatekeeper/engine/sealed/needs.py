@@ -1,12 +1,14 @@
 """What a policy's rules ask of its datasets."""
 
 from collections.abc import Iterator
+from typing import cast
 
+from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.policy.data_rules import DriftRule, LeakageRule, StratificationRule
-from gatekeeper.policy.generalization import TARGET, GeneralizationRule
-from gatekeeper.policy.load import Policy
-from gatekeeper.policy.metric_rule import CLASSIFICATION, Computed, MetricRule
+from gatekeeper.policy.generalization import TARGET, GeneralizationRule, LearningCurveRule
+from gatekeeper.policy.metric_rule import Computed, MetricRule
 from gatekeeper.policy.rule import Rule
+from gatekeeper.policy.schema import Settings
 
 DataRule = DriftRule | LeakageRule | StratificationRule
 
@@ -14,7 +16,7 @@ _FROM_LABELS = {"y_true", "confusion", "classes", "train"}
 
 
 def measurings(rule: Rule) -> Iterator[tuple[MetricRule, Computed, str]]:
-    """Each split on whose rows a rule computes a metric."""
+    """Yield each split on whose rows a rule computes a metric, with the rule and the metric."""
     if isinstance(rule, GeneralizationRule):
         measuring, splits = rule.measuring, tuple(s for s in rule.keys.splits if s != TARGET)
     elif isinstance(rule, MetricRule):
@@ -25,22 +27,21 @@ def measurings(rule: Rule) -> Iterator[tuple[MetricRule, Computed, str]]:
         yield from ((measuring, measuring.source, split) for split in splits)
 
 
-def all_measurings(policy: Policy) -> list[tuple[MetricRule, Computed, str]]:
-    return [each for rule in policy.rules for each in measurings(rule)]
-
-
-def splits_read(rule: Rule) -> list[str]:
-    if isinstance(rule, DataRule):
-        return list(rule.keys.between)
+def splits_read(rule: Rule) -> set[str]:
+    """Return the splits whose rows a rule reads, or raise if its kind does not declare them."""
+    if type(rule) in (DriftRule, LeakageRule, StratificationRule):
+        return set(cast(DataRule, rule).keys.between)
+    if type(rule) not in (MetricRule, GeneralizationRule, LearningCurveRule):
+        cause = f"Rule {quoted(rule.id)} is of a kind that does not declare what it reads."
+        raise GatekeeperError(f"{cause} A server cannot seal it.", code="undeclared_reads")
     found = list(measurings(rule))
     scaled = any("train" in source.metric.item.inputs for _, source, _ in found)
-    return [*(split for _, _, split in found), *["train"] * scaled]
+    return {*(split for _, _, split in found), *["train"] * scaled}
+
+
+def sealed_splits(settings: Settings) -> set[str]:
+    return settings.datasets.keys() - set(settings.open or ())
 
 
 def reads_labels(source: Computed) -> bool:
     return bool(_FROM_LABELS & source.metric.item.inputs.keys())
-
-
-def slice_columns(rule: MetricRule, task: str | None) -> tuple[str, ...]:
-    """The columns of `per`, less the `class` that stands for each class against the rest."""
-    return tuple(name for name in rule.keys.per if name != "class" or task not in CLASSIFICATION)

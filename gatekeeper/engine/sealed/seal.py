@@ -1,27 +1,30 @@
 """One policy, made ready to judge uploads."""
 
-import threading
+import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gatekeeper.engine.run import Custody
-from gatekeeper.engine.sealed.holdings import Holdings, holdings_of
-from gatekeeper.engine.sealed.needs import all_measurings
-from gatekeeper.engine.sealed.redaction import IN_THE_LOG, log
-from gatekeeper.engine.sealed.run import SealedRun
-from gatekeeper.engine.sealed.sources import SealedSources
+from gatekeeper.engine.gate import judge_run
+from gatekeeper.engine.run import Custody, Run
+from gatekeeper.engine.sealed.holdings import HeldSources, Holdings, files_of, without_model
+from gatekeeper.engine.sealed.needs import measurings, sealed_splits, splits_read
+from gatekeeper.engine.sealed.screening import screen
 from gatekeeper.engine.sealed.vetting import vet_rules, vet_tables
 from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.inputs.manifest import Model, load_model
+from gatekeeper.inputs.manifest import load_model
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.load import load_policy
+from gatekeeper.policy.rule import Rule
 from gatekeeper.policy.schema import champion_named, is_trivial
+from gatekeeper.policy.variants import TEST, move_test_rules
 from gatekeeper.submission import BASELINES
+from gatekeeper.verdict import Verdict, errored
 
 DEFAULT_TEST_USES = 100
-
-_UNUSABLE = f"A table of this policy cannot be used. {IN_THE_LOG} Ask whoever runs the server."
+_UNUSABLE = "A table of the server's cannot be used. The server's log says why."
+log = logging.getLogger("gatekeeper.sealed")
 
 
 class Seal:
@@ -33,76 +36,93 @@ class Seal:
         self._limit_is_stated = written.settings.max_test_uses is not None
         limit = {"max_test_uses": written.settings.max_test_uses or DEFAULT_TEST_USES}
         self.policy = replace(written, settings=written.settings.model_copy(update=limit))
-        self._folder = policy_path.parent
-        self._lock = threading.Lock()
-        self._holdings = self._vetted()
+        self._holdings = self._load()
 
     def run(
         self, manifest: Path, ledger: Address, who: Provenance, baseline: str | None = None
-    ) -> SealedRun:
-        """A run for an uploaded manifest, whose files lie beside it."""
+    ) -> Run:
+        """Return a run for an uploaded manifest, whose files lie beside it."""
         if baseline not in (None, *BASELINES):
             raise GatekeeperError("On a server, the baseline can only be 'trivial' or 'ledger'.")
-        candidate = _uploaded(manifest)
-        holdings = self._current()
-        against = baseline or self.policy.settings.baseline
-        return replace(
-            self._run(holdings, manifest.parent),
-            candidate=candidate,
-            baseline=None if baseline else holdings.baseline,
-            trivial=is_trivial(against),
+        candidate, home = (
+            without_model(load_model(manifest, "candidate")),
+            manifest.parent.resolve(),
+        )
+        if not all(path.resolve().is_relative_to(home) for path in files_of(candidate)):
+            raise GatekeeperError(Fault("it names a file that was not uploaded.", str(manifest)))
+        try:
+            self._holdings = self._load() if self._holdings.find_changed() else self._holdings
+        except GatekeeperError as error:
+            log.error("%s", error)
+            raise GatekeeperError(_UNUSABLE, code="unusable_dataset") from None
+        settings, against = self.policy.settings, baseline or self.policy.settings.baseline
+        measured = {split for rule in self.policy.rules for _, _, split in measurings(rule)}
+        owned = settings.datasets.keys()
+        return Run(
+            self.policy,
+            HeldSources(settings, self._holdings),
+            candidate,
+            None if baseline else self._holdings.baseline,
+            is_trivial(against),
             champion_of=champion_named(against),
             ledger=ledger,
             who=who,
+            custody=Custody(tuple(sorted(measured & owned)), self._limit_is_stated),
         )
 
-    def shown(self, error: GatekeeperError) -> GatekeeperError:
-        """The error less what it quotes of a sealed table. The server renames its paths."""
-        sealed = {
-            str(path) for path in (*self.policy.settings.datasets.values(), *self._holdings.tables)
-        }
-        if any(fault.file in sealed for fault in error.faults):
-            log.error("%s", error)
-            return GatekeeperError(_UNUSABLE)
-        return error
-
-    def _current(self) -> Holdings:
-        """A run keeps the tables that it began with, and with them their digests."""
-        with self._lock:
-            if self._holdings.stale:
-                try:
-                    self._holdings = self._vetted()
-                except GatekeeperError as error:
-                    log.error("%s", error)
-                    raise GatekeeperError(_UNUSABLE) from None
-            return self._holdings
-
-    def _vetted(self) -> Holdings:
-        holdings = holdings_of(self.policy)
-        vet_tables(self._run(holdings, self._folder))
-        return holdings
-
-    def _run(self, holdings: Holdings, uploads: Path) -> SealedRun:
-        settings = self.policy.settings
-        splits = {split for _, _, split in all_measurings(self.policy)} & settings.datasets.keys()
-        return SealedRun(
-            policy=self.policy,
-            sources=SealedSources(settings, holdings),
-            candidate=None,
-            baseline=None,
-            trivial=False,
-            custody=Custody(tuple(sorted(splits)), self._limit_is_stated),
-            uploads=uploads,
-        )
+    def _load(self) -> Holdings:
+        held = Holdings(self.policy)
+        sources = HeldSources(self.policy.settings, held)
+        vet_tables(Run(self.policy, sources, None, held.baseline, False))
+        return held
 
 
-def _uploaded(manifest: Path) -> Model:
-    """Less any model, so that nothing can come to open it."""
-    model = load_model(manifest, "candidate")
-    model = replace(model, manifest=model.manifest.model_copy(update={"model": None}))
-    folder = manifest.parent.resolve()
-    named = [*model.paths, *([Path(model.metrics.name)] if model.metrics else [])]
-    if not all(path.resolve().is_relative_to(folder) for path in named):
-        cause = "it names a file that was not uploaded with it."
-        raise GatekeeperError(Fault(cause, str(manifest)))
-    return model
+def judge_open(run: Run) -> Verdict:
+    """Judge all that needs no sealed label, so that anyone may see the whole result.
+
+    That is the upload's own faults, the rules that read no sealed dataset, and the test rules on
+    each open dataset. The last decide nothing, so they are warnings and their errors are notes.
+    """
+    verdict = _judge_unsealed(run, run.policy.rules)
+    rules, notes = list(verdict.rules), list(verdict.notes)
+    for split in sorted(set(run.policy.settings.open or ()) - {TEST}):
+        moved = move_test_rules(run.policy, split).rules
+        warnings = [replace(rule, id=f"{rule.id} on {split}", severity="warn") for rule in moved]
+        rehearsal = _judge_unsealed(run, warnings)
+        notes += [f"Not rehearsed on {split}: {error.message}" for error in rehearsal.errors]
+        rules += [rule for rule in rehearsal.rules if rule.status != "error"]
+    try:
+        screen(run)
+    except GatekeeperError as error:
+        verdict = errored(verdict, error)
+    uploaded = set(map(str, run.candidate.paths if run.candidate else ()))
+    inputs = dict.fromkeys(
+        [*verdict.inputs, *(i for i in run.sources.inputs if i.path in uploaded)]
+    )
+    update = {"verdict": "error", "rules": rules, "notes": notes, "inputs": list(inputs)}
+    return _hide_baseline_files(verdict.model_copy(update=update), run)
+
+
+def _judge_unsealed(run: Run, rules: Sequence[Rule]) -> Verdict:
+    assert isinstance(run.sources, HeldSources)
+    sealed = sealed_splits(run.policy.settings)
+    policy = replace(run.policy, rules=tuple(r for r in rules if not splits_read(r) & sealed))
+    sources = run.sources.without_sealed()
+    verdict = judge_run(replace(run, policy=policy, sources=sources, results=[], ships=False))
+    errors = [error for error in verdict.errors if error.code != "nothing_checked"]
+    return _hide_baseline_files(verdict.model_copy(update={"errors": errors}), run)
+
+
+def _hide_baseline_files(verdict: Verdict, run: Run) -> Verdict:
+    """Leave out the digests and faults of the baseline's tables, which may hold labels."""
+    theirs = set(map(str, run.baseline.paths if run.baseline else ()))
+    hidden = [error for error in verdict.errors if error.file in theirs]
+    for error in hidden:
+        log.error("%s", error.message)
+    plain = {"message": _UNUSABLE, "file": None, "line": None}
+    errors = [each.model_copy(update=plain) if each in hidden else each for each in verdict.errors]
+    rules = [rule for rule in verdict.rules if not hidden or rule.status != "error"]
+    theirs |= {run.baseline.document.name} if run.baseline else set()
+    inputs = [each for each in verdict.inputs if each.path not in theirs]
+    update = {"errors": list(dict.fromkeys(errors)), "rules": rules, "inputs": inputs}
+    return verdict.model_copy(update=update)

@@ -40,9 +40,7 @@ class Standing:
 
 
 def standing_of(record: Record) -> Standing | None:
-    """None for a verdict recorded without the server, whose figures are not sealed."""
-    if "policy_name" not in record.body:
-        return None
+    """Return the figure to chart, or None if the disclosed record has none."""
     rules = [
         rule for rule in record["verdict"]["rules"] if rule["metric"] and not rule["split_rows"]
     ]

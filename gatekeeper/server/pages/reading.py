@@ -1,5 +1,6 @@
 """The pages that show the ledger."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -10,6 +11,7 @@ from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import LARGEST_ID, Reader
 from gatekeeper.ledger.texts import Answer, verdict_of
 from gatekeeper.report import html
+from gatekeeper.server.disclosure import disclose_record
 from gatekeeper.server.pages import listings
 from gatekeeper.server.pages.drawing import PageRoute, page
 from gatekeeper.server.pages.listings import row_of
@@ -26,11 +28,12 @@ _CHARTED_VERDICTS = 100
 
 @router.get("/")
 def models(
-    request: Request, _: Visiting, service: Served, before: _Before = LARGEST_ID
+    request: Request, visitor: Visiting, service: Served, before: _Before = LARGEST_ID
 ) -> Response:
     with service.ledger.reading() as reader:
         found = listings.models(reader, before)
-        rows = [row_of(each) | _reign(reader, each["name"]) for each in found.records]
+        shown = _disclose(visitor, reader, found.records)
+        rows = [row_of(each) | _reign(visitor, reader, each["name"]) for each in shown]
     return page(request, "models.html", rows=rows, older=found.older, first=before == LARGEST_ID)
 
 
@@ -48,13 +51,17 @@ def model(
             name = named["name"] or ""
         if not (latest := reader.history(name, 1)):
             raise Refusal(404, f"The ledger has nothing on a model called {quoted(name)}.")
-        reign, found = _reign(reader, name), listings.history(reader, name, before)
+        reign, found = _reign(visitor, reader, name), listings.history(reader, name, before)
         champion = reign["champion"]
         verdicts = reader.history(name, _CHARTED_VERDICTS, kind="verdict")
+        latest, verdicts, shown = (
+            _disclose(visitor, reader, each) for each in (latest, verdicts, found.records)
+        )
         earlier = []
         if champion and visitor.holder.may("approver"):
             promotions = reader.history(name, listings.PAGE, kind="promotion")
             earlier = [each for each in promotions if each.id != champion.id]
+            earlier = _disclose(visitor, reader, earlier)
             earlier.sort(key=lambda each: each.id != champion["replaces"])
     return page(
         request,
@@ -62,7 +69,7 @@ def model(
         model=row_of(latest[0]) | reign,
         charts=charts(verdicts, reign["evidence"]),
         earlier=earlier,
-        rows=[row_of(each) for each in found.records],
+        rows=[row_of(each) for each in shown],
         older=found.older,
         first=before == LARGEST_ID,
     )
@@ -75,18 +82,21 @@ def waiting(
     with service.ledger.reading() as reader:
         found = listings.waiting(reader, before)
         rows = [
-            row_of(each)
-            | {"own": _is_own(reader, each, visitor), "against": each["verdict"]["baseline"]}
+            row_of(shown)
+            | {"own": _is_own(reader, each, visitor), "against": shown["verdict"]["baseline"]}
             for each in found.records
+            for shown in _disclose(visitor, reader, [each])
         ]
     return page(request, "waiting.html", rows=rows, older=found.older, first=before == LARGEST_ID)
 
 
 @router.get("/records")
-def trail(request: Request, _: Visiting, service: Served, before: _Before = LARGEST_ID) -> Response:
+def trail(
+    request: Request, visitor: Visiting, service: Served, before: _Before = LARGEST_ID
+) -> Response:
     with service.ledger.reading() as reader:
         found = listings.trail(reader, before)
-    rows = [row_of(each) for each in found.records]
+        rows = [row_of(each) for each in _disclose(visitor, reader, found.records)]
     return page(request, "trail.html", rows=rows, older=found.older, first=before == LARGEST_ID)
 
 
@@ -94,25 +104,32 @@ def trail(request: Request, _: Visiting, service: Served, before: _Before = LARG
 def one_record(
     request: Request, visitor: Visiting, service: Served, number: Annotated[int, Path(alias="id")]
 ) -> Response:
-    shown = service.record(number)
+    shown = service.record(visitor.holder, number)
     with service.ledger.reading() as reader:
         record = reader.linked(number)
         waits = submissions.is_waiting(reader, record)
-        row = row_of(record) | {"own": waits and _is_own(reader, record, visitor), "waits": waits}
-    row["hash"] = record.hash
+        row = row_of(disclose_record(visitor.holder, reader, record))
+        row |= {"own": waits and _is_own(reader, record, visitor), "waits": waits}
+    row["hash"] = shown["hash"]
     if "verdict" not in shown:
         return page(request, "record.html", row=row)
     return page(request, "report.html", row=row, **html.contents(verdict_of(shown["verdict"])))
 
 
-def _reign(reader: Reader, name: str) -> Answer:
+def _disclose(visitor: Visitor, reader: Reader, records: list[Record]) -> list[Record]:
+    """Return the records as the visitor may see them. No template is given any other."""
+    return list(map(partial(disclose_record, visitor.holder, reader), records))
+
+
+def _reign(visitor: Visitor, reader: Reader, name: str) -> Answer:
     champion = reader.champion(name)
     if champion is None:
         return dict.fromkeys(("champion", "since", "evidence", "crowned"))
-    evidence = reader.linked(champion.promotion["evidence"])
+    linked = map(reader.linked, (champion.since, champion.promotion["evidence"]))
+    promotion, since, evidence = _disclose(visitor, reader, [champion.promotion, *linked])
     return {
-        "champion": champion.promotion,
-        "since": reader.linked(champion.since),
+        "champion": promotion,
+        "since": since,
         "evidence": evidence,
         "crowned": standing_of(evidence),
     }

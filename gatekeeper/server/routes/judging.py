@@ -61,7 +61,7 @@ async def _run_upload(
     request: Request,
     holder: Holder,
     key: str | None,
-    act: Callable[[Service, Job], T],
+    act: Callable[[Service, Holder, Job], T],
     **kind: bool,
 ) -> T:
     service = service_of(request)
@@ -74,7 +74,7 @@ async def _run_upload(
             async with request.form(max_files=FILES + 1, max_fields=FILES) as form:
                 with service.slots.taking(None):
                     return await run_in_threadpool(
-                        lambda: act(service, job_of(form, folder, holder.name, key, **kind))
+                        lambda: act(service, holder, job_of(form, folder, holder.name, key, **kind))
                     )
         except UnicodeError as error:
             raise Refusal(400, "The form's text cannot be decoded. Send it as UTF-8.") from error

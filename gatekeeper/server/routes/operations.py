@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from gatekeeper.ledger.roles import Role
 from gatekeeper.server.auth import Approver, Reader
+from gatekeeper.server.disclosure import SUBMITTER_METRICS
 from gatekeeper.server.limits import Limits
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.routes import Document, Key, refusals
@@ -62,9 +63,11 @@ def reload(holder: Approver, service: Served, key: Key = None) -> Document:
     response_class=Response,
     responses={200: {"content": {"text/plain": {}}}, **refusals()},
 )
-def metrics(_: Reader, service: Served) -> Response:
-    """This process's metrics, for Prometheus."""
-    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+def metrics(holder: Reader, service: Served) -> Response:
+    """This process's metrics, for Prometheus. A token that can submit gets only the verdicts."""
+    registry = service.metrics.registry
+    shown = registry.restricted_registry(SUBMITTER_METRICS) if holder.may("submitter") else registry
+    return Response(generate_latest(shown), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/openapi.json", responses=refusals())

@@ -35,33 +35,37 @@ _ROLLBACK = {
 
 
 @router.get("/models", responses=refusals())
-def models(_: Reader, service: Served) -> Document:
+def models(holder: Reader, service: Served) -> Document:
     """`models`: each `name`, with its `champion` and its `latest` record."""
-    return Document({"models": service.models()})
+    return Document({"models": service.models(holder)})
 
 
 @router.get("/history", responses=refusals(404, 422))
-def history(_: Reader, service: Served, name: str, limit: _Limit = 100) -> Document:
+def history(holder: Reader, service: Served, name: str, limit: _Limit = 100) -> Document:
     """One model's `champion` and `records`, newest first, and whether there are `more`."""
-    return Document(service.history(name, min(limit, MOST_RECORDS)))
+    return Document(service.history(holder, name, min(limit, MOST_RECORDS)))
 
 
 @router.get("/waiting", responses=refusals(422))
-def waiting(_: Reader, service: Served, name: str | None = None, limit: _Limit = 100) -> Document:
+def waiting(
+    holder: Reader, service: Served, name: str | None = None, limit: _Limit = 100
+) -> Document:
     """The `records` of the submissions that await approval, and whether there are `more`."""
-    return Document(service.waiting(min(limit, MOST_RECORDS), name))
+    return Document(service.waiting(holder, min(limit, MOST_RECORDS), name))
 
 
 @router.get("/records", responses=refusals(422))
-def trail(_: Reader, service: Served, before: int | None = None, limit: _Limit = 100) -> Document:
+def trail(
+    holder: Reader, service: Served, before: int | None = None, limit: _Limit = 100
+) -> Document:
     """The audit trail: all `records`, newest first. For `more`, pass the last id as `before`."""
-    return Document(service.trail(min(limit, MOST_RECORDS), before))
+    return Document(service.trail(holder, min(limit, MOST_RECORDS), before))
 
 
 @router.get("/records/{id}", responses=refusals(404, 422))
-def record(_: Reader, service: Served, number: Annotated[int, Path(alias="id")]) -> Document:
+def record(holder: Reader, service: Served, number: Annotated[int, Path(alias="id")]) -> Document:
     """One record, with its `verdict`."""
-    return Document(service.record(number))
+    return Document(service.record(holder, number))
 
 
 @router.post("/rollbacks", responses=refusals(403, 408, 409, 413, 422), openapi_extra=_ROLLBACK)

@@ -41,15 +41,17 @@ class Judge:
                 verdict = self._uploaded(job, job.source, seal, names)
             else:
                 verdict = self._kept(job, job.source, seal, names)
-            return Reply(verdict=verdict.model_dump_json())
+            return Reply(receipt=verdict.ledger)
         except Answered as answered:
-            return Reply(verdict=answered.verdict.model_dump_json(), repeated=True)
+            return Reply(receipt=answered.receipt, repeated=True)
         except Refusal as refusal:
             return _reply(refusal)
         except Unavailable as error:
             return _reply(ledger_down(), str(error))
         except GatekeeperError as error:
-            faults = map(names.in_fault, seal.shown(error).faults)
+            if job.read_labels and not isinstance(error, KeyReused):
+                return _reply(Refusal(422, _BUG), str(error))
+            faults = map(names.in_fault, error.faults)
             return _reply(Refusal(409 if isinstance(error, KeyReused) else 422, *faults))
         except MemoryError:
             return _reply(Refusal(413, "Judging this takes more memory than the server has."))

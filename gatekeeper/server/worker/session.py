@@ -1,8 +1,9 @@
 """What a server adds to a run's dealings with the ledger."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TypeVar
 
 from gatekeeper.engine.governed.session import Content, Session
@@ -14,11 +15,12 @@ from gatekeeper.ledger import submissions
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.records import Kind, Record, digest_of
 from gatekeeper.ledger.store import Champion, Ledger, Writer
-from gatekeeper.server.answers import stored_verdict
+from gatekeeper.server.answers import stored_receipt
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.worker.columns import drop_unread_columns
 from gatekeeper.server.worker.names import Names
+from gatekeeper.server.worker.stages import Stages, hiding_errors
 from gatekeeper.verdict import Receipt, Verdict
 
 V = TypeVar("V", bound=Verdict)
@@ -27,14 +29,15 @@ V = TypeVar("V", bound=Verdict)
 class Answered(Exception):
     """A retry overtook this request, perhaps in another process."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        self.verdict = verdict
+    def __init__(self, receipt: Receipt) -> None:
+        self.receipt = receipt
 
 
 class ServedSession(Session):
     def __init__(self, run: Run, ledger: Ledger, job: Job, names: Names, claim: str | None) -> None:
         super().__init__(run, ledger)
         self._job, self._names, self._claim = job, names, claim
+        self._stages = Stages(run, job)
         self._snapshot: Snapshot | None = None
         self.approving: Record | None = None
         """The submission that is being promoted."""
@@ -64,6 +67,7 @@ class ServedSession(Session):
         raise error if isinstance(error, Unavailable) else Refusal(409, *error.faults)
 
     def judged(self, judge: Callable[[Run], V], champion: Champion | None) -> V:
+        judge = partial(self._stages.judge, judge)
         if champion is None:
             return super().judged(judge, None)
         body = champion.promotion.body
@@ -76,11 +80,14 @@ class ServedSession(Session):
         inert = replace(champion.promotion, body=body | {"manifest": manifest, "files": files})
         return super().judged(judge, replace(champion, promotion=inert))
 
+    def reading_labels(self, run: Run) -> AbstractContextManager[None]:
+        return hiding_errors(run)
+
     @contextmanager
     def writing(self) -> Iterator[Writer]:
         with super().writing() as writer:
             ticket = self._job.ticket
-            if ticket and (earlier := stored_verdict(writer, ticket)) is not None:
+            if ticket and (earlier := stored_receipt(writer, ticket)) is not None:
                 raise Answered(earlier)
             yield writer
 
@@ -93,6 +100,8 @@ class ServedSession(Session):
         passed = kind == "verdict" and content["verdict"]["verdict"] == "pass"
         if passed and snapshot and self.run.candidate and "repeats" not in content:
             drop_unread_columns(snapshot, self.run.candidate, self.run)
+        if kind == "verdict" and "repeats" not in content:
+            added["sealing"] = self._stages.describe(content["verdict"], self._names)
         if self.approving:
             added |= {key: self.approving[key] for key in ("submission", "submitted_by")}
             added |= {"approved_by": job.who.actor, "approves": self.approving.id}

@@ -1,0 +1,82 @@
+"""Judges an upload in two stages: first without the sealed labels, and only then with them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from gatekeeper.engine.governed.retries import judge_as_try
+from gatekeeper.engine.run import Run
+from gatekeeper.engine.sealed import judge_open
+from gatekeeper.engine.sealed.needs import measurings, sealed_splits, splits_read
+from gatekeeper.engine.sealed.screening import screen
+from gatekeeper.engine.sealed.seal import log
+from gatekeeper.errors import GatekeeperError
+from gatekeeper.inputs.categories import class_column
+from gatekeeper.policy.metric_rule import CLASSIFICATION
+from gatekeeper.server.disclosure import FEWEST_ROWS
+from gatekeeper.server.jobs import Job
+from gatekeeper.server.worker.names import Names
+from gatekeeper.verdict import RuleResult, Verdict, errored
+
+V = TypeVar("V", bound=Verdict)
+
+
+class Stages:
+    def __init__(self, run: Run, job: Job) -> None:
+        self._run, self._job = replace(run, rejudges={}), job
+        self._open = Verdict(verdict="error")
+
+    def judge(self, judge: Callable[[Run], V], run: Run) -> V:
+        """Return the upload's own faults if it has any. Otherwise use a try on `judge`."""
+        assert run.custody is not None
+        self._open = judge_open(replace(run, rejudges=self._run.rejudges))
+        if self._open.errors:
+            return cast(V, self._open)
+        self._job.mark_read_labels()
+        run.custody.measured |= {s for rule in run.policy.rules for _, _, s in measurings(rule)}
+        if self._job.lost is None:
+            return judge(run)
+        lost = self._open.model_copy(update={"rules": [RuleResult(id="worker", status="error")]})
+        return cast(V, errored(lost, GatekeeperError(self._job.lost, code="judging_failed")))
+
+    def describe(self, stored: dict[str, Any], names: Names) -> dict[str, Any]:
+        """Return the record's `sealing`, from which its disclosure to each viewer is decided."""
+        policy, verdict = self._run.policy, self._open
+        if stored["confidence"] != policy.settings.confidence:
+            number = max((use.get("try_number") or 1 for use in stored["test_uses"]), default=1)
+            rules = judge_as_try(verdict, self._run, number).rules
+            verdict = verdict.model_copy(update={"rules": rules})
+        sealed = sealed_splits(policy.settings) & set().union(*map(splits_read, policy.rules))
+        return {
+            "read": self._job.read_labels,
+            "figures": policy.settings.disclosure == "figures" or not sealed,
+            "open": names.in_verdict(verdict).model_dump(mode="json"),
+            "rare_classes": self._find_rare_classes(sealed),
+        }
+
+    def _find_rare_classes(self, splits: set[str]) -> list[str]:
+        settings, rare = self._run.policy.settings, set()
+        for split in splits if settings.task in CLASSIFICATION else ():
+            with suppress(GatekeeperError):
+                if table := self._run.sources.dataset(split):
+                    labels = class_column(table, settings.columns.label_name)
+                    counts = zip(labels.names, np.bincount(labels.codes), strict=False)
+                    rare |= {name for name, count in counts if count < FEWEST_ROWS}
+        return sorted(rare)
+
+
+@contextmanager
+def hiding_errors(run: Run) -> Iterator[None]:
+    """For a rescore: raise the upload's own faults, and keep any later error for the log."""
+    saved = run.candidate.manifest.predictions.keys() if run.candidate else set()
+    rules = tuple(rule for rule in run.policy.rules if splits_read(rule) - {"train"} <= saved)
+    screen(replace(run, policy=replace(run.policy, rules=rules), baseline=None, trivial=True))
+    try:
+        yield
+    except GatekeeperError as error:
+        log.error("%s", error)
+        cause = "The predictions cannot be used on the sealed rows. The server's log says why."
+        raise GatekeeperError(cause, code="sealed") from None
