@@ -164,3 +164,24 @@ def test_smaller_or_not_shown_worse_is_not_better(rules, write):
     strict = {"task": "binary", "optimize": {"metric": "accuracy"}}
     promote(model(1, 20), write("p.json", strict), "trivial")
     assert code(promote, model(2, 80), {"task": "binary"} | rules) == "laxer_policy"
+
+
+@pytest.mark.parametrize("columns", [("id", "label"), ("id", "label", "x")])
+def test_old_predictions_are_no_rescore_however_they_are_saved(columns):
+    first, new = scored(1, week(1), 2), policy(week(2).select(columns))
+    promote(first, policy(week(1).select(columns)), "trivial")
+    saved_again = first["predictions"].reverse().with_columns(exported=pl.lit("today"))
+    assert code(rescored, first, new) == "stale_champion"
+    assert code(rescored, first | {"predictions": saved_again}, new) == "stale_champion"
+
+
+@pytest.mark.parametrize("columns", [("id", "label"), ("id", "label", "x")])
+def test_old_predictions_stand_for_corrected_labels(columns):
+    rows = week(1).select(columns)
+    first = scored(1, rows, 2)
+    promote(first, policy(rows), "trivial")
+    fixed = rows.with_columns(label=pl.col("label") ^ (pl.col("id") == "c1").cast(int))
+    if "x" not in columns:
+        first["predictions"] = first["predictions"].with_columns(fixed["label"])
+    rescored(first, policy(fixed))
+    assert promote(scored(2, rows, 1), policy(fixed)).verdict == "fail"

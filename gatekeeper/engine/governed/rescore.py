@@ -15,6 +15,8 @@ from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.policy.metric_rule import Computed, MetricRule
 from gatekeeper.verdict import Identity
 
+_IF_CORRECTED = " If only labels were corrected, add the new ones to the table of predictions."
+
 
 def rescore(
     session: Session, ticket: Ticket | None = None, extra: dict[str, Any] | None = None
@@ -37,6 +39,7 @@ def rescore(
     model = _read_as_promoted(given, promotion)
     run = replace(session.run, candidate=model)
     snapshot = snapshot_of(model, run)
+    reproduced = False
     with run.sources.cleanup:
         with session.reading_labels(run):
             _expect_usable(run, model)
@@ -46,10 +49,12 @@ def rescore(
                 runnable = stored.manifest.model_copy(
                     update={"predictions": model.manifest.predictions}
                 )
-                run.sources.host.reproduce(
+                reproduced = not run.sources.host.reproduce(
                     replace(stored, manifest=runnable), list(runnable.predictions)
                 )
     rows = describe_rows(run, model)
+    label = run.policy.settings.columns.label_name
+    labelled = [split for split in rows if run.sources.predictions(model, split).has(label)]
     run.sources.watch.expect_unchanged()
     content = {
         "version": promotion["version"],
@@ -64,7 +69,7 @@ def rescore(
         if writer.champion(name) != champion:
             cause = f"The champion of {quoted(name)} changed meanwhile. See `gatekeeper history`."
             raise GatekeeperError(cause, code="champion_changed")
-        _expect_new(snapshot, rows, promotion, writer)
+        _expect_new(snapshot, rows, promotion, writer, labelled, reproduced=reproduced)
         keep(snapshot, writer)
         record = writer.append("rescore", name, content | snapshot.stored | (extra or {}))
         if ticket:
@@ -123,9 +128,19 @@ def _expect_measured(run: Run, model: Model) -> None:
 
 
 def _expect_new(
-    snapshot: Snapshot, rows: dict[str, Any], promotion: Record, reader: Reader
+    snapshot: Snapshot,
+    rows: dict[str, Any],
+    promotion: Record,
+    reader: Reader,
+    labelled: list[str],
+    *,
+    reproduced: bool,
 ) -> None:
-    """Refuse an old file for new rows, and a new file for the rows that won the promotion."""
+    """Refuse old predictions for new rows, and new ones for the rows that won the promotion.
+
+    Old predictions may stand if only the labels were corrected. A dataset with no features cannot
+    show that, so the split must then be among the `labelled`, whose tables hold the new labels.
+    """
     for record in (promotion, *reader.rescores(promotion)):
         for split, now in rows.items():
             part, then = f"predictions.{split}", record.body.get("rows", {}).get(split)
@@ -137,10 +152,15 @@ def _expect_new(
             else:
                 continue
             same_file = snapshot.parts[part] == record["parts"].get(part)
-            if same_file and not any(same):
+            outputs = set(then.get("outputs", ())) if then else set()
+            repeated = same_file or bool(outputs and outputs <= set(now.get("outputs", ())))
+            has_features = bool(then and then["columns"] and now["columns"])
+            corrected = same[1] and (has_features or split in labelled)
+            if repeated and not (same[0] or corrected or reproduced):
                 raise GatekeeperError(
-                    f"The predictions for {quoted(split)} are the very file of record {record.id}, "
-                    "which was for other rows. Predict the present rows with the champion.",
+                    f"The predictions for {quoted(split)} are those of record {record.id}, which "
+                    "was for other rows. Predict the present rows with the champion."
+                    + (_IF_CORRECTED if same[1] else ""),
                     code="stale_champion",
                 )
             if record is promotion and all(same) and not same_file:
