@@ -36,7 +36,9 @@ class Request:
     key_path: Path | None
     attestation_path: Path | None
 
-    def answered(self, locally: Locally, *, promote: bool, **local_options: object) -> int:
+    def answered(
+        self, locally: Locally, *, promote: bool, on: str | None = None, **local_options: object
+    ) -> int:
         """The exit code. `local_options` are the command's own that a server cannot honour."""
         attestation = Attestation.asked(self.key_path, self.attestation_path)
         reports = Reports(self.report_paths, attestation)
@@ -52,6 +54,7 @@ class Request:
                 self.baseline,
                 reports,
                 promote=promote,
+                on=on,
                 ledger=self.ledger,
                 plugin=self.plugin_paths or None,
                 sign=self.key_path,

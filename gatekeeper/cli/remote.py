@@ -21,7 +21,6 @@ _INSTEAD = {
     "ledger": "The server keeps the ledger.",
     "plugin": "The server loads only the plugins that its policies name.",
     **dict.fromkeys(("sign", "attestation"), "This machine cannot vouch for the server's run."),
-    "on": "Submit the candidate, or rehearse against a copy of the policy.",
     "alias": "The server does not reach a registry.",
 }
 
@@ -55,6 +54,7 @@ def judged_remotely(
     reports: Reports,
     *,
     promote: bool,
+    on: str | None = None,
     **local_options: object,
 ) -> "Verdict":
     from gatekeeper.remote.client import submit
@@ -71,4 +71,4 @@ def judged_remotely(
             "A server never follows a baseline that a submission names: its policy sets that. "
             "Leave out --baseline, or for a first model use `--baseline trivial`."
         )
-    return submit(server, parcel, policy, baseline, promote=promote)
+    return submit(server, parcel, policy, baseline, promote=promote, on=on)

@@ -20,8 +20,13 @@ def as_rehearsal(run: Run, split: str) -> Run:
 
     Raises `GatekeeperError` if that would be an uncounted look at held-out rows.
     """
-    expect_for_tuning(run.policy, split)
+    _expect_for_tuning(run.policy, split)
     _expect_other_rows(run, split)
+    return move_run(run, split)
+
+
+def move_run(run: Run, split: str) -> Run:
+    """As `as_rehearsal`, for a caller that already knows that `split` may be shown."""
     policy = move_test_rules(run.policy, split)
     if not policy.rules:
         raise GatekeeperError(
@@ -37,7 +42,7 @@ def as_rehearsal(run: Run, split: str) -> Run:
     return replace(run, policy=policy, rehearsal=split)
 
 
-def expect_for_tuning(policy: Policy, split: str) -> None:
+def _expect_for_tuning(policy: Policy, split: str) -> None:
     """Raise `GatekeeperError` unless `split` is dev, train, or open and no rule's held-out set."""
     held_out = {TEST, "live"}.union(
         *(
@@ -46,7 +51,7 @@ def expect_for_tuning(policy: Policy, split: str) -> None:
             if isinstance(rule, MetricRule) and isinstance(rule.source, Computed)
         )
     )
-    opened = set(getattr(policy.settings, "open", None) or ())
+    opened = set(policy.settings.open or ())
     allowed = sorted({*_FOR_TUNING, *(opened - held_out)})
     if split not in allowed:
         raise GatekeeperError(

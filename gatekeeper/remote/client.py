@@ -29,13 +29,20 @@ class _Welcome:
 
 
 def submit(
-    server: Server, parcel: "Parcel", policy: str, baseline: str | None, *, promote: bool
+    server: Server,
+    parcel: "Parcel",
+    policy: str,
+    baseline: str | None,
+    *,
+    promote: bool,
+    on: str | None = None,
 ) -> Verdict:
     if promote and parcel.model_fault:
         raise parcel.model_fault
-    path, fields = "/v1/promotions" if promote else "/v1/submissions", {"baseline": baseline}
+    path = "/v1/promotions" if promote else "/v1/submissions"
+    fields = {"baseline": baseline, "on": on}
     reply = _upload(server, path, "approver" if promote else "submitter", parcel, policy, fields)
-    verdict = _verdict(server, reply, promote=promote)
+    verdict = _verdict(server, reply, promote=promote, recorded=on is None)
     inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
     if parcel.model_fault:
         notes.append(f"No digest of the model was recorded. {parcel.model_fault}")
@@ -122,14 +129,14 @@ def _welcomed(server: Server, needed: Role) -> _Welcome:
         raise server.not_ours() from None
 
 
-def _verdict(server: Server, reply: object, *, promote: bool) -> Verdict:
+def _verdict(server: Server, reply: object, *, promote: bool, recorded: bool = True) -> Verdict:
     try:
         verdict = Verdict.model_validate(reply)
     except ValidationError:
         raise server.not_ours() from None
-    if verdict.ledger is None:
+    if recorded and verdict.ledger is None:
         raise server.not_ours("its verdict was not recorded")
-    unpromoted = promote and verdict.ledger.promotion is None
+    unpromoted = promote and not (verdict.ledger and verdict.ledger.promotion)
     if verdict.passed and (outcome(verdict.rules) != "pass" or unpromoted):
         raise server.not_ours("its verdict contradicts itself")
     return verdict

@@ -61,6 +61,8 @@ class Job(BaseModel):
     source: Upload | int
     """Or the record of a submission whose files the ledger has kept."""
     baseline: str | None = None
+    on: str | None = None
+    """The open dataset to rehearse on. No sealed label is then read, and nothing is recorded."""
     who: Provenance
     ticket: Ticket | None = None
     lost: str | None = None
@@ -79,6 +81,8 @@ class Reply(BaseModel):
     status: int = 200
     receipt: Receipt | None = None
     """Where the verdict is. Only the ledger has it, so that it leaves by `disclosure` alone."""
+    rehearsal: str = ""
+    """For a job with `on`, the verdict as JSON, in place of a receipt."""
     record: int | None = None
     """For a rescore, its record, in place of a verdict."""
     repeated: bool = False

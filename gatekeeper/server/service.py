@@ -68,6 +68,10 @@ class Service:
 
     def judge(self, holder: Holder, job: Job) -> Verdict:
         """Return the recorded verdict, as `holder` may see it. The caller holds a slot."""
+        if job.on is not None:
+            self._expect_policy(job)
+            _expect_success(reply := self.pool.run(job), job)
+            return Verdict.model_validate_json(reply.rehearsal)
         if (receipt := self._answered(job)) is None:
             self._expect_policy(job)
             reply = self._run_or_record_loss(job)

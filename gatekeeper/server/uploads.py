@@ -36,6 +36,9 @@ class Submission(BaseModel):
     baseline: Literal["trivial", "ledger"] | None = Field(
         None, description="`trivial` is for a first model, while there is no champion."
     )
+    on: str | None = Field(
+        None, description="Rehearse the test rules on this open dataset. It uses no try."
+    )
     model_sha256: str | None = Field(
         None, pattern=r"^[0-9a-f]{64}$", description="Recorded as the submitter's claim."
     )
@@ -54,6 +57,8 @@ def job_of(
     given = _validated(form)
     if not all(isinstance(each, UploadFile) for each in given.files):
         raise Refusal(422, "Each of 'files' must be a file, with a file name.")
+    if given.on is not None and (promote or rescore):
+        raise Refusal(422, "A rehearsal decides nothing, so only a submission takes 'on'.")
     parts = [given.manifest, *given.files]
     names = [_name(each) for each in parts]
     digests = [_saved(each, folder / str(number)) for number, each in enumerate(parts)]
@@ -64,7 +69,7 @@ def job_of(
         model_sha256=given.model_sha256,
     )
     action = "rescore" if rescore else promote
-    request = [action, given.model_dump(exclude={"manifest", "files"}), names, digests]
+    request = [action, given.model_dump(exclude={"manifest", "files", "on"}), names, digests]
     return Job(
         promote=promote,
         rescore=rescore,
@@ -72,6 +77,7 @@ def job_of(
         policy=given.policy,
         source=upload,
         baseline=given.baseline,
+        on=given.on,
         who=Provenance(actor, given.commit),
         ticket=Ticket.of(actor, key, request),
     )

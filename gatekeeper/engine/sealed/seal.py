@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatekeeper.engine.gate import judge_run
+from gatekeeper.engine.rehearsal import move_run
 from gatekeeper.engine.run import Custody, Run
 from gatekeeper.engine.sealed.holdings import HeldSources, Holdings, files_of, without_model
 from gatekeeper.engine.sealed.needs import measurings, sealed_splits, splits_read
 from gatekeeper.engine.sealed.screening import screen
 from gatekeeper.engine.sealed.vetting import vet_rules, vet_tables
-from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.manifest import load_model
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
@@ -101,6 +102,22 @@ def judge_open(run: Run) -> Verdict:
     )
     update = {"verdict": "error", "rules": rules, "notes": notes, "inputs": list(inputs)}
     return _hide_baseline_files(verdict.model_copy(update=update), run)
+
+
+def as_open_rehearsal(run: Run, split: str) -> Run:
+    """Return the run as a rehearsal on `split`, through which no sealed dataset can be read."""
+    if split not in (run.policy.settings.open or ()):
+        raise GatekeeperError(
+            f"The policy does not list {quoted(split)} under 'open', so the server shows nothing "
+            "of it. Ask whoever runs the server to open a dev set, or rehearse without --server.",
+            code="held_out_split",
+        )
+    assert isinstance(run.sources, HeldSources)
+    return move_run(replace(run, sources=run.sources.without_sealed()), split)
+
+
+def judge_rehearsal(run: Run) -> Verdict:
+    return _hide_baseline_files(judge_run(run), run)
 
 
 def _judge_unsealed(run: Run, rules: Sequence[Rule]) -> Verdict:

@@ -1,8 +1,11 @@
 """Finds, before any upload, why a policy cannot be sealed. Only the operator sees these faults."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from gatekeeper.engine.gate import JUDGES
+from gatekeeper.engine.governed.champion import dataset_truth
+from gatekeeper.engine.governed.fingerprints import of_test_set
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.sealed.needs import (
     DataRule,
@@ -31,6 +34,7 @@ def vet_rules(policy: Policy) -> None:
 def vet_tables(run: Run) -> None:
     """Raise a fault of the datasets or the baseline, which would make every submission fail."""
     settings, baseline = run.policy.settings, run.baseline
+    _expect_open_rows_apart(run)
     for rule in run.policy.rules:
         owned = splits_read(rule) <= settings.datasets.keys()
         if owned and isinstance(rule, LeakageRule | StratificationRule):
@@ -51,6 +55,19 @@ def vet_tables(run: Run) -> None:
             if baseline and measuring.margin:
                 split = run.sources.split(name, baseline)
                 run.rows.measure(measuring, source, split, trivial=False)
+
+
+def _expect_open_rows_apart(run: Run) -> None:
+    """Refuse an open dataset that is a copy of a sealed one, since its figures are given freely."""
+    settings = run.policy.settings
+    read = sealed_splits(settings) & set().union(*map(splits_read, run.policy.rules))
+    for pair in product(settings.open or (), sorted(read)):
+        first, second = (dataset_truth(run, split) for split in pair)
+        if first and second and of_test_set(first) == of_test_set(second):
+            opened, sealed = map(quoted, pair)
+            cause = f"the open dataset {opened} has the rows of {sealed}. Give it its own."
+            name = run.policy.documents[-1].name
+            raise GatekeeperError(Fault(cause, name, code="unsealable_policy"))
 
 
 def _find_unsealable(policy: Policy) -> Iterator[str]:

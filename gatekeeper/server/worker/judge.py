@@ -9,6 +9,7 @@ from gatekeeper.engine.governed.rescore import rescore
 from gatekeeper.engine.governed.session import recorded
 from gatekeeper.engine.run import Run
 from gatekeeper.engine.sealed import Seal
+from gatekeeper.engine.sealed.seal import as_open_rehearsal, judge_rehearsal
 from gatekeeper.errors import GatekeeperError, quoted
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.store import Ledger
@@ -37,6 +38,8 @@ class Judge:
         try:
             if isinstance(job.source, Upload) and job.rescore:
                 return Reply(record=self._rescore(job, job.source, seal, names))
+            if isinstance(job.source, Upload) and job.on is not None:
+                return Reply(rehearsal=self._rehearse(job, job.source, seal, names))
             if isinstance(job.source, Upload):
                 verdict = self._uploaded(job, job.source, seal, names)
             else:
@@ -66,6 +69,14 @@ class Judge:
     def _rescore(self, job: Job, upload: Upload, seal: Seal, names: Names) -> int:
         session = self._open_upload(job, upload, seal, names)
         return rescore(session, job.ticket, {"policy_name": job.policy}).id
+
+    def _rehearse(self, job: Job, upload: Upload, seal: Seal, names: Names) -> str:
+        session = self._open_upload(job, upload, seal, names)
+        assert job.on is not None and session.run.candidate is not None
+        models = [session.run.candidate]
+        run = session.run = as_open_rehearsal(session.run, job.on)
+        verdict = recorded(run, models, judge_rehearsal, session)
+        return names.in_verdict(verdict).model_dump_json()
 
     def _uploaded(self, job: Job, upload: Upload, seal: Seal, names: Names) -> Verdict:
         session = self._open_upload(job, upload, seal, names)

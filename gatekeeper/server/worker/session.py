@@ -67,7 +67,8 @@ class ServedSession(Session):
         raise error if isinstance(error, Unavailable) else Refusal(409, *error.faults)
 
     def judged(self, judge: Callable[[Run], V], champion: Champion | None) -> V:
-        judge = partial(self._stages.judge, judge)
+        if self.run.rehearsal is None:
+            judge = partial(self._stages.judge, judge)
         if champion is None:
             return super().judged(judge, None)
         body = champion.promotion.body
