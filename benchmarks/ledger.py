@@ -18,7 +18,7 @@ from pathlib import Path
 
 from sqlalchemy import func, insert, select, update
 
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.ledger import blobs, tables, views
 from gatekeeper.ledger.address import address_of
 from gatekeeper.ledger.audit import audit

@@ -20,9 +20,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.served import serving, token_for
-from gatekeeper.remote import client
-from gatekeeper.remote.connection import Server
-from gatekeeper.remote.parcel import parcel_of
+from gatekeeper.client import calls as client
+from gatekeeper.client.connection import Server
+from gatekeeper.client.upload import parcel_of
 
 ROWS = 10_000
 MOST_RATIO = 0.2

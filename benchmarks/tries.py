@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import gatekeeper
-from gatekeeper.engine.governed.retries import confidence_at
+from gatekeeper.governance.retries import confidence_at
 
 AIM = 0.06
 ROWS, HARD, CHANGED = 1000, 400, 100

@@ -3,24 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 
 if TYPE_CHECKING:
-    from gatekeeper.engine.gate import check
-    from gatekeeper.engine.governed.promotion import promote
-    from gatekeeper.engine.select.choose import select
-    from gatekeeper.selection import Selection
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.engine.judging import check
+    from gatekeeper.governance.promotion import promote
+    from gatekeeper.results.selection import Selection
+    from gatekeeper.results.verdict import Verdict
+    from gatekeeper.selection.choose import select
 
 __all__ = ["GatekeeperError", "Selection", "Verdict", "check", "promote", "select"]
 
 # Imported on first use, so that `gatekeeper --help` and plugins do not pay for the engine.
 _HOMES = {
-    "check": "gatekeeper.engine.gate",
-    "promote": "gatekeeper.engine.governed.promotion",
-    "select": "gatekeeper.engine.select.choose",
-    "Selection": "gatekeeper.selection",
-    "Verdict": "gatekeeper.verdict",
+    "check": "gatekeeper.engine.judging",
+    "promote": "gatekeeper.governance.promotion",
+    "select": "gatekeeper.selection.choose",
+    "Selection": "gatekeeper.results.selection",
+    "Verdict": "gatekeeper.results.verdict",
 }
 
 

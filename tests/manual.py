@@ -12,8 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gatekeeper.catalogue import catalogue
 from gatekeeper.registry import Registry
+from gatekeeper.registry.catalogue import catalogue
 from tests.helpers import ROOT
 
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}

@@ -13,7 +13,7 @@ import pytest
 
 import gatekeeper
 from gatekeeper.cli import cli
-from gatekeeper.inputs.manifest import load_model
+from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import load_policy
 from tests import manual
 from tests.helpers import ROOT, judged

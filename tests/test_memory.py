@@ -5,7 +5,7 @@ import sys
 import polars as pl
 import pytest
 
-from gatekeeper import memory
+from gatekeeper.common import memory
 from tests.helpers import frame, judged, refusal
 
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="the limits are Linux's")

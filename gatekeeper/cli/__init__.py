@@ -10,8 +10,8 @@ import click
 from gatekeeper.cli.commands import cli
 from gatekeeper.cli.judging import as_error, echo
 from gatekeeper.cli.terminal import expect_stdout, fill_closed_streams
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.passwords import masked
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.passwords import masked
 
 ERROR = 2
 

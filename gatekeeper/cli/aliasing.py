@@ -1,15 +1,15 @@
 """`promote --alias`: tells the candidate's store of a promotion that the ledger already holds."""
 
-from gatekeeper.engine.run import Run
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
 from gatekeeper.report import render
-from gatekeeper.verdict import Verdict, errored
+from gatekeeper.results.verdict import Verdict, errored
 
 
 class AliasMove:
     """Made before the judging, so that an alias that cannot be moved costs no use of a test set."""
 
-    def __init__(self, run: Run, alias: str) -> None:
+    def __init__(self, run: Context, alias: str) -> None:
         origin = run.candidate.origin if run.candidate else None
         if origin is None or origin.store.item.aliases is None:
             raise GatekeeperError(

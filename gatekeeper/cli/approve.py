@@ -11,7 +11,7 @@ from gatekeeper.cli.remote import connected, server_option
 from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.results.verdict import Verdict
 
 
 @click.command()
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 @format_option
 def waiting(limit: int, server: str | None, format_name: str) -> None:
     """List the submissions to a server that passed, and await approval."""
-    from gatekeeper.ledger.texts import waiting_text
-    from gatekeeper.remote import client
+    from gatekeeper.client import calls as client
+    from gatekeeper.report.ledger import waiting_text
 
     answer(lambda: client.waiting(connected(server), limit), waiting_text, format_name, server)
 
@@ -37,7 +37,7 @@ def approve(
     reports = Reports(report_paths)
 
     def judge() -> "Verdict":
-        from gatekeeper.remote import client
+        from gatekeeper.client import calls as client
 
         reports.clear()
         return client.approve(connected(server), number)

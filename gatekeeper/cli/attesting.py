@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError
 
 if TYPE_CHECKING:
-    from gatekeeper.engine.run import Run
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.engine.context import Context
+    from gatekeeper.results.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
 DEFAULT_PATH = Path("attestation.json")
@@ -56,13 +56,13 @@ class Attestation:
             cause = f"cannot write the attestation: {error.strerror}."
             raise GatekeeperError(Fault(cause, str(self.path))) from error
 
-    def around(self, judge: Callable[["Run"], "Verdict"], run: "Run") -> "Verdict":
+    def around(self, judge: Callable[["Context"], "Verdict"], run: "Context") -> "Verdict":
         self._begin(run)
         return self._confirm(run, judge(run))
 
-    def _begin(self, run: "Run") -> None:
+    def _begin(self, run: "Context") -> None:
         """Read the key and hash the model, before any of the model's code has run."""
-        from gatekeeper.inputs.models.artifact import model_paths
+        from gatekeeper.models.artifact import model_paths
         from gatekeeper.signing.contents import contents_of
         from gatekeeper.signing.keys import read_private
 
@@ -83,11 +83,11 @@ class Attestation:
         run.sources.watch.add_model(self._paths)
         self._contents = contents_of(self._paths)
 
-    def _confirm(self, run: "Run", verdict: "Verdict") -> "Verdict":
+    def _confirm(self, run: "Context", verdict: "Verdict") -> "Verdict":
         """The verdict, with a note on each thing that the signature cannot vouch for."""
         from gatekeeper.engine.binding import bind_to_model
+        from gatekeeper.results.verdict import errored
         from gatekeeper.signing.contents import contents_of
-        from gatekeeper.verdict import errored
 
         if verdict.predictions is None:  # a repeated promotion may give an older release's verdict
             verdict = bind_to_model(run, verdict)

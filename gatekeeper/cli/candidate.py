@@ -11,10 +11,10 @@ from gatekeeper.cli.remote import judged_remotely, server_option
 from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
-    from gatekeeper.engine.run import Run
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.engine.context import Context
+    from gatekeeper.results.verdict import Verdict
 
-Locally = Callable[["Run", Attestation | None], "Verdict"]
+Locally = Callable[["Context", Attestation | None], "Verdict"]
 
 
 def candidate_options(command: F) -> F:
@@ -64,9 +64,9 @@ class Request:
 
         return deliver(judge, self.format_name, reports)
 
-    def _prepared(self, reports: Reports) -> "Run":
+    def _prepared(self, reports: Reports) -> "Context":
         """The run, with earlier reports removed once it is known that none of them is an input."""
-        from gatekeeper.engine.gate import paths_named, prepare
+        from gatekeeper.engine.judging import paths_named, prepare
         from gatekeeper.policy.load import load_policy
 
         policy, drawn = load_policy(self.policy, self.plugin_paths), reports.illustrated

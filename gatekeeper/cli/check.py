@@ -7,11 +7,11 @@ import click
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.candidate import Request, candidate_options
 from gatekeeper.cli.judging import JudgingCommand
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 
 if TYPE_CHECKING:
-    from gatekeeper.engine.run import Run
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.engine.context import Context
+    from gatekeeper.results.verdict import Verdict
 
 
 @click.command(cls=JudgingCommand)
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 def check(on: str | None, **options: Any) -> int:
     """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
 
-    def locally(run: "Run", attestation: Attestation | None) -> "Verdict":
-        from gatekeeper.engine.gate import decide
+    def locally(run: "Context", attestation: Attestation | None) -> "Verdict":
+        from gatekeeper.engine.judging import decide
 
         if attestation and on is not None:
             cause = "A rehearsal decides nothing, so it cannot be signed. Leave out --on or --sign."

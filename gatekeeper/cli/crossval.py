@@ -10,7 +10,7 @@ import click
 from gatekeeper.cli.judging import ANY_PATH, echo, plugin_option
 from gatekeeper.cli.split import SEED
 from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
-from gatekeeper.errors import GatekeeperError, listing
+from gatekeeper.common.errors import GatekeeperError, listing
 
 if TYPE_CHECKING:
     from gatekeeper.experiments.crossval import Findings
@@ -82,7 +82,7 @@ def _expect_installed(extra: str, *modules: str) -> None:
 
 
 def _described(findings: "Findings") -> str:
-    from gatekeeper.figures import counted
+    from gatekeeper.common.formatting import counted
     from gatekeeper.report.text import ranking_shown, wrapped
 
     top = (

@@ -8,11 +8,11 @@ import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo
 from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
-from gatekeeper.errors import listing, quoted
-from gatekeeper.starter.templates import summary, template, templates
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.scaffold.templates import summary, template, templates
 
 if TYPE_CHECKING:
-    from gatekeeper.starter.guess import Guess
+    from gatekeeper.scaffold.guess import Guess
 
 # Spelt out, since `gatekeeper.api` would load numpy for `--help`.
 TASKS = ("binary", "multiclass", "regression", "ranking", "clustering", "per_example")
@@ -69,8 +69,8 @@ def init(
     if table is None and (ready is None or dev or name or any(told.values())):
         raise click.UsageError("Give a TABLE of predictions, or only --template NAME.")
     from gatekeeper.report.text import wrapped
-    from gatekeeper.starter.guess import Told
-    from gatekeeper.starter.start import start_from_table, start_from_template
+    from gatekeeper.scaffold.guess import Told
+    from gatekeeper.scaffold.start import start_from_table, start_from_template
 
     if table is None:
         assert ready is not None
@@ -105,7 +105,7 @@ def init(
 
 def _guesses(guess: "Guess") -> str:
     from gatekeeper.report.text import wrapped
-    from gatekeeper.starter.guess import ROLES, SETTINGS
+    from gatekeeper.scaffold.guess import ROLES, SETTINGS
 
     lines = []
     for key in (k for k in ("task", *ROLES, *SETTINGS, "better") if k in guess.choices):

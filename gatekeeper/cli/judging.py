@@ -21,13 +21,13 @@ from gatekeeper.cli.terminal import (
     stdout_reserved,
     termination_raising,
 )
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.passwords import masked
-from gatekeeper.paths import expect_utf8, symlink_loop
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.passwords import masked
+from gatekeeper.common.paths import expect_utf8, symlink_loop
 from gatekeeper.report import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
 
 if TYPE_CHECKING:
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.results.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
@@ -97,7 +97,7 @@ class JudgingCommand(click.Command):
     @staticmethod
     def blank() -> "Verdict":
         """An error verdict in the shape that this command's readers expect."""
-        from gatekeeper.verdict import Verdict
+        from gatekeeper.results.verdict import Verdict
 
         return Verdict(verdict="error")
 
@@ -221,6 +221,6 @@ def as_error(error: BaseException) -> GatekeeperError:
 
 
 def _errored(verdict: "Verdict", error: BaseException) -> "Verdict":
-    from gatekeeper.verdict import errored
+    from gatekeeper.results.verdict import errored
 
     return errored(verdict, as_error(error))

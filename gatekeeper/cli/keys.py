@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 
 
 @click.command()

@@ -9,8 +9,8 @@ import click
 from gatekeeper.cli.judging import as_error, echo, echo_recorded
 from gatekeeper.cli.remote import connected, server_option
 from gatekeeper.cli.terminal import expect_stdout
+from gatekeeper.common.passwords import masked
 from gatekeeper.ledger.address import DEFAULT, VARIABLE, address_of
-from gatekeeper.passwords import masked
 
 if TYPE_CHECKING:
     from gatekeeper.ledger.store import Ledger
@@ -89,11 +89,11 @@ def history(
     name: str, limit: int, location: str | None, format_name: str, server: str | None
 ) -> None:
     """Show the champion of NAME, and its records, newest first."""
-    from gatekeeper.ledger.texts import history_text
+    from gatekeeper.report.ledger import history_text
 
     def ask() -> Answer:
         if server is not None:
-            from gatekeeper.remote import client
+            from gatekeeper.client import calls as client
 
             return client.history(connected(server, ledger=location), masked(name), limit)
         from gatekeeper.ledger import views
@@ -109,11 +109,11 @@ def history(
 @server_option
 def show(number: int, location: str | None, format_name: str, server: str | None) -> None:
     """Show one record of the ledger, with its verdict."""
-    from gatekeeper.ledger.texts import record_text
+    from gatekeeper.report.ledger import record_text
 
     def ask() -> Answer:
         if server is not None:
-            from gatekeeper.remote import client
+            from gatekeeper.client import calls as client
 
             return client.shown(connected(server, ledger=location), number)
         from gatekeeper.ledger import views
@@ -138,16 +138,16 @@ def rollback(
     server: str | None,
 ) -> None:
     """Make the previous champion of NAME the champion again."""
-    from gatekeeper.ledger.texts import record_text
+    from gatekeeper.report.ledger import record_text
 
     def ask() -> Answer:
         if server is not None:
-            from gatekeeper.remote import client
+            from gatekeeper.client import calls as client
 
             return client.roll_back(connected(server, ledger=location), masked(name), reason, to)
+        from gatekeeper.governance.rollback import roll_back
         from gatekeeper.ledger import views
         from gatekeeper.ledger.provenance import provenance
-        from gatekeeper.ledger.rollback import roll_back
 
         return views.whole(roll_back(opened(location), masked(name), reason, provenance(), to))
 
@@ -168,8 +168,9 @@ def verify(head: str | None, location: str | None, format_name: str) -> int:
 
     Exits 0 if the ledger is intact, 1 if it is not, and 2 if it cannot be read.
     """
-    from gatekeeper.ledger import texts, views
+    from gatekeeper.ledger import views
     from gatekeeper.ledger.audit import audit
+    from gatekeeper.report import ledger as texts
 
     found = answer(
         lambda: views.audited(audit(opened(location), head)), texts.audit_text, format_name

@@ -21,8 +21,8 @@ from gatekeeper.cli.terminal import stdout_reserved
 )
 def plugins(plugin_paths: tuple[Path, ...], format_name: str) -> None:
     """List the plugins, where each is from, and what it provides with which options."""
-    from gatekeeper.catalogue import catalogue
     from gatekeeper.registry import Registry
+    from gatekeeper.registry.catalogue import catalogue
 
     with stdout_reserved():
         registry = Registry()

@@ -9,8 +9,8 @@ from gatekeeper.cli.candidate import Request, candidate_options
 from gatekeeper.cli.judging import JudgingCommand
 
 if TYPE_CHECKING:
-    from gatekeeper.engine.run import Run
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.engine.context import Context
+    from gatekeeper.results.verdict import Verdict
 
 
 @click.command(cls=JudgingCommand)
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 def promote(alias: str | None, **options: Any) -> int:
     """Check CANDIDATE, record the verdict, and on a pass make it the champion."""
 
-    def locally(run: "Run", attestation: Attestation | None) -> "Verdict":
+    def locally(run: "Context", attestation: Attestation | None) -> "Verdict":
         from gatekeeper.cli.aliasing import AliasMove
-        from gatekeeper.engine.governed.promotion import promote_run
+        from gatekeeper.governance.promotion import promote_run
 
         move = None if alias is None else AliasMove(run, alias)
         verdict = attestation.around(promote_run, run) if attestation else promote_run(run)

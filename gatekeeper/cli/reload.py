@@ -13,8 +13,8 @@ from gatekeeper.cli.terminal import expect_stdout
 @format_option
 def reload(server: str | None, format_name: str) -> None:
     """Have a server read its policies again, on the record. Needs an approver's token."""
-    from gatekeeper.ledger.texts import record_text
-    from gatekeeper.remote import client
+    from gatekeeper.client import calls as client
+    from gatekeeper.report.ledger import record_text
 
     expect_stdout()
     answer(

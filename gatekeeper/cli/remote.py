@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gatekeeper.cli.reports import Reports
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.submission import BASELINES
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.submission import BASELINES
 
 if TYPE_CHECKING:
-    from gatekeeper.remote.connection import Server
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.client.connection import Server
+    from gatekeeper.results.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
 VARIABLE = "GATEKEEPER_SERVER"
@@ -36,7 +36,7 @@ def server_option(command: F) -> F:
 
 def connected(url: str | None, **local_options: object) -> "Server":
     """`local_options` are those that only a local run can honour, each None unless given."""
-    from gatekeeper.remote.connection import Server
+    from gatekeeper.client.connection import Server
 
     if url is None:
         raise GatekeeperError(f"This needs a server. Name it with --server or {VARIABLE}.")
@@ -57,8 +57,8 @@ def judged_remotely(
     on: str | None = None,
     **local_options: object,
 ) -> "Verdict":
-    from gatekeeper.remote.client import submit
-    from gatekeeper.remote.parcel import parcel_of
+    from gatekeeper.client.calls import submit
+    from gatekeeper.client.upload import parcel_of
 
     if candidate is None:
         raise GatekeeperError("A server judges candidates. Give a manifest or a table.")

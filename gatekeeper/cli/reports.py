@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatekeeper.cli.attesting import Attestation
-from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.files import holds_json_rows
-from gatekeeper.paths import expect_output
+from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.files import holds_json_rows
+from gatekeeper.common.paths import expect_output
 from gatekeeper.report import FORMAT_OF_SUFFIX, render
 
 if TYPE_CHECKING:
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.results.verdict import Verdict
 
 
 class Reports:

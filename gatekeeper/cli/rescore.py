@@ -32,18 +32,18 @@ def rescore(
 
     MANIFEST has the champion's name and version, and the new predictions.
     """
-    from gatekeeper.ledger.texts import record_text
+    from gatekeeper.report.ledger import record_text
 
     def ask() -> Answer:
         if server is not None:
-            from gatekeeper.remote import client
-            from gatekeeper.remote.parcel import parcel_of
+            from gatekeeper.client import calls as client
+            from gatekeeper.client.upload import parcel_of
 
             remote = connected(server, ledger=location, plugin=plugin_paths or None)
             return client.rescore(remote, parcel_of(manifest), policy)
-        from gatekeeper.engine.gate import prepare
-        from gatekeeper.engine.governed import rescore as rescoring
-        from gatekeeper.engine.governed.session import Session
+        from gatekeeper.engine.judging import prepare
+        from gatekeeper.governance import rescore as rescoring
+        from gatekeeper.governance.session import Session
         from gatekeeper.ledger import views
         from gatekeeper.policy.load import load_policy
 

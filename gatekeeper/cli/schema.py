@@ -15,7 +15,7 @@ from gatekeeper.cli.terminal import stdout_reserved
 def schema(document: str, plugin_paths: tuple[Path, ...]) -> None:
     """Print the JSON Schema of a policy (the default), a manifest or a verdict."""
     from gatekeeper.registry import Registry
-    from gatekeeper.starter.schemas import schema_of
+    from gatekeeper.scaffold.schemas import schema_of
 
     with stdout_reserved():
         registry = Registry()

@@ -10,13 +10,13 @@ from gatekeeper.cli.judging import JudgingCommand, deliver, judging_options
 from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
-    from gatekeeper.verdict import Verdict
+    from gatekeeper.results.verdict import Verdict
 
 
 class _SelectCommand(JudgingCommand):
     @staticmethod
     def blank() -> "Verdict":
-        from gatekeeper.selection import Selection
+        from gatekeeper.results.selection import Selection
 
         return Selection(verdict="error")
 
@@ -38,9 +38,9 @@ def select(
     reports.spare([*candidates, policy, baseline, ledger, *plugin_paths])
 
     def judge() -> "Verdict":
-        from gatekeeper.engine.gate import paths_named, prepare
-        from gatekeeper.engine.select.choose import choose, load_candidates
+        from gatekeeper.engine.judging import paths_named, prepare
         from gatekeeper.policy.load import load_policy
+        from gatekeeper.selection.choose import choose, load_candidates
 
         loaded = load_policy(policy, plugin_paths)
         run = prepare(None, loaded, baseline, illustrated=reports.illustrated, ledger=ledger)

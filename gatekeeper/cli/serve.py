@@ -10,8 +10,8 @@ import click
 
 from gatekeeper.cli.judging import ANY_PATH
 from gatekeeper.cli.ledger import ledger_option
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.figures import figure
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.formatting import figure
 from gatekeeper.ledger.address import address_of
 from gatekeeper.server.limits import Limits
 

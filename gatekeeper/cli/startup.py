@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 
-from gatekeeper import memory
+from gatekeeper.common import memory
 
 # Importing SciPy touches every part of NumPy, and these two take a sixteenth of a small run.
 # They are loaded when something first uses them.

@@ -8,8 +8,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
 
-from gatekeeper import progress
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common import progress
+from gatekeeper.common.errors import GatekeeperError
 
 _PATIENCE = 1.0
 

@@ -40,7 +40,8 @@ def create(role: Role, name: str, location: str | None, format_name: str) -> Non
 @ledger_options
 def list_tokens(location: str | None, format_name: str) -> None:
     """List the tokens, with those that were revoked."""
-    from gatekeeper.ledger import texts, tokens
+    from gatekeeper.ledger import tokens
+    from gatekeeper.report import ledger as texts
 
     answer(lambda: {"tokens": tokens.listed(opened(location))}, texts.tokens_text, format_name)
 
@@ -51,8 +52,9 @@ def list_tokens(location: str | None, format_name: str) -> None:
 @ledger_options
 def revoke(which: str | None, name: str | None, location: str | None, format_name: str) -> None:
     """Revoke one token by its id, or all of a name's. It holds at once, on every server."""
-    from gatekeeper.ledger import texts, tokens
+    from gatekeeper.ledger import tokens
     from gatekeeper.ledger.provenance import provenance
+    from gatekeeper.report import ledger as texts
 
     if (which is None) == (name is None):
         raise click.UsageError("Give one token's id, or one name.")

@@ -6,7 +6,7 @@ import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo, plugin_option
 from gatekeeper.cli.terminal import stdout_reserved
-from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError
 
 
 @click.command()
@@ -17,7 +17,7 @@ def validate(paths: tuple[Path, ...], plugin_paths: tuple[Path, ...]) -> None:
 
     Exits 0 if all are valid, and otherwise 2, with every fault.
     """
-    from gatekeeper.figures import counted
+    from gatekeeper.common.formatting import counted
     from gatekeeper.policy.load import load_policy
     from gatekeeper.report.text import wrapped
 

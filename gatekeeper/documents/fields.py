@@ -16,9 +16,9 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from gatekeeper.errors import nearest, quoted
-from gatekeeper.figures import BYTES, SECONDS
-from gatekeeper.paths import is_loop
+from gatekeeper.common.errors import nearest, quoted
+from gatekeeper.common.formatting import BYTES, SECONDS
+from gatekeeper.common.paths import is_loop
 
 Unit = Literal["percent", "seconds", "bytes"]
 

@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
-from gatekeeper import limits, pinned
-from gatekeeper.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common import limits, pinned
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 
 Key = tuple[str | int, ...]
 

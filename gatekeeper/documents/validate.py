@@ -8,8 +8,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
 from gatekeeper.documents.parse import Document, Key, read_document
-from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
 
 M = TypeVar("M", bound=BaseModel)
 

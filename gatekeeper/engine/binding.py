@@ -1,14 +1,14 @@
 """Ties a verdict to the model and the bytes that it speaks for."""
 
-from gatekeeper.engine.run import Run
-from gatekeeper.errors import GatekeeperError, quoted
-from gatekeeper.policy.data_rules import DriftRule, LeakageRule, StratificationRule
-from gatekeeper.policy.metric_rule import MetricRule
-from gatekeeper.policy.probed import Probed
-from gatekeeper.verdict import Verdict, errored
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.measure.bind import MetricRule
+from gatekeeper.measure.bind_probe import Probed
+from gatekeeper.measure.data.keys import DriftRule, LeakageRule, StratificationRule
+from gatekeeper.results.verdict import Verdict, errored
 
 
-def bind_to_model(run: Run, verdict: Verdict) -> Verdict:
+def bind_to_model(run: Context, verdict: Verdict) -> Verdict:
     """Return the verdict with `predictions` set, or with an error if it is not about this model.
 
     The model is run only if the verdict will be signed or promoted, or if a rule reads the model.
@@ -28,7 +28,7 @@ def bind_to_model(run: Run, verdict: Verdict) -> Verdict:
     return verdict
 
 
-def _expect_candidate_read(run: Run) -> None:
+def _expect_candidate_read(run: Context) -> None:
     """Unlike `find_unchecked`, this refuses a waived or failed check of the data too."""
     of_data = (DriftRule, LeakageRule, StratificationRule)
     only_data = all(isinstance(rule, of_data) for rule in run.policy.rules)
@@ -40,7 +40,7 @@ def _expect_candidate_read(run: Run) -> None:
         )
 
 
-def _reproduce_predictions(run: Run, verdict: Verdict) -> Verdict:
+def _reproduce_predictions(run: Context, verdict: Verdict) -> Verdict:
     model = run.candidate
     if model is None:
         return verdict

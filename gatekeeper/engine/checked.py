@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from gatekeeper.engine.run import Run
-from gatekeeper.errors import Fault, listing
-from gatekeeper.policy.data_rules import PairKeys
+from gatekeeper.common.errors import Fault, listing
+from gatekeeper.engine.context import Context
+from gatekeeper.measure.data.keys import PairKeys
 from gatekeeper.policy.rule import Rule
-from gatekeeper.verdict import RuleResult, outcome
+from gatekeeper.results.verdict import RuleResult, outcome
 
 
-def find_unchecked(run: Run, results: Sequence[RuleResult]) -> list[Fault]:
+def find_unchecked(run: Context, results: Sequence[RuleResult]) -> list[Fault]:
     """Return a fault if `results` would pass a candidate that no blocking rule vouches for.
 
     A rule vouches if it passed or has a written waiver. Checks of the data vouch only where the

@@ -1,12 +1,12 @@
 """Applies a policy's waivers to the rules that did not hold."""
 
-from gatekeeper.engine.run import Run
-from gatekeeper.names import is_same_name
+from gatekeeper.common.names import is_same_name
+from gatekeeper.engine.context import Context
 from gatekeeper.policy.waivers import has_expired, last_moment
-from gatekeeper.verdict import RuleResult, Waiver
+from gatekeeper.results.verdict import RuleResult, Waiver
 
 
-def waived(result: RuleResult, run: Run, rule_id: str | None = None) -> RuleResult:
+def waived(result: RuleResult, run: Context, rule_id: str | None = None) -> RuleResult:
     """`rule_id` is the policy's rule, where the result is that rule asked another way."""
     if run.candidate is None or result.status not in ("fail", "inconclusive"):
         return result

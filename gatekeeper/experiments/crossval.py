@@ -11,12 +11,10 @@ from typing import Any
 
 import polars as pl
 
-from gatekeeper import progress
-from gatekeeper.engine.gate import paths_named
-from gatekeeper.engine.run import Run
-from gatekeeper.engine.select.screen import screen, screening_rules
-from gatekeeper.engine.select.standings import criteria_of, standings_of
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common import progress
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.engine.judging import paths_named
 from gatekeeper.experiments.destination import Destination
 from gatekeeper.experiments.division import Fold, divide
 from gatekeeper.experiments.estimator import Setting, settings_of
@@ -24,15 +22,17 @@ from gatekeeper.experiments.examples import Examples
 from gatekeeper.experiments.fitting import Fitter, Job, fitter
 from gatekeeper.experiments.scoring import FIT_SECONDS, Scorer, scorer_for
 from gatekeeper.inputs.folds import DIGEST
-from gatekeeper.inputs.manifest import load_model
-from gatekeeper.inputs.pairing import ids_of
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.policy.folds import Folds
+from gatekeeper.measure.bind import Reported
+from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.variants import optimizing
+from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import Policy
-from gatekeeper.policy.metric_rule import Reported
-from gatekeeper.policy.variants import optimizing
-from gatekeeper.selection import Ranking
+from gatekeeper.results.selection import Ranking
+from gatekeeper.selection.screen import screen, screening_rules
+from gatekeeper.selection.standings import criteria_of, standings_of
+from gatekeeper.tables.pairing import ids_of
 
 _TASKS = ("binary", "multiclass", "regression")
 _NAME = r"\w[\w.+-]*"
@@ -66,7 +66,7 @@ class Findings:
 def cross_validate(search: Search, policy: Policy, folder: Path, *, force: bool) -> Findings:
     _check(search, policy)
     seed = policy.settings.seed if search.seed is None else search.seed
-    run = Run(policy, Sources(policy.settings), None, None, trivial=False)
+    run = Context(policy, Sources(policy.settings), None, None, trivial=False)
     scorer = scorer_for(policy)
     outputs = rf"{re.escape(search.name)}-\d+\.(json|joblib|.+\.csv)"
     inputs = [*paths_named(run), *([search.grid] if search.grid else [])]
@@ -171,7 +171,7 @@ def _score(
     return manifests
 
 
-def _rank(run: Run, names: Sequence[str], draft: Path) -> Ranking:
+def _rank(run: Context, names: Sequence[str], draft: Path) -> Ranking:
     """As `select` would, by the limits that fold scores and fit times can answer."""
     rules = [
         replace(rule, margin=None)

@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatekeeper.errors import Fault, GatekeeperError, listing
-from gatekeeper.paths import expect_output
+from gatekeeper.common.errors import Fault, GatekeeperError, listing
+from gatekeeper.common.paths import expect_output
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from gatekeeper.api import Ints
-from gatekeeper.errors import quoted
+from gatekeeper.common.errors import quoted
+from gatekeeper.common.formatting import counted
 from gatekeeper.experiments.examples import Examples
-from gatekeeper.figures import counted
 
 
 @dataclass(frozen=True)

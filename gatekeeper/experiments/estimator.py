@@ -14,9 +14,9 @@ import cloudpickle
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
+from gatekeeper.common.errors import Fault, GatekeeperError, described, nearest, quoted
 from gatekeeper.documents.parse import read_document
 from gatekeeper.documents.validate import raise_faults
-from gatekeeper.errors import Fault, GatekeeperError, described, nearest, quoted
 
 
 @dataclass(frozen=True)

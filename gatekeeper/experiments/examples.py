@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.errors import quoted
+from gatekeeper.common.errors import quoted
 from gatekeeper.experiments.fitting import Fitted
-from gatekeeper.inputs.categories import as_text, class_key, natural_order
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
-from gatekeeper.inputs.numbers import MISSING, numbers
-from gatekeeper.inputs.pairing import ids_of
-from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.truth import Truth, mostly_numbers
+from gatekeeper.tables.categories import as_text, class_key, natural_order
+from gatekeeper.tables.numbers import MISSING, numbers
+from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import joblib
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.errors import GatekeeperError, described, quoted
+from gatekeeper.common.errors import GatekeeperError, described, quoted
 
 _CONNECT_SECONDS = 10
 

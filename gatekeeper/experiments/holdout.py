@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gatekeeper import limits, progress
 from gatekeeper.api import Ints
-from gatekeeper.errors import GatekeeperError, listing, quoted
+from gatekeeper.common import limits, progress
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.formatting import counted
 from gatekeeper.experiments.destination import Destination
-from gatekeeper.figures import counted
-from gatekeeper.inputs.categories import Categories, as_text, categories, complete
-from gatekeeper.inputs.parquet import PARQUET
-from gatekeeper.inputs.readers import ARROW, DELIMITED, JSON, JSON_LINES, read_table
-from gatekeeper.inputs.table import Table
-from gatekeeper.inputs.times import instants
+from gatekeeper.readers.parquet import PARQUET
+from gatekeeper.tables.categories import Categories, as_text, categories, complete
+from gatekeeper.tables.source import ARROW, DELIMITED, JSON, JSON_LINES, read_table
+from gatekeeper.tables.table import Table
+from gatekeeper.tables.times import instants
 
 _SUFFIXES = "|".join(map(re.escape, (*DELIMITED, *JSON, *PARQUET, *ARROW)))
 _OUTPUTS = rf"(train|dev|test)({_SUFFIXES})(\.gz)?"

@@ -6,15 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from gatekeeper.engine.metric_rules import judge_metric_rule
-from gatekeeper.engine.run import Run
-from gatekeeper.errors import GatekeeperError, quoted
-from gatekeeper.inputs.manifest import load_model
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.policy.folds import Folds
+from gatekeeper.measure.bind import Computed, MetricRule
+from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.variants import observed, on_rows
+from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import Policy
-from gatekeeper.policy.metric_rule import Computed, MetricRule
-from gatekeeper.policy.variants import observed, on_rows
+from gatekeeper.rules.metric.judge import judge_metric_rule
 
 FIT_SECONDS = "fit_seconds"
 _HELD_OUT = "held-out"
@@ -32,7 +32,7 @@ class Scorer:
         """`named` says which of `columns` hold the model's outputs."""
         manifest = {"name": title, "predictions": {_HELD_OUT: pl.DataFrame(columns)}}
         model = load_model(manifest | {"columns": named}, "estimator")
-        run = Run(self.policy, Sources(self.policy.settings), model, None, trivial=False)
+        run = Context(self.policy, Sources(self.policy.settings), model, None, trivial=False)
         scores = {}
         for column, rule in self.rules.items():
             try:

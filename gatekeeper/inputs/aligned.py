@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints, in_blocks
-from gatekeeper.errors import listing, quoted
-from gatekeeper.figures import counted
-from gatekeeper.inputs.categories import Categories, categories, class_column, class_key
-from gatekeeper.inputs.manifest import Model
-from gatekeeper.inputs.numbers import finite, number_columns, number_lists, numbers
-from gatekeeper.inputs.pairing import ids_of, pair_by_id
-from gatekeeper.inputs.table import Table
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.formatting import counted
+from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import OutputColumns, Settings
+from gatekeeper.tables.categories import Categories, categories, class_column, class_key
+from gatekeeper.tables.numbers import finite, number_columns, number_lists, numbers
+from gatekeeper.tables.pairing import ids_of, pair_by_id
+from gatekeeper.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gatekeeper import limits
 from gatekeeper.api import Ints
-from gatekeeper.errors import GatekeeperError, listing, nearest, quoted
-from gatekeeper.inputs.categories import Categories, class_key, natural_order, recoded
-from gatekeeper.inputs.table import Table
+from gatekeeper.common import limits
+from gatekeeper.common.errors import GatekeeperError, listing, nearest, quoted
+from gatekeeper.tables.categories import Categories, class_key, natural_order, recoded
+from gatekeeper.tables.table import Table
 
 _SELF_EVIDENT = ({"0", "1"}, {"-1", "1"})
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.errors import GatekeeperError, listing, quoted
-from gatekeeper.figures import figure
-from gatekeeper.inputs.categories import complete, natural_order
-from gatekeeper.inputs.manifest import Model
-from gatekeeper.inputs.numbers import finite
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.formatting import figure
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.inputs.table import Table
+from gatekeeper.models.manifest import Model
+from gatekeeper.tables.categories import complete, natural_order
+from gatekeeper.tables.numbers import finite
+from gatekeeper.tables.table import Table
 
 DIGEST = "rows_digest"
 """An optional column that tells two different divisions of the data apart."""

@@ -6,23 +6,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gatekeeper import progress
-from gatekeeper.errors import GatekeeperError, listing, quoted
-from gatekeeper.files import file_digest
+from gatekeeper.common import progress
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.files import file_digest
 from gatekeeper.inputs.aligned import Aligned, align
-from gatekeeper.inputs.manifest import Model
-from gatekeeper.inputs.models.artifact import Artifact, artifact_of
-from gatekeeper.inputs.readers import frame_table, read_table
 from gatekeeper.inputs.split import Split
-from gatekeeper.inputs.table import Table
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.inputs.watch import FileWatch
+from gatekeeper.models.artifact import Artifact, artifact_of
+from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
-from gatekeeper.verdict import Input
+from gatekeeper.results.verdict import Input
+from gatekeeper.tables.source import frame_table, read_table
+from gatekeeper.tables.table import Table
 
 if TYPE_CHECKING:
-    from gatekeeper.inputs.models.host import Host
+    from gatekeeper.inputs.host import Host
 
 
 class Sources:
@@ -51,7 +51,7 @@ class Sources:
     @cached_property
     def host(self) -> "Host":
         # Imported here, so that a run with no model does not pay for it.
-        from gatekeeper.inputs.models.host import Host
+        from gatekeeper.inputs.host import Host
 
         return Host(self)
 

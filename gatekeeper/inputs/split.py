@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, in_blocks
-from gatekeeper.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
 from gatekeeper.inputs.aligned import Aligned
-from gatekeeper.inputs.categories import class_column, class_key, complete
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
-from gatekeeper.inputs.numbers import stored_as
 from gatekeeper.inputs.truth import Truth
+from gatekeeper.tables.categories import class_column, class_key, complete
+from gatekeeper.tables.numbers import stored_as
 
 _ROUNDING = 1e-3
 _OVERSHOOT = 1e-3

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints, Training
-from gatekeeper.errors import Fault, GatekeeperError, quoted
-from gatekeeper.inputs.times import datetimes, instants
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 from gatekeeper.inputs.truth import Truth
+from gatekeeper.tables.times import datetimes, instants
 
 _MONTH = 30.436875 * 86_400
 _MONTH_ERROR = 3.5 * 86_400

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
-from gatekeeper.inputs.categories import Categories, categories, class_column, complete
-from gatekeeper.inputs.numbers import MISSING, all_finite, finite, number_lists
-from gatekeeper.inputs.table import Table
 from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
 from gatekeeper.policy.schema import OutputColumns, Settings
+from gatekeeper.tables.categories import Categories, categories, class_column, complete
+from gatekeeper.tables.numbers import MISSING, all_finite, finite, number_lists
+from gatekeeper.tables.table import Table
 
 _AGREE = "The two models' tables must describe the same rows. Use the policy's 'datasets'."
 INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")

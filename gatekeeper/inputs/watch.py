@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.files import files_under, table_files
+from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.files import files_under, table_files
 
 _Stamp = tuple[tuple[object, ...], ...]
 _CHANGED = (

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 
 VARIABLE = "GATEKEEPER_LEDGER"
 DEFAULT = Path(".gatekeeper/ledger.db")

@@ -8,10 +8,10 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.passwords import masked
 from gatekeeper.ledger import tables
 from gatekeeper.ledger.address import VARIABLE, Address
-from gatekeeper.passwords import masked
 
 _LOCK_SECONDS = 120
 _SERVED_LOCK_SECONDS = 30

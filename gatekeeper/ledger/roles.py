@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gatekeeper.errors import quoted
+from gatekeeper.common.errors import quoted
 
 Role = Literal["reader", "submitter", "approver"]
 ROLES: tuple[Role, ...] = ("reader", "submitter", "approver")

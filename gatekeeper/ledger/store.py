@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
-from gatekeeper.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.names import fold_name
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.database import Database, Unavailable
 from gatekeeper.ledger.provenance import Provenance
@@ -23,7 +24,6 @@ from gatekeeper.ledger.records import (
     sha256_of,
 )
 from gatekeeper.ledger.tables import head, records, uses
-from gatekeeper.names import fold_name
 
 LARGEST_ID = 2**63 - 1
 _NAMES: dict[str, str] = {}

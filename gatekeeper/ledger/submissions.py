@@ -10,10 +10,10 @@ from typing import Any
 
 from sqlalchemy import Select, and_, case, exists, false, func, insert, or_, select
 
+from gatekeeper.common.names import is_same_name
 from gatekeeper.ledger.records import Record, digest_of, name_key
 from gatekeeper.ledger.store import LARGEST_ID, Reader, Writer
 from gatekeeper.ledger.tables import records, submissions
-from gatekeeper.names import is_same_name
 
 _WAITING, _CLOSED = "waiting", "closed"
 _UNJUDGED = "unjudged"

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlalchemy import insert, select
 
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.names import fold_name
 from gatekeeper.ledger.records import canonical, digest_of
 from gatekeeper.ledger.store import Reader, Writer
 from gatekeeper.ledger.tables import tickets
-from gatekeeper.names import fold_name
 
 
 class KeyReused(GatekeeperError):

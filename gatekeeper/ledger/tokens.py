@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy import insert, select, update
 
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.names import fold_name, is_same_name
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import Record, sha256_of
 from gatekeeper.ledger.roles import ROLES, Role
 from gatekeeper.ledger.store import Ledger, Reader
 from gatekeeper.ledger.tables import tokens
-from gatekeeper.names import fold_name, is_same_name
 
 PREFIX = "gk_"
 _LONGEST_NAME = 100

@@ -12,7 +12,7 @@ from sqlalchemy import func, insert, select
 from gatekeeper.ledger.records import Record, digest_of
 from gatekeeper.ledger.store import LARGEST_ID, Reader, Writer
 from gatekeeper.ledger.tables import uses
-from gatekeeper.verdict import Use
+from gatekeeper.results.verdict import Use
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from gatekeeper.common.errors import Fault, nearest, quoted
 from gatekeeper.documents.parse import Document
-from gatekeeper.errors import Fault, nearest, quoted
 from gatekeeper.registry import SANITY_CHECKS, Registry
 
 CANDIDATE_COLUMNS = "candidate_columns"

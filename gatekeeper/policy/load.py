@@ -5,24 +5,26 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gatekeeper import limits, pinned
+from gatekeeper.common import limits, pinned
+from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import open_document, raise_faults, validate
-from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.policy import data_rules, generalization, metric_rule
+from gatekeeper.measure import bind as metric_rule
+from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
+from gatekeeper.measure.data import keys as data_rules
 from gatekeeper.policy.allow import find_unknown_codes
-from gatekeeper.policy.generalization import (
-    GeneralizationKeys,
-    GeneralizationRule,
-    LearningCurveKeys,
-)
-from gatekeeper.policy.metric_rule import CLASSIFICATION, Computed, MetricRule
 from gatekeeper.policy.rule import Draft, Rule, inherit
 from gatekeeper.policy.schema import MetricRuleKeys, PolicyKeys, RuleKeys, Settings
 from gatekeeper.policy.waivers import TEST_USES, unknown_rules
 from gatekeeper.policy.weakening import Terms, find_weakenings
 from gatekeeper.registry import Registry
-from gatekeeper.verdict import Weakening
+from gatekeeper.results.verdict import Weakening
+from gatekeeper.rules import generalization
+from gatekeeper.rules.generalization import (
+    GeneralizationKeys,
+    GeneralizationRule,
+    LearningCurveKeys,
+)
 
 K = TypeVar("K", bound=RuleKeys)
 Lineage = list[tuple[Document, PolicyKeys]]

@@ -10,8 +10,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.errors import PydanticUserError
 
 from gatekeeper.api.metric import Declared
+from gatekeeper.common.errors import nearest, quoted
 from gatekeeper.documents.validate import explain
-from gatekeeper.errors import nearest, quoted
 from gatekeeper.policy.rule import Draft
 
 

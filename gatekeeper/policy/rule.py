@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
+from gatekeeper.common.errors import Fault
 from gatekeeper.documents.parse import Document, Key
-from gatekeeper.errors import Fault
 from gatekeeper.policy.schema import RuleKeys
-from gatekeeper.verdict import Severity
+from gatekeeper.results.verdict import Severity
 
 K = TypeVar("K", bound=RuleKeys, covariant=True)
 

@@ -12,8 +12,9 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from gatekeeper import limits
 from gatekeeper.api import Task
+from gatekeeper.common import limits
+from gatekeeper.common.errors import quoted
 from gatekeeper.documents.fields import (
     Amount,
     File,
@@ -28,9 +29,8 @@ from gatekeeper.documents.fields import (
     quantity,
     scheme_of,
 )
-from gatekeeper.errors import quoted
 from gatekeeper.policy.waivers import WaiverKeys
-from gatekeeper.verdict import Severity
+from gatekeeper.results.verdict import Severity
 
 Evidence = Literal["observed", "proven", "unrefuted"]
 

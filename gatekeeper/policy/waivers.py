@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import PlainValidator, WithJsonSchema
 
+from gatekeeper.common.errors import Fault, nearest, quoted
 from gatekeeper.documents.fields import Name, Section
 from gatekeeper.documents.parse import Document
-from gatekeeper.errors import Fault, nearest, quoted
 
 TEST_USES = "max_test_uses"
 """The id of the rule that the setting of this name makes."""

@@ -12,13 +12,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gatekeeper.common.passwords import masked
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.documents.parse import Document
-from gatekeeper.passwords import masked
-from gatekeeper.policy.requirements import margin_of
+from gatekeeper.measure.requirements import margin_of
 from gatekeeper.policy.rule import Draft
 from gatekeeper.policy.schema import MetricRuleKeys, Settings
-from gatekeeper.verdict import Weakening
+from gatekeeper.results.verdict import Weakening
 
 _NOT_TERMS = ("extends", "plugins")
 _EXCEPTIONS = ("waivers", "allow", "open")

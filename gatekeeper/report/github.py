@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gatekeeper.errors import listing
+from gatekeeper.common.errors import listing
 from gatekeeper.report import markdown, standings, summary
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import RuleResult, Verdict
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import RuleResult, Verdict
 
 _MOST_SHOWN = 10  # of each level, in one step
 _SUMMARY_BYTES = 1024**2  # GitHub drops the whole of a larger summary

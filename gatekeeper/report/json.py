@@ -1,6 +1,6 @@
 """The verdict as one strict JSON document."""
 
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.verdict import Verdict
 
 
 def render(verdict: Verdict) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from gatekeeper.report import standings, summary
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import RuleResult, Verdict
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import RuleResult, Verdict
 
 _MOST_DETAILS = 50
 _MOST_ERRORS = 100

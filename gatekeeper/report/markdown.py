@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from gatekeeper.report import standings, summary
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import Verdict
 
 MOST_BYTES = 65_000  # a comment on GitHub holds 65,536 characters
 _MOST_ROWS = 100

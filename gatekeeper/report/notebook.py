@@ -15,8 +15,8 @@ from gatekeeper.report.summary import (
     row_of,
     visible,
 )
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import Verdict
 
 
 def render(verdict: Verdict) -> str:

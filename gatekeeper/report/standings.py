@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from gatekeeper.figures import counted, digits_apart, figure
+from gatekeeper.common.formatting import counted, digits_apart, figure
 from gatekeeper.report.summary import clipped, left_out, visible
-from gatekeeper.selection import Omnibus, Ranking, Selection, Standing
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.selection import Omnibus, Ranking, Selection, Standing
+from gatekeeper.results.verdict import Verdict
 
 _WIDEST_PARAMETER = 30
 

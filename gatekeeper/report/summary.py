@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from gatekeeper.figures import counted, digits_apart, figure, span
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import Detail, RuleResult, Verdict
+from gatekeeper.common.formatting import counted, digits_apart, figure, span
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import Detail, RuleResult, Verdict
 
 # Control characters, and those that reorder or break a line of text.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

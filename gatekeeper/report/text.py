@@ -16,8 +16,8 @@ from gatekeeper.report.summary import (
     title_of,
     visible,
 )
-from gatekeeper.selection import Ranking, Selection
-from gatekeeper.verdict import RuleResult, Verdict
+from gatekeeper.results.selection import Ranking, Selection
+from gatekeeper.results.verdict import RuleResult, Verdict
 
 WIDTH = 80
 _WIDEST = 22

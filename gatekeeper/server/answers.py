@@ -4,8 +4,8 @@ from gatekeeper.ledger.roles import Role, wrong_role
 from gatekeeper.ledger.store import Reader
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.ledger.tokens import Holder
+from gatekeeper.results.verdict import Receipt
 from gatekeeper.server.refusals import Refusal
-from gatekeeper.verdict import Receipt
 
 
 def permit(holder: Holder, role: Role) -> Holder:

@@ -12,15 +12,15 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.ledger.database import Unavailable
+from gatekeeper.results.verdict import errors_of
 from gatekeeper.server import pages
 from gatekeeper.server.logs import log
 from gatekeeper.server.middleware import Watched
 from gatekeeper.server.refusals import Refusal, ledger_down
 from gatekeeper.server.routes import judging, operations, records
 from gatekeeper.server.service import Service
-from gatekeeper.verdict import errors_of
 
 _DESCRIPTION = (
     "Judges predictions against sealed test sets, and keeps the ledger. A verdict comes with "

@@ -8,8 +8,8 @@ from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.reloads import Digests
 from gatekeeper.ledger.tickets import Ticket
+from gatekeeper.results.verdict import Receipt
 from gatekeeper.server.limits import Limits
-from gatekeeper.verdict import Receipt
 
 
 class PolicyFiles(BaseModel):

@@ -5,8 +5,8 @@ import logging
 import re
 from datetime import UTC, datetime
 
+from gatekeeper.common.passwords import masked
 from gatekeeper.ledger.tokens import PREFIX
-from gatekeeper.passwords import masked
 
 _TOKEN = re.compile(rf"{PREFIX}[0-9a-f]{{16,}}")
 _logger = logging.getLogger("gatekeeper.server")

@@ -7,7 +7,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gatekeeper.figures import figure
+from gatekeeper.common.formatting import figure
 from gatekeeper.server.limits import FORM_BYTES, STALL_SECONDS
 from gatekeeper.server.logs import log
 from gatekeeper.server.service import Service

@@ -13,8 +13,8 @@ from multiprocessing.connection import Connection
 
 import psutil
 
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.figures import figure
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.formatting import figure
 from gatekeeper.ledger.reloads import Digests
 from gatekeeper.server.jobs import Job, Ready, Reply, Setup
 from gatekeeper.server.logs import log

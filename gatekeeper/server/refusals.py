@@ -1,6 +1,6 @@
 """Why a request got no answer, with the HTTP status that says so."""
 
-from gatekeeper.errors import Fault, GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError
 
 RETRY = {"Retry-After": "1"}
 

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 
-from gatekeeper.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 from gatekeeper.ledger import reloads
 from gatekeeper.ledger.provenance import Provenance, provenance
 from gatekeeper.ledger.records import Record

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.ledger.address import Address
 from gatekeeper.server.app import create_app
 from gatekeeper.server.jobs import Setup

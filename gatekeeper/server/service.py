@@ -15,17 +15,18 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from gatekeeper.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.governance.disclosure import disclose_receipt, disclose_record
+from gatekeeper.governance.rollback import roll_back
 from gatekeeper.ledger import views
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.rollback import roll_back
 from gatekeeper.ledger.store import Ledger
-from gatekeeper.ledger.texts import Answer
 from gatekeeper.ledger.tickets import KeyReused, Ticket
 from gatekeeper.ledger.tokens import Holder, holder_of
+from gatekeeper.report.ledger import Answer
+from gatekeeper.results.verdict import Receipt, Verdict
 from gatekeeper.server.answers import permit, stored_receipt
-from gatekeeper.server.disclosure import disclose_receipt, disclose_record
 from gatekeeper.server.jobs import Job, Reply, Setup
 from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
@@ -33,7 +34,6 @@ from gatekeeper.server.pool import Pool
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.reloading import Reloader
 from gatekeeper.server.slots import Slots
-from gatekeeper.verdict import Receipt, Verdict
 
 
 class Service:

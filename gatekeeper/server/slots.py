@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from gatekeeper.errors import Fault
+from gatekeeper.common.errors import Fault
 from gatekeeper.server.refusals import Refusal
 
 

@@ -9,11 +9,11 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema
 from starlette.datastructures import FormData, UploadFile
 
+from gatekeeper.common.submission import COMMIT
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.server.jobs import Job, Upload, encodable
 from gatekeeper.server.refusals import Refusal
-from gatekeeper.submission import COMMIT
 
 _File = Annotated[Any, WithJsonSchema({"type": "string", "format": "binary"})]
 _REPEATED = ("files", "absent")

@@ -10,8 +10,8 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.exceptions import Error, VerificationError
 from securesystemslib.signer import Key, Signer
 
-from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.files import unreadable
+from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.files import unreadable
 from gatekeeper.signing.contents import Contents, differences
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from gatekeeper.errors import listing
-from gatekeeper.files import file_digest, files_under, unreadable
+from gatekeeper.common.errors import listing
+from gatekeeper.common.files import file_digest, files_under, unreadable
 
 
 @dataclass(frozen=True)

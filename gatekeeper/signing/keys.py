@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from securesystemslib.signer import CryptoSigner, SSlibKey
 
-from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.paths import expect_output
+from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.paths import expect_output
 
 _MOST_BYTES = 2**16
 

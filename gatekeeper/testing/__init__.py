@@ -17,7 +17,7 @@ import numpy as np
 from gatekeeper import registry
 from gatekeeper.api import Undefined
 from gatekeeper.api.metric import Declared
-from gatekeeper.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, nearest, quoted
 from gatekeeper.registry import KINDS, Kind, Plugin, Provided, Registry
 from gatekeeper.testing import (
     metrics,

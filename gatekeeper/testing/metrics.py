@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from gatekeeper.api import Confusion, Floats, Influence, Metric, Share, Task, Unfit
-from gatekeeper.engine.rows.evaluate import Evaluator
-from gatekeeper.engine.rows.layout import Layout, Segments
-from gatekeeper.engine.rows.view import View
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.policy.metric_rule import INPUTS_LACKING
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.inputs.view import View
+from gatekeeper.measure.bind import INPUTS_LACKING
+from gatekeeper.measure.rows.evaluate import Evaluator
+from gatekeeper.stats.layout import Layout, Segments
 from gatekeeper.testing.rows import GROUPS, ROWS, inputs_for, taken, view_of, with_outputs
 from gatekeeper.testing.subject import Subject, is_worse, outside, same
 

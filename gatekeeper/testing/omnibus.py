@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, OmnibusTest, Undefined
-from gatekeeper.engine.select.omnibus import run_omnibus
+from gatekeeper.selection.omnibus import run_omnibus
 from gatekeeper.testing.subject import TRIALS, Subject, level_and_power, same
 
 _NAMES = ["a", "b", "c"]

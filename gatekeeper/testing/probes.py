@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from gatekeeper.api import Probe
-from gatekeeper.engine.probes.measure import number_of
+from gatekeeper.measure.probes.measurer import number_of
 from gatekeeper.testing.subject import Subject, is_worse, outside, same
 
 _MIB = 2**20

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Ints, Task, Training
-from gatekeeper.engine.rows.view import OUTPUTS, View
+from gatekeeper.inputs.view import OUTPUTS, View
 
 ROWS = 240
 GROUPS = 8

@@ -10,8 +10,8 @@ import numpy as np
 
 from gatekeeper.api import Loaded, Runner
 from gatekeeper.api.arrays import Array
-from gatekeeper.child.outputs import Misshapen, columns_of
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.models.process.outputs import Misshapen, columns_of
 from gatekeeper.testing.subject import SampleModel, Subject
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from gatekeeper.api import SanityCheck
-from gatekeeper.engine.rows.sanity import run_check
+from gatekeeper.inputs.sanity import run_check
 from gatekeeper.testing.rows import inputs_for, view_of
 from gatekeeper.testing.subject import Subject
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, Inference, Mean, Metric, StatTest
-from gatekeeper.engine.infer import Evidence, inference_by
-from gatekeeper.engine.rows.evaluate import Evaluator
-from gatekeeper.engine.rows.layout import Layout, Segments
-from gatekeeper.engine.rows.samples import Comparison
-from gatekeeper.engine.rows.view import View
+from gatekeeper.inputs.view import View
+from gatekeeper.measure.infer import Evidence, inference_by
+from gatekeeper.measure.rows.evaluate import Evaluator
+from gatekeeper.measure.rows.samples import Comparison
 from gatekeeper.registry import Plugin, Provided
+from gatekeeper.stats.layout import Layout, Segments
 from gatekeeper.testing.subject import TRIALS, Subject, same, too_often
 
 _ROWS, _FOLDS, _RESAMPLES = 150, 10, 199

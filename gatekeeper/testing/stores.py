@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gatekeeper.api import Store, Unfit
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.files import file_digest, files_under
 from gatekeeper.documents.fields import scheme_of
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.files import file_digest, files_under
-from gatekeeper.inputs.manifest import Model, fetch_model
+from gatekeeper.models.manifest import Model, fetch_model
 from gatekeeper.testing.subject import Subject
 
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from gatekeeper.api import Floats
 from gatekeeper.api.metric import Declared
-from gatekeeper.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, nearest, quoted
 from gatekeeper.registry import Provided
 
 T = TypeVar("T", bound=Declared)

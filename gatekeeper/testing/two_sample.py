@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from gatekeeper.api import Floats, TwoSampleTest, Undefined
-from gatekeeper.engine.data import distances
+from gatekeeper.stats import distances
 from gatekeeper.testing.subject import TRIALS, Subject, level_and_power, same
 
 _SIZES = (200, 120)

@@ -9,7 +9,7 @@ from scipy.spatial.distance import jensenshannon
 from statsmodels.stats.multitest import multipletests
 
 from gatekeeper.api import TwoSampleTest
-from gatekeeper.engine.data import distances
+from gatekeeper.stats import distances
 from gatekeeper_builtin.two_sample.categories import chi_square, g_test
 from gatekeeper_builtin.two_sample.numbers import ks, mann_whitney
 

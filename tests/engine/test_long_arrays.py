@@ -15,10 +15,11 @@ from sklearn import metrics
 import gatekeeper
 from gatekeeper.api import in_blocks, ranking
 from gatekeeper.api.blockwise import BLOCK
-from gatekeeper.engine.data.precision import _to_digits
-from gatekeeper.engine.rows.layout import Segments
-from gatekeeper.inputs import parquet, table
-from gatekeeper.threads import mapped
+from gatekeeper.common.threads import mapped
+from gatekeeper.measure.data.precision import _to_digits
+from gatekeeper.readers import parquet
+from gatekeeper.stats.layout import Segments
+from gatekeeper.tables import table
 from gatekeeper_builtin.metrics.ranks import average_precision, ks, roc_auc
 from tests.helpers import frame, judged, refusal
 

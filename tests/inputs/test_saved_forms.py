@@ -10,8 +10,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import gatekeeper
-from gatekeeper.inputs.readers import read_table
-from gatekeeper.remote.parcel import parcel_of
+from gatekeeper.client.upload import parcel_of
+from gatekeeper.tables.source import read_table
 from tests.helpers import judged
 
 AUC = {"metric": "roc_auc", "min": 0.5}

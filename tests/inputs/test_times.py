@@ -1,8 +1,8 @@
 import pytest
 
 from gatekeeper import GatekeeperError
-from gatekeeper.inputs.table import Table
-from gatekeeper.inputs.times import instants
+from gatekeeper.tables.table import Table
+from gatekeeper.tables.times import instants
 from tests.helpers import frame
 
 DAY = 86_400

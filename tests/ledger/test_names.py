@@ -4,10 +4,10 @@ import pytest
 
 import gatekeeper
 from gatekeeper import GatekeeperError
+from gatekeeper.common.names import is_same_name
+from gatekeeper.governance.rollback import roll_back
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.rollback import roll_back
 from gatekeeper.ledger.store import Reader
-from gatekeeper.names import is_same_name
 from tests.ledger.builders import POLICY, champion, first, history, model, opened, problems
 
 TWINS = ["Churn ", "ch urn", "churn\u200b", "\ufeffCHURN", "churn\u3164", "chu\xadrn\ufe0f"]

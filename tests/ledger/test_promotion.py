@@ -9,9 +9,10 @@ import pytest
 
 import gatekeeper
 from gatekeeper import GatekeeperError
-from gatekeeper.ledger import texts, views
+from gatekeeper.governance.rollback import roll_back
+from gatekeeper.ledger import views
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.rollback import roll_back
+from gatekeeper.report import ledger as texts
 from tests.ledger.builders import POLICY, champion, first, history, model, opened, problems, table
 from tests.manual import follow
 

@@ -8,12 +8,12 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import gatekeeper
-from gatekeeper.engine.gate import prepare
-from gatekeeper.engine.governed import promotion
-from gatekeeper.engine.governed.rescore import rescore
-from gatekeeper.engine.governed.session import Session
+from gatekeeper.engine.judging import prepare
+from gatekeeper.governance import promotion
+from gatekeeper.governance.rescore import rescore
+from gatekeeper.governance.rollback import roll_back
+from gatekeeper.governance.session import Session
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.rollback import roll_back
 from gatekeeper.policy.load import load_policy
 from tests.ledger.builders import champion, model, opened, problems
 

@@ -13,8 +13,9 @@ from sqlalchemy import make_url
 
 import gatekeeper
 from gatekeeper import GatekeeperError
-from gatekeeper.ledger import tables, texts, tokens, views
+from gatekeeper.ledger import tables, tokens, views
 from gatekeeper.ledger.records import canonical, sha256_of
+from gatekeeper.report import ledger as texts
 from tests.helpers import ROOT
 from tests.ledger.builders import (
     POLICY,

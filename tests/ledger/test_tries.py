@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import gatekeeper
-from gatekeeper.engine.governed.retries import confidence_at, error_share
+from gatekeeper.governance.retries import confidence_at, error_share
 from tests.ledger.builders import POLICY, first, model, problems, table
 
 LEDGER = "ledger.db"

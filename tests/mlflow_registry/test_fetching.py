@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import gatekeeper
 from gatekeeper.api import Unfit
-from gatekeeper.inputs.manifest import load_model
+from gatekeeper.models.manifest import load_model
 from gatekeeper.testing import SampleModel, check_plugin
 from gatekeeper_builtin.runners import RUNNERS
 from gatekeeper_builtin.runners.pyfunc import pyfunc

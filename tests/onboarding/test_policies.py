@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import gatekeeper
-from gatekeeper.starter.templates import templates
+from gatekeeper.scaffold.templates import templates
 from tests.helpers import ROOT, frame
 
 ROWS = 6000

@@ -11,10 +11,10 @@ import polars as pl
 from markdown_it import MarkdownIt
 from scipy.special import expit
 
-from gatekeeper.engine.gate import judge_run, prepare
-from gatekeeper.engine.select.choose import choose, load_candidates
+from gatekeeper.engine.judging import judge_run, prepare
 from gatekeeper.policy.load import load_policy
 from gatekeeper.report import render
+from gatekeeper.selection.choose import choose, load_candidates
 from tests.selection.builders import on_folds
 
 FORMATS = ("text", "markdown", "junit", "github", "html")

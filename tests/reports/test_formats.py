@@ -10,8 +10,8 @@ import pytest
 from gatekeeper.cli.judging import deliver
 from gatekeeper.cli.reports import Reports
 from gatekeeper.report import github, render
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import Detail, Error, Identity, RuleResult, Verdict, outcome
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict, outcome
 from tests.helpers import ROOT
 from tests.reports.cases import FORMATS, annotations, as_read, from_markdown, selected
 from tests.selection.builders import on_folds
@@ -177,7 +177,7 @@ def test_a_report_that_is_not_asked_for_is_not_even_imported():
     command = [sys.executable, "-v", "-m", "gatekeeper", *map(str, BLOCKED)]
     log = subprocess.run(command, capture_output=True, text=True, check=False).stderr
     assert "import 'gatekeeper.report.text'" in log
-    unwanted = ["pygal", "jinja2", "gatekeeper.pictures", "gatekeeper.engine.pictures.gather"]
+    unwanted = ["pygal", "jinja2", "gatekeeper.results.charts", "gatekeeper.engine.charts.gather"]
     unwanted += [f"gatekeeper.report.{name}" for name in FORMATS[1:]]
     assert [name for name in unwanted if f"import '{name}'" in log] == []
 

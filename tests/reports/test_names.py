@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gatekeeper.report import render
-from gatekeeper.verdict import Detail, Error, Identity, RuleResult, Verdict
+from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict
 from tests.reports.cases import FORMATS, Page, annotations, as_read, from_markdown, named
 
 SHOWN = {name: name for name in ("<script>", "a|b", "::error::", "[red]", "=1+1", "a%0Ab", "{{7}}")}

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import gatekeeper
-from gatekeeper.engine.gate import judge_run
-from gatekeeper.engine.governed.session import recorded
-from gatekeeper.engine.sealed import Seal
+from gatekeeper.engine.judging import judge_run
+from gatekeeper.governance.sealing import Seal
+from gatekeeper.governance.session import recorded
 from gatekeeper.ledger import tokens
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from gatekeeper import GatekeeperError
-from gatekeeper.engine.governed.promotion import promote_run
+from gatekeeper.governance.promotion import promote_run
 from gatekeeper.ledger.provenance import Provenance
 from tests.sealed.rows import dataset, scored
 

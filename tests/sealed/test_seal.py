@@ -9,9 +9,9 @@ import polars as pl
 import pytest
 
 import gatekeeper
-from gatekeeper.engine.gate import judge_run
-from gatekeeper.engine.sealed import Seal
-from gatekeeper.engine.sealed.needs import splits_read
+from gatekeeper.engine.judging import judge_run
+from gatekeeper.governance.sealing import Seal
+from gatekeeper.governance.sealing.needs import splits_read
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.rule import Rule

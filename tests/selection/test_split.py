@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from sklearn.model_selection import train_test_split
 
 from gatekeeper.experiments.holdout import Holdout, assign
-from gatekeeper.inputs.categories import categories
-from gatekeeper.inputs.table import Table
+from gatekeeper.tables.categories import categories
+from gatekeeper.tables.table import Table
 
 SPLITS = ("train", "dev", "test")
 TABLE = pl.DataFrame(

@@ -12,7 +12,7 @@ import psutil
 
 from gatekeeper.ledger import tokens
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.verdict import Verdict
 from tests.ledger.builders import opened, table
 
 HOLDERS = {

@@ -17,9 +17,9 @@ import pytest
 
 import gatekeeper
 from gatekeeper import GatekeeperError
-from gatekeeper.remote import client
-from gatekeeper.remote.connection import Server
-from gatekeeper.remote.parcel import parcel_of
+from gatekeeper.client import calls as client
+from gatekeeper.client.connection import Server
+from gatekeeper.client.upload import parcel_of
 from tests.helpers import ROOT
 from tests.ledger.builders import history, table
 from tests.server.harness import Gate, predictions

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from gatekeeper.engine.governed.retries import confidence_at
-from gatekeeper.engine.sealed import Seal
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.governance.retries import confidence_at
+from gatekeeper.governance.sealing import Seal
 from tests.ledger.builders import table
 from tests.server.harness import Gate, predictions
 

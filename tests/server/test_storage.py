@@ -5,7 +5,7 @@ import io
 import polars as pl
 import pytest
 
-from gatekeeper.engine.governed.snapshot import restore
+from gatekeeper.governance.snapshot import restore
 from tests.ledger.builders import opened, problems, table
 
 WRITERS = {

@@ -19,9 +19,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from gatekeeper import GatekeeperError
-from gatekeeper.remote import client
-from gatekeeper.remote.connection import Server
-from gatekeeper.remote.parcel import parcel_of
+from gatekeeper.client import calls as client
+from gatekeeper.client.connection import Server
+from gatekeeper.client.upload import parcel_of
 from tests.server.harness import predictions
 
 LOGIN = base64.b64encode(b"runner:p@ssword")

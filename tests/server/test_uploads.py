@@ -10,7 +10,7 @@ import schemathesis
 from hypothesis import given, seed, settings
 from schemathesis.checks import not_a_server_error
 
-from gatekeeper.errors import quoted
+from gatekeeper.common.errors import quoted
 from tests.server.harness import predictions
 
 

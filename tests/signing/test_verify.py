@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives import serialization as pem
 
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.signing import attestation
 from gatekeeper.signing.contents import contents_of, differences
 from gatekeeper.signing.keys import generate, read_public

@@ -9,11 +9,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from gatekeeper.pictures import Plugins
 from gatekeeper.report import standings, summary
 from gatekeeper.report.html.sections import MOST_ROWS, Table, bounded, sections_of
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.charts import Plugins
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import Verdict
 
 _MOST_SAID = 40
 _DISTRIBUTIONS = ("model-gatekeeper", "numpy", "scipy", "polars")

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gatekeeper.figures import digits_apart, figure
+from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.report import standings
 from gatekeeper.report.html.intervals import Estimate, forest
 from gatekeeper.report.html.plot import WIDTH, Axis, Figure, Plot
 from gatekeeper.report.summary import clipped
-from gatekeeper.selection import Criterion, Selection, Standing
+from gatekeeper.results.selection import Criterion, Selection, Standing
 
 _MOST_LINES = 200
 _MOST_ROWS = 25

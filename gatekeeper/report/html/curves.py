@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatekeeper.figures import figure
-from gatekeeper.pictures import Calibration, Residuals, Sweep
+from gatekeeper.common.formatting import figure
 from gatekeeper.report.html.plot import Axis, Figure, Plot
+from gatekeeper.results.charts import Calibration, Residuals, Sweep
 
 _WHOLE = (0, 1)
 _DIAGONAL = [(0, 0), (1, 1)]

@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-from gatekeeper.figures import counted
-from gatekeeper.pictures import Drifted, Histogram, History, Latency, Shares
+from gatekeeper.common.formatting import counted
 from gatekeeper.report.html.plot import Axis, Figure, Plot
+from gatekeeper.results.charts import Drifted, Histogram, History, Latency, Shares
 
 _DAY = 86_400
 _OUTER_BINS = "The outer bins take in what lies beyond them."

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gatekeeper.pictures import Chain
 from gatekeeper.report import summary
 from gatekeeper.report.html.plot import Axis, Figure, Plot
-from gatekeeper.verdict import Detail, Interval, RuleResult, Verdict
+from gatekeeper.results.charts import Chain
+from gatekeeper.results.verdict import Detail, Interval, RuleResult, Verdict
 
 MOST_SLICES = 20
 

@@ -11,7 +11,7 @@ import pygal
 from markupsafe import Markup
 from pygal.style import Style
 
-from gatekeeper.figures import BYTES, figure
+from gatekeeper.common.formatting import BYTES, figure
 from gatekeeper.report.summary import clipped, visible
 
 # pygal adds an import hook for its maps, of an obsolete kind that breaks other importers.

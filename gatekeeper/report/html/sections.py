@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from gatekeeper import pictures
 from gatekeeper.report import standings, summary
 from gatekeeper.report.html import candidates, curves, distributions, intervals
 from gatekeeper.report.html.plot import Figure
-from gatekeeper.selection import Selection
-from gatekeeper.verdict import RuleResult, Verdict
+from gatekeeper.results import charts as pictures
+from gatekeeper.results.selection import Selection
+from gatekeeper.results.verdict import RuleResult, Verdict
 
 T = TypeVar("T")
 MOST_ROWS = 300

@@ -17,10 +17,10 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.ledger.texts import Answer, what
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.ledger.tokens import PREFIX
 from gatekeeper.report import html
+from gatekeeper.report.ledger import Answer, what
 from gatekeeper.report.summary import clipped
 
 _OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~+-]*)?", re.ASCII)
@@ -70,7 +70,7 @@ class PageRoute(APIRoute):
 
 
 def _refused(request: Request, error: Exception) -> Response:
-    from gatekeeper.server.app import refusal_of  # the application imports the pages
+    from gatekeeper.server.app import refusal_of
 
     refusal = refusal_of(error)
     if refusal.status == 401:

@@ -6,7 +6,7 @@ from typing import Any
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
-from gatekeeper.ledger.texts import Answer
+from gatekeeper.report.ledger import Answer
 from gatekeeper.server.pages.progress import Standing, standing_of
 
 PAGE = 50

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gatekeeper.figures import figure, span
+from gatekeeper.common.formatting import figure, span
 from gatekeeper.ledger.records import Record
 from gatekeeper.report.html.intervals import Estimate, forest
 from gatekeeper.report.html.plot import LONGEST_LABEL, Axis, Figure
-from gatekeeper.verdict import RuleResult
+from gatekeeper.results.verdict import RuleResult
 
 MOST_VERSIONS = 25
 _MOST_CHARTS = 4

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from gatekeeper.errors import quoted
+from gatekeeper.common.errors import quoted
+from gatekeeper.governance.disclosure import disclose_record
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import LARGEST_ID, Reader
-from gatekeeper.ledger.texts import Answer, verdict_of
 from gatekeeper.report import html
-from gatekeeper.server.disclosure import disclose_record
+from gatekeeper.report.ledger import Answer, verdict_of
 from gatekeeper.server.pages import listings
 from gatekeeper.server.pages.drawing import PageRoute, page
 from gatekeeper.server.pages.listings import row_of

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import Header, Response
 from pydantic import BaseModel
 
-from gatekeeper.verdict import Error
+from gatekeeper.results.verdict import Error
 
 Key = Annotated[
     str | None,

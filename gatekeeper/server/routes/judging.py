@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Request
 from starlette.concurrency import run_in_threadpool
 
 from gatekeeper.ledger.tokens import Holder
+from gatekeeper.results.verdict import Verdict
 from gatekeeper.server.auth import Approver, Submitter
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.limits import FILES
@@ -14,7 +15,6 @@ from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.routes import Document, Key, refusals
 from gatekeeper.server.service import Served, Service, service_of
 from gatekeeper.server.uploads import Submission, job_of
-from gatekeeper.verdict import Verdict
 
 T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["judging"])

@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 
+from gatekeeper.governance.disclosure import SUBMITTER_METRICS
 from gatekeeper.ledger.roles import Role
 from gatekeeper.server.auth import Approver, Reader
-from gatekeeper.server.disclosure import SUBMITTER_METRICS
 from gatekeeper.server.limits import Limits
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.routes import Document, Key, refusals

@@ -11,8 +11,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from gatekeeper import pinned
-from gatekeeper.errors import GatekeeperError
+from gatekeeper.common import pinned
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.server.jobs import Job, Ready, Setup, encodable
 from gatekeeper.server.logs import start_logging
 

@@ -6,15 +6,15 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from gatekeeper.engine.governed.snapshot import Snapshot
-from gatekeeper.engine.run import Run
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.inputs.manifest import Model
-from gatekeeper.inputs.readers import read_table
-from gatekeeper.inputs.table import Table
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.engine.context import Context
+from gatekeeper.governance.snapshot import Snapshot
+from gatekeeper.models.manifest import Model
+from gatekeeper.tables.source import read_table
+from gatekeeper.tables.table import Table
 
 
-def drop_unread_columns(snapshot: Snapshot, model: Model, run: Run) -> None:
+def drop_unread_columns(snapshot: Snapshot, model: Model, run: Context) -> None:
     """Replace the snapshot's predictions with the columns that the finished run has read.
 
     The ids and the model's outputs always stay, since a champion is compared under later policies.
@@ -44,7 +44,7 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, run: Run) -> None:
             del stored[split]
 
 
-def _list_outputs(model: Model, run: Run) -> list[str]:
+def _list_outputs(model: Model, run: Context) -> list[str]:
     """Return the names that the ids and the model's outputs may have."""
     roles = run.policy.settings.columns
     names: list[object] = [*roles.id_names]

@@ -3,23 +3,23 @@
 import traceback
 from dataclasses import replace
 
-from gatekeeper.engine.gate import judge_run
-from gatekeeper.engine.governed.promotion import promote_run
-from gatekeeper.engine.governed.rescore import rescore
-from gatekeeper.engine.governed.session import recorded
-from gatekeeper.engine.run import Run
-from gatekeeper.engine.sealed import Seal
-from gatekeeper.engine.sealed.seal import as_open_rehearsal, judge_rehearsal
-from gatekeeper.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.engine.judging import judge_run
+from gatekeeper.governance.promotion import promote_run
+from gatekeeper.governance.rescore import rescore
+from gatekeeper.governance.sealing import Seal
+from gatekeeper.governance.sealing.seal import as_open_rehearsal, judge_rehearsal
+from gatekeeper.governance.session import recorded
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import KeyReused
+from gatekeeper.results.verdict import Verdict
 from gatekeeper.server.jobs import Job, Reply, Setup, Upload, encodable
 from gatekeeper.server.refusals import Refusal, ledger_down
 from gatekeeper.server.worker import layout, rights, sizes
 from gatekeeper.server.worker.names import Names
 from gatekeeper.server.worker.session import Answered, ServedSession
-from gatekeeper.verdict import Verdict
 
 _BUG = "The server could not judge this, for a reason that is in its log. Check the files."
 
@@ -108,7 +108,7 @@ class Judge:
         session.approving = record
         return promote_run(run, session)
 
-    def _run(self, job: Job, seal: Seal, laid: layout.Layout, baseline: str | None) -> Run:
+    def _run(self, job: Job, seal: Seal, laid: layout.Layout, baseline: str | None) -> Context:
         try:
             run = seal.run(laid.manifest, self._setup.ledger, job.who, baseline)
         except GatekeeperError as error:

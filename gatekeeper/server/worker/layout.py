@@ -7,18 +7,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.files import holds_json_rows
+from gatekeeper.common.submission import key_of, references, rewritten
 from gatekeeper.documents.parse import Document, Written
 from gatekeeper.documents.validate import open_document, raise_faults
-from gatekeeper.engine.governed.snapshot import restore
-from gatekeeper.errors import Fault, GatekeeperError, quoted
-from gatekeeper.files import holds_json_rows
-from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES
+from gatekeeper.governance.snapshot import restore
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
+from gatekeeper.models.manifest import MANIFEST_SUFFIXES
 from gatekeeper.server.jobs import Upload
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.worker.names import Names
-from gatekeeper.submission import key_of, references, rewritten
 
 _PLAIN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.+-]{0,99}")
 _SUFFIXES = re.compile(r"(\.[a-z0-9]{1,10})?(\.gz)?\Z", re.IGNORECASE | re.ASCII)

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gatekeeper.errors import Fault
+from gatekeeper.common.errors import Fault
 from gatekeeper.policy.load import Policy
-from gatekeeper.verdict import Verdict
+from gatekeeper.results.verdict import Verdict
 
 V = TypeVar("V", bound=Verdict)
 

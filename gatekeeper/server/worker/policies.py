@@ -3,14 +3,14 @@
 import hashlib
 from pathlib import Path
 
-from gatekeeper import limits, pinned
+from gatekeeper.common import limits, pinned
+from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.files import holds_json_rows
 from gatekeeper.documents.parse import read_document
-from gatekeeper.engine.governed.evidence import plugin_versions, resolved
-from gatekeeper.engine.sealed import Seal
-from gatekeeper.errors import Fault, GatekeeperError
-from gatekeeper.files import holds_json_rows
-from gatekeeper.inputs.manifest import MANIFEST_SUFFIXES, Manifest
+from gatekeeper.governance.digests import plugin_versions, resolved
+from gatekeeper.governance.sealing import Seal
 from gatekeeper.ledger.records import digest_of
+from gatekeeper.models.manifest import MANIFEST_SUFFIXES, Manifest
 from gatekeeper.policy.schema import PolicyKeys
 from gatekeeper.server.jobs import PolicyFiles, Ready
 

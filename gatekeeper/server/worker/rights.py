@@ -1,10 +1,10 @@
 """What a request may choose, and whose submission an approver may promote."""
 
-from gatekeeper.errors import quoted
+from gatekeeper.common.errors import quoted
+from gatekeeper.common.names import is_same_name
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
-from gatekeeper.names import is_same_name
 from gatekeeper.policy.load import Policy
 from gatekeeper.policy.schema import champion_named
 from gatekeeper.server.jobs import Job

@@ -6,22 +6,22 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from gatekeeper.engine.governed.session import Content, Session
-from gatekeeper.engine.governed.snapshot import Snapshot, keep
-from gatekeeper.engine.run import Run
-from gatekeeper.errors import GatekeeperError, quoted
-from gatekeeper.inputs.manifest import Model
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.governance.session import Content, Session
+from gatekeeper.governance.snapshot import Snapshot, keep
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.records import Kind, Record, digest_of
 from gatekeeper.ledger.store import Champion, Ledger, Writer
+from gatekeeper.models.manifest import Model
+from gatekeeper.results.verdict import Receipt, Verdict
 from gatekeeper.server.answers import stored_receipt
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.worker.columns import drop_unread_columns
 from gatekeeper.server.worker.names import Names
 from gatekeeper.server.worker.stages import Stages, hiding_errors
-from gatekeeper.verdict import Receipt, Verdict
 
 V = TypeVar("V", bound=Verdict)
 
@@ -34,7 +34,7 @@ class Answered(Exception):
 
 
 class ServedSession(Session):
-    def __init__(self, run: Run, ledger: Ledger, job: Job, names: Names, claim: str | None) -> None:
+    def __init__(self, run: Context, ledger: Ledger, job: Job, names: Names, claim: str | None) -> None:
         super().__init__(run, ledger)
         self._job, self._names, self._claim = job, names, claim
         self._stages = Stages(run, job)
@@ -66,7 +66,7 @@ class ServedSession(Session):
     def refused(self, verdict: V, error: GatekeeperError) -> V:
         raise error if isinstance(error, Unavailable) else Refusal(409, *error.faults)
 
-    def judged(self, judge: Callable[[Run], V], champion: Champion | None) -> V:
+    def judged(self, judge: Callable[[Context], V], champion: Champion | None) -> V:
         if self.run.rehearsal is None:
             judge = partial(self._stages.judge, judge)
         if champion is None:
@@ -81,7 +81,7 @@ class ServedSession(Session):
         inert = replace(champion.promotion, body=body | {"manifest": manifest, "files": files})
         return super().judged(judge, replace(champion, promotion=inert))
 
-    def reading_labels(self, run: Run) -> AbstractContextManager[None]:
+    def reading_labels(self, run: Context) -> AbstractContextManager[None]:
         return hiding_errors(run)
 
     @contextmanager

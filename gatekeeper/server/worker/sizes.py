@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gatekeeper.figures import figure
+from gatekeeper.common.formatting import figure
 from gatekeeper.server.refusals import Refusal
 
 _GZIP = b"\x1f\x8b"

@@ -7,29 +7,29 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from gatekeeper.engine.governed.retries import judge_as_try
-from gatekeeper.engine.run import Run
-from gatekeeper.engine.sealed import judge_open
-from gatekeeper.engine.sealed.needs import measurings, sealed_splits, splits_read
-from gatekeeper.engine.sealed.screening import screen
-from gatekeeper.engine.sealed.seal import log
-from gatekeeper.errors import GatekeeperError
-from gatekeeper.inputs.categories import class_column
-from gatekeeper.policy.metric_rule import CLASSIFICATION
-from gatekeeper.server.disclosure import FEWEST_ROWS
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.engine.context import Context
+from gatekeeper.governance.disclosure import FEWEST_ROWS
+from gatekeeper.governance.retries import judge_as_try
+from gatekeeper.governance.sealing import judge_open
+from gatekeeper.governance.sealing.needs import measurings, sealed_splits, splits_read
+from gatekeeper.governance.sealing.screening import screen
+from gatekeeper.governance.sealing.seal import log
+from gatekeeper.measure.bind import CLASSIFICATION
+from gatekeeper.results.verdict import RuleResult, Verdict, errored
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.worker.names import Names
-from gatekeeper.verdict import RuleResult, Verdict, errored
+from gatekeeper.tables.categories import class_column
 
 V = TypeVar("V", bound=Verdict)
 
 
 class Stages:
-    def __init__(self, run: Run, job: Job) -> None:
+    def __init__(self, run: Context, job: Job) -> None:
         self._run, self._job = replace(run, rejudges={}), job
         self._open = Verdict(verdict="error")
 
-    def judge(self, judge: Callable[[Run], V], run: Run) -> V:
+    def judge(self, judge: Callable[[Context], V], run: Context) -> V:
         """Return the upload's own faults if it has any. Otherwise use a try on `judge`."""
         assert run.custody is not None
         self._open = judge_open(replace(run, rejudges=self._run.rejudges))
@@ -69,7 +69,7 @@ class Stages:
 
 
 @contextmanager
-def hiding_errors(run: Run) -> Iterator[None]:
+def hiding_errors(run: Context) -> Iterator[None]:
     """For a rescore: raise the upload's own faults, and keep any later error for the log."""
     saved = run.candidate.manifest.predictions.keys() if run.candidate else set()
     rules = tuple(rule for rule in run.policy.rules if splits_read(rule) - {"train"} <= saved)

@@ -1,0 +1,142 @@
+"""What the commands ask of a server. A reply that is not plainly ours is never a pass."""
+
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from pydantic import ValidationError
+
+from gatekeeper.client.connection import Body, Server
+from gatekeeper.common import progress
+from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.ledger.roles import ROLES, Role, wrong_role
+from gatekeeper.report.ledger import Answer
+from gatekeeper.results.verdict import Verdict, outcome
+
+if TYPE_CHECKING:
+    from gatekeeper.client.upload import Parcel
+
+_JSON = "application/json"
+
+
+@dataclass(frozen=True)
+class _Welcome:
+    policies: list[str]
+    upload_bytes: int
+    seconds: float
+    """How long the server may take over one submission."""
+
+
+def submit(
+    server: Server,
+    parcel: "Parcel",
+    policy: str,
+    baseline: str | None,
+    *,
+    promote: bool,
+    on: str | None = None,
+) -> Verdict:
+    if promote and parcel.model_fault:
+        raise parcel.model_fault
+    path = "/v1/promotions" if promote else "/v1/submissions"
+    fields = {"baseline": baseline, "on": on}
+    reply = _upload(server, path, "approver" if promote else "submitter", parcel, policy, fields)
+    verdict = _verdict(server, reply, promote=promote, recorded=on is None)
+    inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
+    if parcel.model_fault:
+        notes.append(f"No digest of the model was recorded. {parcel.model_fault}")
+    if parcel.only_a_model and verdict.errors:
+        notes.append("A server never runs a model, so its predictions must be saved and sent.")
+    return verdict.model_copy(update={"inputs": inputs, "notes": notes})
+
+
+def rescore(server: Server, parcel: "Parcel", policy: str) -> Answer:
+    """Send the champion's new predictions, and return their record."""
+    answer: Answer = _upload(server, "/v1/rescores", "approver", parcel, policy, {})
+    return answer
+
+
+def approve(server: Server, number: int) -> Verdict:
+    seconds = _welcomed(server, "approver").seconds
+    reply = server.ask(f"/v1/submissions/{number}/approval", Body(_JSON, []), seconds)
+    return _verdict(server, reply, promote=True)
+
+
+def reload(server: Server) -> Answer:
+    """Have the server read its policies again, and return the record."""
+    seconds = _welcomed(server, "approver").seconds
+    answer: Answer = server.ask("/v1/reloads", Body(_JSON, []), seconds)
+    return answer
+
+
+def history(server: Server, name: str, most: int) -> Answer:
+    return _read(server, "/v1/history", name=name, limit=most)
+
+
+def waiting(server: Server, most: int) -> Answer:
+    return _read(server, "/v1/waiting", limit=most)
+
+
+def shown(server: Server, number: int) -> Answer:
+    return _read(server, f"/v1/records/{number}")
+
+
+def roll_back(server: Server, name: str, reason: str, to: int | None) -> Answer:
+    _welcomed(server, "approver")
+    asked = json.dumps({"name": name, "reason": reason, "to": to})
+    answer: Answer = server.ask("/v1/rollbacks", Body(_JSON, [asked.encode()]))
+    return answer
+
+
+def _upload(
+    server: Server,
+    path: str,
+    role: Role,
+    parcel: "Parcel",
+    policy: str,
+    fields: dict[str, str | None],
+) -> Any:
+    welcome = _welcomed(server, role)
+    if policy not in welcome.policies:
+        raise GatekeeperError(
+            f"The server has no policy {quoted(policy)}. With a server, --policy is a name and "
+            f"not a file. {nearest(policy, welcome.policies, 'It has')}"
+        )
+    body = parcel.body({"policy": policy} | fields, welcome.upload_bytes)
+    progress.step("Waiting for the server's verdict")
+    return server.ask(path, body, welcome.seconds)
+
+
+def _read(server: Server, path: str, **query: object) -> Answer:
+    _welcomed(server, "reader")
+    asked = urlencode(query, errors="backslashreplace")
+    answer: Answer = server.ask(f"{path}?{asked}" if asked else path)
+    return answer
+
+
+def _welcomed(server: Server, needed: Role) -> _Welcome:
+    """Asked first, so that nothing is uploaded to a stranger, or only to be refused."""
+    reply = server.ask("/v1/me")
+    try:
+        if ROLES.index(reply["role"]) < ROLES.index(needed):
+            raise GatekeeperError(wrong_role(reply["name"], reply["role"], needed))
+        limits = reply["limits"]
+        # It may wait for a worker for as long as it may then be judged.
+        seconds = 2 * float(limits["seconds"]) + 10
+        return _Welcome(list(map(str, reply["policies"])), int(limits["upload_bytes"]), seconds)
+    except (LookupError, TypeError, ValueError):
+        raise server.not_ours() from None
+
+
+def _verdict(server: Server, reply: object, *, promote: bool, recorded: bool = True) -> Verdict:
+    try:
+        verdict = Verdict.model_validate(reply)
+    except ValidationError:
+        raise server.not_ours() from None
+    if recorded and verdict.ledger is None:
+        raise server.not_ours("its verdict was not recorded")
+    unpromoted = promote and not (verdict.ledger and verdict.ledger.promotion)
+    if verdict.passed and (outcome(verdict.rules) != "pass" or unpromoted):
+        raise server.not_ours("its verdict contradicts itself")
+    return verdict

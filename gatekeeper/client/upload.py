@@ -1,0 +1,122 @@
+"""A candidate as an upload: its manifest and tables, and of its model only the digest."""
+
+import os
+import re
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from gatekeeper.client.connection import Body
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.files import file_digest, files_under, table_files, unreadable
+from gatekeeper.common.formatting import figure
+from gatekeeper.common.paths import expect_ordinary
+from gatekeeper.common.submission import COMMIT, key_of, references
+from gatekeeper.documents.fields import scheme_of
+from gatekeeper.ledger.provenance import provenance
+from gatekeeper.ledger.records import model_digest
+from gatekeeper.models.artifact import model_paths
+from gatekeeper.models.manifest import Model, load_model
+from gatekeeper.registry import Registry
+from gatekeeper.results.verdict import Input
+
+
+@dataclass
+class Parcel:
+    name: str
+    """The candidate, as its submitter named it."""
+    manifest: Path | None
+    """None for a folder of parts that stands alone."""
+    named: list[Path]
+    """Every path that the candidate names."""
+    files: dict[str, Path] = field(default_factory=dict)
+    absent: list[str] = field(default_factory=list)
+    """Folders of parts that hold no file. The server refuses them."""
+    model_files: list[Input] = field(default_factory=list)
+    model_fault: GatekeeperError | None = None
+    """As in a local run, a model that cannot be read stops a promotion, but not a check."""
+    only_a_model: bool = False
+    """It has no saved predictions, which a local run would make for itself."""
+
+    def body(self, fields: dict[str, str | None], most: int) -> Body:
+        """Held in memory, so that a retry sends the same bytes."""
+        commit = provenance().commit
+        claims = {
+            "model_sha256": model_digest(each.sha256 for each in self.model_files),
+            "commit": commit if re.fullmatch(COMMIT, commit or "") else None,
+        }
+        texts = [*(fields | claims).items(), *(("absent", _quoted(each)) for each in self.absent)]
+        parts = [(f'name="{name}"', text.encode()) for name, text in texts if text is not None]
+        files = [("files", name, path) for name, path in self.files.items()]
+        room = most
+        for kind, name, path in [("manifest", self.name, self.manifest), *files]:
+            data = b"" if path is None else _read(path, room + 1)
+            if (room := room - len(data)) < 0:
+                raise GatekeeperError(
+                    f"The upload is larger than the server's limit of {figure(most, 'bytes')}. "
+                    "Send fewer columns, or compress the tables."
+                )
+            parts.append((f'name="{kind}"; filename="{_quoted(name)}"', data))
+        boundary, pieces = uuid.uuid4().hex, []
+        for named, data in parts:
+            head = f"--{boundary}\r\nContent-Disposition: form-data; {named}\r\n\r\n"
+            pieces += [head.encode(), data, b"\r\n"]
+        pieces.append(f"--{boundary}--\r\n".encode())
+        return Body(f"multipart/form-data; boundary={boundary}", pieces)
+
+
+def parcel_of(candidate: str) -> Parcel:
+    """The manifest is validated here too, so that its faults read as they do in a local run."""
+    if scheme_of(candidate):
+        raise GatekeeperError(
+            "With a server, the candidate must be a manifest or a table on this machine. Download "
+            "its predictions first."
+        )
+    model, path = load_model(candidate, "candidate"), Path(candidate)
+    metrics = [Path(model.metrics.name)] if model.metrics else []
+    parcel = Parcel(str(path), None if path.is_dir() else path, [path, *model.paths, *metrics])
+    parcel.only_a_model = model.manifest.model is not None and not model.manifest.predictions
+    if model.document.sha256 is None:
+        parcel.files = _parts(key_of(parcel.name), path) if path.is_dir() else {}
+        return parcel
+    for reference in references(model.document.content):
+        key, source = key_of(reference), model.document.folder / Path(reference).expanduser()
+        found = _parts(key, source) if source.is_dir() else {key: source} if source.exists() else {}
+        parcel.files |= found
+        parcel.absent += [] if found else [key]
+    try:
+        parcel.model_files = _model_files(model)
+    except GatekeeperError as error:
+        parcel.model_fault = error
+    return parcel
+
+
+def _parts(key: str, folder: Path) -> dict[str, Path]:
+    return {f"{key}/{path.relative_to(folder).as_posix()}": path for path in table_files(folder)}
+
+
+def _model_files(model: Model) -> list[Input]:
+    if model.manifest.model is None:
+        return []
+    try:
+        found = files_under(model_paths(model, Registry()))
+    except OSError as error:
+        raise unreadable(error, model.document.folder) from error
+    distinct: dict[Path, Path] = {}
+    for path in found:
+        distinct.setdefault(path.resolve(), path)
+    return [Input(path=str(path), sha256=file_digest(path)) for path in distinct.values()]
+
+
+def _read(path: Path, most: int) -> bytes:
+    expect_ordinary(path)
+    try:
+        with path.open("rb") as file:
+            return file.read(min(most, os.fstat(file.fileno()).st_size))
+    except OSError as error:
+        raise unreadable(error, path) from error
+
+
+def _quoted(name: str) -> str:
+    return quote(name, errors="backslashreplace")

@@ -1,0 +1,1 @@
+"""Small helpers that every layer may use: errors, formatting, files, memory and threads."""

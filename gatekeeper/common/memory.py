@@ -1,0 +1,87 @@
+"""Refuses work that cannot fit in memory, since the kernel's refusal is a kill with no verdict."""
+
+import ctypes
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gatekeeper.common.errors import Fault, GatekeeperError
+
+_SMALL = 32 * 2**20
+_SPARE = 128 * 2**20
+# For cgroups 2 and 1: the limit, the use, and the file cache, which is given back when needed.
+_CONTROLLERS = {
+    "": ("memory.max", "memory.current", ("inactive_file", "active_file")),
+    "memory": (
+        "memory.limit_in_bytes",
+        "memory.usage_in_bytes",
+        ("total_inactive_file", "total_active_file"),
+    ),
+}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+
+
+def require(size: float, what: str, file: str | None = None) -> None:
+    """`what` is about to take about `size` more bytes."""
+    if size < _SMALL or size + _SPARE <= room():
+        return
+    _glibc("malloc_trim", 0)
+    if size + _SPARE > (left := room()):
+        cause = (
+            f"{what} needs about {(size + _SPARE) / 2**30:,.1f} GiB more memory, and only "
+            f"{max(left, 0) / 2**30:,.1f} GiB is free. Use fewer rows or columns, or a larger "
+            "machine."
+        )
+        raise GatekeeperError(Fault(cause, file))
+
+
+def free(root: Path = Path("/")) -> int:
+    """The bytes left on the machine or in the container, of which psutil knows nothing."""
+    import psutil
+
+    return min([psutil.virtual_memory().available, *_in_containers(root)])
+
+
+def room() -> int:
+    """As `free`, and within this process's own `ulimit`."""
+    import psutil
+
+    rooms = [free()]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        used = process.memory_info()
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                rooms.append(limit - taken)
+    return min(rooms)
+
+
+def keep_freed() -> None:
+    """Reuse what arrays free. Fresh pages from the kernel can cost as much as all the arithmetic.
+
+    For a command only: in someone else's process, it would hold on to their memory.
+    """
+    for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
+        _glibc("mallopt", option, value)
+
+
+def _glibc(function: str, *arguments: int) -> None:
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # another C library
+            getattr(ctypes.CDLL(None), function)(*arguments)
+
+
+def _in_containers(root: Path) -> Iterator[int]:
+    with suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controller, path = line.split(":", 2)
+            if controller not in _CONTROLLERS:
+                continue
+            limit, usage, caches = _CONTROLLERS[controller]
+            mount, own = root / "sys/fs/cgroup" / controller, Path(path.lstrip("/"))
+            for folder in (mount / each for each in (own, *own.parents)):
+                with suppress(OSError, ValueError):  # no such group here, or a limit of "max"
+                    left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                    stated = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                    yield left + sum(int(stated.get(name, 0)) for name in caches)

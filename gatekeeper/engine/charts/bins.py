@@ -1,0 +1,49 @@
+"""Distributions in a few shared bins, to be laid over one another."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from gatekeeper.api import Floats
+from gatekeeper.results.charts import Histogram, Numbers
+
+_BINS = 40
+_SAMPLE = 50_000
+
+
+def sampled(values: Floats) -> Floats:
+    """Enough of the values to place bins by. What is counted in the bins is every row."""
+    if len(values) <= _SAMPLE:
+        return values
+    return values[np.random.default_rng(0).integers(0, len(values), _SAMPLE)]
+
+
+def histogram(
+    topic: str, where: str, values: Mapping[str, Floats], weight: Floats | None = None
+) -> Histogram:
+    """NaN is in no bin, but counts towards the whole."""
+    edges = _edges([sampled(each) for each in values.values()])
+    shares: dict[str, Numbers] = {}
+    for name, each in values.items():
+        inside = np.clip(each, edges[0], edges[-1])
+        counts, _ = np.histogram(inside, len(edges) - 1, (edges[0], edges[-1]), weights=weight)
+        shares[name] = (counts / len(each)).tolist()
+    return Histogram(topic, where, edges.tolist(), shares)
+
+
+def _edges(samples: list[Floats]) -> Floats:
+    """They span all but the outliers, which would squeeze the rest into one bin."""
+    known = [kept for each in samples if len(kept := each[np.abs(each) < 1e300])] or [np.zeros(1)]
+    ends = np.array([np.quantile(each, [0.005, 0.995], method="nearest") for each in known])
+    low, high = float(ends.min()), float(ends.max())
+    if low == high:
+        low, high = min(each.min() for each in known), max(each.max() for each in known)
+    whole = all((each == each.round()).all() for each in known)
+    if whole and max(abs(low), abs(high)) < 2**50:
+        # Each bin takes as many whole numbers as the next, or the picture would have false teeth.
+        width = np.ceil((high - low + 1) / _BINS)
+        return np.arange(low - 0.5, high + width, width)
+    least = max(abs(low) * 1e-9, 1e-300)
+    pad = least if high - low <= least else 0
+    count = int(np.clip(np.sqrt(min(map(len, known))), 8, _BINS))
+    return np.linspace(low - pad, high + pad, count + 1)

@@ -1,0 +1,156 @@
+"""The pictures of one split's predictions."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from gatekeeper.api import Bools, Floats, Ints
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.engine.charts.bins import histogram, sampled
+from gatekeeper.inputs.split import Outputs, Split
+from gatekeeper.measure.bind import CLASSIFICATION
+from gatekeeper.results.charts import Calibration, Confusion, Numbers, Residuals, Sweep
+
+_MOST_CLASSES = 12
+_MOST_CURVES = 5
+_CALIBRATION_BINS = 10
+_BANDS = 20
+_FEWEST_IN_BAND = 10
+# Denser at the ends, where the curves of a rare class do all their turning.
+_TAIL = np.geomspace(1e-5, 0.01, 10)
+_RANKS = np.r_[_TAIL, np.linspace(0, 1, 61), 1 - _TAIL]
+
+
+def pictures_of_split(split: Split) -> Iterator[object]:
+    """A picture whose columns no rule needed, and the model lacks, is simply not drawn."""
+    if split.task in CLASSIFICATION:
+        for make in (_confusion, _sweeps, _calibration):
+            for outputs in split.outputs:
+                with suppress(GatekeeperError):
+                    yield from make(outputs)
+    elif split.task == "regression":
+        with suppress(GatekeeperError):
+            yield from _residuals(split)
+    elif split.task == "per_example":
+        with suppress(GatekeeperError):
+            scores = {each.aligned.model.role: each.y_score for each in split.outputs}
+            yield histogram("score", split.name, scores, split.truth.weight)
+
+
+def _confusion(outputs: Outputs) -> Iterator[Confusion]:
+    split = outputs.split
+    names, true, predicted = split.classes.names, split.y_true, outputs.y_pred
+    shown, size = np.arange(len(names)), len(names)
+    if size > _MOST_CLASSES:
+        shown = np.sort(_most_confused(split)[: _MOST_CLASSES - 1])
+        place = np.full(size, len(shown))
+        place[shown] = np.arange(len(shown))
+        true, predicted, size = place[true], place[predicted], _MOST_CLASSES
+    weight = split.truth.weight
+    counts = np.bincount(true * size + predicted, weight, size * size).reshape(size, size)
+    classes, others = [names[at] for at in shown], len(names) - len(shown)
+    role = outputs.aligned.model.role
+    yield Confusion(split.name, role, classes, others, counts.tolist(), weight is not None)
+
+
+def _most_confused(split: Split) -> Ints:
+    """The classes, by how many of the candidate's mistakes they are part of."""
+    true, predicted, weight = split.y_true, split.outputs[0].y_pred, split.truth.weight
+    wrong, size = true != predicted, len(split.classes.names)
+    weight = None if weight is None else weight[wrong]
+    mistakes = np.bincount(true[wrong], weight, size) + np.bincount(predicted[wrong], weight, size)
+    return np.argsort(-mistakes, kind="stable")
+
+
+def _sweeps(outputs: Outputs) -> Iterator[Sweep]:
+    split, aligned = outputs.split, outputs.aligned
+    scores, weight = outputs.y_score, split.truth.weight
+    if split.task == "binary":
+        operating = aligned.threshold
+        if operating is None and not outputs.prediction_column:
+            operating = 0.5 if scores.min() >= 0 and scores.max() <= 1 else None
+        if sides := _sides(split.y_true == 1, scores, weight):
+            marks = [_widest_gap(sides), *([] if operating is None else [operating])]
+            yield Sweep(split.name, aligned.model.role, None, *_counts(sides, marks), operating)
+    elif outputs is split.outputs[0]:
+        for at in np.sort(_most_confused(split)[:_MOST_CURVES]):
+            if sides := _sides(split.y_true == at, scores[:, at], weight):
+                name = split.classes.names[at]
+                yield Sweep(split.name, aligned.model.role, name, *_counts(sides, []), None)
+
+
+def _sides(positive: Bools, scores: Floats, weight: Floats | None) -> list["_Side"]:
+    """The positives and the negatives, or nothing unless there are some of each."""
+    sides = [_Side(scores, weight, np.flatnonzero(rows)) for rows in (positive, ~positive)]
+    return sides if all(side.total > 0 for side in sides) else []
+
+
+def _widest_gap(sides: list["_Side"]) -> float:
+    """It is at a score of either class or just above one, so only the smaller class is tried."""
+    fewer = min((side.scores for side in sides), key=len)
+    tried = np.stack([fewer, np.nextafter(fewer, np.inf)], axis=1).ravel()
+    first, second = (side.at_least(tried) / side.total for side in sides)
+    return float(tried[np.abs(first - second).argmax()])
+
+
+def _counts(sides: list["_Side"], marks: list[float]) -> tuple[Numbers, Numbers, Numbers]:
+    """Exact counts at `marks`, and at thresholds spread over each class."""
+    spread = [side.scores[(_RANKS * (len(side.scores) - 1)).astype(np.intp)] for side in sides]
+    thresholds = np.unique(np.concatenate([*spread, marks]))
+    positives, negatives = (side.at_least(thresholds).tolist() for side in sides)
+    return thresholds.tolist(), positives, negatives
+
+
+class _Side:
+    """The scores of one class, sorted."""
+
+    def __init__(self, scores: Floats, weight: Floats | None, rows: Ints) -> None:
+        self._above: Floats | None = None
+        self.scores, self.total = scores[rows], float(len(rows))
+        if weight is None:
+            self.scores.sort()
+        else:
+            order = np.argsort(self.scores)
+            self.scores = self.scores[order]
+            self._above = np.r_[weight[rows][order][::-1].cumsum()[::-1], 0.0]
+            self.total = float(self._above[0])
+
+    def at_least(self, thresholds: Floats) -> Floats:
+        below = np.searchsorted(self.scores, thresholds)
+        return self.total - below if self._above is None else self._above[below]
+
+
+def _calibration(outputs: Outputs) -> Iterator[Calibration]:
+    split, weight = outputs.split, outputs.split.truth.weight
+    chance, happened = outputs.y_prob, split.y_true
+    if of_top_class := chance.ndim == 2:
+        top = chance.argmax(axis=1) if outputs.prediction_column else outputs.y_pred
+        chance, happened = chance.max(axis=1), top == happened
+    bins = np.clip(np.ceil(chance * _CALIBRATION_BINS).astype(np.intp), 1, _CALIBRATION_BINS)
+    totals = np.bincount(bins, weight)
+    predicted, observed = (
+        (np.bincount(bins, each if weight is None else each * weight) / totals)[totals > 0].tolist()
+        for each in (chance, happened)
+    )
+    yield Calibration(split.name, outputs.aligned.model.role, of_top_class, predicted, observed)
+
+
+def _residuals(split: Split) -> Iterator[object]:
+    weight, predicted = split.truth.weight, split.outputs[0].y_pred
+    residuals = {each.aligned.model.role: split.y_true - each.y_pred for each in split.outputs}
+    yield histogram("residual", split.name, residuals, weight)
+    residual = next(iter(residuals.values()))
+    count = min(_BANDS, max(len(residual) // _FEWEST_IN_BAND, 1))
+    cuts = np.unique(np.quantile(sampled(predicted), np.arange(1, count) / count))
+    band = np.searchsorted(cuts, predicted).astype(np.uint8)
+    rows = np.split(np.argsort(band, kind="stable"), np.bincount(band).cumsum()[:-1])
+    bands = []
+    for each in rows:
+        weights = None if weight is None else weight[each]
+        if len(each) and (weights is None or weights.any()):
+            spread = np.quantile(
+                residual[each], [0.1, 0.5, 0.9], method="inverted_cdf", weights=weights
+            )
+            bands.append([float(np.average(predicted[each], weights=weights)), *spread.tolist()])
+    yield Residuals(split.name, *zip(*bands, strict=True))

@@ -1,0 +1,83 @@
+"""What a record says that a verdict rests on: the model, the data, the policy and the plugins."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from gatekeeper.documents.fields import Quantity, is_frame
+from gatekeeper.engine.context import Context
+from gatekeeper.governance.snapshot import Snapshot
+from gatekeeper.ledger.records import digest_of
+from gatekeeper.policy.load import Policy
+from gatekeeper.results.verdict import Verdict
+
+
+def evidence_of(
+    run: Context, verdict: Verdict, snapshot: Snapshot | None, test_sets: list[str]
+) -> dict[str, Any]:
+    policy, plugins = resolved(run.policy), plugin_versions(run.policy)
+    datasets = datasets_read(run)
+    tables = {} if snapshot is None else snapshot.parts
+    data = [datasets, test_sets, {key: tables[key] for key in tables.keys() - {"model", "reading"}}]
+    return {
+        "version": verdict.candidate and verdict.candidate.version,
+        "policy": policy,
+        "policy_file": policy_file(run.policy),
+        "plugins": plugins,
+        "datasets": datasets,
+        "digests": {
+            "model": snapshot and snapshot.model_digest,
+            "data": digest_of(data),
+            "policy": digest_of(policy),
+            "plugins": digest_of(plugins),
+        },
+    }
+
+
+def resolved(policy: Policy) -> dict[str, Any]:
+    """The settings and rules after `extends`, free of comments, layout and the checkout's place."""
+    settings = _plain(policy.settings)
+    for key in ("extends", "plugins"):
+        settings.pop(key, None)
+    rules = {rule.id: _plain(vars(rule).get("keys")) for rule in policy.rules}
+    return {"settings": settings, "rules": rules}
+
+
+def policy_file(policy: Policy) -> str | None:
+    """Return the policy's path from the working folder, or None if it is not a file."""
+    own = policy.documents[-1]
+    return Path(os.path.relpath(own.name)).as_posix() if own.sha256 else None
+
+
+def plugin_versions(policy: Policy) -> list[list[str]]:
+    """An installed plugin's distribution and version; a one-file plugin's SHA-256."""
+    registry = policy.registry
+    installed = [[each.name, each.origin] for each in registry.plugins.values() if each.installed]
+    return sorted([*installed, *([path.name, sha] for path, sha in registry.files.items())])
+
+
+def datasets_read(run: Context) -> dict[str, str]:
+    """The SHA-256 of each of the policy's files that the run has read, by split."""
+    read = {Path(each.path).resolve(): each.sha256 for each in run.sources.inputs}
+    files = {k: v.resolve() for k, v in run.policy.settings.datasets.items() if isinstance(v, Path)}
+    return {split: read[path] for split, path in files.items() if path in read}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return {key: _plain(item) for key, item in value if item is not None}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Quantity):
+        return value.text
+    if isinstance(value, Path):
+        return value.name
+    if is_frame(value):
+        return "a data frame"
+    return json.loads(json.dumps(value, default=str), parse_constant=str)

@@ -1,0 +1,142 @@
+"""Builds all that a server gives out of a record, for one viewer, from allow-lists of fields.
+
+A stored verdict's text may quote sealed rows, so none of it is copied. The exception is what was
+judged without them, which the record keeps apart, under `sealing`.
+"""
+
+import re
+from typing import Any
+
+from gatekeeper.common.formatting import figure
+from gatekeeper.ledger import submissions
+from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.tokens import Holder
+from gatekeeper.policy.waivers import TEST_USES
+from gatekeeper.results.verdict import Figures, Receipt, Verdict
+
+FEWEST_ROWS = 10
+SUBMITTER_METRICS = ["gatekeeper_verdicts_total"]
+Fields = dict[str, Any]
+
+_RECORD = """format id time kind name version actor commit policy_name plugins model_claimed
+submitted_by approved_by approves evidence repeats replaces restores rescores splits reason
+compared_with action holder role revokes policies changed"""
+_FIGURES = " ".join([*Figures.model_fields, "distance", "psi"])
+_SAID = {"pass": "meets the rule", "fail": "misses the rule", "error": "could not be judged"}
+_NEXT = (
+    "Tune on a dev set, with `gatekeeper check --on dev` or the policy's `open: [dev]`, since each "
+    "new candidate uses a try. A reader or an approver can see which rule blocked it."
+)
+
+
+def disclose_record(holder: Holder, reader: Reader, record: Record) -> Record:
+    """Return the record as `holder` may see it."""
+    body = record.body
+    shown = _pick(body, _RECORD + " previous" * (holder.role == "reader"))
+    if "digests" in body:
+        shown["digests"] = _pick(body["digests"], "model policy plugins") | {"data": None}
+    if "submission" in body:
+        shown["submission"] = _pick(body["submission"], "content")
+    if "verdict" in body:
+        verdict = disclose_verdict(holder, reader, record)
+        shown["verdict"] = verdict.model_dump(mode="json", exclude={"ledger"})
+    return Record(record.hash if _sees_hash(holder, reader, record) else "", shown)
+
+
+def disclose_receipt(holder: Holder, reader: Reader, receipt: Receipt) -> Verdict:
+    """Return the answer to a submission or an approval, which `receipt` finds in the ledger."""
+    record = reader.linked(receipt.id)
+    if not _sees_hash(holder, reader, record):
+        receipt = receipt.model_copy(update={"hash": ""})
+    return disclose_verdict(holder, reader, record).model_copy(update={"ledger": receipt})
+
+
+def disclose_verdict(holder: Holder, reader: Reader, record: Record) -> Verdict:
+    if "repeats" in record.body:
+        record = reader.linked(record["repeats"])
+    stored, sealing = record["verdict"], record.body.get("sealing", {})
+    if sealing.get("read") is False:
+        return Verdict.model_validate(stored)
+    shown = _pick(stored, "candidate baseline confidence allowed weakened")
+    shown |= _pick(sealing.get("open") or {}, "rules notes inputs")
+    opened = {rule["id"]: rule for rule in shown.get("rules", ())}
+    served, trusted = "policy_name" in record.body, _sees_figures(holder, reader, record)
+    uses = [
+        _pick(use, "split position count risk try_number")
+        | {key: use[key] if served and trusted else "" for key in ("test_set", "candidate")}
+        for use in stored["test_uses"]
+    ]
+    level = f"{(stored['confidence'] or 0) * 100:.7g}%"
+    tries = [
+        f"This is try {use['try_number']:,} on the {use['split']} set, judged at {level}. A fresh "
+        f"test set would allow {record['policy']['settings']['confidence'] * 100:g}%."
+        for use in uses
+        if use.get("try_number") and "policy" in record.body
+    ]
+    shown |= {"test_uses": uses, "notes": [*shown.get("notes", ()), *tries]}
+    if stored["verdict"] == "pass":
+        shown |= _pick(stored, "predictions")
+    if trusted:
+        rules = [opened.pop(r["id"], None) or _build_rule(r, record) for r in stored["rules"]]
+        said = "It could not be judged ({}). The ledger has why: `gatekeeper show --ledger URL`."
+        codes = dict.fromkeys(error.get("code") for error in stored["errors"])
+        shown["errors"] = [{"code": code, "message": said.format(code)} for code in codes]
+        outcome = stored["verdict"]
+    else:
+        outcome = "pass" if stored["verdict"] == "pass" else "fail"
+        said = "The server's datasets are sealed, so a submitter learns only pass or fail."
+        rules = [{"id": "sealed", "status": outcome, "message": said, "requirement": "every rule"}]
+        rules[0]["advice"] = None if outcome == "pass" else _NEXT
+        spent = (r for r in stored["rules"] if (r["id"], r["status"]) == (TEST_USES, "fail"))
+        advice = {"advice": "Ask whoever runs the server for a fresh test set."}
+        rules += [_build_rule(rule, record) | advice for rule in spent]
+    return Verdict.model_validate(shown | {"verdict": outcome, "rules": [*rules, *opened.values()]})
+
+
+def _sees_figures(holder: Holder, reader: Reader, record: Record) -> bool:
+    if record.body.get("sealing", {}).get("figures"):
+        return True
+    if holder.role == "submitter":
+        return False
+    return "submission" not in record.body or not submissions.is_own(reader, record, holder.name)
+
+
+def _sees_hash(holder: Holder, reader: Reader, record: Record) -> bool:
+    """A hash covers every figure recorded so far, so it could confirm a guess at them."""
+    return holder.role != "submitter" and _sees_figures(holder, reader, record)
+
+
+def _build_rule(rule: Fields, record: Record) -> Fields:
+    """Return a rule's aggregates, without any slice of under `FEWEST_ROWS` rows."""
+    shown = _pick(rule, "id status severity metric split waiver")
+    said = [f"It {_SAID.get(rule['status'], 'is ' + rule['status'])}."]
+    if "policy_name" not in record.body:
+        return shown | {"message": f"{said[0]} A local run recorded it, so it has no figures here."}
+    keys = record.body.get("policy", {}).get("rules", {}).get(rule["id"]) or {}
+    by_class = "class" in keys.get("per", ())
+    # A class's slice counts all the rows of its split, so its own size is recorded apart.
+    rare = record.body.get("sealing", {}).get("rare_classes", []) if by_class else []
+    names = re.compile(f"(^|=|: )({'|'.join(map(re.escape, rare)) or '(?!)'})($|, )")
+    large = [each for each in rule["details"] if _is_large(each) and not names.search(each["name"])]
+    shown |= _pick(rule, "unit min max split_rows holdout_share")
+    shown["details"] = [_pick(each, f"name status {_FIGURES}") for each in large]
+    if hidden := len(rule["details"]) - len(large):
+        said.append(f"Slices of under {FEWEST_ROWS} rows are not shown: {hidden:,}.")
+    # A sliced rule has the figures of its closest slice, which may be a hidden one.
+    same = "value interval difference"
+    if _is_large(rule) and (not hidden or _pick(rule, same) in [_pick(d, same) for d in large]):
+        shown |= _pick(rule, f"{_FIGURES} could_pass")
+    signs = {"min": ">=", "max": "<=", "margin": "diff beyond"}
+    limits = [(sign, shown[key]) for key, sign in signs.items() if shown.get(key) is not None]
+    needs = ", ".join(f"{sign} {figure(limit, rule['unit'])}" for sign, limit in limits)
+    return shown | {"requirement": needs, "message": " ".join(said)}
+
+
+def _is_large(figures: Fields) -> bool:
+    return figures["rows"] is None or bool(figures["rows"] >= FEWEST_ROWS)
+
+
+def _pick(fields: Fields, allowed: str) -> Fields:
+    """Return the fields whose names are among the words of `allowed`."""
+    return {key: fields[key] for key in allowed.split() if key in fields}

@@ -1,0 +1,219 @@
+"""Names a test set, and a candidate's answers on it, by content.
+
+Ledgers keep these digests, so they must not change between releases: no library's own hash or
+file format goes into them.
+"""
+
+import hashlib
+import json
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.engine.context import SEARCHABLE_ROWS, Context
+from gatekeeper.inputs.aligned import Aligned
+from gatekeeper.inputs.truth import Truth
+from gatekeeper.ledger.records import digest_of
+from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
+from gatekeeper.models.manifest import Model
+from gatekeeper.policy.rule import Rule
+from gatekeeper.tables.categories import as_text
+from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.table import Table
+
+
+def of_test_set(truth: Truth) -> str:
+    return truth.table.derived("fingerprint", lambda: _of_rows(_identifying(truth), truth.table))
+
+
+def of_sealed_set(truth: Truth) -> str:
+    """As `of_test_set`, but with few rows a digest of the labels could be matched by guessing."""
+    table = truth.table
+    if table.height >= SEARCHABLE_ROWS:
+        return of_test_set(truth)
+    names = [*truth.settings.columns.id_names, *sorted(truth.unassigned_columns())]
+    label = truth.settings.columns.label_name.partition(".")[0]
+    columns = table.columns([name for name in names if table.has(name) and name != label])
+    return _of_rows([_cells(table, each) for each in columns], table)
+
+
+def digest_columns(truth: Truth, only: Collection[str | None] | None = None) -> dict[str, str]:
+    """Return a digest of each column that a model may read, or of those in `only`, by name.
+
+    Rows are taken in the order of their ids, so sorting a file or saving it in another format
+    changes nothing. Without ids they are paired by position, and their order counts.
+    """
+    table, roles = truth.table, truth.settings.columns
+    ids = [name for name in roles.id_names if table.has(name)]
+    wanted = [*truth.unassigned_columns(), roles.group, roles.time] if only is None else only
+
+    def digest() -> dict[str, str]:
+        names = [name for name in wanted if name and table.has(name)]
+        keys = pl.DataFrame(
+            {str(at): _cells(table, each) for at, each in enumerate(table.columns(ids))}
+        )
+        order = keys.select(pl.arg_sort_by(keys.columns)).to_series() if ids and names else None
+        digests = {}
+        for name in names:
+            # No model can have read a column that is ambiguous, or neither numbers nor text.
+            with suppress(GatekeeperError, pl.exceptions.PolarsError):
+                cells = _rounded(table, table.column(name))
+                digests[name] = _of_columns([cells if order is None else cells[order]], table)
+        return digests
+
+    return table.derived(("column digests", *wanted), digest)
+
+
+def of_answers(run: Context, model: Model, split: str) -> str:
+    if run.custody is not None and split in run.custody.splits:
+        # Every split at once, or new answers on dev would get new figures for nothing.
+        return digest_of({name: _exactly(run, model, name) for name in run.custody.splits})
+    truth = run.sources.truth(split, model)
+    aligned = run.sources.aligned(model, split, truth.table)
+    outputs = [_rounded(aligned.table, each) for each in _outputs(aligned, run)]
+    if aligned.order is not None:
+        outputs = [each.gather(aligned.order) for each in outputs]
+    return digest_of([_of_rows([*_identifying(truth), *outputs], truth.table), aligned.threshold])
+
+
+def of_try(run: Context, model: Model, split: str) -> str:
+    """Return a digest of all of the model's that can move a result on `split`, to the last bit.
+
+    That includes its tables for any split that a rule compares with this one. Names, row order and
+    file format are left out. So are the policy's own tables, whose labels may be sealed.
+    """
+    related = {split}.union(*(s for s in map(_splits_compared, run.policy.rules) if split in s))
+    tables = {
+        name: _of_table(run, model, name) for name in related if run.sources.at_hand(model, name)
+    }
+    return digest_of([tables, model.manifest.classes])
+
+
+def _splits_compared(rule: Rule) -> tuple[str, ...]:
+    keys = getattr(rule, "keys", None)
+    named = (getattr(keys, key, None) for key in ("between", "splits", "average_over"))
+    return next(filter(None, named), ())
+
+
+def _of_table(run: Context, model: Model, split: str) -> object:
+    """Digest a model's outputs for one split, and any other column of its own that a rule reads."""
+    settings, truth = run.policy.settings, run.sources.truth(split, model)
+    aligned = run.sources.aligned(model, split, truth.table)
+    table, roles, columns = aligned.table, _roles(aligned, run), settings.columns
+    keys = [getattr(rule, "keys", None) for rule in run.policy.rules]
+    names = {name for each in keys for name in getattr(each, "per", ())}
+    if truth.owned:
+        names = {name for name in names if not truth.table.has(name)}
+    else:
+        names |= {columns.label_name, columns.weight, columns.group, columns.time}
+        names |= {*(columns.features or ()), *(getattr(each, "column", None) for each in keys)}
+        if settings.task == "clustering" or any(split in getattr(k, "between", ()) for k in keys):
+            names |= set(truth.unassigned_columns(model.manifest.columns))
+    names |= {getattr(each, "options", {}).get("column") for each in keys}
+    others = sorted(name for name in names - {*roles.values()} if name and table.has(name))
+    stored = table.columns([*roles.values(), *others])
+    cells = [_cells(table, each) for each in stored]
+    if aligned.order is not None:
+        cells = [each.gather(aligned.order) for each in cells]
+    ids = [name for name in columns.id_names if truth.table.has(name)]
+    rows = [_cells(truth.table, each) for each in truth.table.columns(ids)]
+    if truth.owned and not ids:
+        rows = [pl.int_range(table.height, eager=True).cast(pl.Float64)]
+    return [_of_rows([*rows, *cells], table), list(roles), others, aligned.threshold]
+
+
+def _exactly(run: Context, model: Model, split: str) -> object:
+    """All that can move a figure, to the last bit, and nothing of the labels."""
+    truth = run.sources.truth(split, model).table
+    aligned = run.sources.aligned(model, split, truth)
+    ids = ids_of(truth, run.policy.settings.columns.id_names)
+    assert ids is not None
+    by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
+    rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
+    table, digests = aligned.table, {}
+    classifies = run.policy.settings.task in (*CLASSIFICATION, "clustering")
+    for role, name in _roles(aligned, run).items():
+        series = table.column(name).gather(rows)
+        # As classes, 01 is not 1. And a score in single precision rounds the threshold.
+        named = classifies and role == "prediction" and not series.dtype.is_nested()
+        cells = as_text(table, series).fill_null("") if named else _cells(table, series)
+        digests[role] = [_of_columns([cells], table), series.dtype == pl.Float32]
+    return [digests, aligned.threshold, model.manifest.classes, table.separator == ";"]
+
+
+def _identifying(truth: Truth) -> list[pl.Series]:
+    """Ids and labels, or lacking either, the other columns too of a table that the policy owns.
+
+    Those of a candidate's table would let it pose as a new test set.
+    """
+    table, roles = truth.table, truth.settings.columns
+
+    def made() -> list[pl.Series]:
+        ids = [name for name in roles.id_names if table.has(name)]
+        labels = [name for name in (roles.label_name,) if table.has(name)]
+        others = truth.unassigned_columns() if truth.owned and not (ids and labels) else []
+        features = [_rounded(table, each) for each in table.columns(others)]
+        features.sort(key=lambda each: _of_rows([each], table))
+        exact = [_cells(table, each) for each in table.columns(ids)]
+        return [*exact, *(_rounded(table, each) for each in table.columns(labels)), *features]
+
+    return table.derived("identifying", made)
+
+
+def _outputs(aligned: Aligned, run: Context) -> list[pl.Series]:
+    return aligned.table.columns(list(_roles(aligned, run).values()))
+
+
+def _roles(aligned: Aligned, run: Context) -> dict[str, str]:
+    """The columns that hold a model's answers, by what each is for."""
+    names: dict[str, str | None] = {}
+    for role in ("prediction", "score"):
+        with suppress(GatekeeperError):
+            names[role] = aligned.column_of(role)
+    scores = aligned.class_score_columns
+    if isinstance(scores, dict):
+        names |= {f"class {key}": scores[key] for key in sorted(scores)}
+    else:
+        names["class_scores"] = scores
+    sources = [rule.source for rule in run.policy.rules if isinstance(rule, MetricRule)]
+    marks = {each.score_column or "" for each in sources if isinstance(each, Computed)}
+    names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
+    return {role: name for role, name in names.items() if name and aligned.table.has(name)}
+
+
+def _rounded(table: Table, series: pl.Series) -> pl.Series:
+    """To single precision, so that the same numbers saved in another format stay the same."""
+    cells = _cells(table, series)
+    return cells.cast(pl.Float32) if cells.dtype.is_float() else cells
+
+
+def _cells(table: Table, series: pl.Series) -> pl.Series:
+    """Numbers as numbers and the rest as text, whichever the file's format made of them."""
+    if series.dtype.is_nested():
+        return pl.Series([json.dumps(cell, default=str) for cell in series.to_list()])
+    if series.dtype.is_numeric():
+        return series.cast(pl.Float64)
+    text = as_text(table, series)
+    numbers = text.str.to_lowercase().replace({"true": "1", "false": "0"})
+    numbers = numbers.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == text.null_count() else text.fill_null("")
+
+
+def _of_rows(columns: Sequence[pl.Series], table: Table) -> str:
+    frame = pl.DataFrame({str(at): each for at, each in enumerate(columns)})
+    return _of_columns(frame.sort(frame.columns).get_columns() if columns else (), table)
+
+
+def _of_columns(columns: Sequence[pl.Series], table: Table) -> str:
+    digest = hashlib.sha256(f"{table.height} rows".encode())
+    for column in columns:
+        if column.dtype.is_float():
+            values = column.cast(pl.Float64).to_numpy() + 0.0  # -0.0 becomes 0.0
+            digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
+        else:
+            digest.update(column.str.len_bytes().to_numpy().astype("<u8").tobytes())
+            digest.update(column.str.join("").item().encode())
+    return digest.hexdigest()

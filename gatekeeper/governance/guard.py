@@ -1,0 +1,73 @@
+"""Guards a champion against being replaced under a laxer policy, with or without a server."""
+
+from typing import Any
+
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.governance.digests import policy_file, resolved
+from gatekeeper.ledger.records import Record, digest_of
+from gatekeeper.measure.bind import MetricRule
+from gatekeeper.measure.bind_probe import Probed
+from gatekeeper.policy.load import Policy
+
+
+def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | None) -> None:
+    """Raise `GatekeeperError` unless `policy` may replace the champion that `evidence` promoted.
+
+    It may if it asks for a better model than the champion, or if it is the champion's own policy.
+    `served_as` is the policy's name on a server, and None elsewhere.
+    """
+    compared = [
+        rule
+        for rule in policy.rules
+        if isinstance(rule, MetricRule) and rule.margin and rule.severity == "block"
+    ]
+    # A model that is smaller or faster, or only not shown to be worse, need not be any good.
+    of_quality = any(not isinstance(rule.source, Probed) for rule in compared)
+    if of_quality and any(
+        rule.margin and rule.margin.gain >= 0 and rule.keys.evidence != "unrefuted"
+        for rule in compared
+    ):
+        return
+    served = served_as is not None and "policy_name" in evidence.body
+    under = evidence.body.get("policy_name" if served else "policy_file")
+    same_name = under is not None and under == (served_as if served else policy_file(policy))
+    metrics = {rule.keys.metric for rule in compared}
+    # A policy may be edited, but not so that it stops comparing with the champion.
+    if same_name and (of_quality or _compared_metrics(evidence["policy"]) <= metrics):
+        return
+    # On a server, two policies with the same rules may still differ in their sealed test sets.
+    if not served and _keeps_rules(evidence["policy"], resolved(policy)):
+        return
+    rules = ", ".join(map(quoted, _blocking_rules(evidence["policy"])))
+    named = f"the policy {quoted(under)}" if served else "a policy"
+    raise GatekeeperError(
+        f"The champion of {quoted(evidence['name'])} was promoted under {named} with the rules "
+        f"{rules} (record {evidence.id}). This is another policy, and it does not ask for a better "
+        "model than the champion. Promote under the champion's policy, add 'optimize' on the "
+        "quality of its predictions, or use another name.",
+        code="laxer_policy",
+    )
+
+
+def _blocking_rules(policy: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    rules = policy["rules"].items()
+    return {name: keys for name, keys in rules if keys and keys.get("severity") != "warn"}
+
+
+def _compared_metrics(policy: dict[str, Any]) -> set[str | None]:
+    return {
+        keys.get("metric")
+        for name, keys in _blocking_rules(policy).items()
+        if name == "optimize" or {"min_improvement", "max_regression"} & keys.keys()
+    }
+
+
+def _keeps_rules(before: dict[str, Any], now: dict[str, Any]) -> bool:
+    """Return whether `now` has every blocking rule of `before`, at no lower confidence."""
+    old, new = (
+        {digest_of(keys | {"id": None}) for keys in _blocking_rules(each).values()}
+        for each in (before, now)
+    )
+    was, stays = (each["settings"].get("retries") != "uncorrected" for each in (before, now))
+    as_sure = now["settings"]["confidence"] >= before["settings"]["confidence"]
+    return bool(old <= new and as_sure and stays >= was)

@@ -1,0 +1,35 @@
+"""Warns of a margin that lets quality slide: each champion may be a little worse than the last."""
+
+from gatekeeper.common.errors import quoted
+from gatekeeper.measure.bind import MetricRule
+from gatekeeper.policy.load import Policy
+
+
+def ratchet_warnings(policy: Policy) -> list[str]:
+    rules = [rule for rule in policy.rules if isinstance(rule, MetricRule)]
+    return [
+        f"Warning: rule {quoted(rule.id)} allows a regression from each champion to the next, and "
+        f"has no absolute floor, so {rule.keys.metric} can ratchet down. Add '{_limit(rule)}'."
+        for rule in rules
+        if rule.margin
+        and rule.margin.gain < 0
+        and not any(_is_floor(other, rule) for other in rules)
+    ]
+
+
+def _limit(rule: MetricRule) -> str:
+    return "max" if rule.scale.better == "lower" else "min"
+
+
+def _is_floor(other: MetricRule, rule: MetricRule) -> bool:
+    return (
+        getattr(other.keys, _limit(rule)) is not None
+        and (other is rule or other.severity == "block")
+        and _measure(other) == _measure(rule)
+        and set(rule.splits) <= set(other.splits)
+        and rule.keys.per in ((), other.keys.per)
+    )
+
+
+def _measure(rule: MetricRule) -> tuple[str, dict[str, object]]:
+    return rule.keys.metric, {k: v for k, v in rule.keys.options.items() if k != "better"}

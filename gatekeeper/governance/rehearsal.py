@@ -1,0 +1,95 @@
+"""`check --on dev`: the test rules judged on a split that is there to be tuned on."""
+
+import filecmp
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.sources import Sources
+from gatekeeper.measure.bind import Computed, MetricRule
+from gatekeeper.measure.variants import TEST, move_test_rules
+from gatekeeper.policy.load import Policy
+
+_FOR_TUNING = ("dev", "train")
+
+
+def as_rehearsal(run: Context, split: str) -> Context:
+    """Return the run with only its test rules, moved onto `split`. No ledger will record it.
+
+    Raises `GatekeeperError` if that would be an uncounted look at held-out rows.
+    """
+    _expect_for_tuning(run.policy, split)
+    _expect_other_rows(run, split)
+    return move_run(run, split)
+
+
+def move_run(run: Context, split: str) -> Context:
+    """As `as_rehearsal`, for a caller that already knows that `split` may be shown."""
+    policy = move_test_rules(run.policy, split)
+    if not policy.rules:
+        raise GatekeeperError(
+            "The policy has no 'optimize' or 'satisfice' rule on test, so there is nothing to "
+            "rehearse. Leave out --on.",
+            code="nothing_to_rehearse",
+        )
+    note = f"This is a rehearsal of the test rules on {split}. It used no try, and decides nothing."
+    if left := {rule.id for rule in run.policy.rules} - {rule.id for rule in policy.rules}:
+        note += f" Not judged: {listing(sorted(left))}."
+    run.sources.notes[note] = None
+    run.sources.settings = policy.settings
+    return replace(run, policy=policy, rehearsal=split)
+
+
+def _expect_for_tuning(policy: Policy, split: str) -> None:
+    """Raise `GatekeeperError` unless `split` is dev, train, or open and no rule's held-out set."""
+    held_out = {TEST, "live"}.union(
+        *(
+            rule.splits
+            for rule in policy.rules
+            if isinstance(rule, MetricRule) and isinstance(rule.source, Computed)
+        )
+    )
+    opened = set(policy.settings.open or ())
+    allowed = sorted({*_FOR_TUNING, *(opened - held_out)})
+    if split not in allowed:
+        raise GatekeeperError(
+            f"--on {quoted(split)} would be an uncounted look at rows that may be held out. "
+            f"Rehearse on one of {listing(allowed)}, or leave out --on.",
+            code="held_out_split",
+        )
+
+
+def _expect_other_rows(run: Context, split: str) -> None:
+    tables = dict(run.candidate.manifest.predictions) if run.candidate else {}
+    tables |= run.policy.settings.datasets
+    for other in sorted(tables.keys() - {split, *_FOR_TUNING}) if split in tables else ():
+        if _is_same_file(tables[split], tables[other]) or (
+            run.needs_ledger and _has_same_rows(run, split, other)
+        ):
+            raise GatekeeperError(
+                f"The {split} and {other} splits are one table, so a rehearsal would be an "
+                f"uncounted look at {other}. Give {split} rows of its own: see `gatekeeper split`.",
+                code="held_out_split",
+            )
+
+
+def _is_same_file(first: object, second: object) -> bool:
+    if isinstance(first, Path) and isinstance(second, Path):
+        with suppress(OSError):
+            return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
+    return first is second
+
+
+def _has_same_rows(run: Context, split: str, other: str) -> bool:
+    """Whether a ledger would take the two for one test set, in whatever order and format."""
+    from gatekeeper.governance.fingerprints import of_test_set
+
+    # Read apart from the run, so that the held-out table is no input of the verdict.
+    apart = Sources(run.policy.settings)
+    with suppress(GatekeeperError):
+        if run.candidate is not None:
+            first, second = (of_test_set(apart.truth(s, run.candidate)) for s in (split, other))
+            return first == second
+    return False

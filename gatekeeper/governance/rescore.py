@@ -1,0 +1,171 @@
+"""`rescore`: records the champion's predictions for a policy's present rows."""
+
+from dataclasses import replace
+from typing import Any
+
+from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.governance.champion import describe_rows, have_same_values
+from gatekeeper.governance.session import Session
+from gatekeeper.governance.snapshot import READING, Snapshot, keep, snapshot_of
+from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.tickets import Ticket
+from gatekeeper.measure.bind import Computed, MetricRule
+from gatekeeper.models.manifest import Manifest, Model
+from gatekeeper.results.verdict import Identity
+
+_IF_CORRECTED = " If only labels were corrected, add the new ones to the table of predictions."
+
+
+def rescore(
+    session: Session, ticket: Ticket | None = None, extra: dict[str, Any] | None = None
+) -> Record:
+    """Check and store the predictions of the session's candidate, and return the new record.
+
+    The record belongs to the champion's promotion, so a rollback to it brings them back. `ticket`
+    and `extra`, which is added to the record, are for a server.
+    """
+    given = session.run.candidate
+    assert given is not None
+    session.ledger.database.require()
+    name = given.manifest.name
+    champion = session.champion(name)
+    if champion is None:
+        cause = f"{quoted(name)} has no champion to rescore. Promote a model first."
+        raise GatekeeperError(cause, code="no_champion")
+    promotion = champion.promotion
+    _expect_champion(given, session.snapshot(given), promotion)
+    model = _read_as_promoted(given, promotion)
+    run = replace(session.run, candidate=model)
+    snapshot = snapshot_of(model, run)
+    reproduced = False
+    with run.sources.cleanup:
+        with session.reading_labels(run):
+            _expect_usable(run, model)
+        _expect_measured(run, model)
+        if "model" in promotion["manifest"] and run.custody is None:
+            with session.restored(promotion) as stored:
+                runnable = stored.manifest.model_copy(
+                    update={"predictions": model.manifest.predictions}
+                )
+                reproduced = not run.sources.host.reproduce(
+                    replace(stored, manifest=runnable), list(runnable.predictions)
+                )
+    rows = describe_rows(run, model)
+    label = run.policy.settings.columns.label_name
+    labelled = [split for split in rows if run.sources.predictions(model, split).has(label)]
+    run.sources.watch.expect_unchanged()
+    content = {
+        "version": promotion["version"],
+        "digests": {"model": promotion["digests"]["model"]},
+        "rescores": promotion.id,
+        "splits": list(model.manifest.predictions),
+        "rows": rows,
+    }
+    with session.ledger.writing(session.who) as writer:
+        if ticket and (receipt := ticket.receipt(writer)):
+            return writer.linked(receipt["id"])
+        if writer.champion(name) != champion:
+            cause = f"The champion of {quoted(name)} changed meanwhile. See `gatekeeper history`."
+            raise GatekeeperError(cause, code="champion_changed")
+        _expect_new(snapshot, rows, promotion, writer, labelled, reproduced=reproduced)
+        keep(snapshot, writer)
+        record = writer.append("rescore", name, content | snapshot.stored | (extra or {}))
+        if ticket:
+            ticket.store(writer, {"id": record.id})
+        return record
+
+
+def _expect_champion(model: Model, snapshot: Snapshot, promotion: Record) -> None:
+    reigning = Identity(name=promotion["name"], version=promotion["version"])
+    stated = model.manifest.model_dump(include=set(READING), exclude_defaults=True)
+    promoted = _reading(promotion).model_dump(include=set(READING), exclude_defaults=True)
+    differing = [key for key in stated if stated[key] != promoted.get(key)]
+    if model.manifest.version != reigning.version:
+        differing.insert(0, "version")
+    known = "model" in snapshot.parts and "model" in promotion["parts"]
+    if known and snapshot.model_digest != promotion["digests"]["model"]:
+        differing.append("model")
+    if differing:
+        raise GatekeeperError(
+            f"The champion is {quoted(reigning)}, and this manifest differs from it in "
+            f"{listing(differing)}. Give the champion's manifest with new 'predictions', or use "
+            "`gatekeeper promote` for another model.",
+            code="not_the_champion",
+        )
+
+
+def _reading(promotion: Record) -> Manifest:
+    """Return the settings with which the champion's tables are read."""
+    stored = promotion["manifest"]
+    plain = {key: stored[key] for key in ("name", *READING) if key in stored}
+    return Manifest.model_validate(plain)
+
+
+def _read_as_promoted(model: Model, promotion: Record) -> Model:
+    update = {"version": model.manifest.version, "predictions": model.manifest.predictions}
+    return replace(model, manifest=_reading(promotion).model_copy(update=update), metrics=None)
+
+
+def _expect_usable(run: Context, model: Model) -> None:
+    """Measure the predictions as a comparison would, so that none are stored that would fail it."""
+    for rule in run.policy.rules:
+        if isinstance(rule, MetricRule) and isinstance(rule.source, Computed):
+            for split in rule.splits:
+                if split in model.manifest.predictions:
+                    rows = run.sources.split(split, model)
+                    run.rows.measure(rule, rule.source, rows, trivial=False)
+
+
+def _expect_measured(run: Context, model: Model) -> None:
+    if not run.sources.splits_read(model):
+        raise GatekeeperError(
+            "The manifest has no saved predictions for a split on which the policy computes a "
+            "metric, so there is nothing to record. Add them under 'predictions'.",
+            code="nothing_to_rescore",
+        )
+
+
+def _expect_new(
+    snapshot: Snapshot,
+    rows: dict[str, Any],
+    promotion: Record,
+    reader: Reader,
+    labelled: list[str],
+    *,
+    reproduced: bool,
+) -> None:
+    """Refuse old predictions for new rows, and new ones for the rows that won the promotion.
+
+    Old predictions may stand if only the labels were corrected. A dataset with no features cannot
+    show that, so the split must then be among the `labelled`, whose tables hold the new labels.
+    """
+    for record in (promotion, *reader.rescores(promotion)):
+        for split, now in rows.items():
+            part, then = f"predictions.{split}", record.body.get("rows", {}).get(split)
+            if then:
+                columns = have_same_values(then["columns"], now["columns"])
+                same = [then["test_set"] == now["test_set"], columns]
+            elif test_set := record.body.get("test_sets", {}).get(split):
+                same = [test_set == now["test_set"], not now["columns"]]  # of an older release
+            else:
+                continue
+            same_file = snapshot.parts[part] == record["parts"].get(part)
+            outputs = set(then.get("outputs", ())) if then else set()
+            repeated = same_file or bool(outputs and outputs <= set(now.get("outputs", ())))
+            has_features = bool(then and then["columns"] and now["columns"])
+            corrected = same[1] and (has_features or split in labelled)
+            if repeated and not (same[0] or corrected or reproduced):
+                raise GatekeeperError(
+                    f"The predictions for {quoted(split)} are those of record {record.id}, which "
+                    "was for other rows. Predict the present rows with the champion."
+                    + (_IF_CORRECTED if same[1] else ""),
+                    code="stale_champion",
+                )
+            if record is promotion and all(same) and not same_file:
+                raise GatekeeperError(
+                    f"The rows of {quoted(split)} are those on which the champion was promoted, so "
+                    "its predictions still stand. Leave that split out, or check --policy.",
+                    code="nothing_to_rescore",
+                )

@@ -1,0 +1,52 @@
+"""Makes an earlier champion the champion again, by one more record."""
+
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.ledger import blobs
+from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.store import Ledger
+from gatekeeper.ledger.tickets import Ticket
+
+
+def roll_back(
+    ledger: Ledger,
+    name: str,
+    reason: str,
+    who: Provenance,
+    to: int | None = None,
+    ticket: Ticket | None = None,
+) -> Record:
+    """To the promotion `to`, or else to the one that the champion replaced."""
+    if not reason.strip():
+        raise GatekeeperError("A rollback needs a reason. Say why with --reason.")
+    ledger.database.require()
+    with ledger.writing(who) as writer:
+        if ticket and (receipt := ticket.receipt(writer)):
+            return writer.linked(receipt["id"])
+        champion = writer.champion(name)
+        if champion is None:
+            raise GatekeeperError(
+                f"Nothing has been promoted as {quoted(name)} in the ledger {writer.name}."
+            )
+        current = champion.promotion
+        if to is None and current["replaces"] is None:
+            raise GatekeeperError(f"{quoted(name)} has no earlier champion to go back to.")
+        target = writer.linked(current["replaces"]) if to is None else writer.get(to)
+        if target is None or (target["kind"], target["name"]) != ("promotion", current["name"]):
+            raise GatekeeperError(
+                f"Record {to} is not a promotion of {quoted(name)}. See `gatekeeper history`."
+            )
+        if target.id == current.id:
+            raise GatekeeperError(f"Promotion {to} is already the champion.")
+        if not all(blobs.is_whole(writer.connection, each) for each in target["files"].values()):
+            writer.damaged(f"a stored file of promotion {target.id} is missing or was changed")
+        content = {
+            key: target[key]
+            for key in ("version", "digests", "model_claimed")
+            if key in target.body
+        }
+        links = {"restores": target.id, "replaces": current.id, "reason": reason}
+        record = writer.append("rollback", name, content | links)
+        if ticket:
+            ticket.store(writer, {"id": record.id})
+        return record

@@ -1,0 +1,93 @@
+"""A policy's own tables, read once and kept in memory for every run."""
+
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.files import files_under
+from gatekeeper.governance.sealing.needs import sealed_splits, splits_read
+from gatekeeper.inputs.sources import Sources
+from gatekeeper.models.manifest import Model, load_model
+from gatekeeper.policy.load import Policy
+from gatekeeper.policy.schema import Settings, is_model
+from gatekeeper.tables.source import read_table
+from gatekeeper.tables.table import Table
+
+
+class Holdings:
+    """The datasets that the rules read, and the baseline if the policy names a file."""
+
+    def __init__(self, policy: Policy) -> None:
+        settings, named = policy.settings, policy.settings.baseline
+        splits = set(settings.open or ()).union(*map(splits_read, policy.rules))
+        sources = [source for split, source in settings.datasets.items() if split in splits]
+        self._stamps = {named: _stamp(named)} if isinstance(named, Path) else {}
+        self.baseline: Model | None = None
+        if is_model(named):
+            model = self.baseline = without_model(load_model(named, "baseline", policy.registry))
+            sources += [each for s, each in model.manifest.predictions.items() if s in splits]
+            self._stamps |= {path: _stamp(path) for path in files_of(model)}
+        paths = [source for source in sources if isinstance(source, Path)]
+        self._stamps |= {path: _stamp(path) for path in paths}
+        self.tables = {path: _read_whole(path) for path in paths}
+        # A table is parsed and hashed in two passes, which must have seen the same bytes.
+        if changed := self.find_changed():
+            raise GatekeeperError(Fault("it changed while it was read. Try again.", str(changed)))
+
+    def find_changed(self) -> Path | None:
+        return next((path for path, then in self._stamps.items() if _stamp(path) != then), None)
+
+
+class HeldSources(Sources):
+    """Gives the policy's tables from memory, and refuses the datasets that are `closed`."""
+
+    def __init__(self, settings: Settings, holdings: Holdings) -> None:
+        super().__init__(settings)
+        self._holdings = holdings
+        self._closed: set[str] = set()
+
+    def without_sealed(self) -> "HeldSources":
+        """Return new sources, through which no sealed dataset can be read."""
+        sources = HeldSources(self.settings, self._holdings)
+        sources._closed, sources._withheld = sealed_splits(self.settings), self._withheld
+        sources.notes = dict(self.notes)
+        return sources
+
+    def dataset(self, split: str) -> Table | None:
+        if split in self._closed:
+            raise GatekeeperError(f"The dataset {quoted(split)} is sealed.", code="sealed")
+        return super().dataset(split)
+
+    def table(self, source: object, description: str) -> Table:
+        if not isinstance(source, Path) or source not in self._holdings.tables:
+            return super().table(source, description)
+        table, self._digests[str(source)] = self._holdings.tables[source]
+        return table
+
+
+def without_model(model: Model) -> Model:
+    """Return `model` with only its saved outputs, so that nothing can come to run it."""
+    return replace(model, manifest=model.manifest.model_copy(update={"model": None}))
+
+
+def files_of(model: Model) -> list[Path]:
+    return [*model.paths, *([Path(model.metrics.name)] if model.metrics else [])]
+
+
+def _read_whole(path: Path) -> tuple[Table, Future[str]]:
+    """Read every column now, since a Parquet file would otherwise be opened again for each."""
+    table, digest = read_table(path)
+    if table.separator is None:
+        columns = table.all_columns()
+        table = Table(table.name, table.headers, table.height, lambda at: [columns[i] for i in at])
+    digest.result()
+    return table, digest
+
+
+def _stamp(path: Path) -> list[tuple[object, ...]]:
+    with suppress(OSError):
+        stats = [(file, file.stat()) for file in files_under([path])]
+        return [(f, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for f, s in stats]
+    return []

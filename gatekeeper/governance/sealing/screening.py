@@ -1,0 +1,71 @@
+"""Finds the faults of an upload without any sealed label, so that they can be told in full."""
+
+from itertools import chain
+
+import polars as pl
+
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.governance.sealing.needs import measurings, splits_read
+from gatekeeper.inputs.aligned import Aligned, align
+from gatekeeper.inputs.sanity import find_mistakes
+from gatekeeper.inputs.split import Split
+from gatekeeper.inputs.truth import Truth
+from gatekeeper.measure.rows.evaluate import Evaluator
+from gatekeeper.tables.categories import class_column
+from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.table import Table
+
+
+def screen(run: Context) -> None:
+    """Read the candidate's outputs as the rules will, and raise the first fault in them."""
+    splits: dict[str, Split] = {}
+    settings = run.policy.settings
+    read = set().union(*map(splits_read, run.policy.rules)) & settings.datasets.keys()
+    for name in sorted(read):
+        if run.candidate and run.sources.predicts(run.candidate, name):
+            # Pairing by position checks the upload's own labels, and so would confirm guesses.
+            upload = run.sources.predictions(run.candidate, name)
+            upload.require(settings.columns.id_names[0], "the id", "Rows are paired by id alone.")
+    for rule, source, name in chain.from_iterable(map(measurings, run.policy.rules)):
+        if rule.margin and run.baseline:
+            run.sources.predictions(run.baseline, name)
+        elif rule.margin and not run.trivial:
+            cause = f"Rule {quoted(rule.id)} compares with a baseline, but there is none."
+            raise GatekeeperError(f"{cause} Use `--baseline ledger`, or `trivial` at first.")
+        if name in settings.datasets:
+            splits[name] = splits.get(name) or _pair_with_ids(run, name)
+            outputs = splits[name].outputs[0]
+            for role in Evaluator(source.metric, source.options).outputs:
+                marks = source.score_column if role == "y_score" else None
+                _ = outputs.aligned.numbers(marks) if marks else getattr(outputs, role)
+    for split in splits.values():
+        if faults := find_mistakes(split, run.policy.registry, labelled=False):
+            raise GatekeeperError(*faults)
+
+
+def _pair_with_ids(run: Context, name: str) -> Split:
+    """Return a split made of the upload, the dataset's sorted ids and one constant as the label."""
+    settings, model, dataset = run.policy.settings, run.candidate, run.sources.dataset(name)
+    assert model is not None and dataset is not None
+    names, upload = settings.columns.id_names, run.sources.predictions(model, name)
+    ids = dataset.derived("sorted ids", lambda: _sort(ids_of(dataset, names)))
+    label = pl.lit(_choose_label(Aligned(model, upload, upload, None, settings)))
+    blank = Table.of(dataset.name, ids.with_columns(label.alias(settings.columns.label_name)))
+    aligned = align(model, upload, blank, settings, owned=True)
+    return Split(name, Truth(blank, settings, True, (aligned,)))
+
+
+def _sort(ids: pl.DataFrame | None) -> pl.DataFrame:
+    """Sort the ids, since the order of a dataset's rows may follow its labels."""
+    assert ids is not None
+    return ids.sort(ids.columns)
+
+
+def _choose_label(own: Aligned) -> str:
+    """Return a class that the policy or the upload names."""
+    if own.settings.task != "multiclass":
+        return own.settings.positive or "1"
+    if own.class_score_columns:
+        return (own.class_scores[0] or ["0"])[0]
+    return class_column(own.table, own.required("prediction")).names[0]

@@ -1,0 +1,145 @@
+"""One policy, made ready to judge uploads."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.submission import BASELINES
+from gatekeeper.engine.context import Custody, Context
+from gatekeeper.engine.judging import judge_run
+from gatekeeper.governance.rehearsal import move_run
+from gatekeeper.governance.sealing.holdings import HeldSources, Holdings, files_of, without_model
+from gatekeeper.governance.sealing.needs import measurings, sealed_splits, splits_read
+from gatekeeper.governance.sealing.screening import screen
+from gatekeeper.governance.sealing.vetting import vet_rules, vet_tables
+from gatekeeper.ledger.address import Address
+from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.measure.variants import TEST, move_test_rules
+from gatekeeper.models.manifest import load_model
+from gatekeeper.policy.load import load_policy
+from gatekeeper.policy.rule import Rule
+from gatekeeper.policy.schema import champion_named, is_trivial
+from gatekeeper.results.verdict import Verdict, errored
+
+DEFAULT_TEST_USES = 100
+_UNUSABLE = "A table of the server's cannot be used. The server's log says why."
+log = logging.getLogger("gatekeeper.sealed")
+
+
+class Seal:
+    """Raises `GatekeeperError`, for the operator's eyes only, if the policy cannot be sealed."""
+
+    def __init__(self, policy_path: Path) -> None:
+        written = load_policy(policy_path)
+        vet_rules(written)
+        self._limit_is_stated = written.settings.max_test_uses is not None
+        limit = {"max_test_uses": written.settings.max_test_uses or DEFAULT_TEST_USES}
+        self.policy = replace(written, settings=written.settings.model_copy(update=limit))
+        self._holdings = self._load()
+
+    def run(
+        self, manifest: Path, ledger: Address, who: Provenance, baseline: str | None = None
+    ) -> Context:
+        """Return a run for an uploaded manifest, whose files lie beside it."""
+        if baseline not in (None, *BASELINES):
+            raise GatekeeperError("On a server, the baseline can only be 'trivial' or 'ledger'.")
+        candidate, home = (
+            without_model(load_model(manifest, "candidate")),
+            manifest.parent.resolve(),
+        )
+        if not all(path.resolve().is_relative_to(home) for path in files_of(candidate)):
+            raise GatekeeperError(Fault("it names a file that was not uploaded.", str(manifest)))
+        try:
+            self._holdings = self._load() if self._holdings.find_changed() else self._holdings
+        except GatekeeperError as error:
+            log.error("%s", error)
+            raise GatekeeperError(_UNUSABLE, code="unusable_dataset") from None
+        settings, against = self.policy.settings, baseline or self.policy.settings.baseline
+        measured = {split for rule in self.policy.rules for _, _, split in measurings(rule)}
+        owned = settings.datasets.keys()
+        return Context(
+            self.policy,
+            HeldSources(settings, self._holdings),
+            candidate,
+            None if baseline else self._holdings.baseline,
+            is_trivial(against),
+            champion_of=champion_named(against),
+            ledger=ledger,
+            who=who,
+            custody=Custody(tuple(sorted(measured & owned)), self._limit_is_stated),
+        )
+
+    def _load(self) -> Holdings:
+        held = Holdings(self.policy)
+        sources = HeldSources(self.policy.settings, held)
+        vet_tables(Context(self.policy, sources, None, held.baseline, False))
+        return held
+
+
+def judge_open(run: Context) -> Verdict:
+    """Judge all that needs no sealed label, so that anyone may see the whole result.
+
+    That is the upload's own faults, the rules that read no sealed dataset, and the test rules on
+    each open dataset. The last decide nothing, so they are warnings and their errors are notes.
+    """
+    verdict = _judge_unsealed(run, run.policy.rules)
+    rules, notes = list(verdict.rules), list(verdict.notes)
+    for split in sorted(set(run.policy.settings.open or ()) - {TEST}):
+        moved = move_test_rules(run.policy, split).rules
+        warnings = [replace(rule, id=f"{rule.id} on {split}", severity="warn") for rule in moved]
+        rehearsal = _judge_unsealed(run, warnings)
+        notes += [f"Not rehearsed on {split}: {error.message}" for error in rehearsal.errors]
+        rules += [rule for rule in rehearsal.rules if rule.status != "error"]
+    try:
+        screen(run)
+    except GatekeeperError as error:
+        verdict = errored(verdict, error)
+    uploaded = set(map(str, run.candidate.paths if run.candidate else ()))
+    inputs = dict.fromkeys(
+        [*verdict.inputs, *(i for i in run.sources.inputs if i.path in uploaded)]
+    )
+    update = {"verdict": "error", "rules": rules, "notes": notes, "inputs": list(inputs)}
+    return _hide_baseline_files(verdict.model_copy(update=update), run)
+
+
+def as_open_rehearsal(run: Context, split: str) -> Context:
+    """Return the run as a rehearsal on `split`, through which no sealed dataset can be read."""
+    if split not in (run.policy.settings.open or ()):
+        raise GatekeeperError(
+            f"The policy does not list {quoted(split)} under 'open', so the server shows nothing "
+            "of it. Ask whoever runs the server to open a dev set, or rehearse without --server.",
+            code="held_out_split",
+        )
+    assert isinstance(run.sources, HeldSources)
+    return move_run(replace(run, sources=run.sources.without_sealed()), split)
+
+
+def judge_rehearsal(run: Context) -> Verdict:
+    return _hide_baseline_files(judge_run(run), run)
+
+
+def _judge_unsealed(run: Context, rules: Sequence[Rule]) -> Verdict:
+    assert isinstance(run.sources, HeldSources)
+    sealed = sealed_splits(run.policy.settings)
+    policy = replace(run.policy, rules=tuple(r for r in rules if not splits_read(r) & sealed))
+    sources = run.sources.without_sealed()
+    verdict = judge_run(replace(run, policy=policy, sources=sources, results=[], ships=False))
+    errors = [error for error in verdict.errors if error.code != "nothing_checked"]
+    return _hide_baseline_files(verdict.model_copy(update={"errors": errors}), run)
+
+
+def _hide_baseline_files(verdict: Verdict, run: Context) -> Verdict:
+    """Leave out the digests and faults of the baseline's tables, which may hold labels."""
+    theirs = set(map(str, run.baseline.paths if run.baseline else ()))
+    hidden = [error for error in verdict.errors if error.file in theirs]
+    for error in hidden:
+        log.error("%s", error.message)
+    plain = {"message": _UNUSABLE, "file": None, "line": None}
+    errors = [each.model_copy(update=plain) if each in hidden else each for each in verdict.errors]
+    rules = [rule for rule in verdict.rules if not hidden or rule.status != "error"]
+    theirs |= {run.baseline.document.name} if run.baseline else set()
+    inputs = [each for each in verdict.inputs if each.path not in theirs]
+    update = {"errors": list(dict.fromkeys(errors)), "rules": rules, "inputs": inputs}
+    return verdict.model_copy(update=update)

@@ -1,0 +1,181 @@
+"""A model as files by digest: what the ledger keeps of a champion, and how it comes back."""
+
+import hashlib
+import io
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import polars as pl
+
+from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.files import table_files
+from gatekeeper.engine.context import Context
+from gatekeeper.ledger import blobs
+from gatekeeper.ledger.records import Record, digest_of, model_digest
+from gatekeeper.ledger.store import Reader, Writer
+from gatekeeper.models.manifest import Model, load_model
+
+_MANIFEST = ".champion.json"
+READING = ("columns", "threshold", "classes")
+"""The keys of a manifest that say how its tables are read."""
+
+
+@dataclass
+class Snapshot:
+    """Paths are relative, with forward slashes: `files` to the root, the manifest's to `folder`."""
+
+    manifest: dict[str, Any] = field(default_factory=dict)
+    folder: str = "model"
+    files: dict[str, str] = field(default_factory=dict)
+    parts: dict[str, str] = field(default_factory=dict)
+    """A digest for each thing that a comparison can read, whatever its files are called."""
+    sources: dict[str, Path | bytes] = field(default_factory=dict)
+    claim: str | None = None
+    """What its submitter says is the digest of a model that is not here."""
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("manifest", "folder", "files", "parts")}
+
+    @property
+    def model_digest(self) -> str:
+        """The digest of the model's files. With no model, its outputs stand for it."""
+        own = (sha for name, sha in self.files.items() if name.startswith("model/"))
+        return self.claim or model_digest(own) or digest_of(self.parts)
+
+    def add(self, name: str, source: Path | bytes) -> str:
+        with _opened(source) as file:
+            self.files[name] = hashlib.file_digest(file, "sha256").hexdigest()
+        self.sources[name] = source
+        return self.files[name]
+
+    def relative(self, name: str) -> str:
+        return "../" * len(PurePosixPath(self.folder).parts) + name
+
+
+def snapshot_of(model: Model, run: Context) -> Snapshot:
+    manifest, made = model.manifest, Snapshot()
+    plain = manifest.model_dump(include={"name", "version", *READING}, exclude_none=True)
+    made.manifest = plain | {"params": model.identity.params, "predictions": {}}
+    made.parts["reading"] = digest_of({key: plain.get(key) for key in READING})
+    if manifest.model is not None:
+        _add_model(made, model, run)
+    for split, source in manifest.predictions.items():
+        made.manifest["predictions"][split] = _add_table(made, f"predictions.{split}", source, run)
+    for key, log in (("folds", manifest.folds), ("history", manifest.history)):
+        if log is not None:
+            path = _add_table(made, key, log.path, run)
+            made.manifest[key] = {"path": path, "columns": log.columns}
+            made.parts[key] = digest_of([made.parts[key], log.columns])
+    if reported := model.metrics.content if model.metrics else manifest.metrics:
+        made.parts["metrics"] = made.add("metrics.json", _json(reported))
+        made.manifest["metrics"] = made.relative("metrics.json")
+    return made
+
+
+def keep(snapshot: Snapshot, writer: Writer) -> None:
+    """The snapshot was taken before the judging, so a file that still matches is the one judged."""
+    for name, source in snapshot.sources.items():
+        with _opened(source) as file:
+            if not blobs.put(writer.connection, snapshot.files[name], file):
+                cause = "this file changed while it was judged, so nothing was promoted."
+                raise GatekeeperError(Fault(cause, str(source)))
+
+
+def restore(promotion: Record, reader: Reader, root: Path) -> None:
+    """Write a champion's files under `root`, each checked against its digest."""
+    try:
+        _within(root, promotion["folder"], reader).mkdir(parents=True, exist_ok=True)
+        for name, sha256 in promotion["files"].items():
+            path = _within(root, name, reader)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("wb") as file:
+                if not blobs.copy(reader.connection, sha256, file.write):
+                    reader.damaged(f"the champion's file {name} is missing or was changed")
+    except OSError as error:
+        cause = f"The champion cannot be unpacked in {root.parent}: {error.strerror}."
+        raise GatekeeperError(cause) from error
+
+
+def restored_model(promotion: Record, root: Path, predictions: dict[str, str]) -> Model:
+    """Return the champion whose files are under `root`, with these saved `predictions`."""
+    path = root / promotion["folder"] / _MANIFEST
+    path.write_bytes(_json(promotion["manifest"] | {"predictions": predictions}))
+    return load_model(path, "baseline")
+
+
+def _add_model(made: Snapshot, model: Model, run: Context) -> None:
+    """The files keep their places around the manifest, since a model's code may rely on them."""
+    artifact = run.sources.artifact(model)
+    keys, home = artifact.keys, _absolute(model.document.folder)
+    ledger = run.ledger.path and _absolute(run.ledger.path)
+    paths = dict.fromkeys(map(_absolute, [*artifact.own_files, *artifact.listed_files]))
+    files = [path for path in paths if path != ledger]
+    root = Path(os.path.commonpath([home, *(path.parent for path in files)]))
+    made.folder = ("model" / home.relative_to(root)).as_posix()
+
+    def named(path: Path) -> str:
+        return Path(os.path.relpath(_absolute(path), home)).as_posix()
+
+    digests = [made.add(("model" / path.relative_to(root)).as_posix(), path) for path in files]
+    unplaced = keys.model_dump(exclude={"path", "python", "files"}, exclude_defaults=True)
+    entry = json.loads(_json(unplaced))
+    function = keys.python and (keys.python.rpartition(":")[2] if keys.file else keys.python)
+    made.parts["model"] = digest_of([digests, entry, function])
+    if keys.path:
+        entry["path"] = named(keys.path)
+    else:
+        entry["python"] = f"{named(keys.file)}:{function}" if keys.file else function
+    if keys.files:
+        entry["files"] = [named(path) for path in keys.files]
+    made.manifest["model"] = entry
+
+
+def _add_table(made: Snapshot, part: str, source: object, run: Context) -> str:
+    # Numbered, since a split's name is a user's text and may be no name for a folder.
+    folder = f"tables/{len(made.parts)}"
+    run.sources.watch.add([source] if isinstance(source, Path) else [])
+    if not isinstance(source, Path):
+        table, buffer = run.sources.table(source, f"the {part} table"), io.BytesIO()
+        try:
+            pl.DataFrame(table.columns(table.headers)).write_parquet(buffer)
+        except pl.exceptions.PolarsError as error:
+            table.refuse(f"cannot be stored ({error}). Leave out the columns that no rule reads.")
+        name = f"{folder}/table.parquet"
+        made.parts[part] = made.add(name, buffer.getvalue())
+    elif source.is_dir():
+        name = f"{folder}/parts"
+        read = [path.relative_to(source) for path in table_files(source)]
+        made.parts[part] = digest_of([made.add(f"{name}/{p.as_posix()}", source / p) for p in read])
+    else:
+        name = f"{folder}/{source.name}"
+        made.parts[part] = made.add(name, source)
+    return made.relative(name)
+
+
+def _opened(source: Path | bytes) -> io.BufferedReader | io.BytesIO:
+    try:
+        return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
+    except OSError as error:
+        raise GatekeeperError(Fault(f"cannot be read: {error.strerror}.", str(source))) from error
+
+
+def _within(root: Path, name: str, reader: Reader) -> Path:
+    if not _absolute(root / name).is_relative_to(root):
+        reader.damaged("a stored file's name leads out of its folder")
+    return root / name
+
+
+def _absolute(path: Path) -> Path:
+    """Links are not followed: a linked file is kept under the name by which the model knows it."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _json(content: object) -> bytes:
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else str(value)
+
+    return json.dumps(content, default=plain).encode()

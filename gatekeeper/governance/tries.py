@@ -1,0 +1,160 @@
+"""Counts the candidates that a test set has judged: each is another chance at a lucky pass."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from secrets import token_hex
+from typing import Any, TypeVar
+
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.formatting import counted
+from gatekeeper.engine.context import Context
+from gatekeeper.engine.waivers import waived
+from gatekeeper.governance.fingerprints import of_answers, of_sealed_set, of_test_set, of_try
+from gatekeeper.governance.retries import judge_as_try, lucky_pass_risk
+from gatekeeper.ledger.records import digest_of
+from gatekeeper.ledger.store import Champion, Writer
+from gatekeeper.ledger.tries import count_try
+from gatekeeper.models.manifest import Model
+from gatekeeper.policy.waivers import TEST_USES
+from gatekeeper.registry import PROBES
+from gatekeeper.results.verdict import RuleResult, Use, Verdict, errored, outcome
+
+V = TypeVar("V", bound=Verdict)
+_FOR_TUNING = {"train", "dev", "folds"}
+_NOTHING_TO_COUNT = (
+    f"'{TEST_USES}' is set, but no rule computes a metric on a test set, so there is nothing to "
+    "count. Remove it, or add such a rule."
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    split: str
+    test_set: str
+    candidate: str
+    answers: str
+    """As `candidate`, but of all that can move a result on this split, to the last bit."""
+
+
+def attempts_of(run: Context, verdict: Verdict) -> list[Attempt]:
+    """One for each held-out split on which the verdict gives away a metric."""
+    model, probes = run.candidate, run.policy.registry.provided(PROBES)
+    if model is None:
+        return []
+    if run.custody is not None:
+        return _sealed_attempts(run, model, run.custody.measured)
+    splits = {
+        split
+        for rule in verdict.rules
+        if rule.metric and rule.metric not in probes and rule.status != "error"
+        if rule.split_rows is None  # a check of the data says nothing of the model
+        for split in ([rule.split] if isinstance(rule.split, str) else rule.split or ())
+    }
+    return [
+        _attempt(run, model, split, of_test_set(run.sources.truth(split, model)))
+        for split in sorted(splits - _FOR_TUNING)
+        if run.sources.at_hand(model, split)
+    ]
+
+
+def _sealed_attempts(run: Context, model: Model, measured: set[str]) -> list[Attempt]:
+    """The labels of dev and train are sealed too, so they count a run that no test set does."""
+    owned = run.policy.settings.datasets.keys()
+    splits = measured - _FOR_TUNING
+    if not splits & owned:
+        splits |= measured & owned
+    named = {split: of_sealed_set if split in owned else of_test_set for split in splits}
+    return [
+        _attempt(run, model, split, named[split](run.sources.truth(split, model)))
+        for split in sorted(splits)
+    ]
+
+
+def _attempt(run: Context, model: Model, split: str, test_set: str) -> Attempt:
+    """Whatever cannot be fingerprinted gets a digest of its own, and so is a new try."""
+    candidate = answers = token_hex(32)
+    with suppress(GatekeeperError):
+        candidate = of_answers(run, model, split)
+        answers = digest_of([candidate, of_try(run, model, split)])
+    return Attempt(split, test_set, candidate, answers)
+
+
+def with_uses(
+    verdict: V, run: Context, attempts: list[Attempt], writer: Writer, champion: Champion | None
+) -> tuple[V, list[dict[str, Any]]]:
+    """Count the attempts. Return the verdict at their level, and the `tries` for its record.
+
+    `champion` is the one that the candidate was compared with, if any. This runs within the
+    writer's transaction, so that the level and the limit hold when runs overlap.
+    """
+    settings, uses, tries = run.policy.settings, [], []
+    corrected = settings.retries != "uncorrected"
+    for each in attempts:
+        assert run.candidate is not None
+        position, count = writer.use(each.test_set, each.candidate)
+        names = {"split": each.split, "test_set": each.test_set, "candidate": each.candidate}
+        use = Use(**names, position=position, count=count, risk=0)
+        if champion is None:
+            tried = count_try(writer, use, each.answers, run.candidate.manifest.name)
+        else:
+            tried = count_try(writer, use, each.answers, champion.promotion["name"], champion.since)
+        so_far = tried.so_far if corrected else count
+        risk = lucky_pass_risk(settings.confidence, so_far, corrected=corrected)
+        uses.append(use.model_copy(update={"risk": risk, "try_number": tried.number}))
+        tries.append(tried)
+    number = max((each.number for each in tries), default=1) if corrected else 1
+    return _with_limit(verdict, run, uses, number), [each.entry for each in tries]
+
+
+def _with_limit(verdict: V, run: Context, uses: list[Use], number: int) -> V:
+    """Return the verdict on the try with this number, held to `max_test_uses`."""
+    settings = run.policy.settings
+    limit = settings.max_test_uses
+    if run.custody is not None:
+        assert limit is not None
+        worst = max(uses, key=lambda use: (use.position, use.count), default=None)
+        if worst and (rule := waived(_judged(worst, limit), run)).blocks:
+            return _refused(verdict, rule, uses)
+        if not run.custody.limit_is_stated:
+            limit = None
+    verdict = judge_as_try(verdict, run, number)
+    notes = [_said(use) for use in uses if limit or use.count > 1]
+    verdict = verdict.model_copy(update={"test_uses": uses, "notes": [*verdict.notes, *notes]})
+    if limit is None or not verdict.rules or (verdict.verdict == "error" and not uses):
+        return verdict
+    if not uses:
+        return errored(verdict, GatekeeperError(_NOTHING_TO_COUNT))
+    worst = max(uses, key=lambda use: (use.position, use.count))
+    rules = [*verdict.rules, waived(_judged(worst, limit), run)]
+    result = "error" if verdict.verdict == "error" else outcome(rules)
+    return verdict.model_copy(update={"rules": rules, "verdict": result})
+
+
+def _refused(verdict: V, limit: RuleResult, uses: list[Use]) -> V:
+    """Even which rules hold, or whether one crashed, would be one more answer."""
+    said = f"{limit.message} Nothing else about it is shown."
+    rules = [limit.model_copy(update={"message": said})]
+    update = {"verdict": "fail", "rules": rules, "errors": [], "notes": [], "test_uses": uses}
+    return verdict.model_copy(update=update)
+
+
+def _judged(use: Use, limit: int) -> RuleResult:
+    """A candidate keeps its position, so later ones do not block a re-run of an earlier one."""
+    holds = use.position <= limit
+    return RuleResult(
+        id=TEST_USES,
+        status="pass" if holds else "fail",
+        split=use.split,
+        value=use.count if use.count <= limit else use.position,
+        max=limit,
+        requirement=f"<= {limit}",
+        message=f"This is candidate {use.position:,} of the {limit:,} allowed. {_said(use)}",
+        advice=None if holds else "Collect a fresh test set, and choose among candidates on dev.",
+    )
+
+
+def _said(use: Use) -> str:
+    return (
+        f"The {use.split} set has judged {counted(use.count, 'distinct candidate')}. If none met "
+        f"a rule, the chance that luck would prove it for one is up to {use.risk:.1%}."
+    )

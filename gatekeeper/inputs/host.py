@@ -1,0 +1,175 @@
+"""Starts the models of one run, each only when it is needed, and ends them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.inputs.agreement import DISAGREEMENT, SAMPLE_ROWS, expect_agreement
+from gatekeeper.inputs.aligned import Aligned
+from gatekeeper.inputs.predicted import predicted
+from gatekeeper.inputs.truth import Truth
+from gatekeeper.models.features import UNNAMED
+from gatekeeper.models.manifest import Model
+from gatekeeper.models.predictor import Served, Subject
+from gatekeeper.models.process.process import ModelFailed
+from gatekeeper.tables.table import Table
+
+if TYPE_CHECKING:
+    from gatekeeper.inputs.sources import Sources
+
+_KEPT_LOADED = 2
+_REPRODUCED_ROWS = 50_000
+
+
+def _has_code(error: GatekeeperError, *codes: str) -> bool:
+    return any(fault.code in codes for fault in error.faults)
+
+
+class Host:
+    def __init__(self, sources: "Sources") -> None:
+        self._sources, self._settings = sources, sources.settings
+        self._loaded: dict[Model, Served] = {}
+        """The processes that make predictions, kept for the next split."""
+        self._failures: dict[Model, GatekeeperError] = {}
+        """A model that hangs must cost one timeout, and not one for each rule."""
+        self._agreed: dict[tuple[Model, str], bool] = {}
+        """The splits that a model reproduced, with False where it confirmed only the classes."""
+
+    def predict(self, model: Model, dataset: Table) -> Aligned:
+        self._verify(model, {})
+        with self._predicting(model) as served:
+            replies = served.predict(served.features(dataset))
+        return predicted(replies, model, dataset, self._settings)
+
+    @contextmanager
+    def probing(self, model: Model, owner: Model, split: str, batch_size: int) -> Iterator[Subject]:
+        """A new process. If the policy has no dataset, its rows come from `owner`'s table."""
+
+        def table() -> Table:
+            found = self._sources.dataset(split)
+            if found is None and split not in owner.manifest.predictions:
+                raise GatekeeperError(
+                    f"A probe calls the model on real rows, but there are none for the split "
+                    f"{quoted(split)}. Add it to the policy's 'datasets', or choose another with "
+                    "`probes: {split: NAME}`."
+                )
+            found = found or self._sources.predictions(owner, split)
+            self._verify(model, {split: found})
+            self._unload()
+            return found
+
+        self._verify(model, {})
+        self._unload()
+        with self._remembering(model):
+            served = self._start(model, self._settings.probes.threads or 1)
+            try:
+                yield Subject(served, table, batch_size)
+            finally:
+                served.child.close()
+
+    def reproduce(self, model: Model, splits: list[str]) -> str | None:
+        """Run the model on the rows of its saved predictions for `splits`.
+
+        Returns None if it gave them all, or else a sentence on why it could not be run. Raises
+        `GatekeeperError` if it ran and gave others.
+        """
+        obstacle = None
+        for split in splits:
+            try:
+                self._compare_fully(model, split, self._find_inputs(model, split))
+            except GatekeeperError as error:
+                if _has_code(error, DISAGREEMENT, UNNAMED):
+                    raise
+                if (model, split) not in self._agreed:
+                    obstacle = obstacle or f"The model was not run on {quoted(split)}: {error}"
+            if self._agreed.get((model, split)) is False:
+                obstacle = obstacle or (
+                    f"The model gives classes but no scores, so the scores saved for "
+                    f"{quoted(split)} were not confirmed."
+                )
+        return obstacle
+
+    def _compare_fully(self, model: Model, split: str, table: Table) -> None:
+        """Unnamed inputs are tried in the table's order, which agreement shows to be right."""
+        try:
+            self._compare(model, split, table, _REPRODUCED_ROWS)
+        except GatekeeperError as unnamed:
+            if not _has_code(unnamed, UNNAMED):
+                raise
+            try:
+                self._compare(model, split, table, _REPRODUCED_ROWS, guess=True)
+            except GatekeeperError as error:
+                raise (unnamed if _has_code(error, DISAGREEMENT) else error) from None
+
+    def _find_inputs(self, model: Model, split: str) -> Table:
+        """Return the split's dataset, or else the saved table if it may hold the model's inputs."""
+        dataset = self._sources.dataset(split)
+        table = dataset or self._sources.predictions(model, split)
+        if self._sources.artifact(model).keys.features or self._settings.columns.features:
+            return table
+        if Truth(table, self._settings, True, ()).unassigned_columns(model.manifest.columns):
+            if dataset:
+                return dataset
+            with self._predicting(model) as served:
+                if served.signature.features or served.signature.width:
+                    return table
+        raise GatekeeperError(
+            "its inputs are not at hand. Put them in the policy's 'datasets', or name them under "
+            "'features' in the manifest's 'model'."
+        )
+
+    def unverified(self, model: Model) -> list[str]:
+        """The splits whose saved predictions could not be held against the model."""
+        return [name for name in model.manifest.predictions if (model, name) not in self._agreed]
+
+    def _verify(self, model: Model, tables: dict[str, Table]) -> None:
+        """Wherever saved predictions have rows to go with them, the model must reproduce them."""
+        for split in self.unverified(model):
+            if table := tables.get(split) or self._sources.dataset(split):
+                self._compare(model, split, table, SAMPLE_ROWS)
+
+    def _compare(
+        self, model: Model, split: str, table: Table, most: int, *, guess: bool = False
+    ) -> None:
+        """Hold the saved predictions against the model's, on at most `most` rows of `table`."""
+        saved = self._sources.aligned(model, split, table)
+        rng = np.random.default_rng(self._settings.seed)
+        rows = np.sort(rng.choice(table.height, min(most, table.height), False))
+        with self._predicting(model) as served:
+            replies = served.predict(served.features(table, guess)[rows])
+        made = predicted(replies, model, table, self._settings)
+        self._agreed[model, split] = expect_agreement(saved, made, rows)
+
+    @contextmanager
+    def _predicting(self, model: Model) -> Iterator[Served]:
+        with self._remembering(model):
+            if model not in self._loaded:
+                self._unload(keep=_KEPT_LOADED - 1)
+                self._loaded[model] = self._start(model, self._settings.probes.threads)
+                self._sources.cleanup.callback(self._unload)
+            yield self._loaded[model]
+
+    @contextmanager
+    def _remembering(self, model: Model) -> Iterator[None]:
+        if model in self._failures:
+            raise self._failures[model]
+        try:
+            yield
+        except ModelFailed as error:
+            # Two models may be running, and only the one that failed is to be remembered.
+            if error.owner is model:
+                self._failures[model] = error
+            raise
+
+    def _start(self, model: Model, threads: int | None) -> Served:
+        served = Served(self._sources.artifact(model), self._settings, threads)
+        self._sources.cleanup.callback(served.child.close)
+        served.greet()
+        return served
+
+    def _unload(self, keep: int = 0) -> None:
+        while len(self._loaded) > keep:
+            self._loaded.pop(next(iter(self._loaded))).child.close()

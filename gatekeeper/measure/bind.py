@@ -1,0 +1,263 @@
+"""An `optimize` or `satisfice` rule, bound to the plugins that it names."""
+
+import math
+import re
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from gatekeeper.api import Metric, StatTest
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.measure.bind_folds import FOLDS, Folds, bind_folds
+from gatekeeper.measure.bind_probe import Probed, bind_probe
+from gatekeeper.measure.requirements import (
+    Margin,
+    Scale,
+    check_requirements,
+    margin_misfits,
+    margin_of,
+)
+from gatekeeper.policy.options import checked_options
+from gatekeeper.policy.rule import Draft, Rule
+from gatekeeper.policy.schema import MetricRuleKeys, Settings
+from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Provided, Registry
+
+REPORTED = "reported."
+CLASSIFICATION = ("binary", "multiclass")
+
+# The inputs that a task cannot supply.
+INPUTS_LACKING = {
+    "binary": {"train"},
+    "multiclass": {"train"},
+    "regression": {"confusion", "classes", "y_prob"},
+    "ranking": {"confusion", "classes", "y_prob", "train"},
+    "clustering": {"confusion", "classes", "y_prob", "train"},
+    "per_example": {"confusion", "classes", "train"},
+}
+
+_COSTLY = re.compile(
+    r"(?<![a-z])(cost|price|usd|latency|duration|time|seconds|ms|tokens|loss|error|nll|perplexity"
+    r"|toxicity|wer|cer)s?(?![a-z])",
+    re.IGNORECASE,
+)
+"""Names that cast doubt on the default that a higher score is better, so the policy must say."""
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A number that the manifest gives."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Computed:
+    """A metric computed from rows, and the tests that give its intervals."""
+
+    metric: Provided[Metric]
+    options: dict[str, Any]
+    test: Provided[StatTest]
+    test_options: dict[str, Any]
+    auto: Provided[StatTest]
+    only_class: str | None = None
+    score_column: str | None = None
+
+
+Source = Reported | Computed | Folds | Probed
+
+
+@dataclass(frozen=True)
+class MetricRule(Rule):
+    keys: MetricRuleKeys
+    source: Source
+    scale: Scale
+    margin: Margin | None
+    splits: tuple[str, ...] = ("test",)
+
+    def reading_baseline(self) -> AbstractContextManager[None]:
+        """A rule with only limits shows the baseline where it can, but does not depend on it."""
+        return nullcontext() if self.margin else suppress(GatekeeperError)
+
+
+def natural_id(keys: MetricRuleKeys) -> str:
+    """A readable id, such as `recall_per_region`."""
+    parts = [keys.metric]
+    parts += [str(v) for k, v in keys.options.items() if k != "better" and not isinstance(v, dict)]
+    parts += ["gap"] if keys.max_gap else []
+    parts += ["per", *keys.per] if keys.per else []
+    parts += keys.average_over or ([] if keys.split == ("test",) else keys.split or [])
+    return re.sub(r"\s+", "_", "_".join(parts))
+
+
+def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -> MetricRule | None:
+    """The rule, or None after recording why not."""
+    keys = draft.keys
+    bound: tuple[Source, Scale] | None
+    if keys.metric.startswith(REPORTED):
+        bound = _reported(draft, registry)
+    elif FOLDS in (keys.split or keys.average_over or ()):
+        bound = bind_folds(draft, registry)
+    elif keys.metric in registry.provided(PROBES):
+        bound = bind_probe(draft, settings, registry)
+    else:
+        bound = _computed(draft, settings, registry)
+    if bound is None:
+        check_requirements(draft, None)
+        return None
+    source, scale = bound
+    scale = _directed(draft, source, scale, settings)
+    check_requirements(draft, scale)
+    if scale.unit == "any":
+        amounts = (keys.min, keys.max, keys.min_improvement, keys.max_regression)
+        units = [a.unit for a in amounts if a and a.unit in ("seconds", "bytes")]
+        scale = replace(scale, unit=units[0] if units else None)
+    usual = settings.probes.split if isinstance(source, Probed) else "test"
+    splits = keys.split or keys.average_over or (usual,)
+    return MetricRule(draft.id, keys.severity, keys, source, scale, margin_of(draft), splits)
+
+
+def _directed(
+    draft: Draft[MetricRuleKeys], source: Source, scale: Scale, settings: Settings
+) -> Scale:
+    """Return the scale with its good direction, which a margin cannot do without."""
+    options = draft.keys.options
+    better = options.get("better", scale.better)
+    column = source.score_column if isinstance(source, Computed | Folds) else None
+    marks = settings.columns.score if settings.task == "per_example" else None
+    if isinstance(source, Computed) and column is None and marks and _COSTLY.search(marks):
+        column = marks
+    if column is not None:  # it may hold costs as well as marks, whatever the metric prefers
+        better = options.get("better")
+    subject = draft.keys.metric if column is None else f"the column {quoted(column)}"
+    if better not in ("higher", "lower", None):
+        draft.fault(f"'better' is higher or lower, not {quoted(better)}.", "options", "better")
+    elif better is None and margin_of(draft) and draft.whole:
+        draft.fault(
+            f"a comparison needs to know the good direction of {subject}. Add "
+            "`options: {better: higher}` or `lower`, or bound it with 'min' and 'max'.",
+            "metric",
+            code="direction_unknown",
+        )
+    return replace(scale, better=better)
+
+
+def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reported, Scale]:
+    keys = draft.keys
+    name = keys.metric.removeprefix(REPORTED)
+    for key in keys.model_fields_set & {"per", "split", "average_over", "resamples"}:
+        draft.fault(f"a reported number has no rows, so '{key}' does not apply.", key)
+    if keys.test != "auto":
+        draft.fault("a reported number has no interval, so no test applies.", "test")
+    for option in keys.options.keys() - {"better"}:
+        cause = f"a reported number has no option {quoted(option)}. It takes only 'better'."
+        draft.fault(cause, "options", option)
+    known: Any = registry.provided(METRICS).get(name) or registry.provided(PROBES).get(name)
+    scale = Scale(known[0].item.better, known[0].item.bounds) if known else Scale()
+    if not known:
+        scale = _borrow_bounds(name, keys, registry)
+    return Reported(name), replace(scale, unit="any")
+
+
+def _borrow_bounds(name: str, keys: MetricRuleKeys, registry: Registry) -> Scale:
+    """Return the range of the metric that a name such as `RMSE` or `val_accuracy` spells.
+
+    It holds only if the rule agrees with it: the opposite direction, or a limit outside the
+    range, shows that the number is meant to be negated or in percent.
+    """
+    plain = re.sub(r"^(train|dev|val|valid|validation|eval|test)[_/.-]", "", name.lower())
+    if not (known := registry.provided(METRICS).get(plain)):
+        return Scale()
+    better, (low, high) = known[0].item.better, known[0].item.bounds
+    limits = [each.value for each in (keys.min, keys.max) if each]
+    if keys.options.get("better", better) != better or not all(low <= x <= high for x in limits):
+        return Scale()
+    return Scale(bounds=(low, high if limits else math.inf))
+
+
+def _computed(
+    draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry
+) -> tuple[Computed, Scale] | None:
+    keys, metric, test = draft.keys, None, None
+    try:
+        metric = registry.find(METRICS, keys.metric, also=registry.provided(PROBES))
+    except GatekeeperError as error:
+        draft.fault(str(error), "metric")
+    try:
+        test = registry.find(STAT_TESTS, keys.test)
+    except GatekeeperError as error:
+        draft.fault(str(error), "test")
+    if metric is None or test is None:
+        return None
+    item = metric.item
+    own = ["class"] if settings.task in CLASSIFICATION else []
+    if settings.task == "per_example":
+        own += ["column", "better"]
+    elif item.better is None:
+        own += ["better"]
+    options, test_options = checked_options(draft, keys.options, [item, test.item], own)
+    _check_task(draft, item, settings)
+    _check_test(draft, test.item, item, settings)
+    outputs = {settings.columns.prediction or "prediction", settings.columns.score or "score"}
+    if (keys.min_rows or keys.min_share) and (chosen := outputs & {*keys.per}):
+        cause = (
+            f"the model decides the slices of {quoted(min(chosen))}, so it would choose which "
+            "are exempt. Remove 'min_rows' and 'min_share', or slice by another column."
+        )
+        draft.fault(cause, "per", code="exemption_by_prediction")
+    only_class, column = (
+        str(keys.options[name]) if name in keys.options and name in own else None
+        for name in ("class", "column")
+    )
+    if only_class is not None and "class" in keys.per:
+        draft.fault("give `per: class` or the option 'class', not both.", "per")
+    if (
+        (only_class is not None or "class" in keys.per)
+        and options.get("average", "binary") != "binary"
+        and "class" in own
+    ):
+        draft.fault(
+            "one class against the rest has nothing to average. Remove 'average'.", "options"
+        )
+    auto = registry.find(STAT_TESTS, "auto")
+    source = Computed(metric, options, test, test_options, auto, only_class, column)
+    return source, Scale(item.better, item.bounds, item.unit)
+
+
+def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings) -> None:
+    task, keys = settings.task, draft.keys
+    if task is None:
+        return
+    one_class = task in CLASSIFICATION and ("class" in keys.options or "class" in keys.per)
+    if ("binary" if one_class else task) not in metric.tasks:
+        fix = "Choose another metric, or change 'task'."
+        if one_class and task in metric.tasks:
+            task, fix = "binary", "Remove `per: class` or the option 'class', which make it so."
+        elif task == "multiclass" and "binary" in metric.tasks:
+            fix = "Add `per: class` or `options: {class: NAME}`."
+        draft.fault(
+            f"{metric.name} is for {' or '.join(metric.tasks)}, not {task}. {fix}", "metric"
+        )
+    elif lacking := INPUTS_LACKING[task] & metric.inputs.keys():
+        draft.fault(f"{metric.name} takes '{min(lacking)}', which {task} does not have.", "metric")
+    group = metric.inputs.get("group")
+    if group and group.default is group.empty and settings.columns.group is None:
+        draft.fault(f"{metric.name} needs `columns: {{group: NAME}}`.", "metric")
+    if "train" in metric.inputs and settings.columns.time is None:
+        draft.fault(f"{metric.name} needs `columns: {{time: NAME}}` to order the rows.", "metric")
+
+
+def _check_test(
+    draft: Draft[MetricRuleKeys], test: StatTest, metric: Metric, settings: Settings
+) -> None:
+    columns = settings.columns
+    misfits = {
+        f"{metric.name}, which has no interval": not metric.interval and test.name != "auto",
+        "rows, only `split: folds`": test.metrics == (),
+        f"{metric.name}": test.metrics and metric.name not in test.metrics,
+        **margin_misfits(draft, test),
+        "weighted rows": columns.weight and not test.weights,
+        # A ranking metric has one value per group, so its groups are as good as rows.
+        "grouped rows": columns.group and not test.groups and settings.task != "ranking",
+    }
+    for what in (what for what, applies in misfits.items() if applies):
+        draft.fault(f"the test {test.name} does not fit {what}. Use `test: auto`.", "test")

@@ -1,0 +1,98 @@
+"""A rule on `split: folds`, bound to a column of the fold scores and to its tests."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gatekeeper.api import Metric, StatTest
+from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.measure.requirements import Scale, margin_misfits
+from gatekeeper.policy.options import checked_options
+from gatekeeper.policy.rule import Draft
+from gatekeeper.policy.schema import MetricRuleKeys
+from gatekeeper.registry import METRICS, STAT_TESTS, Provided, Registry
+
+FOLDS = "folds"
+
+
+@dataclass(frozen=True)
+class Folds:
+    column: str
+    metric: Metric | None
+    """None for a column that is no known metric's."""
+    metric_options: dict[str, Any]
+    test: Provided[StatTest] | None
+    """None for `auto`, which is `for_folds` or `for_runs`, as the table turns out."""
+    test_options: dict[str, Any]
+    for_folds: Provided[StatTest]
+    for_runs: Provided[StatTest]
+
+    @property
+    def score_column(self) -> str | None:
+        """The column of marks that the scores were computed from, if the rule names one."""
+        named = self.metric_options.get("column")
+        return None if named is None else str(named)
+
+
+def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds, Scale] | None:
+    keys = draft.keys
+    _check_keys(draft)
+    try:
+        for_folds, for_runs = (registry.find(STAT_TESTS, n) for n in ("corrected_t", "welch_t"))
+        test = None if keys.test == "auto" else registry.find(STAT_TESTS, keys.test)
+    except GatekeeperError as error:
+        draft.fault(str(error), "test")
+        return None
+    metric = None
+    try:
+        metric = registry.find(METRICS, keys.metric).item
+    except GatekeeperError as error:
+        if "better" not in keys.options:
+            fix = (
+                "If it is a column of the fold scores, add `options: {better: higher}` or `lower`."
+            )
+            draft.fault(f"{error} {fix}", "metric")
+            return None
+    if test is not None:
+        _check_test(draft, test.item)
+    taker = (test or for_folds).item
+    of_metric = [*metric.options, "class", "column"] if metric else []
+    valid = [*of_metric, *taker.options, "better"]
+    for name in (name for name in keys.options if name not in valid):
+        hint = nearest(name, valid, "Its options are")
+        draft.fault(f"this rule has no option {quoted(name)}. {hint}", "options", name)
+    given = {name: value for name, value in keys.options.items() if name in taker.options}
+    [test_options] = checked_options(draft, given, [taker])
+    options = {name: keys.options[name] for name in of_metric if name in keys.options}
+    # The options are in the name, so that one class's recall is never read as another's.
+    column = re.sub(r"\s+", "_", "_".join([keys.metric, *map(str, options.values())]))
+    source = Folds(column, metric, options, test, test_options, for_folds, for_runs)
+    if metric is None:
+        return source, Scale(unit="any")
+    if (
+        metric.better
+        and keys.metric != "mean"
+        and source.score_column is None
+        and keys.options.get("better", metric.better) != metric.better
+    ):
+        cause = f"{metric.better} is better for {metric.name}. Remove the option 'better'."
+        draft.fault(cause, "options", "better")
+    return source, Scale(metric.better, metric.bounds, metric.unit)
+
+
+def _check_keys(draft: Draft[MetricRuleKeys]) -> None:
+    keys = draft.keys
+    if keys.average_over:
+        cause = "fold scores are already averaged, and cannot be mixed. Use `split: folds`."
+        draft.fault(cause, "average_over")
+    elif keys.split != (FOLDS,):
+        cause = "fold scores take other tests than rows do. Give `split: folds` a rule of its own."
+        draft.fault(cause, "split")
+    for key in keys.model_fields_set & {"per", "resamples"}:
+        draft.fault(f"fold scores have no rows, so '{key}' does not apply.", key)
+
+
+def _check_test(draft: Draft[MetricRuleKeys], test: StatTest) -> None:
+    misfits = {"fold scores": not (test.folds or test.runs), **margin_misfits(draft, test)}
+    if what := next((what for what, applies in misfits.items() if applies), None):
+        draft.fault(f"the test {test.name} does not fit {what}. Use `test: auto`.", "test")

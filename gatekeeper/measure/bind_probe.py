@@ -1,0 +1,47 @@
+"""A rule whose number comes from a probe."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gatekeeper.api import Probe
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.measure.requirements import Scale
+from gatekeeper.policy.options import checked_options
+from gatekeeper.policy.rule import Draft
+from gatekeeper.policy.schema import MetricRuleKeys, Settings
+from gatekeeper.registry import METRICS, PROBES, Provided, Registry
+
+
+@dataclass(frozen=True)
+class Probed:
+    probe: Provided[Probe]
+    options: dict[str, Any]
+    batch_size: int
+
+
+def bind_probe(
+    draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry
+) -> tuple[Probed, Scale] | None:
+    keys = draft.keys
+    try:
+        probe = registry.find(PROBES, keys.metric)
+    except GatekeeperError as error:
+        draft.fault(str(error), "metric")
+        return None
+    for rival in registry.provided(METRICS).get(keys.metric, ()):
+        cause = (
+            f"{quoted(keys.metric)} is a metric of {rival.plugin} and a probe of {probe.plugin}."
+        )
+        draft.fault(f"{cause} Rename one.", "metric")
+    for key in keys.model_fields_set & {"per", "average_over", "resamples"}:
+        draft.fault(f"{keys.metric} measures the model, not rows, so '{key}' does not apply.", key)
+    if keys.test != "auto":
+        draft.fault(f"{keys.metric} has a test of its own. Remove 'test'.", "test")
+    item = probe.item
+    own = ["batch_size"] if item.timed or item.live else []
+    (options,) = checked_options(draft, keys.options, [item], own)
+    size = keys.options.get("batch_size", settings.probes.batch_size)
+    if type(size) is not int or size < 1:
+        cause = f"'batch_size' must be a whole number above 0, not {quoted(size)}."
+        draft.fault(cause, "options", "batch_size")
+    return Probed(probe, options, size), Scale(item.better, item.bounds, item.unit)

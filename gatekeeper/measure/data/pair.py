@@ -1,0 +1,104 @@
+"""The two splits that a rule compares, and what their results have in common."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Ints
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.truth import Truth
+from gatekeeper.measure.data.keys import DriftRule, LeakageRule, StratificationRule
+from gatekeeper.policy.schema import OutputColumns
+from gatekeeper.results.verdict import RuleResult
+from gatekeeper.tables.categories import Categories, class_key
+from gatekeeper.tables.table import Table
+
+# Only these can have another spelling as a class, and a loop over the rest would be slow.
+_RESPELT = r"(?i)^(true|false|\+1|-0|[-+]?\d\.\d+e[-+]\d\d)$"
+
+
+@dataclass(frozen=True)
+class Pair:
+    names: tuple[str, str]
+    truths: tuple[Truth, Truth]
+
+    @property
+    def tables(self) -> tuple[Table, Table]:
+        return self.truths[0].table, self.truths[1].table
+
+    @property
+    def heights(self) -> tuple[int, int]:
+        return self.tables[0].height, self.tables[1].height
+
+    def result(
+        self, rule: DriftRule | LeakageRule | StratificationRule, **figures: Any
+    ) -> list[RuleResult]:
+        (first, second), heights = self.names, self.heights
+        share = heights[1] / sum(heights)
+        note = f"Rows: {heights[0]:,} in {first} and {heights[1]:,} in {second}, which is "
+        self.truths[0].notes[f"{note}{percent(share)} of the two."] = None
+        return [
+            RuleResult(
+                id=rule.id,
+                severity=rule.severity,
+                metric=rule.keys.check,
+                split=list(self.names),
+                rows=sum(heights),
+                split_rows=dict(zip(self.names, heights, strict=True)),
+                holdout_share=share,
+                **figures,
+            )
+        ]
+
+
+def pair_of(names: tuple[str, str], run: Context) -> Pair:
+    return Pair(names, (_truth(names[0], run), _truth(names[1], run)))
+
+
+def output_names(run: Context) -> list[str]:
+    """The columns in which the candidate's tables would hold its outputs."""
+    policy = run.policy.settings.columns
+    own = run.candidate.manifest.columns if run.candidate else OutputColumns()
+    scores = own.class_scores or policy.class_scores
+    names = [
+        own.prediction or policy.prediction or "prediction",
+        own.score or policy.score or "score",
+    ]
+    named = scores.values() if isinstance(scores, dict) else [scores]
+    return [*names, *filter(None, named)]
+
+
+def shared_codes(*columns: Categories) -> tuple[list[Ints], pl.Series]:
+    """The columns under one numbering, in which 1, 1.0 and true are the same; and its names."""
+    keys = []
+    for values in (column.values for column in columns):
+        odd = values.filter(values.str.contains(_RESPELT)).to_list()
+        keys.append(values.replace({name: class_key(name) for name in odd}) if odd else values)
+    every = pl.concat(keys)
+    numbers = every.rank("dense").to_numpy().astype(np.intp) - 1
+    spelt = pl.concat([column.values for column in columns])
+    names = spelt.gather(np.unique(numbers, return_index=True)[1])
+    own = np.split(numbers, np.cumsum([len(each) for each in keys[:-1]]))
+    return [np.append(n, -1)[c.codes] for n, c in zip(own, columns, strict=True)], names
+
+
+def percent(share: float, digits: int = 3) -> str:
+    """With more digits where these would round a part up to the whole."""
+    text = f"{100 * share:.{digits}g}"
+    return f"{100 * share:.8g}%" if "e+" in text or (text == "100" and share < 1) else f"{text}%"
+
+
+def _truth(split: str, run: Context) -> Truth:
+    sources = run.sources
+    if run.candidate is not None:
+        return sources.truth(split, run.candidate)
+    table = sources.dataset(split)
+    if table is None:
+        raise GatekeeperError(
+            f"There is no table for the split {quoted(split)}. Add it to the policy's 'datasets', "
+            "or give a candidate that has it."
+        )
+    return Truth(table, sources.settings, True, (), sources.notes)

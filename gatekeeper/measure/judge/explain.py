@@ -1,0 +1,225 @@
+"""Findings in words: what a rule asks, why it has its status, and what to do next."""
+
+import math
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+
+import numpy as np
+
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.formatting import counted, digits_apart, figure, span
+from gatekeeper.measure.bind_folds import FOLDS
+from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
+from gatekeeper.measure.judge.findings import Findings
+
+EXEMPT = "exempt: "
+NO_CONSTANT = "No constant prediction has this number, so the comparison with 'trivial' is waived."
+
+
+def requirement(found: Findings, s: int) -> str:
+    """Such as `>= 0.9`, `diff > 0` or `<= +0.0066 (2%)`."""
+    unit, margin, said = found.rule.scale.unit, found.rule.margin, []
+    for bound in found.bounds:
+        sign = (">" if bound.side > 0 else "<") + ("" if bound.strict else "=")
+        limit = float(bound.limit[s])
+        if not bound.is_margin:
+            subject = "gap " if bound.key == "max_gap" else ""
+            said.append(f"{subject}{sign} {figure(limit, unit, digits=12)}")
+        elif margin and margin.relative:
+            untold = math.isnan(limit)
+            amount = "" if untold else figure(limit, unit, digits=3, signed=True) + " "
+            said.append(f"{sign} {amount}({margin.amount.text})")
+        else:
+            said.append(f"diff {sign} {figure(limit, unit, digits=12, signed=True)}")
+    return ", ".join(said)
+
+
+def why(found: Findings, s: int) -> str:
+    """One slice's status, in a sentence or two."""
+    measured, metric = found.measured, found.rule.keys.metric
+    if np.isnan(measured.value[s]):
+        return f"{metric} is undefined: {measured.reasons.get(s, 'it is not a number')}."
+    if not found.bounds:
+        return NO_CONSTANT
+    bound = found.bound(s)
+    if np.isnan(bound.estimate[s]):
+        if bound.is_margin:
+            return f"The baseline's {metric} is undefined: {measured.reasons.get(s, 'it is NaN')}."
+        return "There is no other slice with a value to compare with."
+    if bound.is_hopeless(s):
+        return "The candidate's predictions are identical to the baseline's, so it is no better."
+    return _held_against(found, bound, s)
+
+
+def _held_against(found: Findings, bound: Bound, s: int) -> str:
+    """What was seen, what was asked, and what the evidence makes of the two."""
+    seen, asked, status = _seen(found, bound, s), _asked(found, bound, s), found.statuses[s]
+    if bound.inference is None:
+        return f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}, as observed."
+    missing = bound.inference.reasons.get(s)
+    if bound.evidence == "observed":
+        verdict = f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}."
+        if missing:
+            return f"{verdict} It has no interval: {missing}."
+        if found.is_within_noise(s):
+            return f"{verdict} That is within noise: the interval is {_interval(found, bound, s)}."
+        return verdict
+    if missing:
+        return f"{seen}, but that cannot be tested: {missing}."
+    interval = f"Its interval, {_interval(found, bound, s)},"
+    if status == FAIL:
+        return f"{seen}. {interval} wholly misses {asked}."
+    if status == INCONCLUSIVE:
+        return f"{seen}. {interval} leaves open whether it meets {asked}."
+    if bound.evidence == "proven":
+        return f"{seen}. {interval} wholly meets {asked}."
+    return f"{seen}. {interval} does not rule out {asked}."
+
+
+def message(found: Findings) -> str:
+    """The rule's status on one split."""
+    s, rule = found.closest, found.rule
+    if not rule.keys.per:
+        said = [why(found, s)]
+    elif not found.counted.any():
+        return f"Every slice is exempt, with under {rule.keys.min_rows} rows to go on."
+    else:
+        said = [_tally(found), f"In {quoted(found.names[s])}: {why(found, s)}"]
+        if found.status != found.statuses[s]:
+            said[1] = f"There is no slice to compare with that has {rule.keys.min_rows or 1} rows."
+        exempt = [name for name, ok in zip(found.names, found.counted, strict=True) if not ok]
+        if exempt:
+            said.append(f"Exempt, under min_rows: {listing(exempt, 5)}.")
+    if found.status == PASS and rule.keys.evidence == "unrefuted":
+        said += _detectable(found)
+    if found.measured.no_constant and found.bounds:
+        said.append(NO_CONSTANT)
+    return " ".join(said)
+
+
+def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str | None:
+    if found.status == PASS:
+        return None
+    s, keys = found.closest, found.rule.keys
+    exempt = ", or set min_rows to exempt slices this small" if keys.per else ""
+    if not found.counted.any() or found.status != found.statuses[s]:
+        return "Add rows, merge slices, or lower min_rows."
+    if not found.bounds or np.isnan(found.bound(s).estimate[s]):
+        return f"Add rows on which {keys.metric} is defined{exempt}, or choose another metric."
+    bound = found.bound(s)
+    if bound.is_hopeless(s):
+        return (
+            "Check that the candidate's file is the new model's. For a retrain, use max_regression."
+        )
+    if found.status == FAIL:
+        if bound.key == "max_gap":
+            return "Improve the model on the weaker slice, such as with more training data for it."
+        keep = "Keep the baseline, or improve" if bound.is_margin else "Improve"
+        where = f" in {quoted(found.names[s])}" if keys.per else ""
+        close = " More rows would show whether the miss is real." if bound.within_noise()[s] else ""
+        return f"{keep} the model's {keys.metric}{where}.{close}"
+    if bound.inference and s in bound.inference.reasons:
+        return f"Add test data that has what is missing{exempt}."
+    return _to_settle(found, rows_needed, could)
+
+
+def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str:
+    """What to do about an interval that lies on both sides of the bound."""
+    s, measured, said = found.closest, found.measured, []
+    bound = found.bound(s)
+    if rows_needed and measured.rows is not None:
+        if bound.meets(bound.estimate)[s]:
+            said.append(f"If the effect is real, about {rows_needed:,} rows in all would prove it.")
+        else:
+            said.append(f"Improve the model: with {rows_needed:,} such rows it would likely fail.")
+    elif measured.split == FOLDS:
+        said.append("These scores cannot settle it. Compare on a test set, or on more data.")
+    else:
+        said.append("The value sits on the limit, so more rows are unlikely to settle it.")
+    for key, amount in (could or {}).items():
+        said.append(f"As it is, it would pass `{key}: {figure(amount, found.rule.scale.unit)}`.")
+    return " ".join(said)
+
+
+def could_pass(found: Findings) -> dict[str, float] | None:
+    """The strictest version of the deciding bound that the rule would pass as it stands."""
+    if found.status != INCONCLUSIVE or not found.bounds or not found.counted.any():
+        return None
+    bound = found.bound(found.closest)
+    ends = bound.side * bound.ends[0]
+    worst = float(ends[found.closest] if found.rule.keys.min_share else ends[found.counted].min())
+    if not math.isfinite(worst) or bound.inference is None:
+        return None
+    if not bound.is_margin:
+        return {bound.key: _rounded(bound.side * worst, up=bound.side < 0, digits=4)}
+    if worst > 0:
+        return {"min_improvement": _rounded(worst, up=False, digits=3)}
+    return {"max_regression": _rounded(-worst, up=True, digits=3)}
+
+
+def _rounded(value: float, *, up: bool, digits: int) -> float:
+    context = Context(prec=digits, rounding=ROUND_CEILING if up else ROUND_FLOOR)
+    return float(context.create_decimal_from_float(value))
+
+
+def _tally(found: Findings) -> str:
+    statuses = found.statuses[found.counted]
+    said = f"{int((statuses == PASS).sum()):,} of {counted(len(statuses), 'slice')} hold"
+    if share := found.rule.keys.min_share:
+        said += f", and {share:.4%}".rstrip("0%").rstrip(".") + "% must"
+    for status, verb in ((FAIL, "failing"), (INCONCLUSIVE, "inconclusive")):
+        at = np.flatnonzero(found.counted & (found.statuses == status)).tolist()
+        if len(at) > 1 or (at and at[0] != found.closest):
+            said += f"; {verb}: {listing((found.names[s] for s in at), 4)}"
+    return said + "."
+
+
+def _seen(found: Findings, bound: Bound, s: int) -> str:
+    unit, metric, measured = found.rule.scale.unit, found.rule.keys.metric, found.measured
+    value, estimate = float(measured.value[s]), float(bound.estimate[s])
+    shown = figure(
+        estimate, unit, digits=digits_apart(estimate, bound.limit[s]), signed=bound.is_margin
+    )
+    if bound.key == "max_gap":
+        assert found.gap_partner is not None
+        other = found.gap_partner[s]
+        return (
+            f"{metric} is {figure(value, unit)} against {figure(measured.value[other], unit)} in "
+            f"{quoted(found.names[other])}, a gap of {shown}"
+        )
+    if not bound.is_margin:
+        return f"{metric} is {shown}"
+    assert measured.baseline is not None
+    digits = digits_apart(value, measured.baseline[s])
+    return (
+        f"{metric} is {figure(value, unit, digits=digits)} against the baseline's "
+        f"{figure(measured.baseline[s], unit, digits=digits)}, a difference of {shown}"
+    )
+
+
+def _asked(found: Findings, bound: Bound, s: int) -> str:
+    margin, unit = found.rule.margin, found.rule.scale.unit
+    if not bound.is_margin or margin is None:
+        return f"the limit ({bound.key}: {getattr(found.rule.keys, bound.key).text})"
+    if bound.strict:
+        return "the aim of being better"
+    came_to = f", which is {figure(abs(bound.limit[s]), unit)}" if margin.relative else ""
+    return f"the margin ({bound.key}: {margin.amount.text}{came_to})"
+
+
+def _interval(found: Findings, bound: Bound, s: int) -> str:
+    assert bound.inference is not None
+    ends = (float(bound.inference.low[s]), float(bound.inference.high[s]))
+    digits = digits_apart(float(bound.limit[s]), *ends, least=3)
+    return span(ends, found.rule.scale.unit, digits=digits, signed=bound.is_margin)
+
+
+def _detectable(found: Findings) -> list[str]:
+    if not found.bounds or found.bounds[0].inference is None:
+        return []
+    bound, unit = found.bounds[0], found.rule.scale.unit
+    sizes = np.abs(bound.detectable() - bound.limit)[found.counted]
+    if np.isnan(sizes).all():
+        return []
+    typical, most = (figure(float(f(sizes)), unit, digits=2) for f in (np.nanmedian, np.nanmax))
+    said = f"It could have detected a violation of {typical}, four times in five"
+    return [f"{said}, in a typical slice, and of {most} in any." if len(sizes) > 1 else f"{said}."]

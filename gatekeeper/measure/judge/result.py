@@ -1,0 +1,165 @@
+"""Findings to the verdict's record of a rule."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gatekeeper.api import Floats, Inference
+from gatekeeper.measure.bind import MetricRule
+from gatekeeper.measure.judge import explain
+from gatekeeper.measure.judge.bounds import INCONCLUSIVE, PASS, STATUSES
+from gatekeeper.measure.judge.findings import Findings, counted_slices, find
+from gatekeeper.measure.measured import Measured
+from gatekeeper.results.verdict import Detail, RuleResult, Status
+
+_EXPLAINED_SLICES = 200
+_MOST_ROWS = 1e15
+
+
+def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> RuleResult:
+    """The rule must hold on each of `splits`. Its figures are those of the closest call."""
+    family = sum(int(counted_slices(rule, measured).sum()) for measured in splits)
+    with np.errstate(all="ignore"):
+        each = [find(rule, measured, confidence, family) for measured in splits]
+        tables = [_figures(found) for found in each]
+        at = max(range(len(each)), key=lambda i: (each[i].status, -_slack(each[i])))
+        found, s = each[at], each[at].closest
+        figures = _overall(found, {name: column[s] for name, column in tables[at].items()})
+        could = explain.could_pass(found)
+        cautions = {name: text for f in each for name, text in f.measured.cautions.items()}
+        where = f"On {found.measured.split}: " if len(each) > 1 else ""
+        message = " ".join([where + explain.message(found), *cautions.values()])
+        details = [
+            d
+            for f, table in zip(each, tables, strict=True)
+            for d in _details(f, table, len(each) > 1)
+        ]
+        noisy = ["within_noise"] if found.is_within_noise(s) else []
+        unrefuted = ["unrefuted"] if rule.keys.evidence == "unrefuted" else []
+        return RuleResult(
+            id=rule.id,
+            status=_status(found, found.status),
+            severity=rule.severity,
+            metric=rule.keys.metric,
+            unit=rule.scale.shown_unit,
+            split=_split_of(rule, splits),
+            requirement=explain.requirement(found, s),
+            min=rule.keys.min.value if rule.keys.min else None,
+            max=rule.keys.max.value if rule.keys.max else None,
+            message=message,
+            advice=explain.advice(found, figures["rows_needed"], could),
+            could_pass=could,
+            cautions=[*noisy, *unrefuted, *cautions],
+            details=details,
+            **figures,
+        )
+
+
+def _split_of(rule: MetricRule, splits: Sequence[Measured]) -> str | list[str] | None:
+    return splits[0].split if len(rule.splits) == 1 else list(rule.splits)
+
+
+def _status(found: Findings, status: int) -> Status:
+    return "waived" if status == PASS and not found.bounds else STATUSES[status]
+
+
+def _slack(found: Findings) -> float:
+    s = found.closest
+    return float(np.nan_to_num(found.bound(s).slack()[s])) if found.bounds else 0
+
+
+def _figures(found: Findings) -> dict[str, list[Any]]:
+    """The verdict's figures for every slice, column by column."""
+    measured, size = found.measured, len(found.statuses)
+    margin = next((bound for bound in found.bounds if bound.is_margin), None)
+    tested = found.change if margin else found.own
+    growth = np.full(size, np.nan)
+    for bound in found.bounds if (found.statuses == INCONCLUSIVE).any() else ():
+        if bound.evidence == "proven":
+            growth = np.fmax(
+                growth, np.where(bound.status() == INCONCLUSIVE, bound.growth_needed(), np.nan)
+            )
+    rows = np.full(size, np.nan) if measured.rows is None else measured.rows
+    needed = np.where(found.statuses == INCONCLUSIVE, np.maximum(rows * growth, rows + 1), np.nan)
+    baseline = np.full(size, np.nan) if measured.baseline is None else measured.baseline
+    limited = margin or any(bound.key != "max_gap" for bound in found.bounds)
+    return {
+        "rows": [None if n is None else int(n) for n in _numbers(rows, size)],
+        "value": _numbers(measured.value, size),
+        "interval": _intervals(found.own, size),
+        "baseline_value": _numbers(baseline, size),
+        "difference": _numbers(measured.value - baseline, size),
+        "difference_interval": _intervals(found.change, size),
+        "margin": _numbers(margin.limit if margin else None, size),
+        "test": [None] * size if tested is None else [str(name) for name in tested.method],
+        "p_value": _numbers(tested.p_value if tested and limited else None, size),
+        "rows_needed": [_round_up(n) for n in _numbers(needed, size)],
+    }
+
+
+def _overall(found: Findings, figures: dict[str, Any]) -> dict[str, Any]:
+    """The rule's figures from those of its closest slice."""
+    rows, s = found.measured.rows, found.closest
+    if rows is not None and found.rule.keys.per:
+        total = found.measured.height or int(rows.sum())
+        if figures["rows_needed"] and found.status == INCONCLUSIVE:
+            figures["rows_needed"] = _round_up(figures["rows_needed"] * total / rows[s])
+        figures["rows"] = total
+    if found.status != INCONCLUSIVE:
+        figures["rows_needed"] = None
+    gap = found.bounds[-1] if found.bounds else None
+    if gap is not None and gap.key == "max_gap":
+        at = np.array([s]) if found.rule.keys.min_share else np.flatnonzero(found.counted)
+        at = at[~np.isnan(gap.estimate[at])]
+        figures |= dict.fromkeys(
+            ["value", "interval", "baseline_value", "difference", "difference_interval"]
+        )
+        if len(at):
+            figures["value"] = float(gap.estimate[at].max())
+            if gap.inference and np.isfinite(gap.inference.high[at]).all():
+                figures["interval"] = (gap.inference.low[at].max(), gap.inference.high[at].max())
+                figures["test"] = str(gap.inference.method[s])
+    return figures
+
+
+def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> list[Detail]:
+    if not several and not found.rule.keys.per:
+        return []
+    split, details, explained = found.measured.split, [], 0
+    for s, name in enumerate(found.names):
+        status, message = _status(found, found.statuses[s]), ""
+        if not found.counted[s]:
+            assert found.measured.denominator is not None
+            have = int(found.measured.denominator[s])
+            status = "waived"
+            message = f"{explain.EXEMPT}{have} rows to go on, under min_rows."
+        elif status != "pass" and explained < _EXPLAINED_SLICES:
+            message, explained = explain.why(found, s), explained + 1
+        if several:
+            name = f"{split}: {name}" if found.rule.keys.per else str(split)
+        figures = {key: column[s] for key, column in table.items()}
+        details.append(Detail(name=name, status=status, message=message, **figures))
+    return details
+
+
+def _numbers(values: Floats | None, size: int) -> list[float | None]:
+    if values is None:
+        return [None] * size
+    return [value + 0.0 if math.isfinite(value) else None for value in values.tolist()]
+
+
+def _intervals(inference: Inference | None, size: int) -> list[tuple[float, float] | None]:
+    if inference is None:
+        return [None] * size
+    ends = zip(inference.low.tolist(), inference.high.tolist(), strict=True)
+    return [(low, high) if math.isfinite(low + high) else None for low, high in ends]
+
+
+def _round_up(rows: float | None) -> int | None:
+    """To three significant digits: it is an estimate."""
+    if rows is None or rows > _MOST_ROWS:
+        return None
+    step = 10 ** max(0, int(math.log10(rows)) - 2)
+    return int(math.ceil(rows / step) * step)

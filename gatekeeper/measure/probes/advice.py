@@ -1,0 +1,25 @@
+"""What to do about a probe's rule. The judge's own advice is about rows, which would not help."""
+
+from gatekeeper.common.formatting import figure
+from gatekeeper.results.verdict import RuleResult
+
+
+def advised(result: RuleResult, *, timed: bool) -> RuleResult:
+    if result.status == "fail":
+        keep = "Keep the baseline, or improve" if result.margin is not None else "Improve"
+        said = [f"{keep} the model's {result.metric}."]
+        if "within_noise" in result.cautions:
+            said.append("A quieter machine would show whether the miss is real.")
+    elif result.status != "inconclusive":
+        return result
+    elif timed:
+        calls = f" (about {result.rows_needed:,} would settle it)" if result.rows_needed else ""
+        quieter = ", or use a quieter machine" if result.value is not None else ""
+        said = [f"Allow more calls{calls} with 'runs' or 'budget' under 'probes'{quieter}."]
+    elif result.value is None:
+        said = ["Choose another probe for this model."]
+    else:
+        said = ["Use a quieter machine, or give the rule more room."]
+    for key, amount in (result.could_pass or {}).items():
+        said.append(f"These readings would pass `{key}: {figure(amount, result.unit)}`.")
+    return result.model_copy(update={"advice": " ".join(said)})

@@ -1,0 +1,149 @@
+"""What a metric rule asks of its number: limits, a margin, a gap, and over which slices."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from gatekeeper.api import Floats, StatTest
+from gatekeeper.common.formatting import figure
+from gatekeeper.documents.fields import Quantity
+from gatekeeper.policy.rule import Draft
+from gatekeeper.policy.schema import MetricRuleKeys
+
+Better = Literal["higher", "lower"]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What is known of a number before it is measured."""
+
+    better: Better | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    unit: str | None = None
+    """ratio, seconds, bytes, or any for a reported number, whose limits give its unit."""
+
+    @property
+    def side(self) -> int:
+        """1 if higher is better, and otherwise -1."""
+        return 1 if self.better == "higher" else -1
+
+    @property
+    def shown_unit(self) -> str | None:
+        return None if self.unit == "ratio" else self.unit
+
+
+@dataclass(frozen=True)
+class Margin:
+    key: Literal["min_improvement", "max_regression"]
+    amount: Quantity
+    strict: bool = False
+
+    @property
+    def relative(self) -> bool:
+        return self.amount.unit == "percent"
+
+    @property
+    def gain(self) -> float:
+        """The change asked for in the good direction: negative where a loss is allowed."""
+        return self.amount.value if self.key == "min_improvement" else -self.amount.value
+
+    def difference(self, side: int, baseline: Floats) -> Floats:
+        """What the candidate less the baseline must come to. `side` is the good direction."""
+        return side * self.gain * (np.abs(baseline) if self.relative else np.ones_like(baseline))
+
+    def factor(self, side: int, baseline: Floats) -> Floats | None:
+        """A relative margin asks about `candidate - factor * baseline`, which is less certain."""
+        return 1 + side * self.gain * np.sign(baseline) if self.relative else None
+
+
+STRICTLY_BETTER = Margin("min_improvement", Quantity(0.0, None, "0"), strict=True)
+
+
+def margin_of(draft: Draft[MetricRuleKeys]) -> Margin | None:
+    keys = draft.keys
+    if keys.min_improvement is not None:
+        return Margin("min_improvement", keys.min_improvement)
+    if keys.max_regression is not None:
+        return Margin("max_regression", keys.max_regression)
+    return STRICTLY_BETTER if draft.at == ("optimize",) else None
+
+
+def margin_misfits(draft: Draft[MetricRuleKeys], test: StatTest) -> dict[str, object]:
+    """What a test may not fit, on rows and on folds alike, and whether this rule is such."""
+    margin = margin_of(draft)
+    return {
+        "a rule with no baseline comparison": margin is None and not test.limits and draft.whole,
+        "a margin other than zero": margin and margin.gain != 0 and not test.margins,
+    }
+
+
+def check_requirements(draft: Draft[MetricRuleKeys], scale: Scale | None) -> None:
+    """`scale` is None for an unknown metric, whose rule may still have other faults."""
+    keys = draft.keys
+    asked = (keys.min, keys.max, keys.max_gap, margin_of(draft))
+    if draft.whole and all(each is None for each in asked):
+        draft.fault("this rule asks for nothing. Add min, max, max_regression or min_improvement.")
+    if keys.min and keys.max and keys.min.value > keys.max.value:
+        draft.fault("'min' is above 'max', so the rule could never pass.", "min")
+    if keys.min_improvement and keys.max_regression:
+        draft.fault("give 'min_improvement' or 'max_regression', not both.", "max_regression")
+    if keys.evidence == "unrefuted" and draft.at == ("optimize",):
+        cause = "'optimize' must show that the candidate is better, so it cannot be 'unrefuted'."
+        draft.fault(cause, "evidence")
+    _check_scope(draft)
+    if scale is not None:
+        for key in ("min", "max", "max_gap", "min_improvement", "max_regression"):
+            if amount := getattr(keys, key):
+                _check_amount(draft, key, amount, scale)
+
+
+def _check_scope(draft: Draft[MetricRuleKeys]) -> None:
+    keys = draft.keys
+    for key in ("max_gap", "reference", "min_rows", "min_share"):
+        if getattr(keys, key) is not None and not keys.per and draft.whole:
+            draft.fault(f"'{key}' needs 'per', the column that makes the slices.", key)
+    if keys.reference and keys.per and draft.whole:
+        if keys.max_gap is None:
+            draft.fault("'reference' needs 'max_gap'.", "reference")
+        if len(keys.reference) != len(keys.per):
+            draft.fault("'reference' needs one value for each column of 'per'.", "reference")
+    if keys.max_gap and keys.min_share is not None and keys.reference is None and draft.whole:
+        draft.fault("'min_share' with 'max_gap' needs a 'reference' slice.", "min_share")
+    if keys.split and keys.average_over:
+        draft.fault("give 'split' or 'average_over', not both.", "average_over")
+    for key in ("per", "split", "average_over"):
+        names = getattr(keys, key) or ()
+        if len(set(names)) < len(names):
+            draft.fault(f"'{key}' has a name twice.", key)
+
+
+def _check_amount(draft: Draft[MetricRuleKeys], key: str, amount: Quantity, scale: Scale) -> None:
+    metric, (low, high) = draft.keys.metric, scale.bounds
+    is_limit, is_margin = key in ("min", "max"), key in ("min_improvement", "max_regression")
+    said = f"'{key}: {amount.text}'"
+    if amount.unit in ("seconds", "bytes") and scale.unit not in (amount.unit, "any"):
+        draft.fault(f"{said} is in {amount.unit}, but {metric} is not.", key)
+    elif amount.value < 0 and not is_limit:
+        draft.fault(f"{said} must not be negative. The metric's direction is applied for you.", key)
+    elif amount.unit == "percent" and is_margin:
+        if key == "max_regression" and amount.value > 1 and scale.better == "higher" and low >= 0:
+            draft.fault(f"{said} is more than all of {metric}, so it could never fail.", key)
+    elif amount.unit == "percent" and not _takes_percent(scale):
+        draft.fault(f"{said}: {metric} is not a share, so a percentage has no meaning.", key)
+    elif not (low <= amount.value <= high if is_limit else amount.value <= high - low):
+        lenient = (amount.value > high) == (key == "max") if is_limit else key != "min_improvement"
+        as_percent = amount.unit is None and high == 1 and 1 < amount.value <= 100
+        draft.fault(
+            f"{said} is outside the range of {metric}, {figure(low)} to {figure(high)}, so the "
+            f"rule could never {'fail' if lenient else 'pass'}."
+            + (f" Did you mean {amount.text}%?" if as_percent else ""),
+            key,
+        )
+
+
+def _takes_percent(scale: Scale) -> bool:
+    if scale.unit is not None:
+        return scale.unit in ("ratio", "any")
+    return scale.bounds[1] <= 1 or scale.bounds == (-math.inf, math.inf)

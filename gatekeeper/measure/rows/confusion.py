@@ -1,0 +1,103 @@
+"""Estimates for metrics that are functions of the confusion table."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gatekeeper.api import Confusion, Floats, Share
+from gatekeeper.measure.rows.cells import Cells
+from gatekeeper.stats.estimate import Estimate
+
+Function = Callable[[Confusion], object]
+_BLOCK = 2**20
+_TP, _FP, _FN = range(3)
+
+
+def value_of_confusion(function: Function, totals: Floats, binary: bool) -> Floats:
+    result = _evaluated(function, totals, binary)
+    value: Floats = result[0] / result[1] if len(result) == 2 else result[0]
+    return value
+
+
+def estimate_confusion(function: Function, cells: Cells, model: int) -> Estimate:
+    layout, totals = cells.layout, cells.totals(model)
+    y_true, y_pred = cells.y_true, cells.y_preds[model]
+    owner = layout.rows.each(np.arange(len(layout.rows)))
+    wrong = y_true != y_pred
+    weight = 1.0 if layout.weight is None else layout.weight
+
+    def by_row(slopes: Floats) -> Floats:
+        miss = slopes[_FN, owner, y_true] + slopes[_FP, owner, y_pred]
+        slope: Floats = np.where(wrong, miss, slopes[_TP, owner, y_true])
+        return slope
+
+    result = _evaluated(function, totals, cells.binary)
+    one_row = np.broadcast_to(layout.typical_weight[None, :, None], totals.shape)
+    stepped = _nudged(function, totals, one_row, cells.binary)
+    values = None
+    if len(result) == 2:
+        part, whole = result
+        value = part / whole
+        # A share's part and whole are linear, so one step gives each row's exact place in them.
+        slopes = (stepped - result[:, None, :, None]) / one_row
+        values, counted = (by_row(slope).round(6) for slope in slopes)
+        mass = counted * weight
+        influence = (values * weight - layout.rows.each(value) * mass) / layout.rows.each(whole)
+        one = layout.typical_weight / (whole + layout.typical_weight)
+        reach = (-value * one, (1 - value) * one)
+    else:
+        value = result[0]
+        small = 1e-7 * (totals.sum(axis=0) + one_row)
+        slopes = (_nudged(function, totals, small, cells.binary)[0] - value[:, None]) / small
+        influence = by_row(slopes) * weight
+        mass = np.abs(influence)
+        reach = _reach(stepped[0] - value[:, None], totals, cells.binary)
+    return Estimate(
+        "confusion",
+        layout,
+        value,
+        influence=influence,
+        mass=mass,
+        mass_is_exact=values is not None,
+        reach=reach,
+        outcomes=(y_pred,),
+        mistakes=wrong & (mass > 0),
+        values=values,
+    )
+
+
+def _evaluated(function: Function, totals: Floats, binary: bool) -> Floats:
+    """A value for each table; for a share, its part and its whole. The first axis tells which."""
+    result = function(Confusion(totals[_TP], totals[_FP], totals[_FN], binary))
+    parts = [result.part, result.whole] if isinstance(result, Share) else [result]
+    array = np.asarray(parts, dtype=float)
+    if array.shape[1:] != totals.shape[1:-1]:
+        raise ValueError("a confusion metric must reduce only the last axis, the classes")
+    return array
+
+
+def _nudged(function: Function, totals: Floats, steps: Floats, binary: bool) -> Floats:
+    """The result after adding its step to each total in turn, shaped (-1, *totals.shape)."""
+    _, slices, classes = totals.shape
+    blocks, per_block = [], max(1, _BLOCK // (3 * slices * classes))
+    for start in range(0, 3 * classes, per_block):
+        kind, which = np.divmod(np.arange(start, min(start + per_block, 3 * classes)), classes)
+        tables = np.repeat(totals[:, None], len(kind), axis=1)
+        tables[kind, np.arange(len(kind)), :, which] += steps[kind, :, which]
+        blocks.append(_evaluated(function, tables, binary))
+    return np.concatenate(blocks, axis=1).reshape(-1, 3, classes, slices).swapaxes(2, 3)
+
+
+def _reach(change: Floats, totals: Floats, binary: bool) -> tuple[Floats, Floats]:
+    """The least and most that one more row could change the value, in any cell of the table."""
+    if binary:
+        misses = change[_FN] + change[_FP][:, ::-1]
+        cells = np.concatenate([change[_TP], misses], axis=1)
+    else:
+        change = np.where(totals.sum(axis=0) > 0, change, np.nan)
+        extremes = [
+            np.stack([pick(change[_TP], axis=1), pick(change[_FN], 1) + pick(change[_FP], 1)], 1)
+            for pick in (np.fmin.reduce, np.fmax.reduce)
+        ]
+        cells = np.concatenate(extremes, axis=1)
+    return np.fmin(np.fmin.reduce(cells, axis=1), 0), np.fmax(np.fmax.reduce(cells, axis=1), 0)

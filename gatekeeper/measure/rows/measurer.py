@@ -1,0 +1,240 @@
+"""A metric rule and a split to a `Measured`. Work that rules share is done once."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gatekeeper.api import Floats, Inference, Sample
+from gatekeeper.common import progress
+from gatekeeper.common.errors import GatekeeperError, listing
+from gatekeeper.common.formatting import counted
+from gatekeeper.inputs.sanity import find_mistakes
+from gatekeeper.inputs.sources import Sources
+from gatekeeper.inputs.split import Split
+from gatekeeper.inputs.training import training
+from gatekeeper.inputs.view import View, view_of
+from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
+from gatekeeper.measure.infer import FEWEST_GROUPS, Evidence, Offers, inference_by
+from gatekeeper.measure.measured import Infer, Measured
+from gatekeeper.measure.rows.cautions import cautions_about
+from gatekeeper.measure.rows.cells import Cells, EachClass, cells_of
+from gatekeeper.measure.rows.evaluate import Evaluator
+from gatekeeper.measure.rows.samples import Comparison, joined
+from gatekeeper.measure.rows.slices import Slices, slices_of
+from gatekeeper.measure.rows.summary import Summary, summary_of
+from gatekeeper.measure.rows.support import count_support
+from gatekeeper.measure.rows.trivial import best_constant
+from gatekeeper.stats.layout import Layout
+
+T = TypeVar("T")
+
+
+class RowMeasurer:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._seed = sources.settings.seed
+        self._shared: dict[Any, Any] = {}
+
+    def measure(
+        self, rule: MetricRule, source: Computed, split: Split, *, trivial: bool
+    ) -> Measured:
+        """With `trivial`, the baseline is the best constant, and `split` holds the candidate's."""
+        progress.step(f"Checking {rule.id}")
+        self._expect_sane(source, split)
+        per_class = split.task in CLASSIFICATION and "class" in rule.keys.per
+        columns = tuple(name for name in rule.keys.per if not (per_class and name == "class"))
+        slices = self._once((split, columns), lambda: slices_of(split.truth, columns))
+        if split.task == "ranking" and slices.share_groups:
+            split.truth.table.refuse(
+                f"'per' on {listing(columns)} would cut queries apart, and a part of a query has "
+                "no ranking. Use a column that has one value for each query."
+            )
+        summarise = partial(self._summarise, rule, source, split, slices, per_class, trivial)
+        if "sample" in source.test.item.inputs:  # other tests keep arrays as long as the data
+            whole, cautions = self._once((id(slices), trivial, _work_of(rule, source)), summarise)
+        else:
+            whole, cautions = summarise()
+        measured = self._measured(rule, source, whole, split)
+        measured = replace(
+            measured, cautions=cautions, independent=not (per_class or slices.share_groups)
+        )
+        if not trivial or measured.baseline is not None:
+            return measured
+        chance = source.metric.item.chance
+        return replace(measured, no_constant=True) if chance is None else _against(measured, chance)
+
+    def _expect_sane(self, source: Computed, split: Split) -> None:
+        labelled = bool({"y_true", "confusion"} & source.metric.item.inputs.keys())
+        find = partial(find_mistakes, split, self._sources.registry, labelled=labelled)
+        if faults := self._once((split, "sanity", labelled), find):
+            raise GatekeeperError(*faults)
+
+    def _summarise(
+        self,
+        rule: MetricRule,
+        source: Computed,
+        split: Split,
+        slices: Slices,
+        per_class: bool,
+        trivial: bool,
+    ) -> tuple[Summary, dict[str, str]]:
+        """All slices in summary, and the cautions."""
+        evaluator, layout = Evaluator(source.metric, source.options), slices.layout
+        resamples = rule.keys.resamples or _resamples(rule, layout)
+        parts, cautions = [], {}
+        with np.errstate(all="ignore"):
+            for name, views, cells, needed in self._views(source, split, slices, per_class):
+                if trivial and evaluator.metric.chance is None:
+                    better = rule.scale.better or "higher"
+                    if constant := best_constant(evaluator, views[0], split.task, better):
+                        views = [*views, constant]
+                        cells = partial(cells_of, views, layout)
+                estimates = evaluator.estimates(views, layout, cells)
+                if not needed and np.isnan(estimates[0].value).all():
+                    continue  # such as the recall of a class that no row has
+                if not needed and rule.keys.min_share:
+                    continue  # or predicting new classes would add slices that hold
+                keys = slices.keys
+                if name is not None:
+                    at = rule.keys.per.index("class")
+                    keys = [(*key[:at], name, *key[at:]) for key in keys]
+                else:
+                    predicts = split.task != "per_example"
+                    cautions = cautions_about(evaluator, views[0], estimates, predicts=predicts)
+                comparison = Comparison(evaluator, views, layout, estimates, self._seed, resamples)
+                support = layout.height
+                if rule.keys.min_rows:
+                    support = count_support(evaluator, views[0], layout, cells, per_class=per_class)
+                parts.append(summary_of(rule, source, comparison, keys, support))
+        if trivial and any(part.baseline is not None for part in parts):
+            parts = [part.without_constant() if part.baseline is None else part for part in parts]
+        return joined(parts), cautions
+
+    def _once(self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._shared:
+            self._shared[key] = make()
+        made: T = self._shared[key]
+        return made
+
+    def _views(
+        self, source: Computed, split: Split, slices: Slices, per_class: bool
+    ) -> Iterator[tuple[str | None, list[View], Callable[[], Cells], bool]]:
+        """Each model's rows, sorted by slice: once, or once for each class with its name.
+
+        With them comes a way to make their cells.
+        The flag is False for a class that is only predicted, and so may have no value.
+        """
+
+        def train() -> Any:
+            candidate = split.truth.models[0].model
+            return self._once(
+                (split, "train"),
+                lambda: training(self._sources.truth("train", candidate), split.truth),
+            )
+
+        views = self._once(
+            (id(slices), source.score_column),
+            lambda: [slices.sorted(view_of(o, train, source.score_column)) for o in split.outputs],
+        )
+        layout = slices.layout
+
+        def cells() -> Cells:
+            return self._once((id(views), "cells"), lambda: cells_of(views, layout))
+
+        def against_rest(index: int) -> tuple[list[View], Callable[[], Cells]]:
+            own = [view.against_rest(index) for view in views]
+            if not layout.plain:
+                return own, partial(cells_of, own, layout)
+            return own, lambda: self._once((id(views), "each"), lambda: EachClass(cells()))[index]
+
+        if per_class:
+            classes = split.classes
+            labelled = np.bincount(split.y_true, minlength=len(classes.names)) > 0
+            predicts = bool({"y_pred", "confusion"} & source.metric.item.inputs.keys())
+            expected = classes.binary or split.truth.settings.classes is not None
+            for index, name in enumerate(classes.names):
+                needed = bool(labelled[index] or expected)
+                if needed or (predicts and (split.outputs[0].y_pred == index).any()):
+                    yield name, *against_rest(index), needed
+        elif source.only_class is not None:
+            yield None, *against_rest(split.classes.require(source.only_class)), True
+        else:
+            yield None, views, cells, True
+
+    def _measured(
+        self, rule: MetricRule, source: Computed, whole: Summary, split: Split
+    ) -> Measured:
+        low, high = rule.scale.bounds
+        keys = rule.keys
+
+        def infer(sample: Sample, offers: list[Offers], *, named: bool) -> Infer:
+            test, options = (source.test, source.test_options) if named else (source.auto, {})
+            bounds = (low - high, high - low) if sample.paired else (low, high)
+            obstacles = {} if split.truth.group is None else _too_few_groups(sample)
+            evidence = Evidence(sample.estimate, sample, offers, bounds, obstacles)
+            return inference_by(test, options, evidence, self._seed)
+
+        own = change = None
+        if whole.alone is not None:
+            limited = source.test.item.limits and bool(keys.min or keys.max or keys.max_gap)
+            own = infer(whole.alone, whole.offers_alone, named=limited)
+        if whole.paired is not None:
+            change = infer(whole.paired, whole.offers_paired, named=rule.margin is not None)
+        return Measured(
+            whole.value,
+            split.name,
+            whole.keys,
+            whole.rows,
+            whole.denominator,
+            {s: why for s, why in enumerate(whole.reasons) if why},
+            own,
+            whole.baseline,
+            change,
+            whole.identical,
+            height=split.height,
+        )
+
+
+def _resamples(rule: MetricRule, layout: Layout) -> int:
+    """`auto` needs only a variance from the resamples; a named test needs their tails."""
+    if rule.keys.test != "auto":
+        return 1999
+    cost = layout.rows.sizes.sum() + 2000 * len(layout.rows)
+    return int(np.clip(10_000_000 // cost, 200, 1000))
+
+
+def _work_of(rule: MetricRule, source: Computed) -> str:
+    """Rules with the same of these differ only in how the same figures are judged."""
+    keys, margin = rule.keys, rule.margin
+    asked = source.options, source.only_class, source.score_column, keys.per, rule.scale.better
+    relative = margin.gain if margin and margin.relative else None
+    exempting = bool(keys.min_rows), bool(keys.min_share)
+    return repr((source.metric.item.name, *asked, *exempting, relative, keys.test, keys.resamples))
+
+
+def _too_few_groups(sample: Sample) -> dict[int, str]:
+    groups, needs = sample.spread.units, f"and an interval needs at least {FEWEST_GROUPS}"
+    return {
+        s: f"it rests on {counted(int(groups[s]), 'group')}, {needs}"
+        for s in np.flatnonzero(groups < FEWEST_GROUPS).tolist()
+    }
+
+
+def _against(measured: Measured, level: float) -> Measured:
+    """A comparison with a known level is a test of the candidate's own value."""
+
+    def shifted(own: Infer) -> Infer:
+        def change(null: Floats, confidence: float) -> Inference:
+            result = own(null + level, confidence)
+            return replace(result, low=result.low - level, high=result.high - level)
+
+        return change
+
+    size = len(measured.value)
+    change = measured.own and shifted(measured.own)
+    return replace(
+        measured, baseline=np.full(size, level), change=change, identical=np.zeros(size, bool)
+    )

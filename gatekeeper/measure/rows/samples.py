@@ -1,0 +1,262 @@
+"""The evidence that tests are given: a `Sample` of all slices, and offers for each one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gatekeeper.api import Counts, Floats, Sample, Spread
+from gatekeeper.inputs.view import View
+from gatekeeper.measure.infer import Offers
+from gatekeeper.measure.rows.evaluate import Evaluator, slice_view
+from gatekeeper.measure.rows.resample import Resampler
+from gatekeeper.stats.estimate import Estimate
+from gatekeeper.stats.layout import Layout
+from gatekeeper.stats.spread import (
+    Units,
+    disagreements,
+    scarcity_of,
+    spread_alone,
+    spread_paired,
+    units_of,
+)
+
+T = TypeVar("T")
+_STRAIGHT_UNITS = 20_000
+"""With this many, an interval is too short for a curve in the metric to show."""
+
+
+class Comparison:
+    """One metric on one set of slices: the candidate's estimate, and perhaps the baseline's."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        views: Sequence[View],
+        layout: Layout,
+        estimates: Sequence[Estimate],
+        seed: int,
+        resamples: int,
+    ) -> None:
+        self.evaluator = evaluator
+        self.views = views
+        self.layout = layout
+        self.estimates = estimates
+        self._seed = seed
+        self._resamples = resamples
+        self._resamplers: dict[int, Resampler] = {}
+
+    def alone(self) -> Sample:
+        ours = self.estimates[0]
+        if ours.influence is None:
+            spread = self._resampled(None, None)
+        else:
+            spread = spread_alone(self._units[0], self._scarcity)
+        quantiles = ours.quantiles if self.layout.plain else None
+        return self._sample(ours.value, spread, self.estimates[:1], quantiles=quantiles)
+
+    def paired(self, baseline_factor: Floats | None) -> Sample:
+        ours, theirs = self.estimates
+        if ours.influence is None or theirs.influence is None:
+            differing = self.layout.over_units(self.layout.any_by_unit(disagreements(ours, theirs)))
+            spread = self._resampled(differing, baseline_factor)
+        else:
+            spread = spread_paired(self._units[0], self._units[1], self._scarcity, baseline_factor)
+        return self._sample(ours.value - theirs.value, spread, self.estimates)
+
+    def offers(self, index: int, *, paired: bool) -> Offers:
+        """What a test that works one slice at a time can ask for."""
+
+        def bootstrapped() -> Floats:
+            draws = self._resampler(index).bootstrapped
+            series: Floats = draws[0] - draws[1] if paired else draws[0]
+            return series
+
+        offers: dict[str, Callable[[], Any]] = {"bootstrapped": bootstrapped}
+        if paired:
+            offers["swapped"] = lambda: self._resampler(index).swapped
+        estimates = self.estimates[: 1 + paired]
+        if self._are_means(estimates):
+            for position, name in enumerate(
+                ["weight", "candidate", "baseline"][: len(estimates) + 1]
+            ):
+                offers[name] = partial(self._unit_values, index, position, len(estimates))
+        return offers
+
+    def _sample(
+        self, estimate: Floats, spread: Spread, of: Sequence[Estimate], **more: Any
+    ) -> Sample:
+        layout = self.layout
+        if (
+            all(each.form == "means" for each in of)
+            and spread.effective_units.min() < _STRAIGHT_UNITS
+        ):
+            spread = self._curved(spread, of)
+        return Sample(
+            estimate,
+            spread,
+            paired=len(of) == 2,
+            metric=self.evaluator.metric.name,
+            form=of[0].form,
+            binary=self.views[0].binary,
+            weighted=layout.weight is not None,
+            grouped=layout.group is not None and not self._averages_groups(of[0]),
+            counts=self._counts(of),
+            **more,
+        )
+
+    def _averages_groups(self, estimate: Estimate) -> bool:
+        """Whether each group has one value and counts once, as a query does: as good as a row."""
+        if estimate.form != "mean" or estimate.mass is None:
+            return False
+        return bool(np.allclose(self.layout.by_unit(estimate.mass), 1))
+
+    def _curved(self, spread: Spread, of: Sequence[Estimate]) -> Spread:
+        """A ratio's variance changes with its value even where its rows show no skew.
+
+        Lean the weights a little towards the units that raise the estimate, and see how much.
+        """
+        layout, signs = self.layout, (1, -1)
+
+        def combined(estimates: Sequence[Estimate]) -> tuple[Floats, Floats]:
+            pairs = list(zip(signs, estimates, strict=False))
+            influence = np.sum([sign * np.asarray(e.influence) for sign, e in pairs], axis=0)
+            return np.sum([sign * e.value for sign, e in pairs], axis=0), layout.by_unit(influence)
+
+        value, influence = combined(of)
+        lean = 1 + 1e-3 * np.nan_to_num(
+            influence / layout.units.each(layout.units.max(np.abs(influence)))
+        )
+        weight = (lean if layout.group is None else lean[layout.group]) * (
+            1 if layout.weight is None else layout.weight
+        )
+        leant = [
+            self.evaluator.on_rows(view.with_inputs(weight=weight), replace(layout, weight=weight))
+            for view in self.views[: len(of)]
+        ]
+        moved, after = combined(leant)
+        growth = layout.over_units(after**2 / lean - influence**2) / (moved - value)
+        third = np.nan_to_num(growth, posinf=0, neginf=0) * spread.variance
+        return replace(
+            spread,
+            third_moment=np.where(
+                np.abs(third) > np.abs(spread.third_moment), third, spread.third_moment
+            ),
+        )
+
+    @staticmethod
+    def _are_means(estimates: Sequence[Estimate]) -> bool:
+        """Whether all are means over the same rows. Two precisions, for one, are not."""
+        masses = [each.mass for each in estimates]
+        same = masses[0] is masses[-1] or np.array_equal(masses[0], masses[-1])  # type: ignore[arg-type]
+        return same and all(each.values is not None for each in estimates)
+
+    def _counts(self, estimates: Sequence[Estimate]) -> Counts | None:
+        if not self.layout.plain or not self._are_means(estimates):
+            return None
+        layout, mass = estimates[0].layout, estimates[0].mass
+        values = [each.values for each in estimates if each.values is not None]
+        if not all(_is_binary(each) for each in (*values, *([] if mass is None else [mass]))):
+            return None
+        gain = (values[0] - (values[1] if len(values) > 1 else 0)) * (1 if mass is None else mass)
+        return Counts(
+            estimates[0].denominator, layout.over_rows(gain > 0), layout.over_rows(gain < 0)
+        )
+
+    def _unit_values(self, index: int, position: int, models: int) -> Floats:
+        """Column `position` of: each unit's weight, then its mean under each model."""
+        layout, mass = self.estimates[0].layout, self.estimates[0].mass
+        at = layout.rows[index]
+        mass = np.ones(at.stop - at.start) if mass is None else mass[at]
+        values = [each.values[at] for each in self.estimates[:models] if each.values is not None]
+        table = np.array([mass, *(mass * each for each in values)])
+        if layout.count is not None:
+            table = np.repeat(table, layout.count[at].astype(np.intp), axis=1)
+        if layout.group is not None:
+            group = layout.group[at] - layout.units.starts[index]
+            table = np.array([np.bincount(group, row) for row in table])
+        table = table[:, table[0] > 0]
+        table[1:] /= table[0]
+        column: Floats = table[position, np.lexsort(table)]
+        return column
+
+    @cached_property
+    def _positives(self) -> Floats:
+        return self.layout.over_rows(self.views[0]["y_true"] == 1)
+
+    @cached_property
+    def _scarcity(self) -> Floats | None:
+        """For a mean over a binary task's rows, how short it is of the rarer class."""
+        usable = self.views[0].binary and "y_true" in self.evaluator.inputs
+        if not usable or self.estimates[0].form != "mean":
+            return None
+        layout = self.layout
+        rarer = np.minimum(self._positives, layout.height - self._positives)
+        if layout.weight is not None:
+            rarer = rarer * layout.over_rows(layout.weight) / layout.height / layout.typical_weight
+        scarcity = scarcity_of(rarer)
+        return scarcity if scarcity.any() else None
+
+    @cached_property
+    def _units(self) -> list[Units]:
+        return [
+            units_of(estimate, self._relabelled(view, estimate))
+            for view, estimate in zip(self.views, self.estimates, strict=True)
+            if estimate.influence is not None
+        ]
+
+    def _relabelled(self, view: View, estimate: Estimate) -> Floats | None:
+        if self._scarcity is None or estimate.values is None:
+            return None
+        layout, labels = self.layout, view["y_true"]
+        flipped = self.evaluator.on_rows(view.with_inputs(y_true=1 - labels), layout).values
+        if flipped is None:
+            return None
+        commoner = labels == layout.rows.each(self._positives * 2 > layout.height)
+        total = layout.height if layout.weight is None else layout.over_rows(layout.weight)
+        one = layout.rows.each(layout.typical_weight / total)
+        return np.where(commoner, (flipped - layout.rows.each(estimate.value)) * one, 0.0)
+
+    def _resampler(self, index: int) -> Resampler:
+        if index not in self._resamplers:
+            views = [slice_view(view, self.layout, index) for view in self.views]
+            height = int(self.layout.rows.sizes[index])
+            made = Resampler(self.evaluator, views, height, self._seed, self._resamples)
+            self._resamplers[index] = made
+        return self._resamplers[index]
+
+    def _resampled(self, differing: Floats | None, factor: Floats | None) -> Spread:
+        values = np.array([estimate.value for estimate in self.estimates])
+        spreads = []
+        for s in range(values.shape[1]):
+            if np.isfinite(values[: 1 if differing is None else 2, s]).all():
+                count = None if differing is None else float(differing[s])
+                scale = 1.0 if factor is None else float(factor[s])
+                spreads.append(self._resampler(s).spread(values[:, s], count, scale))
+            else:
+                spreads.append(Spread(*np.full((len(fields(Spread)), 1), np.nan)))
+        return joined(spreads)
+
+
+def joined(parts: Sequence[T]) -> T:
+    """Records whose arrays have an entry per slice, end to end. None in any part gives None."""
+    first: Any = parts[0]
+    if len(parts) == 1:
+        return parts[0]
+    if any(part is None for part in parts):
+        first = None
+    elif is_dataclass(first) and not isinstance(first, type):
+        merged = {f.name: joined([getattr(p, f.name) for p in parts]) for f in fields(first)}
+        first = replace(first, **merged)
+    elif isinstance(first, np.ndarray):
+        first = np.concatenate(parts)  # type: ignore[arg-type]
+    elif isinstance(first, list):
+        first = [item for part in parts for item in part]  # type: ignore[attr-defined]
+    whole: T = first
+    return whole
+
+
+def _is_binary(values: Floats) -> bool:
+    return all(((part == 0) | (part == 1)).all() for part in (values[:64], values))

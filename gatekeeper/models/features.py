@@ -1,0 +1,175 @@
+"""The columns that a model is handed, each in the type that it expects, and never the label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import BatchForm, FeatureType
+from gatekeeper.common.errors import GatekeeperError, listing, nearest, quoted
+from gatekeeper.common.formatting import counted
+from gatekeeper.inputs.truth import Truth
+from gatekeeper.models.artifact import Artifact, refuse
+from gatekeeper.policy.schema import Settings
+from gatekeeper.tables.numbers import MISSING, number_lists, numbers
+from gatekeeper.tables.table import Table
+
+UNNAMED = "features_needed"
+_NAME_THEM = "Name its inputs, in order, under 'features' in the manifest's 'model'."
+_GLIMPSE = 200
+
+
+@dataclass(frozen=True)
+class Signature:
+    """What a loaded model says that it takes."""
+
+    form: BatchForm
+    features: list[str] | None
+    width: int | None
+    types: Mapping[str, FeatureType] | FeatureType
+
+
+def features_of(
+    table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool = False
+) -> pl.DataFrame:
+    """Return the model's inputs. With `guess`, unnamed ones are taken in the table's order."""
+    names, model = _names(table, artifact, signature, settings, guess), artifact.model
+    for name in artifact.keys.types.keys() - set(names):
+        cause = f"'types' names {quoted(name)}, which is not a feature. {nearest(name, names)}"
+        refuse(model, cause, "types")
+    told = signature.types
+    types = {
+        **(dict.fromkeys(names, told) if isinstance(told, str) else told),
+        **artifact.keys.types,
+    }
+    frame = pl.DataFrame([_typed(table, s, types.get(s.name)) for s in table.columns(names)])
+    width = sum(_width(dtype) for dtype in frame.dtypes)
+    if signature.width is not None and width != signature.width:
+        takes = counted(signature.width, "value")
+        cause = f"the model takes {takes} for each row, but would get {width}"
+        cause = f"{cause} from {table.name}: {listing(names)}. {_NAME_THEM}"
+        # Otherwise the table may hold raw columns, from which the model's inputs are derived.
+        if artifact.keys.features or (width > signature.width and not settings.columns.features):
+            raise GatekeeperError(model.document.fault(("model", "features"), cause, UNNAMED))
+        refuse(model, cause, "features")
+    return frame
+
+
+def portable(rows: pl.DataFrame, form: BatchForm) -> Any:
+    """Rows as the worker takes them, so that it needs polars only if the model does."""
+    if form == "polars":
+        return rows
+    if form != "numpy":
+        return {series.name: _column(series) for series in rows}
+    if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in rows.dtypes):
+        return rows.to_numpy(order="c")
+    blocks = [series.to_numpy() for series in rows]
+    if len(blocks) == 1 and blocks[0].ndim > 1:
+        return blocks[0]
+    mixed = any(block.dtype.kind not in "biuf" for block in blocks)
+    flat = [block.reshape(len(block), -1) for block in blocks]
+    return np.hstack([block.astype(object) for block in flat] if mixed else flat)
+
+
+def _names(
+    table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool
+) -> Sequence[str]:
+    model, own = artifact.model, signature.features
+    names: Sequence[str] | None = artifact.keys.features
+    if own and (names is None or set(names) == set(own)):
+        names = own
+    names = names or settings.columns.features
+    if not names:
+        unassigned = Truth(table, settings, True, ()).unassigned_columns(model.manifest.columns)
+        names = [name for name in unassigned if not _holds_label(table, name, settings)]
+        by_position = signature.form == "numpy" or signature.width is not None
+        if len(names) > 1 and by_position and not guess:
+            # In another order than it was trained on, a model predicts wrongly and raises nothing.
+            cause = (
+                f"the model does not name its inputs, so it is not known which of {listing(names)} "
+                f"in {table.name} it takes, or in what order. {_NAME_THEM}"
+            )
+            raise GatekeeperError(model.document.fault(("model",), cause, UNNAMED))
+    if not names:
+        table.refuse(f"it has no feature columns to run the {model.role}'s model on. {_NAME_THEM}")
+    for name in names:
+        table.require(name, f"an input of the {model.role}'s model")
+        if _holds_label(table, name, settings):
+            cause = (
+                f"the model would be handed the label, in {quoted(name)}. It cannot be an input."
+            )
+            refuse(model, cause, "features")
+    if len(set(names)) < len(names):
+        refuse(model, f"the features have a name twice: {listing(names)}.", "features")
+    return names
+
+
+def _holds_label(table: Table, name: str, settings: Settings) -> bool:
+    """Whether the column is the label, or the record around it, or a part of it."""
+
+    def path(name: str) -> list[str]:
+        parts = name.split(".")
+        for cut in range(len(parts), 0, -1):
+            if header := table.header_of(".".join(parts[:cut])):
+                return [header, *parts[cut:]]
+        return [name]
+
+    return all(map(str.__eq__, path(name), path(settings.columns.label_name)))
+
+
+def _typed(table: Table, series: pl.Series, wanted: FeatureType | None) -> pl.Series:
+    dtype = series.dtype
+    if isinstance(dtype, pl.List) and dtype.inner.is_numeric():
+        lengths = series.list.len()
+        if not series.has_nulls() and lengths.n_unique() == 1:
+            return series.list.to_array(lengths[0])
+    if dtype.is_nested():
+        return series
+    if wanted == "text" or (wanted is None and isinstance(dtype, pl.Categorical | pl.Enum)):
+        return series.cast(pl.String)
+    if dtype.is_decimal() or dtype == pl.Null or (dtype == pl.Boolean and series.has_nulls()):
+        return series.cast(pl.Float64)
+    if dtype == pl.String and (wanted or table.separator):
+        return _parsed(table, series, must=wanted == "number")
+    return series
+
+
+def _parsed(table: Table, text: pl.Series, *, must: bool) -> pl.Series:
+    """A CSV column as whole numbers, truth values or numbers if all of it is; or else as text."""
+    glimpse = text.drop_nulls().head(_GLIMPSE).str.strip_chars().str.to_lowercase()
+    if len(glimpse) and glimpse.str.contains(r"^\[[-+\d\s.,e]+\]$").all():
+        return pl.Series(text.name, number_lists(table, text))
+    known = glimpse.filter(~glimpse.is_in(MISSING))
+    truths = len(known) > 0 and known.is_in(["true", "false"]).all()
+    if not must and not truths and not known.str.contains(r"\d|inf").all():
+        return text
+    try:
+        values = pl.Series(text.name, numbers(table, text))
+    except GatekeeperError:
+        if must:
+            raise
+        return text
+    if truths and values.is_in([0.0, 1.0]).all():
+        return values.cast(pl.Boolean)
+    if not known.str.contains(r"^[-+]?\d+$").all():
+        return values
+    # 007 and 02134 are names. A model that takes them as numbers says so, or its manifest does.
+    if not must and text.str.contains(r"^\s*0\d+\s*$").any():
+        return text
+    whole = text.str.strip_chars().cast(pl.Int64, strict=False)
+    return values if whole.has_nulls() else whole
+
+
+def _column(series: pl.Series) -> Any:
+    if series.dtype != pl.String:
+        return series.to_numpy()
+    # Each distinct text crosses once, which spares making a Python string for every row.
+    texts = series.drop_nulls().unique()
+    codes = series.cast(pl.Enum(texts)).to_physical().cast(pl.Int32).fill_null(-1)
+    return texts.to_list(), codes.to_numpy()
+
+
+def _width(dtype: Any) -> int:
+    return dtype.size * _width(dtype.inner) if isinstance(dtype, pl.Array) else 1

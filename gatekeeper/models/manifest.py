@@ -1,0 +1,271 @@
+"""A candidate or a baseline: who it is, and where its outputs are."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
+
+from gatekeeper.api import FeatureType, Store
+from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.common.files import holds_json_rows
+from gatekeeper.common.paths import expect_ordinary
+from gatekeeper.documents.fields import (
+    File,
+    Files,
+    Name,
+    Names,
+    Number,
+    Section,
+    TableSource,
+    is_frame,
+    quantity,
+)
+from gatekeeper.documents.parse import Document, Key
+from gatekeeper.documents.validate import no_value, open_document, raise_faults, validate
+from gatekeeper.models.stores import Origin, store_for
+from gatekeeper.policy.schema import Count, OutputColumns
+from gatekeeper.registry import Provided, Registry
+from gatekeeper.results.verdict import Identity
+
+MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def _by_split(raw: object) -> object:
+    return raw if isinstance(raw, Mapping) else {"test": raw}
+
+
+Predictions = Annotated[
+    dict[Name, TableSource], BeforeValidator(_by_split, json_schema_input_type=str | dict[str, str])
+]
+
+
+class Log(Section):
+    """A table of scores, and its own name for each column that the gate looks for."""
+
+    path: TableSource
+    columns: dict[Name, Name] = Field(default_factory=dict)
+
+
+def _log(raw: object) -> object:
+    return raw if isinstance(raw, Mapping) else {"path": raw}
+
+
+LogSource = Annotated[Log, BeforeValidator(_log, json_schema_input_type=str | Log)]
+
+
+class ModelKeys(Section):
+    """The model itself, for the gate to run."""
+
+    path: File | None = None
+    python: Name | None = None
+    runner: Name | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+    features: Names | None = None
+    types: dict[Name, FeatureType] = Field(default_factory=dict)
+    input: Literal["numpy", "pandas", "polars"] | None = None
+    files: Files | None = None
+    batch_size: Count | None = None
+    _script: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _has_one_source(self, info: ValidationInfo) -> Self:
+        if (self.path is None) == (self.python is None):
+            raise ValueError("needs either 'path' or 'python'.")
+        if self.python is not None:
+            source, _, function = self.python.rpartition(":")
+            if not source or not function.isidentifier():
+                raise ValueError(f"needs 'python' as FILE.py:FUNCTION, not {quoted(self.python)}.")
+            if source.endswith(".py"):
+                self._script = (info.context or {}).get("folder", Path()) / source
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        """None if `python` names a module and not a file."""
+        return self.path or self._script
+
+
+def _model(raw: object) -> object:
+    if not isinstance(raw, Mapping):
+        return {"python" if ".py:" in str(raw) else "path": raw}
+    return raw
+
+
+ModelSource = Annotated[ModelKeys, BeforeValidator(_model, json_schema_input_type=str | ModelKeys)]
+
+
+class Manifest(Section):
+    name: Name
+    version: Name | None = None
+    predictions: Predictions = Field(default_factory=dict)
+    columns: OutputColumns = Field(default_factory=OutputColumns)
+    threshold: Number | None = None
+    classes: Names | None = None
+    model: ModelSource | None = None
+    metrics: Any = None
+    params: dict[str, Any] = Field(default_factory=dict)
+    folds: LogSource | None = None
+    history: LogSource | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A manifest that has been read."""
+
+    role: str
+    """candidate or baseline."""
+    manifest: Manifest
+    document: Document
+    metrics: Document | None
+    """The file of reported numbers, if they are not in the manifest."""
+    origin: Origin | None = None
+    """The store that it was fetched from, if it was."""
+
+    def name_of(self, path: Path) -> str:
+        """What messages and the verdict call one of its files."""
+        return self.origin.name_of(path) if self.origin else str(path)
+
+    def part(self, noun: str) -> str:
+        """What messages call a data frame of this model's, which has no file name."""
+        name = self.manifest.name
+        return f"the {self.role}'s {noun}" if name == self.role else f"the {noun} of {quoted(name)}"
+
+    @property
+    def identity(self) -> Identity:
+        manifest = self.manifest
+        return Identity(
+            name=manifest.name, version=manifest.version, params=_plain(manifest.params)
+        )
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that the manifest names."""
+        manifest = self.manifest
+        logs = [log.path for log in (manifest.folds, manifest.history) if log]
+        own = [manifest.model.file, *(manifest.model.files or ())] if manifest.model else []
+        named = (*manifest.predictions.values(), *logs, *own)
+        return [each for each in named if isinstance(each, Path)]
+
+    def reported(self, name: str) -> float:
+        """A number that the model reports about itself. `name` may be a dotted path."""
+        document = self.metrics or self.document
+        at: Key = () if self.metrics else ("metrics",)
+        numbers = _flattened(self.metrics.content if self.metrics else self.manifest.metrics or {})
+        if name not in numbers:
+            hint = nearest(name, numbers, "It reports") if numbers else "Add it under 'metrics'."
+            cause = f"{quoted(self.manifest.name)} does not report {quoted(name)}. {hint}"
+            raise GatekeeperError(document.fault(at, cause))
+        key, raw = numbers[name]
+        try:
+            return quantity(raw).value
+        except ValueError as error:
+            cause = f"the reported {quoted(name)} {error}"
+            raise GatekeeperError(document.fault((*at, *key), cause)) from error
+
+
+def is_manifest(path: Path) -> bool:
+    """Return whether a path names a manifest. A `.json` file or folder may be a table instead."""
+    suffix = path.suffix.lower()
+    is_table = suffix == ".json" and (path.is_dir() or holds_json_rows(path))
+    return suffix in MANIFEST_SUFFIXES and not is_table
+
+
+def load_model(source: object, role: str, registry: Registry | None = None) -> Model:
+    """From a manifest's path or dict, a store's address, or a table, which is its `test` split."""
+    if store := store_for(source, registry):
+        return fetch_model(str(source), role, store)
+    if is_frame(source):
+        source = {"name": role, "predictions": source}
+    if isinstance(source, str | os.PathLike) and not is_manifest(Path(source)):
+        path = Path(source)
+        expect_ordinary(path)
+        if not path.exists():
+            raise GatekeeperError(f"{path}: there is no such file. Check the {role}'s path.")
+        name = Path(path.name.removesuffix(".gz")).stem or role
+        document = Document(str(path), {"name": name, "predictions": path}, Path(), {})
+    else:
+        document = open_document(source, role if isinstance(source, Mapping) else "manifest")
+    return _model_in(document, role)
+
+
+def fetch_model(uri: str, role: str, store: Provided[Store]) -> Model:
+    origin = Origin(uri, store)
+    return _model_in(Document(str(origin), origin.manifest, origin.folder, {}), role, origin)
+
+
+def _model_in(document: Document, role: str, origin: Origin | None = None) -> Model:
+    faults = list(document.repeats)
+    content = dict(document.content)
+    if origin:  # a store gives None for what its registry does not have
+        content = {key: value for key, value in content.items() if value is not None}
+    for section, keys in (("model", ModelKeys), ("columns", OutputColumns)):
+        if isinstance(given := content.get(section), Mapping):
+            empty = [key for key in keys.model_fields if given.get(key, "") is None]
+            faults += [no_value(document, (section, key)) for key in empty if not origin]
+            content[section] = {key: value for key, value in given.items() if key not in empty}
+    if isinstance(content.get("columns"), Mapping):
+        for role_name in content["columns"].keys() & {"label", "id", "weight", "group", "time"}:
+            cause = f"a manifest cannot name the {role_name} column. Set it in the policy."
+            faults.append(document.fault(("columns", role_name), cause))
+            content["columns"] = {k: v for k, v in content["columns"].items() if k != role_name}
+    manifest = validate(Manifest, content, document, (), faults)
+    if not isinstance(content.get("metrics"), Mapping | str | os.PathLike | None):
+        cause = "'metrics' must map names to numbers, or be the path of a JSON file that does."
+        faults.append(document.fault(("metrics",), cause))
+    raise_faults(faults)
+    assert manifest is not None
+    metrics = None
+    if isinstance(manifest.metrics, str | os.PathLike):
+        metrics = open_document(document.folder / manifest.metrics, "metrics file")
+        raise_faults(list(metrics.repeats))
+    model = Model(role, manifest, document, metrics, origin)
+    # Also those that no rule reads, since a pass is taken to speak for all that the manifest names.
+    raise_faults([_missing_file(model, path) for path in model.paths if _is_missing(path)])
+    return model
+
+
+def _is_missing(path: Path) -> bool:
+    """Other faults, such as a link that loops, are reported by whatever reads the file."""
+    try:
+        path.stat()
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def _missing_file(model: Model, path: Path) -> Fault:
+    cause = (
+        f"there is no such file, but the {model.role}'s manifest names it. A path is relative to "
+        "the file that holds it."
+    )
+    return Fault(cause, model.name_of(path), code="missing_file")
+
+
+def _flattened(numbers: Mapping[str, Any], at: Key = ()) -> dict[str, tuple[Key, object]]:
+    nested: dict[str, tuple[Key, object]] = {}
+    for name, value in numbers.items():
+        if isinstance(value, Mapping):
+            nested |= _flattened(value, (*at, name))
+    literal = {
+        ".".join(map(str, (*at, name))): ((*at, name), value)
+        for name, value in numbers.items()
+        if not isinstance(value, Mapping)
+    }
+    return nested | literal
+
+
+def _plain(value: Any) -> Any:
+    """A parameter's value as strict JSON can hold it."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(value)
+    return value if value is None or isinstance(value, int | str) else repr(value)

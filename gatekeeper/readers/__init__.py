@@ -1,0 +1,1 @@
+"""The built-in table formats, which register through the hook `gatekeeper_readers`."""

@@ -1,0 +1,77 @@
+"""Parquet, as a file or a folder of parts. A column is read only when it is asked for."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.common import memory
+from gatekeeper.common.threads import mapped
+from gatekeeper.tables.parts import Partition, join_parts, partition_of
+from gatekeeper.tables.table import Table, reading
+
+PARQUET = (".parquet", ".pq", ".parq")
+
+_SAMPLE_ROWS = 10_000
+_STREAMED_ROWS = 2_000_000
+_PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
+
+
+def read_parquet(path: Path, parts: list[Path] | None = None) -> Table:
+    name, scan = str(path), _scan([path]) if parts is None else _scan_folder(path, parts)
+
+    def fetch(indexes: Sequence[int]) -> list[pl.Series]:
+        distinct = list(dict.fromkeys(indexes))
+        with reading(name):
+            read = _collected(scan.select(pl.nth(distinct)), height, name) if distinct else []
+        by_index = dict(zip(distinct, read, strict=True))
+        return [by_index[index] for index in indexes]
+
+    height = scan.select(pl.len()).collect().item()
+    return Table(name, scan.collect_schema().names(), height, fetch)
+
+
+def _scan(files: list[Path]) -> pl.LazyFrame:
+    # polars would take `key=value` from any folder in the path, and let it replace a real column.
+    return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+
+
+def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
+    """A folder named `key=value` adds a column. A part may have the types of its own rows."""
+
+    def kind(part: Path) -> tuple[Partition, pl.Schema]:
+        schema = _scan([part]).collect_schema()
+        return partition_of(part, folder, schema.names()), schema
+
+    return join_parts([(keys, _scan(list(run))) for (keys, _), run in groupby(parts, kind)])
+
+
+def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:
+    """A long column of numbers goes straight into one array, which polars would hold twice over."""
+    kinds = scan.collect_schema()
+    size = 8.0 * len(kinds)
+    if height > _SAMPLE_ROWS * 10 and not all(kind.is_numeric() for kind in kinds.dtypes()):
+        size = 2 * size + scan.head(_SAMPLE_ROWS).collect().estimated_size() / _SAMPLE_ROWS
+    memory.require(size * height, f"reading its {height:,} rows", name)
+    if height < _STREAMED_ROWS or len(kinds) > 1 or kinds.dtypes()[0] not in _PLAIN:
+        return scan.collect().get_columns()
+    whole = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype)
+
+    def filled(start: int, stop: int) -> bool:
+        """False if a value is missing, which an array cannot show."""
+        for batch in scan.slice(start, stop - start).collect_batches():
+            if batch.to_series().has_nulls():
+                return False
+            whole[start : start + batch.height] = batch.to_series().to_numpy()
+            start += batch.height
+        if start != stop:
+            raise ValueError("it changed while it was read")
+        return True
+
+    # In halves, since getting the array's pages from the kernel takes longer than decoding.
+    halves = (0, height // 2), (height // 2, height)
+    if not all(mapped(lambda half: filled(*half), halves, height)):
+        return scan.collect().get_columns()
+    return [pl.Series(kinds.names()[0], whole)]

@@ -1,0 +1,222 @@
+"""The versioned result. Every report is a function of it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
+
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.passwords import masked
+
+Status = Literal["pass", "fail", "inconclusive", "waived", "error"]
+Severity = Literal["block", "warn"]
+Interval = tuple[float, float]
+
+
+class Record(BaseModel):
+    """A part of the verdict. It cannot hold NaN, so its JSON is always strict."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        serialize_by_alias=True,
+        validate_by_name=True,
+        defer_build=True,
+    )
+
+
+class Figures(Record):
+    """What was measured, for a whole rule or for one of its slices."""
+
+    rows: int | None = None
+    value: float | None = None
+    interval: Interval | None = None
+    baseline_value: float | None = None
+    difference: float | None = None
+    difference_interval: Interval | None = None
+    margin: float | None = Field(None, description="The difference that the rule asks for.")
+    test: str | None = None
+    p_value: float | None = None
+    rows_needed: int | None = None
+
+
+class _Part(Record):
+    name: str
+    status: Status
+
+
+class Detail(Figures, _Part):
+    """One slice, split or column of a rule."""
+
+    message: str = ""
+    distance: str | None = Field(None, description="For drift, which distance `value` is.")
+    psi: float | None = Field(None, description="For drift, the population stability index.")
+    examples: list[str] = Field([], description="For leakage, where some leaked rows are.")
+
+
+class Waiver(Record):
+    reason: str
+    approved_by: str
+    expires: str
+    covers: Status = Field(description="The status that the rule has without it.")
+
+
+class _Rule(Record):
+    id: str
+    status: Status
+    severity: Severity = "block"
+    metric: str | None = None
+    split: str | list[str] | None = None
+
+
+class RuleResult(Figures, _Rule):
+    unit: str | None = None
+    requirement: str = Field("", description="What the rule asks, in a few words.")
+    min: float | None = None
+    max: float | None = None
+    message: str = Field("", description="Why the rule has its status.")
+    advice: str | None = Field(None, description="What to do next.")
+    could_pass: dict[str, float] | None = Field(
+        None, description="The strictest limit or margin that an inconclusive rule would pass."
+    )
+    cautions: list[str] = Field([], description="Names of the cautions that `message` spells out.")
+    split_rows: dict[str, int] | None = Field(None, description="The rows of each split compared.")
+    holdout_share: float | None = Field(None, description="The second split's share of those rows.")
+    best_step: float | None = Field(None, description="Where a learning curve was at its best.")
+    waiver: Waiver | None = Field(None, description="The policy's waiver, if it was applied.")
+    details: list[Detail] = []
+
+    @property
+    def blocks(self) -> bool:
+        if self.status == "error":
+            return True
+        return self.severity == "block" and self.status in ("fail", "inconclusive")
+
+
+class Identity(Record):
+    name: str
+    version: str | None = None
+    params: dict[str, Any] = {}
+
+    def __str__(self) -> str:
+        return self.name if self.version is None else f"{self.name} {self.version}"
+
+
+class Input(Record):
+    path: str
+    sha256: str
+
+
+class Error(Record):
+    code: str | None = Field(None, description="The kind of error. Null in older stored verdicts.")
+    message: str
+    file: str | None = None
+    line: int | None = None
+
+
+class Use(Record):
+    """How often a test set has been used, by the ledger's count."""
+
+    split: str
+    test_set: str = Field(description="A digest of its rows, in any order.")
+    candidate: str = Field(description="A digest of the candidate's predictions for them.")
+    position: int = Field(description="Where this candidate came among the distinct ones.")
+    count: int
+    risk: float = Field(description="The chance of a lucky pass in the tries so far.")
+    try_number: int | None = Field(
+        None, description="Which try this is since the last promotion. It sets the confidence."
+    )
+
+
+class Receipt(Record):
+    """Where the ledger has the verdict."""
+
+    id: int
+    hash: str = Field(description="The end of the chain once this run was recorded.")
+    promotion: int | None = Field(None, description="The record that made it the champion.")
+    promoted: bool = False
+    already_champion: bool = Field(False, description="An earlier run promoted these same bytes.")
+
+
+class Weakening(Record):
+    """A change to a parent policy that is not known to be at least as strict."""
+
+    parent: str = Field(description="The policy that was extended, relative to the one used.")
+    rule: str | None = Field(None, description="The rule's id. Null for a setting.")
+    key: str = Field(description="What changed, such as `min` or `datasets.test`.")
+    was: str | None = Field(None, description="The parent's value. Null if it had none.")
+    now: str | None = Field(None, description="The value that was used. Null if it was removed.")
+
+
+class Verdict(Record):
+    schema_version: Literal[1] = Field(1, alias="schema")
+    verdict: Literal["pass", "fail", "error"]
+    candidate: Identity | None = None
+    baseline: Identity | None = None
+    confidence: float | None = Field(None, description="The level used. Later tries raise it.")
+    machine: dict[str, str | int] | None = Field(None, description="Where the probes ran.")
+    predictions: Literal["reproduced", "claimed"] | None = Field(
+        None,
+        description="Whether the candidate's model was run and gave its predictions. Null unless "
+        "the verdict promotes or is signed, or a rule reads the model.",
+    )
+    rules: list[RuleResult] = []
+    allowed: list[str] = Field([], description="The error codes that the policy allows.")
+    weakened: list[Weakening] = Field([], description="What the policy eased in its parents.")
+    notes: list[str] = []
+    inputs: list[Input] = []
+    errors: list[Error] = []
+    test_uses: list[Use] = []
+    ledger: Receipt | None = None
+    # Records of `gatekeeper.results.charts`, gathered only for an HTML report and never serialized.
+    pictures: SkipJsonSchema[tuple[object, ...]] = Field((), exclude=True, repr=False)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    def __bool__(self) -> bool:
+        # Otherwise `if gatekeeper.check(...)` would promote every model.
+        return self.passed
+
+    def __str__(self) -> str:
+        from click import unstyle
+
+        from gatekeeper.report import text
+
+        return unstyle(text.render(self))
+
+    def _repr_html_(self) -> str:
+        from gatekeeper.report import notebook
+
+        return notebook.render(self)
+
+
+def outcome(rules: Sequence[RuleResult]) -> Literal["pass", "fail", "error"]:
+    """The verdict that these rules add up to. Nothing checked is not a pass."""
+    if not rules or any(rule.status == "error" for rule in rules):
+        return "error"
+    return "fail" if any(rule.blocks for rule in rules) else "pass"
+
+
+def errors_of(error: GatekeeperError) -> list[Error]:
+    return [
+        Error(
+            code=fault.code,
+            message=masked(str(fault)),
+            file=fault.file and masked(fault.file),
+            line=fault.line,
+        )
+        for fault in dict.fromkeys(error.faults)
+    ]
+
+
+V = TypeVar("V", bound=Verdict)
+
+
+def errored(verdict: V, error: GatekeeperError) -> V:
+    """The same verdict, outranked by one more error."""
+    errors = [*verdict.errors, *errors_of(error)]
+    return verdict.model_copy(update={"verdict": "error", "errors": errors})

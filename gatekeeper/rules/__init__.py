@@ -1,0 +1,1 @@
+"""The built-in kinds of rule, which register through the hook `gatekeeper_rules`."""

@@ -1,0 +1,278 @@
+"""Judges a drift rule: a column drifts when its shift is both significant and material."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.formatting import counted, digits_apart, figure
+from gatekeeper.common.threads import mapped
+from gatekeeper.engine.charts import IllustratedRun
+from gatekeeper.engine.context import Context
+from gatekeeper.measure.data.columns import Column
+from gatekeeper.measure.data.keys import DriftRule
+from gatekeeper.measure.data.pair import Pair, output_names, pair_of
+from gatekeeper.measure.infer import FEWEST_GROUPS
+from gatekeeper.results.verdict import Detail, RuleResult, Status
+from gatekeeper.rules.drift.joint import joint_shifts
+from gatekeeper.rules.drift.scope import IGNORED, Scope, read, scopes_of
+from gatekeeper.rules.drift.shifts import Shift, shifts_of
+from gatekeeper.stats.distances import holm
+
+JOINT = "joint"
+_LARGE = 0.3
+_GROSS = 0.6
+_ROUNDING = 1e-12
+_NAMED = 5
+_RANKS = {"fail": 0, "inconclusive": 1, "pass": 2, "waived": 3}
+_UNCOMPARED = {
+    "text": "free text, or nearly unique",
+    "empty": "empty in both splits",
+    "vectors": "lists of numbers, which only the joint test compares",
+}
+
+
+@dataclass
+class _Found:
+    """What was learnt about one column."""
+
+    name: str
+    shifts: list[Shift] = field(default_factory=list)
+    broken: str | None = None
+    """How the column is absent, or of another type."""
+    skipped: str | None = None
+    """Why its values were not compared. Its missingness may have been."""
+    column: Column | None = None
+
+
+def judge(rule: DriftRule, run: Context) -> list[RuleResult]:
+    pair, limit = pair_of(rule.keys.between, run), rule.keys.max
+    level = 1 - run.policy.settings.confidence
+    scopes = scopes_of(rule, pair, run)
+    own, joint = _of_the_splits(scopes[0], pair, rule, run, level)
+    found = list(own)
+    taken = {each.name for each in found}
+    for each in (each for scope in scopes[1:] for each in _compared(scope, pair, rule, run)):
+        each.name += " (candidate)" * (each.name in taken)
+        found.append(each)
+    found += joint
+    details = sorted(
+        _details(found, rule, level),
+        key=lambda d: (_RANKS[d.status], -(1 if d.value is None else d.value), d.name),
+    )
+    tests = sum(len(each.shifts) for each in found)
+    status, said, advice = _conclusion(details, found, pair, scopes[0], rule, level / max(tests, 1))
+    cautions = _cautions(details, found, limit, level / max(tests, 1), status)
+    worst = next((d for d in details if d.value is not None), None)
+    skips = [f"{quoted(each.name)} ({each.skipped})" for each in found if each.skipped]
+    if skips:
+        more = f" and {len(skips) - 8:,} more" if len(skips) > 8 else ""
+        run.sources.notes[f"Skipped by {rule.id}: {', '.join(skips[:8])}{more}."] = None
+    if isinstance(run, IllustratedRun):
+        from gatekeeper.rules.drift.charts import overlays
+
+        run.pictures += overlays(rule.id, pair.names, details, {f.name: f.column for f in found})
+    return pair.result(
+        rule,
+        status=status,
+        value=worst and worst.value,
+        test=worst and worst.test,
+        p_value=worst and worst.p_value,
+        max=limit,
+        requirement=f"<= {figure(limit, digits=12)}, or noise",
+        message=" ".join([said, *cautions.values()]),
+        advice=advice,
+        cautions=list(cautions),
+        details=details,
+    )
+
+
+def _of_the_splits(
+    scope: Scope, pair: Pair, rule: DriftRule, run: Context, level: float
+) -> tuple[list[_Found], list[_Found]]:
+    """Each column, and the joint test. Kept where no candidate has a say, for a server's sake."""
+
+    def find() -> tuple[list[_Found], list[_Found]]:
+        found = list(_compared(scope, pair, rule, run))
+        joint = _joint(found, scope, rule, run, level) if rule.keys.joint else []
+        if not isinstance(run, IllustratedRun):
+            found = [replace(each, column=None) for each in found]
+        return found, joint
+
+    if not all(truth.owned for truth in pair.truths) or scope.has(output_names(run)[0]):
+        return find()
+    return pair.tables[0].derived(("drift", rule.id, pair.tables[1]), find)
+
+
+def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Context) -> Iterator[_Found]:
+    def compare(both: Sequence[pl.Series]) -> _Found:
+        column = read(scope, both, rule, run)
+        if column.changed:
+            held = (
+                f"{what} in {split}" for what, split in zip(column.changed, pair.names, strict=True)
+            )
+            return _Found(column.name, broken=f"changed type: {', but '.join(held)}")
+        if column.kind == "empty":
+            return _Found(column.name, skipped=_UNCOMPARED["empty"])
+        shifts = shifts_of(column, scope.groups, rule, run.policy.settings.seed)
+        wanted = rule.keys.joint or isinstance(run, IllustratedRun)
+        kept = column if wanted and column.kind != "text" else None
+        return _Found(column.name, shifts, skipped=_UNCOMPARED.get(column.kind), column=kept)
+
+    for name, side in scope.absent.items():
+        yield _Found(name, broken=f"absent from {pair.names[side]}")
+    yield from (_Found(name, skipped=why) for name, why in scope.skipped.items())
+    safe = all(chosen.test.plugin.thread_safe for chosen in rule.tests.values())
+    yield from mapped(compare, scope.cells, sum(pair.heights), safe=safe)
+
+
+def _joint(
+    found: list[_Found], scope: Scope, rule: DriftRule, run: Context, level: float
+) -> list[_Found]:
+    """Columns that drift on their own are left out, so that this shows only what they do not."""
+    drifted = {d.name for d in _details(found, rule, level) if d.status == "fail"}
+    members = [each for each in found if each.column and each.name not in drifted]
+    with np.errstate(all="ignore"):
+        kept = [each.column for each in members if each.column]
+        shifts = joint_shifts(kept, scope.groups, rule, run.policy.settings.seed)
+    if not shifts:
+        return []
+    for each in members:
+        each.skipped = None
+    return [_Found(JOINT, shifts)]
+
+
+def _details(found: Sequence[_Found], rule: DriftRule, level: float) -> Iterator[Detail]:
+    raw = [shift.p_value for each in found for shift in each.shifts]
+    adjusted = iter(holm(np.nan_to_num(raw, nan=1.0).tolist()).tolist())
+    for each in found:
+        judged = [_judged(each.name, s, next(adjusted), rule.keys.max, level) for s in each.shifts]
+        judged.sort(key=lambda d: (_RANKS[d.status], -(d.value or 0)))
+        if each.broken:
+            yield Detail(name=each.name, status="fail", message=f"{each.broken}.")
+        elif each.skipped and not (judged and judged[0].status != "pass"):
+            # A column that the rule names was asked for, so skipping it leaves the rule unmet.
+            asked = rule.keys.columns and each.skipped != IGNORED
+            unchecked = asked or each.skipped == _UNCOMPARED["vectors"]
+            status: Status = "inconclusive" if unchecked else "waived"
+            yield Detail(name=each.name, status=status, message=f"skipped: {each.skipped}.")
+        elif not judged:
+            yield Detail(name=each.name, status="waived", message=f"compared under '{JOINT}'.")
+        else:
+            shown = [d for d in judged if d.status == judged[0].status]
+            words = "; ".join(d.message for d in (shown[:1] if each.name == JOINT else shown))
+            yield judged[0].model_copy(update={"message": f"{words}."})
+
+
+def _judged(name: str, shift: Shift, adjusted: float, limit: float, level: float) -> Detail:
+    status: Status = "fail" if adjusted <= level and shift.distance > limit + _ROUNDING else "pass"
+    untested = math.isnan(shift.p_value)
+    return Detail(
+        name=name,
+        status="inconclusive" if untested else status,
+        rows=shift.rows,
+        value=shift.distance,
+        distance=shift.measure,
+        test=shift.test,
+        p_value=None if untested else adjusted,
+        psi=shift.psi,
+        message=shift.words,
+    )
+
+
+def _conclusion(
+    details: list[Detail],
+    found: Sequence[_Found],
+    pair: Pair,
+    scope: Scope,
+    rule: DriftRule,
+    level: float,
+) -> tuple[Status, str, str | None]:
+    """The rule's status, why, and what to do. `level` is that of one test among them all."""
+    (first, second), limit = pair.names, rule.keys.max
+    failed, unsure = ([d for d in details if d.status == s] for s in ("fail", "inconclusive"))
+    if failed:
+        more = f" So did {listing(d.name for d in failed[_NAMED:])}." * (len(failed) > _NAMED)
+        lines = " ".join(_line(detail, limit) for detail in failed[:_NAMED])
+        return (
+            "fail",
+            f"The data changed from {first} to {second}. {lines}{more}",
+            f"Draw {first} and {second} from one source, and prepare them the same way. If a "
+            "column is meant to differ, list it under 'ignore'.",
+        )
+    if unsure:
+        lines = " ".join(f"{quoted(d.name)}: {d.message}" for d in unsure[:_NAMED])
+        fix = "List such columns under 'ignore' or 'categorical', or choose another test."
+        return "inconclusive", f"Some columns could not be compared. {lines}", fix
+    shifts = [shift for each in found if not each.skipped for shift in each.shifts]
+    if not shifts:
+        fix = "Give both tables their features, labels or scores."
+        return "inconclusive", f"{first} and {second} have no column that can be compared.", fix
+    groups = [len(np.unique(each)) for each in scope.groups or ()]
+    fewest = min(groups, default=FEWEST_GROUPS)
+    if fewest < FEWEST_GROUPS:
+        said = f"One split has {counted(fewest, 'group')}, and a test needs {FEWEST_GROUPS}."
+        return "inconclusive", said, "Add rows from more groups."
+    large = max(_LARGE, limit)
+    needed = math.ceil((_detectable((1, 1), level) / large) ** 2)
+    units = "groups" if scope.groups else "independent rows"
+    fix = f"Give each split at least {needed:,} {units} that have values."
+    at_best = min(_detectable(shift.sizes, level) for shift in shifts)
+    if max(at_best, _detectable(pair.heights, level)) > large or at_best >= 1:
+        said = f"There are too few {units} to detect even a distance of {large:g}."
+        return "inconclusive", said, fix
+    # A column that varies from row to row must not vouch for those that vary only between groups.
+    gross = max(_GROSS, limit)
+    blind = _name_weak_columns(found, gross, level)
+    if blind and groups and _detectable(groups, level) > gross:
+        said = f"There are too few groups to detect even a distance of {gross:g} in "
+        return "inconclusive", f"{said}{listing(blind, _NAMED)}.", fix
+    compared = sum(not each.skipped and each.name != JOINT for each in found)
+    joined = " or in the joint test" * any(each.name == JOINT for each in found)
+    return (
+        "pass",
+        f"No drift from {first} to {second} in {counted(compared, 'column')}{joined}.",
+        None,
+    )
+
+
+def _cautions(
+    details: list[Detail], found: Sequence[_Found], limit: float, level: float, status: Status
+) -> dict[str, str]:
+    cautions = {}
+    large = [d for d in details if d.status == "pass" and (d.value or 0) > limit + _ROUNDING]
+    if large:
+        cautions["not_significant"] = (
+            f"Above the limit but not significant, so it may be noise: "
+            f"{listing((d.name for d in large), _NAMED)}, at up to {large[0].value:.2g}."
+        )
+    weak = _name_weak_columns(found, max(_LARGE, limit), level)
+    if weak and status == "pass":
+        cautions["low_power"] = (
+            f"Too few independent values to detect a distance of {max(_LARGE, limit):g} in "
+            f"{listing(weak, _NAMED)}."
+        )
+    return cautions
+
+
+def _name_weak_columns(found: Sequence[_Found], distance: float, level: float) -> list[str]:
+    """Return the columns in which a shift of `distance` would not be significant."""
+    tested = (each for each in found if each.shifts and each.name != JOINT)
+    return [each.name for each in tested if _detectable(each.shifts[0].sizes, level) > distance]
+
+
+def _detectable(sizes: Sequence[float], level: float) -> float:
+    """The least Kolmogorov-Smirnov distance that is significant at `level`."""
+    return math.sqrt(math.log(2 / level) / 2 * (1 / sizes[0] + 1 / sizes[1]))
+
+
+def _line(detail: Detail, limit: float) -> str:
+    said = f"{quoted(detail.name)}: {detail.message}"
+    if detail.value is None or detail.p_value is None:
+        return said
+    distance = figure(detail.value, digits=digits_apart(detail.value, limit, least=2))
+    p_value = "p < 1e-9" if detail.p_value < 1e-9 else f"p = {detail.p_value:.2g}"
+    return f"{said[:-1]} ({detail.distance} {distance}, {p_value}, PSI {detail.psi:.2f})."

@@ -1,0 +1,206 @@
+"""How one column differs between two splits: a distance, a p-value, and words."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Floats, Ints, Undefined
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.formatting import digits_apart, figure
+from gatekeeper.measure.data.columns import Column
+from gatekeeper.measure.data.keys import DriftRule
+from gatekeeper.measure.data.pair import percent
+from gatekeeper.stats import distances
+
+Groups = Sequence[Ints] | None
+
+_MARKED_LEVELS = 32
+_CUTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
+_QUARTILES = np.array([0.25, 0.5, 0.75])
+
+
+@dataclass(frozen=True)
+class Shift:
+    """One test of one column."""
+
+    distance: float
+    measure: str
+    test: str
+    p_value: float
+    """Before adjustment. NaN if the test had no answer, and `words` then says why."""
+    psi: float
+    sizes: tuple[float, float]
+    rows: int
+    words: str
+
+
+def shifts_of(column: Column, groups: Groups, rule: DriftRule, seed: int) -> list[Shift]:
+    """The shift of the values that are there, and that of the share which is missing."""
+    missing, shifts = column.missing, []
+    values, kept = column.values, groups
+    if any(each.any() for each in missing):
+        codes = [each.astype(np.intp) for each in missing]
+        shares = " to ".join(percent(float(each.mean())) for each in missing)
+        words = f"missing values went from {shares}"
+        shifts.append(_of_codes(codes, groups, rule, seed, lambda *counts: words))
+        values = values[0][~missing[0]], values[1][~missing[1]]
+        kept = groups and [each[~gaps] for each, gaps in zip(groups, missing, strict=True)]
+    if column.kind not in ("numbers", "dates", "categories") or not all(map(len, values)):
+        return shifts
+    levels = column.levels
+    if levels is None:
+        levels, values = _as_two_levels(column, values)
+    if levels is None:
+        shift = of_numbers(values, kept, rule, seed, dates=column.kind == "dates")
+    else:
+        shift = _of_codes(values, kept, rule, seed, lambda *counts: _moved_shares(levels, *counts))
+    return [shift, *shifts]
+
+
+def of_numbers(
+    values: Sequence[Floats],
+    groups: Groups,
+    rule: DriftRule,
+    seed: int,
+    *,
+    dates: bool = False,
+    use: str = "numbers",
+) -> Shift:
+    first, second = np.sort(values[0]), np.sort(values[1])
+    sizes = float(len(first)), float(len(second))
+    if groups:
+        pooled = np.concatenate(values)
+        cuts = distances.quantiles(np.sort(pooled), _CUTS)
+        # Where the lowest cuts all fall on one tied value, rows at it and above it still differ.
+        marks = (
+            compare(pooled, cut) for cut in np.unique(cuts) for compare in (np.less, np.greater)
+        )
+        sizes = distances.effective_sizes(marks, groups)
+    distance = distances.kolmogorov_smirnov(first, second)
+    test, p_value, why = _tested(rule, use, first, second, sizes, distance, seed)
+    psi = distances.stability_index(*distances.decile_counts(first, second))
+    words = why or _moved_numbers(first, second, dates)
+    rows = len(first) + len(second)
+    return Shift(distance, "Kolmogorov-Smirnov", test, p_value, psi, sizes, rows, words)
+
+
+def _of_codes(
+    codes: Sequence[Ints],
+    groups: Groups,
+    rule: DriftRule,
+    seed: int,
+    describe: Callable[[Floats, Floats], str],
+) -> Shift:
+    levels = max(int(each.max()) for each in codes) + 1
+    first, second = (np.bincount(each, minlength=levels).astype(float) for each in codes)
+    sizes = float(first.sum()), float(second.sum())
+    if groups:
+        pooled = np.concatenate(codes)
+        commonest = np.argsort(-(first + second), kind="stable")[:_MARKED_LEVELS]
+        sizes = distances.effective_sizes((pooled == level for level in commonest), groups)
+    distance, seen = distances.jensen_shannon(first, second), first + second > 0
+    test, p_value, why = _tested(
+        rule, "categories", first[seen], second[seen], sizes, distance, seed
+    )
+    psi, rows = distances.stability_index(first, second), sum(map(len, codes))
+    words = why or describe(first, second)
+    return Shift(distance, "Jensen-Shannon", test, p_value, psi, sizes, rows, words)
+
+
+def _as_two_levels(
+    column: Column, values: tuple[Floats, Floats]
+) -> tuple[pl.Series | None, tuple[Floats, Floats]]:
+    """Numbers that take at most two values are a flag, and so are categories."""
+    if column.kind == "dates" or len(set(values[0][:64].tolist())) > 2:
+        return None, values
+    low, high = min(each.min() for each in values), max(each.max() for each in values)
+    if any(((each > low) & (each < high)).any() for each in values):
+        return None, values
+    digits = digits_apart(low, high)
+    levels = pl.Series([f"{end:.{digits}g}" for end in (low, high)])
+    return levels, ((values[0] > low).astype(np.intp), (values[1] > low).astype(np.intp))
+
+
+def _tested(
+    rule: DriftRule,
+    use: str,
+    first: Floats,
+    second: Floats,
+    sizes: tuple[float, float],
+    distance: float,
+    seed: int,
+) -> tuple[str, float, str | None]:
+    """The test's name, its p-value, and the reason if it has none."""
+    chosen = rule.tests[use]
+    test = chosen.test.item
+    offers: dict[str, Any] = {"first": first, "second": second, "sizes": sizes}
+    first.flags.writeable = second.flags.writeable = False
+    offers["distance"] = distance
+    if "rng" in test.inputs:
+        offers["rng"] = np.random.default_rng(seed)
+    try:
+        with chosen.test.running():
+            p_value = float(test.function(*(offers[n] for n in test.inputs), **chosen.options))
+            if p_value < 0 or p_value > 1 + 1e-9:
+                raise ValueError(f"it returned {p_value}, which is not a p-value")
+    except Undefined as why:
+        return test.name, np.nan, f"{test.name} has no answer: {why}"
+    return test.name, p_value, f"{test.name} returned NaN" if np.isnan(p_value) else None
+
+
+def _moved_numbers(first: Floats, second: Floats, dates: bool) -> str:
+    def change(before: float, after: float) -> str:
+        if before == after:
+            return f"stayed at {show(before, 4)}"
+        digits = digits_apart(before, after, least=3)
+        verb = "rose" if after > before else "fell"
+        return f"{verb} from {show(before, digits)} to {show(after, digits)}"
+
+    def show(value: float, digits: int) -> str:
+        return (
+            moment(value)
+            if dates
+            else f"{value:g}"
+            if np.isinf(value)
+            else figure(value, digits=digits)
+        )
+
+    a, b = (distances.quantiles(each, _QUARTILES).tolist() for each in (first, second))
+    said = f"the median {change(a[1], b[1])}"
+    spreads = a[2] - a[0], b[2] - b[0]
+    if 0 < min(spreads) < max(spreads) / 1.2 < np.inf:
+        wider = "wider" if spreads[1] > spreads[0] else "narrower"
+        return f"{said}, and the middle half is {max(spreads) / min(spreads):.3g} times {wider}"
+    if (
+        a[1] == b[1]
+        and not dates
+        and np.isfinite([first[0], first[-1], second[0], second[-1]]).all()
+    ):
+        return f"{said}, and the mean {change(float(first.mean()), float(second.mean()))}"
+    return said
+
+
+def moment(seconds: float) -> str:
+    """Seconds since 1970 as a date, with the time of day if it has one."""
+    when = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    return when.isoformat(" ", "seconds").removesuffix(" 00:00:00")
+
+
+def _moved_shares(levels: pl.Series, first: Floats, second: Floats) -> str:
+    before, after = first / first.sum(), second / second.sum()
+    said = []
+    for word, own, other in (("new", after, before), ("gone", before, after)):
+        only = np.flatnonzero((own > 0) & (other == 0))
+        if len(only):
+            names = levels.gather(only[np.argsort(-own[only], kind="stable")])
+            said.append(f"{word}: {listing(names, 3)} ({percent(own[only].sum())} of the rows)")
+    change = np.where((before > 0) & (after > 0), np.abs(after - before), 0)
+    # Of two shares that move as far as each other, the smaller one has changed more.
+    at = int(np.lexsort((before, -change.round(12)))[0])
+    if change[at] > 0:
+        said.append(f"{quoted(levels[at])} went from {percent(before[at])} to {percent(after[at])}")
+    return "; ".join(said) or "the shares are the same"

@@ -1,0 +1,153 @@
+"""Judges the chain from the target to live data, and says what each broken link points to."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from gatekeeper.api import Floats, Inference
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.formatting import digits_apart, figure, span
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.sanity import expect_baseline_rows
+from gatekeeper.measure.averaging import averaged
+from gatekeeper.measure.bind import Computed
+from gatekeeper.measure.data.keys import DriftRule
+from gatekeeper.measure.judge import result
+from gatekeeper.measure.measured import Measured
+from gatekeeper.results.verdict import RuleResult
+from gatekeeper.rules.generalization import TARGET, GeneralizationRule, Link
+
+_BIAS = (
+    "The model does not fit even its training data: this is bias.",
+    "Use a bigger model or a better optimizer.",
+)
+_VARIANCE = (
+    "The model fits its training data but does not carry over: this is variance.",
+    "Add more training data or regularization.",
+)
+_OVERFITTED = (
+    "The model's choices were overfitted to {earlier}.",
+    "Get a bigger {earlier} set, and choose the model again on it.",
+)
+_MISMATCH = (
+    "The dev and test distribution, or the metric, is wrong for live use.",
+    "Change the dev and test sets to match live data, or change the metric.",
+)
+_UNTRAINED = (
+    "Without the training split, this could be bias or variance.",
+    "Add train to 'splits' to tell which.",
+)
+
+
+def judge(rule: GeneralizationRule, run: Context) -> list[RuleResult]:
+    candidate, source = run.candidate, rule.measuring.source
+    if candidate is None:
+        raise GatekeeperError(f"Rule {quoted(rule.id)} measures a model, so give a candidate.")
+    assert isinstance(source, Computed)
+    if run.baseline is not None and "test" in rule.keys.splits:
+        expect_baseline_rows(run.sources, "test", candidate, run.baseline, ())
+    splits = {
+        name: run.rows.measure(
+            rule.measuring, source, run.sources.split(name, candidate), trivial=False
+        )
+        for name in rule.keys.splits
+        if name != TARGET
+    }
+    results = []
+    for link in rule.links:
+        later = splits[link.later]
+        if link.earlier == TARGET and rule.keys.target:
+            target = rule.keys.target.value
+            earlier, gap = np.array([target]), _transformed(later, 1, -target)
+        else:
+            # The splits hold different rows, so the gap is the mean of two independent parts.
+            earlier = splits[link.earlier].value
+            gap = averaged([_transformed(later, 2), _transformed(splits[link.earlier], -2)])
+        compared = replace(later, baseline=earlier, change=gap.own, reasons=gap.reasons)
+        judged = run.judge_at_level(partial(result.judge, link.rule, [compared]))
+        results.append(run.amend(judged, partial(_explained, link=link, gap=gap, run=run)))
+    return results
+
+
+def _transformed(measured: Measured, factor: float, offset: float = 0) -> Measured:
+    """`factor` times the metric, plus `offset`."""
+    own = measured.own
+
+    def infer(null: Floats, confidence: float) -> Inference:
+        assert own is not None
+        found = own((null - offset) / factor, confidence)
+        low, high = (factor * end + offset for end in (found.low, found.high))
+        error = abs(factor) * np.asarray(found.standard_error, dtype=float)
+        return replace(
+            found, low=np.minimum(low, high), high=np.maximum(low, high), standard_error=error
+        )
+
+    return replace(measured, value=factor * measured.value + offset, own=own and infer)
+
+
+def _explained(judged: RuleResult, link: Link, gap: Measured, run: Context) -> RuleResult:
+    advice = None
+    if judged.difference is None:
+        said = [f"{judged.metric} is undefined: {gap.reasons.get(0, 'it is not a number')}."]
+        advice = f"Add rows on which {judged.metric} is defined, or choose another metric."
+    else:
+        said = [_figures(judged, link)]
+        if judged.status == "fail":
+            diagnosis, advice = (text.format(earlier=link.earlier) for text in _diagnosis(link))
+            said.append(diagnosis)
+            if drift := _failed_drift(link, run):
+                said[1:] = [
+                    f"Drift between these splits is the likelier cause, since {drift} failed. "
+                    f"Otherwise, {diagnosis[0].lower()}{diagnosis[1:]}"
+                ]
+                advice = f"Fix the drift first. If the gap remains: {advice[0].lower()}{advice[1:]}"
+        elif judged.status == "inconclusive":
+            said.append("That is too uncertain to tell whether the link holds.")
+            advice = "Add rows to the smaller split, or allow a larger max_drop."
+    if "within_noise" in judged.cautions:
+        said.append("The gap is within noise of the limit.")
+    message = " ".join([*said, *gap.cautions.values()])
+    update = {"message": message, "advice": advice, "could_pass": None}
+    if link.earlier != TARGET:
+        # More rows of one split alone cannot settle a gap between two.
+        update["rows_needed"] = None
+    return judged.model_copy(update=update)
+
+
+def _figures(judged: RuleResult, link: Link) -> str:
+    value, earlier, gap, unit = judged.value, judged.baseline_value, judged.difference, judged.unit
+    assert value is not None and earlier is not None and gap is not None
+    assert judged.margin is not None and link.rule.margin is not None
+    digits = digits_apart(value, earlier)
+    against = figure(earlier, unit, digits=digits)
+    against = f"a target of {against}" if link.earlier == TARGET else f"{against} on {link.earlier}"
+    shown = figure(gap, unit, digits=digits_apart(gap, judged.margin, least=3), signed=True)
+    if judged.difference_interval:
+        shown += f" {span(judged.difference_interval, unit, digits=2, signed=True)}"
+    margin = link.rule.margin
+    came_to = f", which is {figure(abs(judged.margin), unit)}" if margin.relative else ""
+    return (
+        f"{judged.metric} is {figure(value, unit, digits=digits)} on {link.later} against "
+        f"{against}, a gap of {shown} where max_drop is {margin.amount.text}{came_to}."
+    )
+
+
+def _diagnosis(link: Link) -> tuple[str, str]:
+    if link.earlier == TARGET:
+        return _BIAS if link.later == "train" else _UNTRAINED
+    if link.later == "live":
+        return _MISMATCH
+    return _VARIANCE if link.earlier == "train" else _OVERFITTED
+
+
+def _failed_drift(link: Link, run: Context) -> str | None:
+    failed = {each.id for each in run.results if each.status == "fail"}
+    for rule in run.policy.rules:
+        on_these = isinstance(rule, DriftRule) and {*rule.keys.between} == {
+            link.earlier,
+            link.later,
+        }
+        if on_these and rule.id in failed:
+            return rule.id
+    return None

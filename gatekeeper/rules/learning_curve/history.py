@@ -1,0 +1,106 @@
+"""A training log's values of one metric, in the order of its steps."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Bools, Floats
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.inputs.sources import Sources
+from gatekeeper.models.manifest import Log, Model
+from gatekeeper.tables.numbers import numbers
+from gatekeeper.tables.table import Table
+
+Curve = tuple[Floats, Floats]
+"""The steps at which a column was logged, and its values there."""
+
+
+@dataclass(frozen=True)
+class TrainingLog:
+    table: Table
+    log: Log
+    metric: str
+
+    @cached_property
+    def counter(self) -> str:
+        return self._column("step", "epoch")
+
+    @property
+    def has_train(self) -> bool:
+        wanted = f"train_{self.metric}"
+        return wanted in self.log.columns or self.table.has(wanted) or self.table.has(self.metric)
+
+    @property
+    def train(self) -> str:
+        return self._column(f"train_{self.metric}", self.metric)
+
+    @property
+    def dev(self) -> str:
+        return self._column(f"dev_{self.metric}", f"val_{self.metric}")
+
+    def as_logged(self, name: str) -> Curve:
+        """In the table's order and unchecked, for a column that only informs."""
+        steps, values, logged = self._read(name)
+        return steps[logged], values[logged]
+
+    def curve(self, name: str) -> Curve:
+        """In order, with one value for each step."""
+        table, counter = self.table, self.counter
+        steps, values, logged = self._read(name)
+        fix = "Every logged value needs its step."
+        table.refuse_rows(logged & ~np.isfinite(steps), table.column(counter), "is missing", fix)
+        # Lightning can validate several times in an epoch, and its own step tells those apart.
+        finer = np.nan_to_num(numbers(table, table.column("step"))) if table.has("step") else steps
+        order = np.flatnonzero(logged)[np.lexsort((finer[logged], steps[logged]))]
+        same = (np.diff(steps[order]) == 0) & (np.diff(finer[order]) == 0)
+        clash = np.zeros(table.height, bool)
+        marked = np.nan_to_num(values[order], nan=np.finfo(float).min)
+        clash[order[1:]] = same & (marked[1:] != marked[:-1])
+        fix = f"Keep one run in the file, and one value for each {counter}."
+        table.refuse_rows(clash, table.column(name), f"has a second value for its {counter}", fix)
+        return steps[order], values[order]
+
+    def _read(self, name: str) -> tuple[Floats, Floats, Bools]:
+        table, series = self.table, self.table.column(name)
+        values, steps = numbers(table, series), numbers(table, table.column(self.counter))
+        return steps, values, _logged(series, values, steps)
+
+    def _column(self, wanted: str, usual: str) -> str:
+        """The column that the manifest names, or else ours, or else what Keras would call it."""
+        table = self.table
+        name = self.log.columns.get(wanted) or (
+            usual if table.has(usual) and not table.has(wanted) else wanted
+        )
+        fix = f"Name it with `history: {{path: ..., columns: {{{wanted}: NAME}}}}`."
+        table.require(name, "the learning curve", fix)
+        return name
+
+
+def history_of(sources: Sources, model: Model, metric: str, rule_id: str) -> TrainingLog:
+    log = model.manifest.history
+    if log is None:
+        cause = f"rule {quoted(rule_id)} needs the training log. Name it under 'history'."
+        raise GatekeeperError(model.document.fault((), cause))
+    for key in log.columns:
+        if key != "step" and not key.startswith(("train_", "dev_")):
+            cause = (
+                f"{quoted(key)} is not step, train_METRIC or dev_METRIC. Those go on the left, and "
+                f"the log's own names on the right: `dev_{metric}: val_loss`."
+            )
+            raise GatekeeperError(model.document.fault(("history", "columns", key), cause))
+    return TrainingLog(sources.table(log.path, "the candidate's history"), log, metric)
+
+
+def _logged(series: pl.Series, values: Floats, steps: Floats) -> Bools:
+    """A blank cell was not logged, but NaN was: it is what a diverged run writes."""
+    known: Bools = ~np.isnan(values)
+    if series.dtype == pl.String:
+        spelt = series.str.strip_chars().str.to_lowercase().is_in(["nan", "-nan"])
+        written: Bools = known | spelt.fill_null(False).to_numpy()
+        return written
+    # A pandas frame has only NaN for a blank, which shows where values go on after one.
+    if not series.has_nulls() and known.any() and (~known & (steps <= steps[known].max())).any():
+        return known
+    return series.is_not_null().to_numpy()

@@ -1,0 +1,99 @@
+"""Judges a stratification rule: each class must have the same share of both splits."""
+
+import numpy as np
+
+from gatekeeper.common import limits
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.formatting import digits_apart, figure
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.classes import Mention, binary_classes
+from gatekeeper.measure.data.keys import StratificationRule
+from gatekeeper.measure.data.pair import Pair, pair_of, percent, shared_codes
+from gatekeeper.results.verdict import Detail, RuleResult
+from gatekeeper.tables.categories import Categories, categories
+
+_ROUNDING = 1e-12
+_NAMED = 3
+
+
+def judge(rule: StratificationRule, run: Context) -> list[RuleResult]:
+    pair = pair_of(rule.keys.between, run)
+    names, counts = _counted(rule, pair, run)
+    # A share cannot be matched more closely than to one row of the smaller split.
+    limit = max(rule.keys.max, 1 / min(pair.heights))
+    details = [
+        _detail(name, each, pair, limit)
+        for name, each in zip(names, counts.T.tolist(), strict=True)
+    ]
+    details.sort(key=lambda d: (d.status == "pass", -round(d.value or 0, 12), d.name))
+    failed = [detail for detail in details if detail.status == "fail"]
+    said = " ".join(f"Class {quoted(d.name)} {d.message}" for d in failed[:_NAMED] or details[:1])
+    if len(failed) > _NAMED:
+        said += f" Also out of balance: {listing(d.name for d in failed[_NAMED:])}."
+    advice = (
+        "Split again, stratified by class (in scikit-learn, `stratify=y`). A class needs rows in "
+        "both splits, so collect more of a rare one or merge it."
+    )
+    return pair.result(
+        rule,
+        status="fail" if failed else "pass",
+        value=max(detail.value or 0 for detail in details),
+        max=limit,
+        requirement=f"<= {figure(limit)}" + " (one row)" * (limit > rule.keys.max),
+        message=said,
+        advice=advice if failed else None,
+        details=details,
+    )
+
+
+def _counted(rule: StratificationRule, pair: Pair, run: Context) -> tuple[list[str], np.ndarray]:
+    """The classes that have rows, and each split's count of them."""
+    settings, column = run.policy.settings, rule.keys.column
+    sides: list[Categories] = []
+    for truth in pair.truths:
+        if column:
+            truth.table.require(column, "the strata")
+        sides.append(categories(truth.table, column) if column else truth.label_classes)
+        if len(sides[-1].values) > limits.CLASSES:
+            truth.table.refuse(
+                f"column {quoted(column or truth.label_name)} has over {limits.CLASSES:,} values, "
+                "too many for classes. Compare it with `check: drift`."
+            )
+    if settings.task == "binary" and not column:
+        mentions = [
+            Mention(side.names, f"column {quoted(truth.label_name)}", truth.table)
+            for side, truth in zip(sides, pair.truths, strict=True)
+        ]
+        # Shares do not depend on which class is positive, so the policy need not say.
+        classes = binary_classes(mentions, settings.positive or sides[0].names[-1])
+        codes, names = [classes.coded(side) for side in sides], list(classes.names)
+    else:
+        codes, levels = shared_codes(*sides)
+        names = levels.to_list()
+    names = ["(missing)", *names]
+    counts = np.array([np.bincount(each + 1, minlength=len(names)) for each in codes])
+    present = np.flatnonzero(counts.sum(axis=0))
+    return [names[at] for at in present], counts[:, present]
+
+
+def _detail(name: str, counts: list[int], pair: Pair, limit: float) -> Detail:
+    shares = [count / height for count, height in zip(counts, pair.heights, strict=True)]
+    gap = abs(shares[1] - shares[0])
+    digits = digits_apart(gap, limit, least=3)
+    held = [
+        f"{percent(share, digits)} of {split} ({count:,} of {height:,})"
+        for share, split, count, height in zip(
+            shares, pair.names, counts, pair.heights, strict=True
+        )
+    ]
+    said = f"is {held[0]} and {held[1]}, a difference of {figure(gap, digits=digits)}."
+    if 0 in counts:
+        said = f"is absent from {pair.names[counts.index(0)]}, but {held[1 - counts.index(0)]}."
+    return Detail(
+        name=name,
+        status="fail" if 0 in counts or gap > limit + _ROUNDING else "pass",
+        rows=sum(counts),
+        value=gap,
+        difference=shares[1] - shares[0],
+        message=said,
+    )

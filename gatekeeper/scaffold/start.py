@@ -1,0 +1,137 @@
+"""Writes the first files: all of them, once they are known to run, or else none."""
+
+import os
+import re
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from gatekeeper.common import progress
+from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.paths import expect_output
+from gatekeeper.engine.judging import judge_run, prepare, raise_errors
+from gatekeeper.models.manifest import MANIFEST_SUFFIXES
+from gatekeeper.policy.load import load_policy
+from gatekeeper.scaffold import drafts
+from gatekeeper.scaffold.guess import Guess, Told
+from gatekeeper.scaffold.roles import guess_from
+from gatekeeper.scaffold.templates import template
+from gatekeeper.tables.source import read_table
+
+# Any other ready policy is for classifiers, where the table decides how many classes there are.
+_ONLY_TASK = re.compile(r"^task: (regression|per_example)$", re.MULTILINE)
+_ALONE = "To copy the policy and adapt it yourself, leave out the table."
+
+
+def start_from_table(
+    tables: dict[str, Path],
+    told: Told,
+    manifest: Path,
+    policy: Path,
+    *,
+    name: str | None,
+    ready: str | None,
+    per: str | None,
+) -> Guess:
+    """`tables` has each split's predictions. The guesses are made from those for `test`."""
+    if manifest.suffix.lower() not in MANIFEST_SUFFIXES:
+        raise GatekeeperError(f"A manifest's name ends in .json, and {manifest} does not.")
+    _expect_new(manifest=manifest, policy=policy)
+    table, rules = tables["test"], _template(ready, per) if ready else None
+    if rules and not told.task and (task := _ONLY_TASK.search(rules)):
+        told = replace(told, task=task[1])
+    progress.step(f"Reading {table}")
+    guess = guess_from(read_table(table)[0], told)
+    for other in (path for path in tables.values() if path != table):
+        read_table(other)  # no rule may look at it yet, and a wrong path should not wait for one
+    if rules and (misfit := _misfit(rules, guess, tables, per)):
+        raise GatekeeperError(f"The policy {quoted(ready)} {misfit}")
+    stem = Path(table.resolve().name.removesuffix(".gz")).stem
+    name = name or (stem if stem.strip() else "candidate")
+    predictions = {split: _path_from(manifest.parent, path) for split, path in tables.items()}
+    texts = {
+        manifest: drafts.manifest_text(guess, name, predictions),
+        policy: drafts.policy_text(guess, table.name, rules, per),
+    }
+    _rehearse({"name": name, "predictions": tables}, texts[policy], ready)
+    _write(texts)
+    return guess
+
+
+def _misfit(rules: str, guess: Guess, tables: dict[str, Path], per: str | None) -> str | None:
+    if re.search(r"^datasets:", rules, re.MULTILINE):
+        return f"runs the model itself, on a dataset of its own. {_ALONE}"
+    if drafts.is_sliced(rules) and per is None and not guess.columns[0].table.has("segment"):
+        return "compares slices. Name their column with --per COLUMN."
+    if "[dev, test]" in rules and "dev" not in tables:
+        return "compares the dev and test splits. Give the other with --dev TABLE."
+    if "better" in guess.choices and guess.choices["better"].value == "lower":
+        return f"takes higher marks to be better, and these are better when lower. {_ALONE}"
+    return None
+
+
+def start_from_template(ready: str, policy: Path, per: str | None) -> None:
+    _expect_new(policy=policy)
+    _write({policy: drafts.sliced_by(_template(ready, per), per)})
+
+
+def _template(ready: str, per: str | None) -> str:
+    text = template(ready)
+    if per is not None and not drafts.is_sliced(text):
+        raise GatekeeperError(f"The policy {quoted(ready)} has no slices. Remove --per.")
+    return text
+
+
+def _expect_new(**paths: Path) -> None:
+    for path in paths.values():
+        expect_output(path)
+    if paths["policy"].suffix.lower() not in (".yaml", ".yml"):
+        raise GatekeeperError(f"The policy is YAML, so {paths['policy']} must end in .yaml.")
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise GatekeeperError("--manifest and --policy name the same file. Give each its own.")
+    for flag, path in paths.items():
+        if os.path.lexists(path):
+            cause = f"it exists already, so nothing was written. Move it, or use --{flag} PATH."
+            raise GatekeeperError(Fault(cause, str(path)))
+
+
+def _path_from(folder: Path, table: Path) -> str:
+    """Relative, so that the two can move together, unless it lies elsewhere and was given whole."""
+    whole = table.parent.resolve() / table.name
+    if table.is_absolute() and not whole.is_relative_to(Path.cwd().resolve()):
+        return table.as_posix()
+    relative = Path(os.path.relpath(whole, folder.resolve())).as_posix()
+    return f"./{relative}" if relative.startswith("~") else relative
+
+
+def _rehearse(manifest: object, policy: str, ready: str | None) -> None:
+    """Put the very text through the gate. Any verdict will do, but an error will not."""
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder) / "policy.yaml"
+        draft.write_text(policy, encoding="utf-8")
+        try:
+            # Not `check`, which would record this in the ledger that the environment names.
+            raise_errors(judge_run(prepare(manifest, load_policy(draft))))
+        except GatekeeperError as error:
+            first = error.faults[0]
+            cause = first.cause if first.file == str(draft) else str(first)
+            if ready:
+                said = f"The policy {quoted(ready)} cannot judge this table: {cause} {_ALONE}"
+            else:
+                said = f"{cause} Nothing was written. If a guess is at fault, see `init --help`."
+            raise GatekeeperError(said) from error
+
+
+def _write(texts: dict[Path, str]) -> None:
+    with ExitStack() as undo:
+        for path, text in texts.items():
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("x", encoding="utf-8") as file:
+                    undo.callback(path.unlink)
+                    file.write(text)
+            except OSError as error:
+                cause = f"cannot be written: {error.strerror}. Nothing was written."
+                raise GatekeeperError(Fault(cause, str(path))) from error
+        undo.pop_all()

@@ -1,0 +1,27 @@
+"""The ready policies."""
+
+from pathlib import Path
+
+from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def templates() -> dict[str, Path]:
+    # A wheel holds them inside the package; a checkout, beside it.
+    folder = _PACKAGE / "policies"
+    folder = folder if folder.is_dir() else _PACKAGE.parent / "policies"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def template(name: str) -> str:
+    found = templates()
+    stem = name.removesuffix(".yaml").replace("_", "-")
+    if stem not in found:
+        raise GatekeeperError(f"There is no ready policy {quoted(name)}. {nearest(name, found)}")
+    return found[stem].read_text(encoding="utf-8")
+
+
+def summary(name: str) -> str:
+    """The first sentence of its opening comment."""
+    return " ".join(template(name).replace("#", " ").split()).partition(". ")[0] + "."

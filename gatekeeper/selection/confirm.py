@@ -1,0 +1,115 @@
+"""Checks the leader as `check` would, and makes sure that being chosen is not what passes it."""
+
+from dataclasses import replace
+
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.engine.context import Context
+from gatekeeper.engine.judging import judge_run
+from gatekeeper.engine.waivers import waived
+from gatekeeper.measure.bind import Computed, MetricRule
+from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.variants import on_rows, optimizing
+from gatekeeper.models.manifest import Model
+from gatekeeper.results.verdict import RuleResult, Verdict, outcome
+from gatekeeper.rules.metric.judge import judge_metric_rule
+from gatekeeper.selection.screen import DEV
+
+TEST = "test"
+_UNCOMPARED = "There is no baseline, so the leader's fold scores are compared with nothing."
+
+
+def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Verdict:
+    """`ranking` is the rule that put the leader first, among so many candidates."""
+    run = replace(run, candidate=leader, results=[])
+    goal = optimizing(run.policy)
+    goals = [goal]
+    reused = isinstance(goal.source, Computed | Folds) and set(goal.splits) <= {*ranking.splits}
+    if reused and _has_test(run, leader, goal):
+        goals.append(replace(on_rows(goal, run.policy, TEST), id=f"{goal.id}.{TEST}"))
+        reused = False
+    elif reused:
+        note = (
+            f"{goal.keys.metric} was not confirmed on test. That needs a metric of rows, a 'task', "
+            "and test predictions from the leader and any baseline."
+        )
+        run.sources.notes[note] = None
+    if ranking.splits == (DEV,) and goals[-1].splits == (TEST,) and _one_table(run, leader):
+        run.sources.notes["The dev and test splits are one table, so the test is not fresh."] = None
+        reused = True
+    if run.baseline is None and not run.trivial and goal.margin and goal.margin.strict:
+        run = replace(run, trivial=True)
+        # Fold scores do not show what a constant would score, so only their limits are judged.
+        uncompared = isinstance(goal.source, Folds)
+    else:
+        uncompared = False
+    if uncompared:
+        goals[0] = replace(goal, margin=None)
+    corrected = []
+    if reused and among > 1 and not uncompared and (goal.keys.evidence or "proven") == "proven":
+        corrected = [run.amend(_corrected(run, goal, among), lambda r: waived(r, run, goal.id))]
+    rules = [r for rule in run.policy.rules for r in (goals if rule is goal else [rule])]
+    _expect_predictions(run, leader, [rule for rule in rules if isinstance(rule, MetricRule)])
+    aliases = {each.id: goal.id for each in goals}
+    verdict = judge_run(replace(run, policy=replace(run.policy, rules=tuple(rules))), aliases)
+    results = [
+        run.amend(r, _uncompared) if uncompared and r.id == goal.id else r for r in verdict.rules
+    ]
+    results += corrected
+    notes = [_UNCOMPARED] if uncompared and (goal.keys.min or goal.keys.max) else []
+    update = {"rules": results, "notes": [*notes, *verdict.notes]}
+    return verdict.model_copy(
+        update=update | {"verdict": "error" if verdict.errors else outcome(results)}
+    )
+
+
+def _has_test(run: Context, leader: Model, goal: MetricRule) -> bool:
+    """Whether the optimizing metric can also be computed on rows that the choice never saw."""
+    if isinstance(goal.source, Folds) and not (goal.source.metric and run.policy.settings.task):
+        return False
+    if run.baseline and not run.sources.predicts(run.baseline, TEST):
+        return False
+    # Where the policy has a test set, leaving its predictions out is no way around it.
+    return TEST in run.policy.settings.datasets or run.sources.predicts(leader, TEST)
+
+
+def _one_table(run: Context, leader: Model) -> bool:
+    if not run.sources.predicts(leader, TEST):
+        return False
+    dev, test = (run.sources.predictions(leader, split) for split in (DEV, TEST))
+    return dev.equals(test)
+
+
+def _expect_predictions(run: Context, leader: Model, rules: list[MetricRule]) -> None:
+    splits = {name for rule in rules if isinstance(rule.source, Computed) for name in rule.splits}
+    lacking = [name for name in sorted(splits) if not run.sources.predicts(leader, name)]
+    if lacking and leader.manifest.folds:
+        cause = (
+            f"{quoted(leader.manifest.name)} leads, but has no predictions for "
+            f"{quoted(lacking[0])}. Add them under 'predictions', as `gatekeeper crossval "
+            "--refit all` does for every setting."
+        )
+        raise GatekeeperError(leader.document.fault(("predictions",), cause))
+
+
+def _corrected(run: Context, goal: MetricRule, among: int) -> RuleResult:
+    """The best of many looks better than it is on the evidence that chose it (Bonferroni)."""
+    [result] = judge_metric_rule(replace(goal, id=f"{goal.id}.best_of_{among}"), run)
+    judge = run.rejudges[run.key_of(result)]
+
+    def judge_best(level: float) -> RuleResult:
+        confidence = 1 - (1 - level) / among
+        best = judge(confidence)
+        why = (
+            f"The same evidence chose the leader among {among}, so this interval is at "
+            f"{confidence * 100:.{4 if confidence < 0.9999 else 8}g}%."
+        )
+        update = {"message": f"{why} {best.message}", "cautions": [*best.cautions, "best_of_many"]}
+        return best.model_copy(update=update)
+
+    return run.judge_at_level(judge_best)
+
+
+def _uncompared(result: RuleResult) -> RuleResult:
+    if result.status != "waived" or result.waiver:
+        return result
+    return result.model_copy(update={"message": _UNCOMPARED, "cautions": []})

@@ -1,0 +1,52 @@
+"""The same work for each candidate, on several cores where that is known to be safe."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from gatekeeper.common import progress
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.threads import mapped
+from gatekeeper.engine.context import Context
+from gatekeeper.measure.bind import Computed, MetricRule, Reported
+from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.models.manifest import Model
+
+T = TypeVar("T")
+
+
+def for_each(
+    work: Callable[[Model], T], models: Sequence[Model], run: Context, rules: Sequence[MetricRule]
+) -> list[T]:
+    def announced(model: Model) -> T:
+        progress.step(f"Measuring {model.manifest.name}")
+        return work(model)
+
+    # The first goes alone, and leaves read whatever they all share.
+    results = [announced(model) for model in models[:1]]
+    if len(models) > 1:
+        progress.step(f"Measuring {len(models):,} candidates")
+        notes = set(run.sources.notes)
+        results += mapped(announced, models[1:], _rows_for_threads(models, run, rules))
+        for note in sorted(run.sources.notes.keys() - notes):  # whichever thread was first
+            run.sources.notes[note] = run.sources.notes.pop(note)
+    return results
+
+
+def _rows_for_threads(models: Sequence[Model], run: Context, rules: Sequence[MetricRule]) -> int:
+    """0 where threads are unsafe: in others' plugins, in models, and beside a probe's clock."""
+    splits = set()
+    for rule in rules:
+        source = rule.source
+        if isinstance(source, Computed):
+            plugins = (source.metric.plugin, source.test.plugin)
+            if not all(plugin.thread_safe for plugin in plugins):
+                return 0
+            splits |= {*rule.splits}
+        elif not isinstance(source, Folds | Reported):
+            return 0
+    if not all(splits <= model.manifest.predictions.keys() for model in models):
+        return 0
+    try:
+        return max((run.sources.predictions(models[0], s).height for s in splits), default=0)
+    except GatekeeperError:  # `work` reports it, along with the other candidates' faults
+        return 0

@@ -1,0 +1,1 @@
+"""Statistics on arrays: influences, jackknife spreads and distances. Nothing here reads a table."""

@@ -1,0 +1,41 @@
+"""One model's value in each slice, with what each row contributed to it."""
+
+from dataclasses import dataclass, field
+
+from gatekeeper.api import Bools, Floats, Quantile
+from gatekeeper.stats.layout import Layout
+
+
+@dataclass(frozen=True)
+class Estimate:
+    form: str
+    layout: Layout
+    value: Floats
+    reasons: dict[int, str] = field(default_factory=dict)
+    """Why a slice's value is NaN, where the metric said."""
+    influence: Floats | None = None
+    """Per row. None for a plain function, which has to be resampled."""
+    mass: Floats | None = None
+    """How much each row adds to the denominator. None if all add the same."""
+    mass_is_exact: bool = True
+    """False where the metric has no one denominator, and `mass` only shows what drives it."""
+    positives: Bools | None = None
+    reach: tuple[Floats, Floats] | None = None
+    """Per slice, the lowest and highest influence of one row."""
+    far_reach: tuple[Floats, Floats] | None = None
+    """The same for any row that could exist, if that is known and goes further."""
+    outcomes: tuple[Floats, ...] = ()
+    """Per row, what two models must both have for the row to count as an agreement."""
+    mistakes: Bools | None = None
+    values: Floats | None = None
+    """Per row, what the metric is the mean of."""
+    bias: Floats | None = None
+    noise_floor: Floats | None = None
+    quantiles: list[Quantile] | None = None
+
+    @property
+    def denominator(self) -> Floats:
+        """The number of rows that the value rests on."""
+        if self.mass is None or not self.mass_is_exact:
+            return self.layout.height
+        return self.layout.over_rows(self.mass > 0)

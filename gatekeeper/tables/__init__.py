@@ -1,0 +1,1 @@
+"""Tables from any source: finding columns, typing their text, and pairing rows by id."""

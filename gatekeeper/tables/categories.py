@@ -1,0 +1,169 @@
+"""A column to integer codes: classes, groups and slices."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Ints, blocks, in_blocks, ranking
+from gatekeeper.common.errors import quoted
+from gatekeeper.tables.numbers import MISSING, NEVER_DROPPED
+from gatekeeper.tables.table import Table
+
+# 1.0, 1,00 and 1.000e+00 are all 1, but 007 is a name and 1,000 may be a thousand.
+_WHOLE = r"^([-+]?(?:0|[1-9]\d*))(?:\.0*|,00?)$"
+# Text pasted from a page or a spreadsheet has doubled and no-break spaces, which nobody can see.
+_SPACES = "[ \u00a0\u2000-\u200a\u202f\u3000]+"
+_SCIENTIFIC = re.compile(r"[-+]?\d\.\d+[eE][-+]\d\d")
+_INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
+
+
+@dataclass(frozen=True)
+class Categories:
+    compact: Ints
+    """An index into `values` for each row, or -1 where it is missing. Too narrow for arithmetic."""
+    values: pl.Series
+    """Sorted, so that codes do not depend on the order of the rows."""
+
+    @cached_property
+    def codes(self) -> Ints:
+        codes = self.compact.astype(np.intp, copy=False)
+        codes.flags.writeable = False
+        return codes
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.values.to_list()
+
+
+def categories(table: Table, name: str) -> Categories:
+    return table.derived(("categories", name), lambda: _categories(table, table.stored(name)))
+
+
+def complete(table: Table, name: str) -> Categories:
+    """A column in which every row must have a value."""
+    found = categories(table, name)
+    if found.compact.min() < 0:
+        table.refuse_rows(found.compact < 0, table.column(name), "is missing", NEVER_DROPPED)
+    return found
+
+
+def class_column(table: Table, name: str) -> Categories:
+    """Labels or predictions. NA is a class among names, but a gap among numbers."""
+    found = complete(table, name)
+    if len(found.values) <= 1000:
+        gaps = [i for i, n in enumerate(found.names) if n.lower() in (*MISSING[:5], "inf", "-inf")]
+        if (
+            gaps
+            and sum(_is_integer(class_key(n)) for n in found.names)
+            == len(found.names) - len(gaps)
+            > 0
+        ):
+            bad = np.isin(found.codes, gaps)
+            table.refuse_rows(bad, table.column(name), "is missing or not finite", NEVER_DROPPED)
+    return found
+
+
+def recoded(codes: Ints, numbers: Ints) -> Ints:
+    """`numbers[codes]`, in the narrowest signed type that holds them."""
+    narrow = numbers.astype(np.min_scalar_type(-int(numbers.max(initial=0)) - 1))
+    return in_blocks(narrow.take, codes)
+
+
+def class_key(name: str) -> str:
+    """One spelling for each class: 1, 1.0 and true are the same."""
+    name = re.sub(_SPACES, " ", unicodedata.normalize("NFC", name.strip()))
+    if name.lower() in ("true", "false"):
+        return "1" if name.lower() == "true" else "0"
+    if _SCIENTIFIC.fullmatch(name) and float(name).is_integer():
+        return str(int(float(name)))
+    name = re.sub(_WHOLE, r"\1", name)
+    return {"+1": "1", "-0": "0"}.get(name, name)
+
+
+def natural_order(key: str) -> tuple[int, int, str]:
+    """Whole numbers by size, then names."""
+    return (0, int(key), "") if _is_integer(key) else (1, 0, key)
+
+
+def as_text(table: Table, series: pl.Series) -> pl.Series:
+    """Cells as trimmed text, with null for what is missing."""
+    if isinstance(series.dtype, pl.Array) and series.dtype.size == 1:
+        series = series.arr.first()
+    elif isinstance(series.dtype, pl.List) and series.list.len().max() == 1:
+        series = series.list.first()
+    if series.dtype.is_nested() or series.dtype == pl.Object:
+        table.refuse(f"column {quoted(series.name)} holds lists or records, not single values.")
+    if series.dtype.is_float():
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if series.dtype == pl.Duration:
+        return series.dt.to_string()
+    if series.dtype == pl.Binary:
+        return series.bin.encode("hex")
+    text = series.cast(pl.String)
+    if series.dtype.is_integer():
+        return text
+    text = text.str.strip_chars()
+    empty = text == ""
+    return text.set(empty.fill_null(False), None) if empty.any() else text
+
+
+def _categories(table: Table, series: pl.Series) -> Categories:
+    # Cells are coded as they stand, so that only the distinct values have to be cleaned.
+    numeric = series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean
+    if numeric and series.dtype not in (pl.Int128, pl.UInt128):  # which NumPy does not have
+        raw, distinct = _number_codes(series)
+    else:
+        if series.dtype != pl.String:
+            series = as_text(table, series)
+        raw, distinct = _text_codes(series)
+    cleaned = as_text(table, distinct).str.normalize("NFC")  # macOS writes an accent separately
+    cleaned = cleaned.str.replace_all(_SPACES, " ").str.replace(_WHOLE, "${1}")
+    ranks = cleaned.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
+    codes = recoded(raw, np.append(ranks, -1))
+    places, first = np.unique(ranks, return_index=True)
+    return Categories(codes, cleaned.gather(first[places >= 0]))
+
+
+def _text_codes(text: pl.Series) -> tuple[Ints, pl.Series]:
+    if len(text) > 1000 and text.gather_every(len(text) // 1000).n_unique() < 100:
+        distinct = text.drop_nulls().unique()
+        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+        return codes.to_numpy(), distinct
+    # With many distinct values, sorting their 64-bit hashes is several times as fast.
+    positions, examples = _numbered(text.hash().to_numpy())
+    return positions, text.gather(examples)
+
+
+def _numbered(values: Ints) -> tuple[Ints, Ints]:
+    """A number for each row that equal values share, and for each number, a row that has it."""
+    ranked, numbers = ranking(values), np.empty(len(values), dtype=np.intp)
+    numbers[ranked.order] = np.cumsum(ranked.ends) - ranked.ends
+    return numbers, ranked.order[ranked.ends]
+
+
+def _number_codes(series: pl.Series) -> tuple[Ints, pl.Series]:
+    known = series.drop_nulls() if series.has_nulls() else series
+    values = known.to_numpy() + 0.0 if known.dtype.is_float() else known.to_numpy()  # no -0.0
+    if values.dtype.kind in "iub" and len(values) and values.min() >= 0 and values.max() < 2**20:
+        seen = np.zeros(int(values.max()) + 1, dtype=bool)
+        for block in blocks(len(values)):
+            seen[values[block].astype(np.intp, copy=False)] = True
+        distinct = np.flatnonzero(seen).astype(values.dtype)
+        codes = recoded(values, np.cumsum(seen) - 1)
+    else:
+        # By their bits, since NaN has no rank. Those that are spelt alike are merged later.
+        codes, examples = _numbered(values.view(f"i{values.itemsize}"))
+        distinct = values[examples]
+    if series.has_nulls():
+        filled = np.full(len(series), -1)
+        filled[series.is_not_null().to_numpy()] = codes
+        codes = filled
+    return codes, pl.Series(series.name, distinct)
+
+
+def _is_integer(key: str) -> bool:
+    return _INTEGER.fullmatch(key) is not None

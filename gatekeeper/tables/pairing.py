@@ -1,0 +1,120 @@
+"""Which row of one table is which row of another."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Ints, blocks, ranking
+from gatekeeper.common import memory
+from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.formatting import counted
+from gatekeeper.common.threads import mapped
+from gatekeeper.tables.categories import as_text
+from gatekeeper.tables.table import Table
+
+_SORTING_BYTES = 16  # a row
+_BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
+
+
+def ids_of(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
+    """The table's ids, checked to be unique, or None if it has no id column."""
+    if not any(table.has(name) for name in names):
+        return None
+    return table.derived("ids", lambda: _unique_ids(table, names))
+
+
+def pair_by_id(
+    wanted: pl.DataFrame, truth: Table, given: pl.DataFrame, table: Table
+) -> Ints | None:
+    """For each row of `truth`, its row in `table`. None when they are in the same order."""
+    if wanted.schema != given.schema:
+        kinds = {name: _shared_type(wanted[name].dtype, given[name].dtype) for name in given.schema}
+        wanted, given = wanted.cast(kinds), given.cast(kinds)  # type: ignore[arg-type]
+    if wanted.head().equals(given.head()) and wanted.equals(given):
+        return None
+    size = _SORTING_BYTES * (wanted.height + given.height) + given.estimated_size()
+    memory.require(size, f"pairing its rows with those of {truth.name}", table.name)
+    if wanted.height == given.height:
+        # Sorting hashes is several times as fast as a join on text; the result is then verified.
+        ours, theirs = mapped(lambda ids: ranking(_keys(ids)).order, [wanted, given], wanted.height)
+        order = np.empty_like(theirs)
+        for block in blocks(len(order)):
+            order[ours[block]] = theirs[block]
+        if wanted.equals(given.rechunk()[order]):
+            return order
+    plain = _without_points(wanted), _without_points(given)
+    if not (plain[0].equals(wanted) and plain[1].equals(given)):
+        return pair_by_id(plain[0], truth, plain[1], table)
+    memory.require(4 * size, f"finding the ids that differ from those of {truth.name}", table.name)
+    keys = wanted.columns
+    absent = wanted.join(given, on=keys, how="anti", maintain_order="left")
+    extra = given.join(wanted, on=keys, how="anti", maintain_order="left")
+    causes = []
+    if absent.height:
+        causes.append(
+            f"has no prediction for {absent.height:,} of the {counted(truth.height, 'row')} of "
+            f"{truth.name} ({_examples(absent)})"
+        )
+    if extra.height:
+        causes.append(
+            f"has {counted(extra.height, 'row')} not in {truth.name} ({_examples(extra)})"
+        )
+    if causes:
+        table.refuse(f"it {', and '.join(causes)}. Both must cover exactly the same ids.")
+    numbered = given.with_row_index("\0row")
+    return wanted.join(numbered, on=keys, maintain_order="left")["\0row"].to_numpy()
+
+
+def _without_points(ids: pl.DataFrame) -> pl.DataFrame:
+    """Spell `1000.0` as `1000`, as it was before pandas made it a float, unless that merges ids."""
+    plain = ids.with_columns(pl.col(pl.String).str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "${1}"))
+    return ids if plain.equals(ids) or plain.is_duplicated().any() else plain
+
+
+def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
+    columns = []
+    for name in names:
+        table.require(name, "the id")
+        series = table.stored(name)
+        if not series.dtype.is_integer():
+            memory.require(
+                series.estimated_size() + 32 * table.height, "checking its ids", table.name
+            )
+        cleaned = series if series.dtype.is_integer() else as_text(table, series)
+        if cleaned.has_nulls():
+            table.refuse_rows(
+                cleaned.is_null().to_numpy(), series, "is missing", "Give each an id."
+            )
+        columns.append(cleaned)
+    ids = pl.DataFrame(columns)
+    keys = _keys(ids)
+    if not (keys[1:] > keys[:-1]).all() and ((keys := np.sort(keys))[1:] == keys[:-1]).any():
+        whole = ids.select(pl.concat_str(pl.all(), separator=", ").alias(", ".join(names)))
+        fix = "An id must be unique. If it takes several columns, list them in `columns: {id: []}`."
+        table.refuse_rows(ids.is_duplicated().to_numpy(), whole.to_series(), "repeats an id", fix)
+    table.id_names = names
+    return ids
+
+
+def _shared_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
+    if first == second:
+        return first
+    fit = all(each.is_integer() and each not in _BEYOND_INT64 for each in (first, second))
+    return pl.Int64() if fit else pl.String()
+
+
+def _keys(ids: pl.DataFrame) -> Ints:
+    """Integers that are equal where the ids are, and all but never elsewhere."""
+    if ids.width > 1:
+        return ids.hash_rows().to_numpy()
+    only = ids.to_series()
+    plain = only.dtype.is_integer() and only.dtype not in _BEYOND_INT64
+    return (only if plain else only.hash()).to_numpy()
+
+
+def _examples(ids: pl.DataFrame) -> str:
+    shown = [", ".join(map(str, row)) for row in ids.head(5).rows()]
+    if ids.height == 1:
+        return f"id {quoted(shown[0])}"
+    return f"ids {listing(shown)}{', ...' if ids.height > 5 else ''}"

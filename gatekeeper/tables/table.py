@@ -1,0 +1,230 @@
+"""A table of any origin: finds its columns, and says where a row is."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Bools
+from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.common.formatting import counted
+
+T = TypeVar("T")
+_LARGE = 5_000_000
+Fetch = Callable[[Sequence[int]], list[pl.Series]]
+
+
+class Table:
+    """Columns are fetched when asked for, so unused ones cost little and cannot be at fault."""
+
+    def __init__(
+        self,
+        name: str,
+        headers: Sequence[str],
+        height: int,
+        fetch: Fetch,
+        *,
+        line_of: Callable[[int], int] | None = None,
+        separator: str | None = None,
+        header_doubt: str | None = None,
+    ) -> None:
+        if height == 0:
+            raise GatekeeperError(Fault("the table has no rows.", name, code="empty_table"))
+        self.name = name
+        self.headers, self._fetch = _without_copies([each.strip() for each in headers], fetch)
+        self.height = height
+        self.separator = separator
+        """Set for CSV and TSV, where every column is text, unless it holds long decimals."""
+        self.id_names: Sequence[str] = ()
+        """The columns that name a row in messages, once they are known to be unique."""
+        self.header_doubt = header_doubt
+        """Why the header may be none at all. Errors lead with it until a column is found."""
+        self.headers_read: set[str] = set()
+        """The columns that have been required or fetched by name."""
+        self._line_of = line_of
+        self._derived: dict[Any, Any] = {}
+        self._exact: dict[str, list[int]] = {}
+        self._loose: dict[str, list[int]] = {}
+        for index, header in enumerate(self.headers):
+            self._exact.setdefault(header, []).append(index)
+            self._loose.setdefault(_loosely(header), []).append(index)
+
+    @classmethod
+    def of(cls, name: str, frame: pl.DataFrame, **known: Any) -> "Table":
+        headers, columns = known.pop("headers", frame.columns), frame.get_columns()
+
+        def fetch(indexes: Sequence[int]) -> list[pl.Series]:
+            for index in indexes:
+                # NumPy shares a column that is in one piece, and would hold a copy of any other.
+                if columns[index].dtype.is_float():
+                    columns[index] = columns[index].rechunk()
+            return [columns[index] for index in indexes]
+
+        return cls(name, headers, frame.height, fetch, **known)
+
+    def has(self, name: str) -> bool:
+        return self._index(name) is not None or self._nested(name) is not None
+
+    def header_of(self, name: str) -> str | None:
+        index = self._index(name)
+        return None if index is None else self.headers[index]
+
+    def require(self, name: str, what: str, fix: str = "") -> None:
+        if not self.has(name):
+            hint = nearest(name, filter(None, self.headers), "Its columns are")
+            self.refuse(f"there is no column {quoted(name)} for {what}. {hint} {fix}".strip())
+        if header := self.header_of(name):
+            self.headers_read.add(header)
+
+    def column(self, name: str) -> pl.Series:
+        """By its header, with case and spacing forgiven, or by a dotted path into nested data."""
+        return self.columns([name])[0]
+
+    def stored(self, name: str) -> pl.Series:
+        """As `column`, but text that is all plain whole numbers may come as narrow integers."""
+        return self.columns([name], stored=True)[0]
+
+    def columns(self, names: Sequence[str], *, stored: bool = False) -> list[pl.Series]:
+        indexes = [self._index(name) for name in names]
+        fetched = iter(self._fetch([index for index in indexes if index is not None]))
+        found = []
+        for name, index in zip(names, indexes, strict=True):
+            series = self._nested(name) if index is None else next(fetched)
+            if series is None:
+                self.refuse(f"there is no column {quoted(name)}. {nearest(name, self.headers)}")
+            if index is not None:
+                self.headers_read.add(self.headers[index])
+            if self.separator and series.dtype.is_integer() and not stored:
+                series = series.cast(pl.String)
+            found.append(series.alias(name))
+        return found
+
+    def all_columns(self) -> list[pl.Series]:
+        """Return every column as it is stored, in the order of `headers`."""
+        return self._fetch(range(len(self.headers)))
+
+    def equals(self, other: "Table") -> bool:
+        """Whether the two hold the same cells, whatever their names."""
+        if (self.height, self.headers) != (other.height, other.headers):
+            return False
+        places = range(len(self.headers))
+        batches = [places[:1], *(places[at : at + 64] for at in places[1::64])]
+        return all(all(map(pl.Series.equals, self._fetch(b), other._fetch(b))) for b in batches)
+
+    def derived(self, key: Any, make: Callable[[], T]) -> T:
+        """Something made from this table, made only once."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        made: T = self._derived[key]
+        return made
+
+    def release(self, key: Any) -> None:
+        """Forget what was derived, if the table is so large that memory matters more than time."""
+        if self.height > _LARGE:
+            self._derived.pop(key, None)
+
+    def place(self, row: int) -> str:
+        return f"line {self._line_of(row)}" if self._line_of else f"row {row + 1}"
+
+    def refuse(self, cause: str, code: str = "invalid_table") -> NoReturn:
+        if self.header_doubt:
+            cause, code = f"{self.header_doubt} {cause[0].upper()}{cause[1:]}", "invalid_header"
+        raise GatekeeperError(Fault(cause, self.name, code=code))
+
+    def refuse_rows(self, bad: Bools, series: pl.Series, what: str, fix: str) -> None:
+        """If any row is `bad`, raise an error that counts them and shows the first few."""
+        if not bad.any():
+            return
+        rows = np.flatnonzero(bad)
+        ids = self.columns(self.id_names, stored=True)
+        shown = ", ".join(self._cell(series, int(row), ids) for row in rows[:3])
+        cause = (
+            f"column {quoted(series.name)} {what} in {counted(len(rows), 'row')}: "
+            f"{shown}{', ...' if len(rows) > 3 else ''}. {fix}"
+        )
+        line = self._line_of(int(rows[0])) if self._line_of else None
+        raise GatekeeperError(Fault(cause, self.name, line, "invalid_values"))
+
+    def _cell(self, series: pl.Series, row: int, ids: list[pl.Series]) -> str:
+        value = series[row]
+        value = value.to_list() if isinstance(value, pl.Series) else value
+        said = ["empty" if value in (None, "") else quoted(value)]
+        if ids:
+            said.append(f"id {quoted(', '.join(str(each[row]).strip() for each in ids))}")
+        return f"{self.place(row)} ({', '.join(said)})"
+
+    def _index(self, name: str) -> int | None:
+        matches = self._exact.get(name.strip()) or self._loose.get(_loosely(name))
+        if matches:
+            self.header_doubt = None
+        if matches and len(matches) > 1:
+            self.refuse(f"{len(matches)} columns are called {quoted(name)}. Rename or remove one.")
+        return matches[0] if matches else None
+
+    def _nested(self, path: str) -> pl.Series | None:
+        for head, rest in _cuts(path):
+            index = self._index(head) if head else None
+            if index is not None and (found := _field(self._fetch([index])[0], rest)) is not None:
+                self.headers_read.add(self.headers[index])
+                return found
+        return None
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Turn whatever stops a table from being read into one message."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        cause = "there is no such file. A path is relative to the file that holds it."
+        raise GatekeeperError(Fault(cause, name)) from error
+    except (
+        OSError,
+        EOFError,
+        TypeError,
+        ValueError,
+        zlib.error,
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+    ) as error:
+        said = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
+        cause = f"cannot be read: {said}. Check that it is whole, and that its suffix is right."
+        raise GatekeeperError(Fault(cause, name)) from error
+
+
+def _without_copies(headers: list[str], fetch: Fetch) -> tuple[list[str], Fetch]:
+    """Drop each column with the name and the cells of an earlier one, as a join leaves them."""
+    first: dict[str, int] = {}
+    kept = [
+        index
+        for index, header in enumerate(headers)
+        if first.setdefault(header, index) == index
+        or not header
+        or not pl.Series.equals(*fetch([first[header], index]))
+    ]
+    return [headers[index] for index in kept], lambda indexes: fetch([kept[i] for i in indexes])
+
+
+def _loosely(header: str) -> str:
+    return "_".join(header.casefold().split())
+
+
+def _cuts(path: str) -> list[tuple[str, str]]:
+    return [(path[:i], path[i + 1 :]) for i in reversed(range(len(path))) if path[i] == "."]
+
+
+def _field(series: pl.Series, path: str) -> pl.Series | None:
+    if isinstance(series.dtype, pl.List) and path.isdigit():
+        return series.list.get(int(path), null_on_oob=True)
+    if not isinstance(series.dtype, pl.Struct):
+        return None
+    fields = {field.name: field for field in series.struct.unnest()}
+    if path in fields:
+        return fields[path]
+    for head, rest in _cuts(path):
+        if head in fields and (found := _field(fields[head], rest)) is not None:
+            return found
+    return None
