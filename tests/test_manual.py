@@ -131,12 +131,10 @@ def test_links_lead_somewhere():
 
 def test_the_examples_in_the_manual(write):
     assert len(load_policy(write("b.yaml", blocks("docs/policy.md", "yaml")[0])).rules) == 6
-    assert (
-        load_model(write("m.json", blocks("docs/inputs.md", "json")[0]), "candidate").reported(
-            "training_hours"
-        )
-        == 3.5
-    )
+    manifest = blocks("docs/inputs.md", "json")[0]
+    for name in re.findall(r'"([\w/]+\.[a-z]+)"', manifest):
+        write(name, "")
+    assert load_model(write("m.json", manifest), "candidate").reported("training_hours") == 3.5
     plugin = write("plugin.py", blocks("docs/plugins.md", "python")[0])
     assert judged(
         table_for("regression", 0), {"metric": "tail_error", "max": 9}, "regression", plugins=plugin

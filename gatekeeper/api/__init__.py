@@ -4,14 +4,17 @@ from gatekeeper.api.arrays import Bools, Floats, Ints
 from gatekeeper.api.blockwise import blocks, in_blocks
 from gatekeeper.api.forms import Confusion, Influence, Mean, Means, Quantile, Share
 from gatekeeper.api.hooks import hookimpl
-from gatekeeper.api.metric import Metric, Task, Training, Undefined, Unfit
+from gatekeeper.api.metric import Metric, Training, Undefined, Unfit
 from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Memory, Probe, Reading, ServedModel
+from gatekeeper.api.reader import Reader
+from gatekeeper.api.rule_kind import RuleKind
 from gatekeeper.api.runner import BatchForm, FeatureType, Loaded, Runner
 from gatekeeper.api.sanity import SanityCheck
 from gatekeeper.api.sorting import Ranking, ranking
 from gatekeeper.api.stat_test import Counts, Inference, Sample, Spread, StatTest
 from gatekeeper.api.store import Aliases, Fetched, Store
+from gatekeeper.api.task import Task, TaskTable
 from gatekeeper.api.two_sample import TwoSampleTest
 
 __all__ = [
@@ -35,7 +38,9 @@ __all__ = [
     "Probe",
     "Quantile",
     "Ranking",
+    "Reader",
     "Reading",
+    "RuleKind",
     "Runner",
     "Sample",
     "SanityCheck",
@@ -45,6 +50,7 @@ __all__ = [
     "StatTest",
     "Store",
     "Task",
+    "TaskTable",
     "Training",
     "TwoSampleTest",
     "Undefined",

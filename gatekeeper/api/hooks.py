@@ -7,10 +7,13 @@ import pluggy
 from gatekeeper.api.metric import Metric
 from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Probe
+from gatekeeper.api.reader import Reader
+from gatekeeper.api.rule_kind import RuleKind
 from gatekeeper.api.runner import Runner
 from gatekeeper.api.sanity import SanityCheck
 from gatekeeper.api.stat_test import StatTest
 from gatekeeper.api.store import Store
+from gatekeeper.api.task import Task
 from gatekeeper.api.two_sample import TwoSampleTest
 
 hookspec = pluggy.HookspecMarker("gatekeeper")
@@ -55,3 +58,18 @@ def gatekeeper_omnibus_tests() -> Iterable[OmnibusTest] | None:
 @hookspec
 def gatekeeper_sanity_checks() -> Iterable[SanityCheck] | None:
     """Checks for evidence that is nearly always a mistake. They run whenever rows are measured."""
+
+
+@hookspec
+def gatekeeper_rules() -> Iterable[RuleKind] | None:
+    """Kinds of rule that a policy can hold."""
+
+
+@hookspec
+def gatekeeper_tasks() -> Iterable[Task] | None:
+    """Tasks that a policy can name under `task`."""
+
+
+@hookspec
+def gatekeeper_readers() -> Iterable[Reader] | None:
+    """Formats of table."""

@@ -2,16 +2,14 @@
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import numpy as np
 
 from gatekeeper.api.arrays import Floats, Ints
-
-Task = Literal["binary", "multiclass", "regression", "ranking", "clustering", "per_example"]
 
 INPUTS = (
     "y_true",
@@ -95,6 +93,10 @@ class Declared:
     def summary(self) -> str:
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
+    def call(self, offer: Callable[[str], Any], options: Mapping[str, Any] | None = None) -> Any:
+        """Call the function, with `offer(name)` for each of its inputs."""
+        return self.function(*map(offer, self.inputs), **options or {})
+
     def _expect_inputs(self, known: tuple[str, ...]) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise TypeError(f"a {type(self).__name__} takes its name first, then its function")
@@ -113,7 +115,10 @@ class Metric(Declared):
     _: KW_ONLY
     better: Literal["higher", "lower"] | None
     """The good direction. With None, the metric takes limits but no margins."""
-    tasks: tuple[Task, ...] = get_args(Task)
+    tasks: tuple[str, ...] | None = None
+    """The names of the tasks that it fits. By default, every task that has its inputs."""
+    averages_column: bool = False
+    """It is the plain mean of a column of marks, so its direction is that column's."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     unit: Literal["ratio", "seconds", "bytes"] | None = None
     undefined: str = "the metric's function returned NaN or infinity"

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
-from gatekeeper.api.metric import Declared, Task
+from gatekeeper.api.metric import Declared
 
 Role = Literal["candidate", "baseline"]
 
@@ -31,7 +31,8 @@ class SanityCheck(Declared):
     """
 
     _: KW_ONLY
-    tasks: tuple[Task, ...] = get_args(Task)
+    tasks: tuple[str, ...] | None = None
+    """The names of the tasks that it applies to. By default, all."""
     roles: tuple[Role, ...] = get_args(Role)
     """The models that it looks at, one at a time."""
 
@@ -41,6 +42,7 @@ class SanityCheck(Declared):
             raise TypeError(f"{self.name} is an error code, so write it in snake_case")
         if self.options:
             raise TypeError(f"{self.name} has options, but no policy can set a sanity check's")
-        for given, known in ((self.tasks, get_args(Task)), (self.roles, get_args(Role))):
-            if not given or not set(given) <= set(known):
-                raise TypeError(f"{self.name} has {given!r}. Use a tuple of: {', '.join(known)}")
+        if not self.roles or not set(self.roles) <= set(get_args(Role)):
+            raise TypeError(f"{self.name} has roles={self.roles!r}. Use candidate and baseline")
+        if isinstance(self.tasks, str) or self.tasks == ():
+            raise TypeError(f"{self.name} has tasks={self.tasks!r}. Use a tuple of their names")

@@ -106,6 +106,8 @@ class StatTest(Declared):
     """It can test a difference other than zero."""
     limits: bool = False
     """It also works on one model, against a limit."""
+    signs: bool = False
+    """It counts only signs or ranks, and so can decide on folds whose differences are all equal."""
     weights: bool = False
     groups: bool = False
     folds: bool = False

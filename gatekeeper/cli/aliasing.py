@@ -2,7 +2,7 @@
 
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from gatekeeper.results.verdict import Verdict, errored
 
 

@@ -1,6 +1,7 @@
 """`--sign`: binds the verdict of one run to the bytes of the candidate's model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -58,7 +59,7 @@ class Attestation:
 
     def around(self, judge: Callable[["Context"], "Verdict"], run: "Context") -> "Verdict":
         self._begin(run)
-        return self._confirm(run, judge(run))
+        return self._confirm(run, judge(replace(run, ships=True)))
 
     def _begin(self, run: "Context") -> None:
         """Read the key and hash the model, before any of the model's code has run."""
@@ -79,7 +80,6 @@ class Attestation:
             if any(path.resolve().is_relative_to(each.resolve()) for each in self._paths):
                 cause = f"the {noun} would be among the model's own files. Keep it elsewhere."
                 raise GatekeeperError(Fault(cause, str(path)))
-        run.ships = True
         run.sources.watch.add_model(self._paths)
         self._contents = contents_of(self._paths)
 

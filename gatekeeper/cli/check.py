@@ -26,7 +26,7 @@ def check(on: str | None, **options: Any) -> int:
     """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
 
     def locally(run: "Context", attestation: Attestation | None) -> "Verdict":
-        from gatekeeper.engine.judging import decide
+        from gatekeeper.governance.checking import decide
 
         if attestation and on is not None:
             cause = "A rehearsal decides nothing, so it cannot be signed. Leave out --on or --sign."

@@ -24,7 +24,7 @@ from gatekeeper.cli.terminal import (
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.passwords import masked
 from gatekeeper.common.paths import expect_utf8, symlink_loop
-from gatekeeper.report import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
+from gatekeeper.report.formats import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
 
 if TYPE_CHECKING:
     from gatekeeper.results.verdict import Verdict
@@ -110,7 +110,9 @@ class JudgingCommand(click.Command):
         except GatekeeperError as error:
             cause = error
         except click.UsageError as error:
-            cause = GatekeeperError(f"{error.format_message()} See `{ctx.command_path} --help`.")
+            cause = GatekeeperError(
+                f"{error.format_message()} See `{ctx.command_path} --help`.", code="usage"
+            )
         pairs = list(zip(["", *words], words, strict=False))
         formats = [word for flag, word in pairs if flag == "--format" and word in STDOUT_FORMATS]
         known = {flag for parameter in self.params for flag in parameter.opts}
@@ -205,9 +207,11 @@ def as_error(error: BaseException) -> GatekeeperError:
     if isinstance(error, GatekeeperError):
         return error
     if isinstance(error, KeyboardInterrupt | click.Abort):
-        return GatekeeperError("Interrupted before there was a verdict.")
+        return GatekeeperError("Interrupted before there was a verdict.", code="interrupted")
     if isinstance(error, MemoryError):
-        return GatekeeperError("Out of memory. Use fewer rows or columns, or a larger machine.")
+        return GatekeeperError(
+            "Out of memory. Use fewer rows or columns, or a larger machine.", code="out_of_memory"
+        )
     # `Path.resolve` raises a RuntimeError in place of the system's error.
     for each in (error, error.__context__):
         if isinstance(each, OSError) and each.errno == errno.ELOOP:
@@ -216,7 +220,8 @@ def as_error(error: BaseException) -> GatekeeperError:
         sys.excepthook(type(error), error, error.__traceback__)
     return GatekeeperError(
         f"Internal error: {type(error).__name__}: {error}. This is a bug in Gatekeeper. Run again "
-        "with GATEKEEPER_DEBUG=1, and report the output."
+        "with GATEKEEPER_DEBUG=1, and report the output.",
+        code="internal_error",
     )
 
 

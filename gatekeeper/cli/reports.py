@@ -12,7 +12,7 @@ from gatekeeper.cli.attesting import Attestation
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import holds_json_rows
 from gatekeeper.common.paths import expect_output
-from gatekeeper.report import FORMAT_OF_SUFFIX, render
+from gatekeeper.report.formats import FORMAT_OF_SUFFIX, render
 
 if TYPE_CHECKING:
     from gatekeeper.results.verdict import Verdict

@@ -7,11 +7,13 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from itertools import cycle
 
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError
 
 _PATIENCE = 1.0
+_ERASE = "\r\x1b[2K"
 
 
 def fill_closed_streams() -> None:
@@ -76,29 +78,25 @@ def termination_raising() -> Iterator[None]:
 
 @contextmanager
 def progress_shown() -> Iterator[None]:
-    """A spinner with the current step, once the work has taken a second. Never in a log."""
+    """Show a spinner with the current step on a terminal, once the work has taken a second."""
     if not sys.stderr.isatty():
         yield
         return
-    steps, done = ["Starting"], threading.Event()
+    steps, done, terminal = ["Starting"], threading.Event(), sys.stderr
 
     def show() -> None:
-        if done.wait(_PATIENCE):
+        if done.wait(_PATIENCE) or os.environ.get("TERM") == "dumb":
             return
-        from rich.console import Console
-        from rich.live import Live
-        from rich.spinner import Spinner
-        from rich.text import Text
-
         from gatekeeper.report.summary import visible
 
-        spinner = Spinner("line")
-        console = Console(file=sys.__stderr__)
-        with Live(
-            spinner, console=console, transient=True, redirect_stdout=False, redirect_stderr=False
-        ):
-            while not done.wait(0.05):
-                spinner.update(text=Text(visible(steps[0]), no_wrap=True))
+        for mark in cycle("-\\|/"):
+            # With wrapping off, a long step cannot spill onto a line that would not be erased.
+            terminal.write(f"{_ERASE}\x1b[?7l{mark} {visible(steps[0])}\x1b[?7h")
+            terminal.flush()
+            if done.wait(0.1):
+                break
+        terminal.write(_ERASE)
+        terminal.flush()
 
     thread = threading.Thread(target=show, daemon=True)
     thread.start()

@@ -1,23 +1,21 @@
 """What the commands ask of a server. A reply that is not plainly ours is never a pass."""
 
-import json
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
-from gatekeeper.client.connection import Body, Server
+from gatekeeper.client.connection import Server
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.governance.workflow import TRANSITIONS
+from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.roles import ROLES, Role, wrong_role
-from gatekeeper.report.ledger import Answer
 from gatekeeper.results.verdict import Verdict, outcome
 
 if TYPE_CHECKING:
     from gatekeeper.client.upload import Parcel
-
-_JSON = "application/json"
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,9 @@ def submit(
         raise parcel.model_fault
     path = "/v1/promotions" if promote else "/v1/submissions"
     fields = {"baseline": baseline, "on": on}
-    reply = _upload(server, path, "approver" if promote else "submitter", parcel, policy, fields)
+    reply = _upload(
+        server, path, TRANSITIONS["promote" if promote else "submit"].role, parcel, policy, fields
+    )
     verdict = _verdict(server, reply, promote=promote, recorded=on is None)
     inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
     if parcel.model_fault:
@@ -53,20 +53,22 @@ def submit(
 
 def rescore(server: Server, parcel: "Parcel", policy: str) -> Answer:
     """Send the champion's new predictions, and return their record."""
-    answer: Answer = _upload(server, "/v1/rescores", "approver", parcel, policy, {})
+    answer: Answer = _upload(
+        server, "/v1/rescores", TRANSITIONS["rescore"].role, parcel, policy, {}
+    )
     return answer
 
 
 def approve(server: Server, number: int) -> Verdict:
-    seconds = _welcomed(server, "approver").seconds
-    reply = server.ask(f"/v1/submissions/{number}/approval", Body(_JSON, []), seconds)
+    seconds = _welcomed(server, TRANSITIONS["promote"].role).seconds
+    reply = server.post(f"/v1/submissions/{number}/approval", seconds)
     return _verdict(server, reply, promote=True)
 
 
 def reload(server: Server) -> Answer:
     """Have the server read its policies again, and return the record."""
-    seconds = _welcomed(server, "approver").seconds
-    answer: Answer = server.ask("/v1/reloads", Body(_JSON, []), seconds)
+    seconds = _welcomed(server, TRANSITIONS["reload"].role).seconds
+    answer: Answer = server.post("/v1/reloads", seconds)
     return answer
 
 
@@ -83,9 +85,9 @@ def shown(server: Server, number: int) -> Answer:
 
 
 def roll_back(server: Server, name: str, reason: str, to: int | None) -> Answer:
-    _welcomed(server, "approver")
-    asked = json.dumps({"name": name, "reason": reason, "to": to})
-    answer: Answer = server.ask("/v1/rollbacks", Body(_JSON, [asked.encode()]))
+    _welcomed(server, TRANSITIONS["roll_back"].role)
+    asked = {"name": name, "reason": reason, "to": to}
+    answer: Answer = server.post("/v1/rollbacks", json=asked)
     return answer
 
 
@@ -105,19 +107,19 @@ def _upload(
         )
     body = parcel.body({"policy": policy} | fields, welcome.upload_bytes)
     progress.step("Waiting for the server's verdict")
-    return server.ask(path, body, welcome.seconds)
+    return server.post(path, welcome.seconds, **body)
 
 
 def _read(server: Server, path: str, **query: object) -> Answer:
     _welcomed(server, "reader")
     asked = urlencode(query, errors="backslashreplace")
-    answer: Answer = server.ask(f"{path}?{asked}" if asked else path)
+    answer: Answer = server.get(f"{path}?{asked}" if asked else path)
     return answer
 
 
 def _welcomed(server: Server, needed: Role) -> _Welcome:
     """Asked first, so that nothing is uploaded to a stranger, or only to be refused."""
-    reply = server.ask("/v1/me")
+    reply = server.get("/v1/me")
     try:
         if ROLES.index(reply["role"]) < ROLES.index(needed):
             raise GatekeeperError(wrong_role(reply["name"], reply["role"], needed))

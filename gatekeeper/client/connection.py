@@ -1,6 +1,5 @@
 """Requests to a server: retried under one key, and never redirected."""
 
-import http.client
 import json
 import os
 import random
@@ -8,13 +7,13 @@ import re
 import ssl
 import time
 import uuid
-from collections.abc import Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
-from gatekeeper.client.proxy import proxy_for
+import httpx
+
 from gatekeeper.common import progress
 from gatekeeper.common.errors import Fault, GatekeeperError
 
@@ -32,34 +31,20 @@ _BUSY_PAUSES = (0.5, 1.0, 1.0, 2.0, 2.0, 4.0, 4.0, 4.0, 4.0, 4.0)
 _LONGEST_PAUSE = 5
 
 
-@dataclass(frozen=True)
-class Body:
-    media_type: str
-    pieces: Sequence[bytes]
-
-
-@dataclass(frozen=True)
-class _Answer:
-    status: int
-    data: bytes
-    retry_after: int
-
-
 class Server:
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url.strip())
-            self._host, self._port = parts.hostname or "", parts.port
+            host, _ = parts.hostname, parts.port  # a faulty port raises
             plain = re.fullmatch(r"https?://[!-~]+", url.strip(), re.IGNORECASE)
-            if not (plain and self._host) or parts.query or parts.fragment or "@" in parts.netloc:
+            if not (plain and host) or parts.query or parts.fragment or "@" in parts.netloc:
                 raise ValueError
         except ValueError:
             raise GatekeeperError(
                 "The server must be a URL such as https://gate.example.com or "
                 f"http://127.0.0.1:8000. The token goes in {TOKEN_VARIABLE}, and not in the URL."
             ) from None
-        self._secure, self._prefix = parts.scheme == "https", parts.path.rstrip("/")
-        self.url = f"{parts.scheme}://{parts.netloc}{self._prefix}"
+        self.url = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
         self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
         if not re.fullmatch(r"[!-~]{1,500}", self._token):
             found = "is not a token" if self._token else "is not set"
@@ -67,31 +52,42 @@ class Server:
                 f"{TOKEN_VARIABLE} {found}. Set it to one from `gatekeeper token create`."
             )
         # Over plain HTTP a proxy would read the token, so none is used.
-        self._proxy = proxy_for(parts.netloc) if self._secure else None
+        self._proxy = _find_proxy(parts.netloc) if parts.scheme == "https" else None
+        # The system's authorities and SSL_CERT_FILE, and not the bundle that httpx would use.
+        self._trust = ssl.create_default_context() if parts.scheme == "https" else False
         self._met = False
 
-    def ask(self, path: str, body: Body | None = None, seconds: float = _ANSWER_SECONDS) -> Any:
-        """The JSON of a 200. With a body it is a POST, which a retry does not repeat."""
-        headers = {"Authorization": f"Bearer {self._token}", "Accept": "application/json"}
-        if body:
-            size = sum(map(len, body.pieces))
-            headers |= {"Content-Type": body.media_type, "Content-Length": str(size)}
-            headers["Idempotency-Key"] = uuid.uuid4().hex
+    def get(self, path: str) -> Any:
+        """Return the JSON of a successful GET."""
+        return self._ask("GET", path, _ANSWER_SECONDS, {}, {})
+
+    def post(self, path: str, seconds: float = _ANSWER_SECONDS, **body: Any) -> Any:
+        """Return the JSON of a successful POST. `body` is httpx's `json`, `data` or `files`.
+
+        Every retry has the same idempotency key, so the server acts on the request only once.
+        """
+        return self._ask("POST", path, seconds, {"Idempotency-Key": uuid.uuid4().hex}, body)
+
+    def _ask(
+        self, method: str, path: str, seconds: float, headers: dict[str, str], body: dict[str, Any]
+    ) -> Any:
+        headers = headers | {"Authorization": f"Bearer {self._token}", "Accept": "application/json"}
         pauses = iter(_PAUSES if self._met else _UNKNOWN_PAUSES)
         busy_pauses = iter(_BUSY_PAUSES)
         seconds = seconds if self._met else _FIRST_ANSWER_SECONDS
         while True:
             try:
-                answer = self._exchange(path, headers, body, seconds)
-            except (OSError, http.client.HTTPException, UnicodeError) as error:
-                hopeless = isinstance(error, TimeoutError | ssl.SSLCertVerificationError)
+                answer, data = self._exchange(method, path, seconds, headers=headers, **body)
+            except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+                hopeless = isinstance(error, httpx.TimeoutException) or _find_distrust(error)
                 if hopeless or (pause := next(pauses, None)) is None:
-                    raise self._unreachable(error, sent=body is not None) from None
+                    raise self._unreachable(error, sent=method == "POST") from None
             else:
-                pause = next(busy_pauses if answer.status == 429 else pauses, None)
-                if answer.status not in _BUSY or pause is None:
-                    return self._content(answer)
-                pause = max(pause, min(answer.retry_after, _LONGEST_PAUSE))
+                pause = next(busy_pauses if answer.status_code == 429 else pauses, None)
+                if answer.status_code not in _BUSY or pause is None:
+                    return self._content(answer.status_code, data)
+                asked = re.fullmatch(r"[0-9]{1,6}", answer.headers.get("Retry-After", ""))
+                pause = max(pause, min(int(asked[0]) if asked else 0, _LONGEST_PAUSE))
             progress.step("Waiting for the server")
             time.sleep(pause * random.uniform(1, 1.3))
 
@@ -101,39 +97,27 @@ class Server:
             "runs the same release."
         )
 
-    def _connection(self) -> http.client.HTTPConnection:
-        kind = http.client.HTTPSConnection if self._secure else http.client.HTTPConnection
-        port = kind.default_port if self._port is None else self._port
-        if self._proxy is None:
-            return kind(self._host, port, timeout=_CONNECT_SECONDS)
-        connection = kind(self._proxy.host, self._proxy.port, timeout=_CONNECT_SECONDS)
-        connection.set_tunnel(self._host, port, dict(self._proxy.headers))
-        return connection
-
     def _exchange(
-        self, path: str, headers: dict[str, str], body: Body | None, seconds: float
-    ) -> _Answer:
-        with closing(self._connection()) as connection:
-            connection.connect()
-            connection.sock.settimeout(seconds)
-            # A refusal may come before the upload is over, and is then still there to read.
-            with suppress(ConnectionError, ssl.SSLEOFError):
-                pieces = body.pieces if body else None
-                connection.request("POST" if body else "GET", self._prefix + path, pieces, headers)
-            response = connection.getresponse()
-            data = response.read(_LARGEST_ANSWER)
-            if response.length and len(data) < _LARGEST_ANSWER:
-                raise ConnectionError("the answer was cut short")
-            wait = re.fullmatch(r"[0-9]{1,6}", response.getheader("Retry-After", ""))
-            return _Answer(response.status, data, int(wait[0]) if wait else 0)
+        self, method: str, path: str, seconds: float, **request: Any
+    ) -> tuple[httpx.Response, bytes]:
+        """Send one request, and return the response with a body of at most `_LARGEST_ANSWER`."""
+        timeout, data = httpx.Timeout(seconds, connect=_CONNECT_SECONDS), bytearray()
+        with (
+            httpx.Client(verify=self._trust, proxy=self._proxy, trust_env=False) as client,
+            client.stream(method, self.url + path, timeout=timeout, **request) as response,
+        ):
+            for chunk in response.iter_bytes():
+                data += chunk
+                if len(data) > _LARGEST_ANSWER:
+                    raise self.not_ours()
+        return response, bytes(data)
 
-    def _content(self, answer: _Answer) -> Any:
-        status = answer.status
+    def _content(self, status: int, data: bytes) -> Any:
         if 300 <= status < 400:
             raise self.not_ours("it redirects, and the token is never sent on to another address")
         try:
             # Whatever answered has had the token, and might quote it.
-            text = answer.data.decode()
+            text = data.decode()
             content = json.loads(
                 text.replace(self._token, "***") if len(self._token) > 15 else text
             )
@@ -142,7 +126,7 @@ class Server:
                 return content
             faults = [_fault(**each) for each in content["errors"]] or [_fault()]
         except (ValueError, LookupError, TypeError, RecursionError):
-            phrase = http.client.responses.get(status, "")
+            phrase = httpx.codes.get_reason_phrase(status)
             said = f"it answered {status} {phrase}".strip()
             raise (self.not_ours() if status == 200 else self.not_ours(said)) from None
         if status == 401:
@@ -151,21 +135,26 @@ class Server:
         raise GatekeeperError(*faults)
 
     def _unreachable(self, error: Exception, *, sent: bool) -> GatekeeperError:
-        garbled = isinstance(error, http.client.HTTPException) and not isinstance(error, OSError)
+        garbled = isinstance(error, httpx.RemoteProtocolError)
         cause = (
-            "no whole HTTP answer came" if garbled else getattr(error, "strerror", None) or error
+            "no whole HTTP answer came" if garbled else re.sub(r"^\[Errno \S+\] ", "", str(error))
         )
         fix = "Check the URL, and that the server is running."
-        if isinstance(error, ssl.SSLCertVerificationError):
-            cause = f"its certificate is not trusted ({error.verify_message.rstrip('.')})"
+        if distrust := _find_distrust(error):
+            cause = f"its certificate is not trusted ({distrust.verify_message.rstrip('.')})"
             fix = "For a private authority, set SSL_CERT_FILE."
         elif sent:
             fix = "The request may have been recorded: see `gatekeeper history`."
         elif self._proxy:
             fix = "Check the URL and HTTPS_PROXY, or list the server in NO_PROXY."
-        way = f" through the proxy {self._proxy.host}:{self._proxy.port}" if self._proxy else ""
+        way = (
+            f" through the proxy {self._proxy.url.host}:{self._proxy.url.port}"
+            if self._proxy
+            else ""
+        )
         return GatekeeperError(
-            f"Cannot reach the server {self.url}{way}: {str(cause).rstrip('.')}. {fix}"
+            f"Cannot reach the server {self.url}{way}: {str(cause).rstrip('.')}. {fix}",
+            code="server_unreachable",
         )
 
 
@@ -183,3 +172,25 @@ def _fault(
     if place and str(message).startswith(str(place)):
         return Fault(str(message).removeprefix(str(place)), place.file, place.line, kind)
     return Fault(str(message), code=kind)
+
+
+def _find_proxy(netloc: str) -> httpx.Proxy | None:
+    """Return the proxy that HTTPS_PROXY names, unless NO_PROXY lists the server."""
+    named = getproxies().get("https", "").strip()
+    if not named or proxy_bypass(netloc):
+        return None
+    with suppress(ValueError, httpx.InvalidURL):
+        proxy = httpx.Proxy(named if "://" in named else f"http://{named}")
+        if proxy.url.scheme == "http" and proxy.url.host:
+            return proxy
+    raise GatekeeperError(  # it is not quoted, since it may hold a password
+        "HTTPS_PROXY must be a URL such as http://proxy.example.com:3128. Fix it, or list the "
+        "server in NO_PROXY."
+    )
+
+
+def _find_distrust(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
+    """Return the failure to verify a certificate that lies behind an error, if one does."""
+    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error

@@ -2,12 +2,11 @@
 
 import os
 import re
-import uuid
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
-from gatekeeper.client.connection import Body
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.files import file_digest, files_under, table_files, unreadable
 from gatekeeper.common.formatting import figure
@@ -39,15 +38,15 @@ class Parcel:
     only_a_model: bool = False
     """It has no saved predictions, which a local run would make for itself."""
 
-    def body(self, fields: dict[str, str | None], most: int) -> Body:
-        """Held in memory, so that a retry sends the same bytes."""
+    def body(self, fields: dict[str, str | None], most: int) -> dict[str, Any]:
+        """Return the form as httpx takes it. It is in memory, so a retry sends the same."""
         commit = provenance().commit
         claims = {
             "model_sha256": model_digest(each.sha256 for each in self.model_files),
             "commit": commit if re.fullmatch(COMMIT, commit or "") else None,
         }
-        texts = [*(fields | claims).items(), *(("absent", _quoted(each)) for each in self.absent)]
-        parts = [(f'name="{name}"', text.encode()) for name, text in texts if text is not None]
+        texts = {name: text for name, text in (fields | claims).items() if text is not None}
+        parts = []
         files = [("files", name, path) for name, path in self.files.items()]
         room = most
         for kind, name, path in [("manifest", self.name, self.manifest), *files]:
@@ -57,13 +56,8 @@ class Parcel:
                     f"The upload is larger than the server's limit of {figure(most, 'bytes')}. "
                     "Send fewer columns, or compress the tables."
                 )
-            parts.append((f'name="{kind}"; filename="{_quoted(name)}"', data))
-        boundary, pieces = uuid.uuid4().hex, []
-        for named, data in parts:
-            head = f"--{boundary}\r\nContent-Disposition: form-data; {named}\r\n\r\n"
-            pieces += [head.encode(), data, b"\r\n"]
-        pieces.append(f"--{boundary}--\r\n".encode())
-        return Body(f"multipart/form-data; boundary={boundary}", pieces)
+            parts.append((kind, (_quoted(name), data)))
+        return {"data": texts | {"absent": list(map(_quoted, self.absent))}, "files": parts}
 
 
 def parcel_of(candidate: str) -> Parcel:

@@ -33,7 +33,7 @@ def require(size: float, what: str, file: str | None = None) -> None:
             f"{max(left, 0) / 2**30:,.1f} GiB is free. Use fewer rows or columns, or a larger "
             "machine."
         )
-        raise GatekeeperError(Fault(cause, file))
+        raise GatekeeperError(Fault(cause, file, code="out_of_memory"))
 
 
 def free(root: Path = Path("/")) -> int:

@@ -1,1 +1,1 @@
-"""Measures what the rules ask for, and judges it."""
+"""The context of a run, and the loop that judges each rule of a policy."""

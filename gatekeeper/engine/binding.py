@@ -2,9 +2,6 @@
 
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.bind import MetricRule
-from gatekeeper.measure.bind_probe import Probed
-from gatekeeper.measure.data.keys import DriftRule, LeakageRule, StratificationRule
 from gatekeeper.results.verdict import Verdict, errored
 
 
@@ -16,11 +13,10 @@ def bind_to_model(run: Context, verdict: Verdict) -> Verdict:
     """
     if verdict.verdict == "error":
         return verdict
-    rules = [rule for rule in run.policy.rules if isinstance(rule, MetricRule)]
     try:
         if run.ships:
             _expect_candidate_read(run)
-        if run.ships or any(isinstance(rule.source, Probed) for rule in rules):
+        if run.ships or any(rule.reads.model for rule in run.policy.rules):
             verdict = _reproduce_predictions(run, verdict)
         run.sources.watch.expect_unchanged()
     except GatekeeperError as error:
@@ -30,8 +26,7 @@ def bind_to_model(run: Context, verdict: Verdict) -> Verdict:
 
 def _expect_candidate_read(run: Context) -> None:
     """Unlike `find_unchecked`, this refuses a waived or failed check of the data too."""
-    of_data = (DriftRule, LeakageRule, StratificationRule)
-    only_data = all(isinstance(rule, of_data) for rule in run.policy.rules)
+    only_data = all(rule.reads.only_data for rule in run.policy.rules)
     if run.candidate and only_data and not run.sources.splits_read(run.candidate):
         raise GatekeeperError(
             f"The policy checks only its datasets and never read {quoted(run.candidate.identity)}, "

@@ -1,11 +1,12 @@
 """Refuses a pass that rests on nothing about the candidate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
+from gatekeeper.api.rules import Rule
 from gatekeeper.common.errors import Fault, listing
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.data.keys import PairKeys
-from gatekeeper.policy.rule import Rule
+from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import RuleResult, outcome
 
 
@@ -18,8 +19,7 @@ def find_unchecked(run: Context, results: Sequence[RuleResult]) -> list[Fault]:
     if run.candidate is None or outcome(results) != "pass":
         return []
     blocking = [result for result in results if result.severity == "block"]
-    datasets = run.policy.settings.datasets
-    reads = {rule.id: _reads_candidate(rule, datasets) for rule in run.policy.rules}
+    reads = {rule.id: _reads_candidate(rule, run, run.candidate) for rule in run.policy.rules}
     of_model = [result for result in blocking if reads.get(result.id) is None]
     vouching = of_model or [result for result in blocking if reads[result.id]]
     if any(r.status == "pass" for r in vouching) or any(r.waiver for r in blocking):
@@ -38,7 +38,10 @@ def find_unchecked(run: Context, results: Sequence[RuleResult]) -> list[Fault]:
     return [Fault(cause, run.policy.documents[-1].name, code="nothing_checked")]
 
 
-def _reads_candidate(rule: Rule, datasets: Mapping[str, object]) -> bool | None:
-    """Whether a check of the data reads a table of the candidate's. None for any other rule."""
-    keys = getattr(rule, "keys", None)
-    return not set(keys.between) <= datasets.keys() if isinstance(keys, PairKeys) else None
+def _reads_candidate(rule: Rule[Any], run: Context, candidate: Model) -> bool | None:
+    """Say whether a check of the data read a table of the candidate's. None for other rules."""
+    reads = rule.reads
+    if not reads.only_data:
+        return None
+    scored = reads.outputs and reads.splits <= set(run.sources.splits_read(candidate))
+    return bool(scored) or not reads.splits <= run.policy.settings.datasets.keys()

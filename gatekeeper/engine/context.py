@@ -1,66 +1,55 @@
-"""What every kind of rule needs while it is judged."""
+"""The context: all that rules are judged on. It is frozen, and has no subclasses."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
+from gatekeeper.api.rules import Rule
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.inputs.sanity import expect_baseline_rows, find_mistakes
 from gatekeeper.inputs.sources import Sources
+from gatekeeper.inputs.split import Split
+from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.address import DEFAULT, Address
-from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.load import Policy
-from gatekeeper.results.verdict import Identity, RuleResult, Verdict
+from gatekeeper.results.verdict import Identity, RuleResult
 
-if TYPE_CHECKING:
-    from gatekeeper.ledger.provenance import Provenance
-    from gatekeeper.measure.probes.measurer import ProbeMeasurer
-
-Judge = Callable[[Any, "Context"], list[RuleResult]]
-
-SEARCHABLE_ROWS = 100
-"""A server names a test set with fewer rows than this without its labels."""
+T = TypeVar("T")
 
 
-@dataclass
-class Custody:
-    """What the ledger needs to count the tries of a run on a server."""
-
-    splits: tuple[str, ...]
-    """Those of the policy's datasets on which a rule measures the candidate."""
-    limit_is_stated: bool
-    """False if `max_test_uses` is the default, which shows only once it is passed."""
-    measured: set[str] = field(default_factory=set)
-    """The splits whose rows have had a say in this run's results."""
-
-
-@dataclass
+@dataclass(frozen=True)
 class Context:
+    """A policy, the models to compare, and the tables. Plugins see it as a `RuleContext`."""
+
     policy: Policy
     sources: Sources
     candidate: Model | None
     baseline: Model | None
     trivial: bool
     """The baseline is the best constant prediction, and `baseline` is None."""
-    results: list[RuleResult] = field(default_factory=list)
-    """The rules judged so far."""
-    machine: dict[str, str | int] | None = None
+    draws: bool = False
+    """A report will have charts, so judges should return the data for them."""
+    ships: bool = False
+    """The verdict will promote the candidate, or be signed."""
     ledger: Address = field(default=Address(DEFAULT, named=False))
     champion_of: str | None = None
     """Set if the baseline is in the ledger: whose champion, or empty for the candidate's own."""
-    who: "Provenance | None" = None
-    """Whom the ledger records, if not this machine's user."""
-    custody: Custody | None = None
-    """Set in a sealed run."""
-    ships: bool = False
-    """The verdict will promote the candidate, or be signed."""
+    served: bool = False
+    """The run is on a server, where the datasets are sealed and no model is run."""
     rehearsal: str | None = None
     """The split that the test rules were moved onto, if they were. Nothing is then recorded."""
-    rejudges: dict[tuple[str, str], Callable[[float], RuleResult]] = field(default_factory=dict)
-    """For each result that a later try must earn on more evidence: how to judge it at a level."""
+    rule: Rule[Any] | None = field(default=None, init=False)
+    """The rule that is being judged."""
+    earlier: tuple[tuple[Rule[Any], RuleResult], ...] = field(default=(), init=False)
+    """The results so far, each with its rule."""
+    _level: float | None = field(default=None, init=False)
+    _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
-    def __post_init__(self) -> None:
-        self.sources.registry = self.policy.registry
+    @property
+    def confidence(self) -> float:
+        return self._level or self.policy.settings.confidence
 
     @property
     def needs_ledger(self) -> bool:
@@ -68,46 +57,75 @@ class Context:
         counts = settings.max_test_uses is not None or settings.retries == "corrected"
         return self.ledger.named or self.champion_of is not None or counts
 
-    @staticmethod
-    def key_of(result: RuleResult) -> tuple[str, str]:
-        """Return a result's key in `rejudges`. One rule may be judged on several splits."""
-        return result.id, str(result.split)
-
-    def judge_at_level(self, judge: Callable[[float], RuleResult]) -> RuleResult:
-        """Return `judge`'s result at the policy's confidence, and keep `judge` for a later try.
-
-        Wider intervals refute less, so an `unrefuted` rule stays at the policy's level.
-        """
-        result = judge(self.policy.settings.confidence)
-        if "unrefuted" in result.cautions:
-            self.rejudges.pop(self.key_of(result), None)
-        else:
-            self.rejudges[self.key_of(result)] = judge
-        return result
-
-    def amend(self, result: RuleResult, change: Callable[[RuleResult], RuleResult]) -> RuleResult:
-        """Return `change(result)`, and make the same change whenever it is judged again."""
-        if judge := self.rejudges.get(self.key_of(result)):
-            self.rejudges[self.key_of(result)] = lambda level: change(judge(level))
-        return change(result)
-
     @property
     def baseline_identity(self) -> Identity | None:
         if self.trivial:
             return Identity(name="trivial")
         return self.baseline.identity if self.baseline else None
 
-    def concluded(self, verdict: Verdict) -> Verdict:
-        """The verdict as it may leave the engine."""
-        return verdict
+    def for_rule(
+        self,
+        rule: Rule[Any],
+        earlier: tuple[tuple[Rule[Any], RuleResult], ...] = (),
+        confidence: float | None = None,
+    ) -> "Context":
+        """Return the context for judging `rule`. Unlike `replace`, this keeps what is `shared`."""
+        focused = copy(self)
+        vars(focused).update(rule=rule, earlier=earlier, _level=confidence)
+        return focused
 
-    @cached_property
-    def probes(self) -> "ProbeMeasurer":
-        # Imported here, so that a run with no probe does not pay for it.
-        from gatekeeper.measure.probes.measurer import ProbeMeasurer
+    def shared(self, make: Callable[[Sources], T]) -> T:
+        """Return `make(sources)`, made once for all the rules, so that they can share work."""
+        if make not in self._shared:
+            self._shared[make] = make(self.sources)
+        made: T = self._shared[make]
+        return made
 
-        return ProbeMeasurer(self.sources)
+    def require_candidate(self) -> Model:
+        if self.candidate is None:
+            cause = "The policy measures a model, so give a candidate to check."
+            raise GatekeeperError(cause, code="no_candidate")
+        return self.candidate
 
-    @cached_property
-    def rows(self) -> RowMeasurer:
-        return RowMeasurer(self.sources)
+    def require_baseline(self, rule: Rule[Any]) -> None:
+        """Raise an error unless there is a baseline, or `trivial`, for `rule` to compare with."""
+        if self.baseline is None and not self.trivial:
+            raise GatekeeperError(
+                f"Rule {quoted(rule.id)} compares with a baseline, but there is none. Set "
+                "'baseline' in the policy, or pass --baseline. For a first model, use "
+                "`--baseline trivial`.",
+                code="no_baseline",
+            )
+
+    def read_truth(self, split: str) -> Truth:
+        """Return a split's labels and features, from its dataset or else the candidate's table."""
+        if self.candidate is not None:
+            return self.sources.truth(split, self.candidate)
+        table = self.sources.dataset(split)
+        if table is None:
+            raise GatekeeperError(
+                f"There is no table for the split {quoted(split)}. Add it to the policy's "
+                "'datasets', or give a candidate that has it.",
+                code="missing_split",
+            )
+        return Truth(table, self.sources.settings, True, (), self.sources.notes)
+
+    def rows(self, split: str) -> Split:
+        """Return a split with the outputs that the rule declares, after the sanity checks."""
+        assert self.rule is not None
+        reads = self.rule.reads
+        if split not in reads.splits:
+            cause = f"Rule {quoted(self.rule.id)} reads {quoted(split)}, but does not declare that."
+            raise GatekeeperError(f"{cause} Add it to its kind's `Reads`.", code="undeclared_reads")
+        if split not in reads.judged:
+            return Split(split, self.read_truth(split))
+        models = [self.require_candidate()]
+        if split in reads.compared:
+            self.require_baseline(self.rule)
+            models += [self.baseline] if self.baseline else []
+        elif self.baseline:
+            expect_baseline_rows(self.sources, split, models[0], self.baseline, reads.slices)
+        found = self.sources.split(split, *models)
+        if faults := find_mistakes(found, self.policy.registry, labelled=reads.labels):
+            raise GatekeeperError(*faults)
+        return found

@@ -1,72 +1,26 @@
-"""The gate from end to end: read the policy and the manifests, judge each rule, give a verdict."""
+"""The loop over a policy's rules: read the manifests, judge each rule, and give a verdict."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from gatekeeper.api import Undefined
+from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common import progress
-from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError, listing
 from gatekeeper.engine.binding import bind_to_model
-from gatekeeper.engine.charts import IllustratedRun
 from gatekeeper.engine.checked import find_unchecked
-from gatekeeper.engine.context import Judge, Context
+from gatekeeper.engine.context import Context
 from gatekeeper.engine.waivers import waived
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.ledger.address import address_of
-from gatekeeper.measure.bind import MetricRule
-from gatekeeper.measure.data.keys import DriftRule, LeakageRule, StratificationRule
 from gatekeeper.models.manifest import load_model
-from gatekeeper.policy.load import Policy, load_policy
-from gatekeeper.policy.rule import Rule
+from gatekeeper.policy.load import Policy
 from gatekeeper.policy.schema import champion_named, is_model, is_trivial
+from gatekeeper.registry import RULES
 from gatekeeper.results.verdict import Input, RuleResult, Verdict, errors_of, outcome
-from gatekeeper.rules.generalization import GeneralizationRule, LearningCurveRule
-from gatekeeper.rules.metric.judge import judge_metric_rule
-
-V = TypeVar("V", bound=Verdict)
-
-
-def _on_demand(module: str) -> Judge:
-    """A module's `judge`, imported only by the runs that have such a rule."""
-    return lambda rule, run: import_module(f"gatekeeper.engine.{module}").judge(rule, run)
-
-
-JUDGES: dict[type[Rule], Judge] = {
-    MetricRule: judge_metric_rule,
-    DriftRule: _on_demand("data.drift"),
-    LeakageRule: _on_demand("data.leakage"),
-    StratificationRule: _on_demand("data.stratification"),
-    GeneralizationRule: _on_demand("generalization"),
-    LearningCurveRule: _on_demand("learning_curve"),
-}
-
-
-def check(
-    candidate: object,
-    policy: object,
-    baseline: object = None,
-    *,
-    plugins: Iterable[Any] = (),
-    ledger: object = None,
-    on: str | None = None,
-) -> Verdict:
-    """Judge a candidate. Each argument is a path, a dict of the same shape, or a data frame.
-
-    `baseline` overrides the policy's, and `plugins` are paths of one-file plugins. `ledger` is a
-    path or URL in which to record the verdict. `on="dev"` judges the test rules on that split
-    instead, and uses no try. Raises `GatekeeperError` if the gate could not judge.
-    """
-    run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return raise_errors(decide(run, on))
-
-
-def raise_errors(verdict: V) -> V:
-    if verdict.verdict == "error":
-        faults = (Fault(error.message, code=error.code or Fault.code) for error in verdict.errors)
-        raise GatekeeperError(*faults)
-    return verdict
 
 
 def prepare(
@@ -79,58 +33,80 @@ def prepare(
 ) -> Context:
     """Read the manifests, but no table yet."""
     baseline = policy.settings.baseline if baseline is None else baseline
-    return (IllustratedRun if illustrated else Context)(
+    return Context(
         policy,
-        Sources(policy.settings),
+        Sources(policy.settings, policy.registry),
         None if candidate is None else load_model(candidate, "candidate", policy.registry),
         load_model(baseline, "baseline", policy.registry) if is_model(baseline) else None,
         is_trivial(baseline),
+        draws=illustrated,
         ledger=address_of(ledger),
         champion_of=champion_named(baseline),
     )
 
 
-def decide(run: Context, on: str | None = None) -> Verdict:
-    """Return the verdict, recorded if the run has a ledger, or else a rehearsal `on` a split."""
-    if on is not None:
-        from gatekeeper.governance.rehearsal import as_rehearsal
+def judge_rule(
+    rule: Rule[Any], run: Context, earlier: tuple[tuple[Rule[Any], RuleResult], ...] = ()
+) -> Judgement:
+    """Judge one rule with its kind's function. Raises `GatekeeperError` if it cannot be judged."""
 
-        run = as_rehearsal(run, on)
-        if run.champion_of is None:
-            return judge_run(run)
-    if not run.needs_ledger:
-        return judge_run(run)
-    from gatekeeper.governance.session import recorded
+    def call(level: float | None) -> Judgement:
+        offers = {"rule": rule, "context": run.for_rule(rule, earlier, level)}
+        try:
+            with run.policy.registry.find(RULES, rule.kind.name).running():
+                found = rule.kind.call(offers.__getitem__)
+                found = Judgement([found]) if isinstance(found, RuleResult) else found
+                if not isinstance(found, Judgement):
+                    raise TypeError(f"it returned {type(found).__name__}, not a rule's result")
+                if [each.id for each in found.results] != rule.result_ids:
+                    raise TypeError(f"it must return one result for {listing(rule.result_ids)}")
+        except Undefined as why:
+            return Judgement([rule.result("inconclusive", message=f"It is undefined: {why}.")])
+        return found
 
-    return recorded(run, [run.candidate] if run.candidate else [], judge_run)
+    def rejudge(at: int, level: float) -> RuleResult:
+        """A later try must hold at both levels, since wider intervals refute less."""
+        first = judgement.results[at]
+        return call(level).results[at] if first.status == "pass" else first
+
+    judgement, tried, results = call(None), rule.reads.judged, []
+    for at, result in enumerate(judgement.results):
+        again = result.rejudge or (partial(rejudge, at) if tried else None)
+        results.append(result.model_copy(update={"tried": tried, "rejudge": again}))
+    return replace(judgement, results=results)
 
 
 def judge_run(run: Context, aliases: Mapping[str, str] | None = None) -> Verdict:
-    """A rule that cannot be judged gets the status `error`, and the others are still judged.
+    """Judge every rule. One that cannot be judged gets the status `error`, and the rest go on.
 
     `aliases` gives the policy's own id for each rule that was derived from one.
     """
     aliases = aliases or {}
     faults: list[Fault] = []
+    judged: tuple[tuple[Rule[Any], RuleResult], ...] = ()
+    charts: dict[Hashable, object] = {}
+    machine = None
     with run.sources.cleanup:
         for rule in run.policy.rules:
             progress.step(f"Checking {rule.id}")
             try:
-                run.results += JUDGES[type(rule)](rule, run)
+                judgement = judge_rule(rule, run, judged)
             except GatekeeperError as error:
                 faults += error.faults
-                run.results.append(_errored(rule, error))
+                metric = getattr(rule.keys, "metric", None)
+                judgement = Judgement([rule.result("error", metric=metric, message=str(error))])
+            judged += tuple((rule, result) for result in judgement.results)
+            run.sources.notes.update(dict.fromkeys(judgement.notes))
+            charts, machine = charts | dict(judgement.charts), judgement.machine or machine
     # Only now, since a waiver excuses a rule but does not change what later rules learn from it.
-    results = [
-        run.amend(r, partial(waived, run=run, rule_id=aliases.get(r.id))) for r in run.results
-    ]
+    results = [r.amend(partial(waived, run=run, rule_id=aliases.get(r.id))) for _, r in judged]
     faults += find_unchecked(run, results)
     verdict = Verdict(
         verdict="error" if faults else outcome(results),
         candidate=run.candidate.identity if run.candidate else None,
         baseline=run.baseline_identity,
-        confidence=run.policy.settings.confidence,
-        machine=run.machine,
+        confidence=run.confidence,
+        machine=machine,
         rules=results,
         allowed=list(run.policy.settings.allow or ()),
         weakened=list(run.policy.weakened),
@@ -138,7 +114,12 @@ def judge_run(run: Context, aliases: Mapping[str, str] | None = None) -> Verdict
         inputs=[*documents_read(run), *run.sources.inputs],
         errors=errors_of(GatekeeperError(*faults)),
     )
-    return run.concluded(bind_to_model(run, verdict))
+    verdict = bind_to_model(run, verdict)
+    if not run.draws:
+        return verdict
+    from gatekeeper.engine.charts.gather import gather_charts
+
+    return verdict.model_copy(update={"pictures": gather_charts(run, judged, charts.values())})
 
 
 def documents_read(run: Context) -> list[Input]:
@@ -157,10 +138,3 @@ def paths_named(run: Context) -> list[Path]:
     documents = [Path(each.path) for each in documents_read(run)]
     ledger = [run.ledger.path] if run.ledger.path else []
     return [*datasets, *documents, *ledger, *(path for model in models for path in model.paths)]
-
-
-def _errored(rule: Rule, error: GatekeeperError) -> RuleResult:
-    metric = rule.keys.metric if isinstance(rule, MetricRule) else None
-    return RuleResult(
-        id=rule.id, status="error", severity=rule.severity, metric=metric, message=str(error)
-    )

@@ -24,8 +24,7 @@ from gatekeeper.experiments.scoring import FIT_SECONDS, Scorer, scorer_for
 from gatekeeper.inputs.folds import DIGEST
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.measure.bind import Reported
-from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.metric_rule import Folds, Reported
 from gatekeeper.measure.variants import optimizing
 from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import Policy
@@ -34,7 +33,6 @@ from gatekeeper.selection.screen import screen, screening_rules
 from gatekeeper.selection.standings import criteria_of, standings_of
 from gatekeeper.tables.pairing import ids_of
 
-_TASKS = ("binary", "multiclass", "regression")
 _NAME = r"\w[\w.+-]*"
 
 
@@ -66,7 +64,7 @@ class Findings:
 def cross_validate(search: Search, policy: Policy, folder: Path, *, force: bool) -> Findings:
     _check(search, policy)
     seed = policy.settings.seed if search.seed is None else search.seed
-    run = Context(policy, Sources(policy.settings), None, None, trivial=False)
+    run = Context(policy, Sources(policy.settings, policy.registry), None, None, trivial=False)
     scorer = scorer_for(policy)
     outputs = rf"{re.escape(search.name)}-\d+\.(json|joblib|.+\.csv)"
     inputs = [*paths_named(run), *([search.grid] if search.grid else [])]
@@ -112,7 +110,7 @@ def _check(search: Search, policy: Policy) -> None:
         raise GatekeeperError(
             f"--name {quoted(search.name)} starts file names, so keep to letters, digits and .+-_"
         )
-    if settings.task not in _TASKS:
+    if settings.traits.label_type not in ("class", "quantity"):
         cause = "crossval needs `task: binary`, multiclass or regression."
     elif "train" not in settings.datasets:
         cause = "crossval needs the training split. Add `datasets: {train: PATH}`."
@@ -176,7 +174,7 @@ def _rank(run: Context, names: Sequence[str], draft: Path) -> Ranking:
     rules = [
         replace(rule, margin=None)
         for rule in screening_rules(run)
-        if isinstance(rule.source, Folds) or rule.source == Reported(FIT_SECONDS)
+        if rule.folds or rule.source == Reported(FIT_SECONDS)
     ]
     entries = screen(
         run, [load_model(draft / f"{name}.json", "candidate") for name in names], rules

@@ -11,11 +11,12 @@ from gatekeeper.api import Floats, Ints
 from gatekeeper.common.errors import quoted
 from gatekeeper.experiments.fitting import Fitted
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
-from gatekeeper.inputs.truth import Truth, mostly_numbers
+from gatekeeper.inputs.truth import Truth
 from gatekeeper.tables.categories import as_text, class_key, natural_order
-from gatekeeper.tables.numbers import MISSING, numbers
+from gatekeeper.tables.numbers import numbers
 from gatekeeper.tables.pairing import ids_of
 from gatekeeper.tables.table import Table
+from gatekeeper.tables.types import is_mostly_numbers
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,12 @@ class Examples:
     @cached_property
     def classes(self) -> Classes | None:
         truth, settings = self.truth, self.truth.settings
-        if settings.task == "regression":
+        if not settings.traits.has_classes:
             return None
         labels = [
             Mention(truth.label_classes.names, f"column {quoted(truth.label_name)}", truth.table)
         ]
-        if settings.task == "binary":
+        if settings.traits.binary:
             return binary_classes(labels, settings.positive)
         return many_classes(labels, settings.classes, set())
 
@@ -120,10 +121,7 @@ class Examples:
 
 
 def _is_numeric(series: pl.Series) -> bool:
-    if series.dtype != pl.String:
-        return series.dtype == pl.Boolean or mostly_numbers(series)
-    text = series.str.strip_chars()
-    return mostly_numbers(text.filter(~text.str.to_lowercase().is_in(MISSING)))
+    return series.dtype == pl.Boolean or is_mostly_numbers(series)
 
 
 def _with_nan(column: Any) -> Floats:

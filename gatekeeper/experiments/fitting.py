@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import cloudpickle
@@ -79,7 +78,9 @@ def fitter(x: Any, y: Floats, jobs: int, scheduler: str | None) -> Iterator[Fitt
 def _client(address: str) -> Any:
     client = None
     try:
-        client = import_module("distributed").Client(address, timeout=_CONNECT_SECONDS)
+        from distributed import Client
+
+        client = Client(address, timeout=_CONNECT_SECONDS)
         client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
     except (OSError, ValueError) as error:
         if client is not None:

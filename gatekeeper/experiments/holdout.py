@@ -13,9 +13,12 @@ from gatekeeper.common import limits, progress
 from gatekeeper.common.errors import GatekeeperError, listing, quoted
 from gatekeeper.common.formatting import counted
 from gatekeeper.experiments.destination import Destination
+from gatekeeper.readers.arrow import ARROW
+from gatekeeper.readers.delimited import DELIMITED
+from gatekeeper.readers.json import JSON, JSON_LINES
 from gatekeeper.readers.parquet import PARQUET
 from gatekeeper.tables.categories import Categories, as_text, categories, complete
-from gatekeeper.tables.source import ARROW, DELIMITED, JSON, JSON_LINES, read_table
+from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.times import instants
 

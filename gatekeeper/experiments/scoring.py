@@ -8,13 +8,12 @@ import polars as pl
 
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
+from gatekeeper.engine.judging import judge_rule
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.measure.bind import Computed, MetricRule
-from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
 from gatekeeper.measure.variants import observed, on_rows
 from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import Policy
-from gatekeeper.rules.metric.judge import judge_metric_rule
 
 FIT_SECONDS = "fit_seconds"
 _HELD_OUT = "held-out"
@@ -32,11 +31,17 @@ class Scorer:
         """`named` says which of `columns` hold the model's outputs."""
         manifest = {"name": title, "predictions": {_HELD_OUT: pl.DataFrame(columns)}}
         model = load_model(manifest | {"columns": named}, "estimator")
-        run = Context(self.policy, Sources(self.policy.settings), model, None, trivial=False)
+        run = Context(
+            self.policy,
+            Sources(self.policy.settings, self.policy.registry),
+            model,
+            None,
+            trivial=False,
+        )
         scores = {}
         for column, rule in self.rules.items():
             try:
-                [result] = judge_metric_rule(rule, run)
+                [result] = judge_rule(rule, run).results
             except GatekeeperError as error:
                 cause = error.faults[0].cause
                 if _takes_scores(rule) and len(named) == 1:
@@ -54,14 +59,14 @@ class Scorer:
 def scorer_for(policy: Policy) -> Scorer:
     """It computes the metric of every rule on `split: folds`."""
     rules = {}
-    for rule in policy.rules:
-        if isinstance(rule, MetricRule) and isinstance(rule.source, Folds):
-            if rule.source.metric is not None:
+    for rule in list_metric_rules(policy):
+        if rule.folds:
+            if rule.folds.metric is not None:
                 computed = observed(on_rows(rule, policy, _HELD_OUT))
-                rules[rule.source.column] = replace(computed, margin=None)
-            elif rule.source.column != FIT_SECONDS:
+                rules[rule.folds.column] = replace(computed, margin=None)
+            elif rule.folds.column != FIT_SECONDS:
                 raise GatekeeperError(
-                    f"Rule {quoted(rule.id)} reads {quoted(rule.source.column)} from the folds, "
+                    f"Rule {quoted(rule.id)} reads {quoted(rule.folds.column)} from the folds, "
                     "but that is no metric. Add it with a plugin, or remove the rule."
                 )
     roles = policy.settings.columns.model_copy(
@@ -72,5 +77,4 @@ def scorer_for(policy: Policy) -> Scorer:
 
 
 def _takes_scores(rule: MetricRule) -> bool:
-    assert isinstance(rule.source, Computed)
-    return bool({"y_score", "y_prob"} & rule.source.metric.item.inputs.keys())
+    return bool({"y_score", "y_prob"} & {*rule.reads.outputs})

@@ -1,1 +1,1 @@
-"""Runs that use a ledger. No other run imports this package."""
+"""What happens to a model over time: tries, promotion, rollback, rescoring and disclosure."""

@@ -14,7 +14,6 @@ from gatekeeper.inputs.aligned import align
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Ledger
-from gatekeeper.measure.bind import Computed, MetricRule
 from gatekeeper.models.manifest import Model
 
 
@@ -164,11 +163,7 @@ def _table_agrees(
 
 
 def _is_compared(run: Context, split: str) -> bool:
-    return any(
-        rule.margin and isinstance(rule.source, Computed) and split in rule.splits
-        for rule in run.policy.rules
-        if isinstance(rule, MetricRule)
-    )
+    return any(split in rule.reads.compared for rule in run.policy.rules)
 
 
 def _stale_error(champion: Model, split: str, obstacle: str) -> GatekeeperError:

@@ -43,7 +43,7 @@ def resolved(policy: Policy) -> dict[str, Any]:
     settings = _plain(policy.settings)
     for key in ("extends", "plugins"):
         settings.pop(key, None)
-    rules = {rule.id: _plain(vars(rule).get("keys")) for rule in policy.rules}
+    rules = {rule.id: _plain(rule.keys) for rule in policy.rules}
     return {"settings": settings, "rules": rules}
 
 

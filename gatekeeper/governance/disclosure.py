@@ -86,7 +86,15 @@ def disclose_verdict(holder: Holder, reader: Reader, record: Record) -> Verdict:
     else:
         outcome = "pass" if stored["verdict"] == "pass" else "fail"
         said = "The server's datasets are sealed, so a submitter learns only pass or fail."
-        rules = [{"id": "sealed", "status": outcome, "message": said, "requirement": "every rule"}]
+        rules = [
+            {
+                "id": "sealed",
+                "kind": "sealed",
+                "status": outcome,
+                "message": said,
+                "requirement": "every rule",
+            }
+        ]
         rules[0]["advice"] = None if outcome == "pass" else _NEXT
         spent = (r for r in stored["rules"] if (r["id"], r["status"]) == (TEST_USES, "fail"))
         advice = {"advice": "Ask whoever runs the server for a fresh test set."}
@@ -109,7 +117,7 @@ def _sees_hash(holder: Holder, reader: Reader, record: Record) -> bool:
 
 def _build_rule(rule: Fields, record: Record) -> Fields:
     """Return a rule's aggregates, without any slice of under `FEWEST_ROWS` rows."""
-    shown = _pick(rule, "id status severity metric split waiver")
+    shown = _pick(rule, "id kind status severity metric split waiver")
     said = [f"It {_SAID.get(rule['status'], 'is ' + rule['status'])}."]
     if "policy_name" not in record.body:
         return shown | {"message": f"{said[0]} A local run recorded it, so it has no figures here."}

@@ -13,16 +13,18 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.engine.context import SEARCHABLE_ROWS, Context
+from gatekeeper.engine.context import Context
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import digest_of
-from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
 from gatekeeper.models.manifest import Model
-from gatekeeper.policy.rule import Rule
+from gatekeeper.policy.load import Policy
 from gatekeeper.tables.categories import as_text
 from gatekeeper.tables.pairing import ids_of
 from gatekeeper.tables.table import Table
+
+SEARCHABLE_ROWS = 100
+"""A server names a test set with fewer rows than this without its labels."""
 
 
 def of_test_set(truth: Truth) -> str:
@@ -68,9 +70,10 @@ def digest_columns(truth: Truth, only: Collection[str | None] | None = None) -> 
 
 
 def of_answers(run: Context, model: Model, split: str) -> str:
-    if run.custody is not None and split in run.custody.splits:
+    held = sorted(judged_splits(run.policy) & run.policy.settings.datasets.keys())
+    if run.served and split in held:
         # Every split at once, or new answers on dev would get new figures for nothing.
-        return digest_of({name: _exactly(run, model, name) for name in run.custody.splits})
+        return digest_of({name: _exactly(run, model, name) for name in held})
     truth = run.sources.truth(split, model)
     aligned = run.sources.aligned(model, split, truth.table)
     outputs = [_rounded(aligned.table, each) for each in _outputs(aligned, run)]
@@ -85,17 +88,12 @@ def of_try(run: Context, model: Model, split: str) -> str:
     That includes its tables for any split that a rule compares with this one. Names, row order and
     file format are left out. So are the policy's own tables, whose labels may be sealed.
     """
-    related = {split}.union(*(s for s in map(_splits_compared, run.policy.rules) if split in s))
+    sets = (rule.reads.together for rule in run.policy.rules)
+    related = {split}.union(*(each for each in sets if split in each))
     tables = {
         name: _of_table(run, model, name) for name in related if run.sources.at_hand(model, name)
     }
     return digest_of([tables, model.manifest.classes])
-
-
-def _splits_compared(rule: Rule) -> tuple[str, ...]:
-    keys = getattr(rule, "keys", None)
-    named = (getattr(keys, key, None) for key in ("between", "splits", "average_over"))
-    return next(filter(None, named), ())
 
 
 def _of_table(run: Context, model: Model, split: str) -> object:
@@ -103,19 +101,22 @@ def _of_table(run: Context, model: Model, split: str) -> object:
     settings, truth = run.policy.settings, run.sources.truth(split, model)
     aligned = run.sources.aligned(model, split, truth.table)
     table, roles, columns = aligned.table, _roles(aligned, run), settings.columns
-    keys = [getattr(rule, "keys", None) for rule in run.policy.rules]
-    names = {name for each in keys for name in getattr(each, "per", ())}
+    reads = [rule.reads for rule in run.policy.rules]
+    names: set[str | None] = {name for each in reads for name in each.slices}
     if truth.owned:
-        names = {name for name in names if not truth.table.has(name)}
+        names = {name for name in names if name and not truth.table.has(name)}
     else:
         names |= {columns.label_name, columns.weight, columns.group, columns.time}
-        names |= {*(columns.features or ()), *(getattr(each, "column", None) for each in keys)}
-        if settings.task == "clustering" or any(split in getattr(k, "between", ()) for k in keys):
+        names |= {*(columns.features or ()), *(name for each in reads for name in each.columns)}
+        if any(each.features and split in each.splits for each in reads):
             names |= set(truth.unassigned_columns(model.manifest.columns))
-    names |= {getattr(each, "options", {}).get("column") for each in keys}
+    names |= {each.marks for each in reads}
     others = sorted(name for name in names - {*roles.values()} if name and table.has(name))
     stored = table.columns([*roles.values(), *others])
     cells = [_cells(table, each) for each in stored]
+    if settings.traits.label_type == "other" and not settings.traits.marks:
+        # As text, 1.0 is not 1, and spaces count.
+        cells += [each.fill_null("") for each in stored if each.dtype == pl.String]
     if aligned.order is not None:
         cells = [each.gather(aligned.order) for each in cells]
     ids = [name for name in columns.id_names if truth.table.has(name)]
@@ -134,7 +135,7 @@ def _exactly(run: Context, model: Model, split: str) -> object:
     by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
     rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
     table, digests = aligned.table, {}
-    classifies = run.policy.settings.task in (*CLASSIFICATION, "clustering")
+    classifies = run.policy.settings.traits.has_categories
     for role, name in _roles(aligned, run).items():
         series = table.column(name).gather(rows)
         # As classes, 01 is not 1. And a score in single precision rounds the threshold.
@@ -178,8 +179,7 @@ def _roles(aligned: Aligned, run: Context) -> dict[str, str]:
         names |= {f"class {key}": scores[key] for key in sorted(scores)}
     else:
         names["class_scores"] = scores
-    sources = [rule.source for rule in run.policy.rules if isinstance(rule, MetricRule)]
-    marks = {each.score_column or "" for each in sources if isinstance(each, Computed)}
+    marks = {rule.reads.marks or "" for rule in run.policy.rules}
     names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
     return {role: name for role, name in names.items() if name and aligned.table.has(name)}
 
@@ -217,3 +217,8 @@ def _of_columns(columns: Sequence[pl.Series], table: Table) -> str:
             digest.update(column.str.len_bytes().to_numpy().astype("<u8").tobytes())
             digest.update(column.str.join("").item().encode())
     return digest.hexdigest()
+
+
+def judged_splits(policy: Policy) -> set[str]:
+    """Return the splits on which any rule judges a candidate's outputs."""
+    return {split for rule in policy.rules for split in rule.reads.judged}

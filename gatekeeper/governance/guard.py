@@ -5,8 +5,7 @@ from typing import Any
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.governance.digests import policy_file, resolved
 from gatekeeper.ledger.records import Record, digest_of
-from gatekeeper.measure.bind import MetricRule
-from gatekeeper.measure.bind_probe import Probed
+from gatekeeper.measure.metric_rule import list_metric_rules
 from gatekeeper.policy.load import Policy
 
 
@@ -16,13 +15,9 @@ def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | Non
     It may if it asks for a better model than the champion, or if it is the champion's own policy.
     `served_as` is the policy's name on a server, and None elsewhere.
     """
-    compared = [
-        rule
-        for rule in policy.rules
-        if isinstance(rule, MetricRule) and rule.margin and rule.severity == "block"
-    ]
+    compared = [r for r in list_metric_rules(policy) if r.margin and r.severity == "block"]
     # A model that is smaller or faster, or only not shown to be worse, need not be any good.
-    of_quality = any(not isinstance(rule.source, Probed) for rule in compared)
+    of_quality = any(not rule.reads.model for rule in compared)
     if of_quality and any(
         rule.margin and rule.margin.gain >= 0 and rule.keys.evidence != "unrefuted"
         for rule in compared

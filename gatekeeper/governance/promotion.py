@@ -1,21 +1,21 @@
 """`promote`: check, record, and on a pass make the candidate the champion, in one transaction."""
 
-from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import judge_run, prepare, raise_errors
+from gatekeeper.engine.judging import judge_run
 from gatekeeper.governance.champion import dataset_truth, describe_rows
 from gatekeeper.governance.digests import datasets_read, plugin_versions, resolved
 from gatekeeper.governance.fingerprints import of_answers, of_test_set
 from gatekeeper.governance.session import Session
 from gatekeeper.governance.snapshot import Snapshot, keep, snapshot_of
+from gatekeeper.governance.workflow import Promoted, find_conflict, record_event
 from gatekeeper.ledger.records import Record, digest_of
 from gatekeeper.ledger.store import Champion, Writer
-from gatekeeper.policy.load import load_policy
 from gatekeeper.policy.waivers import has_expired
 from gatekeeper.report.ledger import verdict_of
 from gatekeeper.results.verdict import Identity, Receipt, Verdict, errored
@@ -26,41 +26,25 @@ _UNLISTED = (
 )
 
 
-def promote(
-    candidate: object,
-    policy: object,
-    baseline: object = None,
-    *,
-    plugins: Iterable[Any] = (),
-    ledger: object = None,
-) -> Verdict:
-    """As `check`, and on a pass the candidate becomes the champion under its name.
-
-    Raises `GatekeeperError` if the gate could not judge, or refused to promote.
-    """
-    run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return raise_errors(promote_run(run))
-
-
 def promote_run(run: Context, session: Session | None = None) -> Verdict:
     """A pass has a receipt, which says either `promoted` or `already_champion`."""
-    if run.candidate is None:
-        raise GatekeeperError("Give a candidate to promote.")
-    session, name = session or Session(run), run.candidate.manifest.name
-    run.ships = True
-    snapshot = session.snapshot(run.candidate)
+    if (candidate := run.candidate) is None:
+        raise GatekeeperError("Give a candidate to promote.", code="no_candidate")
+    session, name = session or Session(run), candidate.manifest.name
+    run = session.run = replace(run, ships=True)
+    snapshot = session.snapshot(candidate)
     champion = session.champion(name)
     if champion and (again := _repeated(session, champion, snapshot)):
         return again
-    keys = run.candidate.manifest.model
+    keys = candidate.manifest.model
     if keys and keys.python and not keys.files:
         run.sources.notes[_UNLISTED] = None
-    verdict = _judged(session, run.candidate.identity, champion, snapshot)
-    rows = describe_rows(run, run.candidate) if verdict.verdict != "fail" else {}
+    verdict = _judged(session, candidate.identity, champion, snapshot)
+    rows = describe_rows(run, candidate) if verdict.verdict != "fail" else {}
     try:
         with session.recording(verdict, snapshot) as (writer, final, append):
-            if final.passed and _since(writer.champion(name)) != _since(champion):
-                final = errored(final, _changed(name))
+            if final.passed and (conflict := find_conflict(writer, "promote", name, champion)):
+                final = errored(final, conflict)
             record = append(final)
             receipt = Receipt(id=record.id, hash=record.hash)
             if final.passed and champion and _is_champion(snapshot, champion):
@@ -115,15 +99,16 @@ def _crown(
     keep(snapshot, writer)
     judged_on = [use["split"] for use in evidence["uses"]]
     truths = {split: dataset_truth(session.run, split) for split in judged_on}
-    content = {
-        "version": evidence["version"],
-        "digests": evidence["digests"],
-        "evidence": evidence.id,
-        "replaces": before and before.promotion.id,
-        "test_sets": {split: of_test_set(truth) for split, truth in truths.items() if truth},
-        "rows": rows,
-    }
-    return session.append(writer, "promotion", evidence["name"], content | snapshot.stored)
+    event = Promoted(
+        evidence["version"],
+        evidence["digests"],
+        evidence=evidence.id,
+        replaces=before.promotion.id if before else None,
+        test_sets={split: of_test_set(truth) for split, truth in truths.items() if truth},
+        rows=rows,
+    )
+    append = partial(session.append, writer)
+    return record_event(writer, evidence["name"], event, before, snapshot.stored, append)
 
 
 def _repeated(session: Session, champion: Champion, snapshot: Snapshot) -> Verdict | None:
@@ -140,8 +125,8 @@ def _repeated(session: Session, champion: Champion, snapshot: Snapshot) -> Verdi
         return None
     content = {key: evidence[key] for key in ("version", "digests", "verdict")}
     with session.writing() as writer:
-        if _since(writer.champion(promotion["name"])) != champion.since:
-            raise _changed(promotion["name"])
+        if conflict := find_conflict(writer, "promote", promotion["name"], champion):
+            raise conflict
         content["repeats"] = evidence.id
         record = session.append(writer, "verdict", promotion["name"], content)
         receipt = Receipt(
@@ -172,15 +157,3 @@ def _still_stands(evidence: Record, run: Context) -> bool:
             for use in evidence["uses"]
         )
     return False
-
-
-def _since(champion: Champion | None) -> int | None:
-    return None if champion is None else champion.since
-
-
-def _changed(name: str) -> GatekeeperError:
-    return GatekeeperError(
-        f"The champion of {quoted(name)} changed while this candidate was judged, so it was not "
-        "promoted. Run again, to compare it with the new champion.",
-        code="champion_changed",
-    )

@@ -8,8 +8,7 @@ from pathlib import Path
 from gatekeeper.common.errors import GatekeeperError, listing, quoted
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.measure.bind import Computed, MetricRule
-from gatekeeper.measure.variants import TEST, move_test_rules
+from gatekeeper.measure.metric_rule import TEST
 from gatekeeper.policy.load import Policy
 
 _FOR_TUNING = ("dev", "train")
@@ -44,13 +43,7 @@ def move_run(run: Context, split: str) -> Context:
 
 def _expect_for_tuning(policy: Policy, split: str) -> None:
     """Raise `GatekeeperError` unless `split` is dev, train, or open and no rule's held-out set."""
-    held_out = {TEST, "live"}.union(
-        *(
-            rule.splits
-            for rule in policy.rules
-            if isinstance(rule, MetricRule) and isinstance(rule.source, Computed)
-        )
-    )
+    held_out = {TEST, "live"}.union(*(rule.reads.judged for rule in policy.rules))
     opened = set(policy.settings.open or ())
     allowed = sorted({*_FOR_TUNING, *(opened - held_out)})
     if split not in allowed:
@@ -87,9 +80,25 @@ def _has_same_rows(run: Context, split: str, other: str) -> bool:
     from gatekeeper.governance.fingerprints import of_test_set
 
     # Read apart from the run, so that the held-out table is no input of the verdict.
-    apart = Sources(run.policy.settings)
+    apart = Sources(run.policy.settings, run.policy.registry)
     with suppress(GatekeeperError):
         if run.candidate is not None:
             first, second = (of_test_set(apart.truth(s, run.candidate)) for s in (split, other))
             return first == second
     return False
+
+
+def move_test_rules(policy: Policy, split: str) -> Policy:
+    """Return a policy of only the rules on test, moved onto `split`.
+
+    They keep their ids, so their waivers still apply. The policy that is returned has no test
+    dataset and no limit on tries, so judging it can neither read nor use up the test set.
+    """
+    settings = policy.settings
+    rules = tuple(filter(None, (rule.move_to(split) for rule in policy.rules)))
+    update: dict[str, object] = {
+        "datasets": {name: table for name, table in settings.datasets.items() if name != TEST},
+        "probes": settings.probes.model_copy(update={"split": split}),
+        "max_test_uses": None,
+    }
+    return replace(policy, settings=settings.model_copy(update=update), rules=rules)

@@ -8,10 +8,11 @@ from gatekeeper.engine.context import Context
 from gatekeeper.governance.champion import describe_rows, have_same_values
 from gatekeeper.governance.session import Session
 from gatekeeper.governance.snapshot import READING, Snapshot, keep, snapshot_of
+from gatekeeper.governance.workflow import Rescored, record_event
+from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.ledger.records import Record
 from gatekeeper.ledger.store import Reader
 from gatekeeper.ledger.tickets import Ticket
-from gatekeeper.measure.bind import Computed, MetricRule
 from gatekeeper.models.manifest import Manifest, Model
 from gatekeeper.results.verdict import Identity
 
@@ -44,7 +45,7 @@ def rescore(
         with session.reading_labels(run):
             _expect_usable(run, model)
         _expect_measured(run, model)
-        if "model" in promotion["manifest"] and run.custody is None:
+        if "model" in promotion["manifest"] and not run.served:
             with session.restored(promotion) as stored:
                 runnable = stored.manifest.model_copy(
                     update={"predictions": model.manifest.predictions}
@@ -56,22 +57,16 @@ def rescore(
     label = run.policy.settings.columns.label_name
     labelled = [split for split in rows if run.sources.predictions(model, split).has(label)]
     run.sources.watch.expect_unchanged()
-    content = {
-        "version": promotion["version"],
-        "digests": {"model": promotion["digests"]["model"]},
-        "rescores": promotion.id,
-        "splits": list(model.manifest.predictions),
-        "rows": rows,
-    }
+    digests = {"model": promotion["digests"]["model"]}
+    event = Rescored(
+        promotion["version"], digests, promotion.id, [*model.manifest.predictions], rows
+    )
     with session.ledger.writing(session.who) as writer:
         if ticket and (receipt := ticket.receipt(writer)):
             return writer.linked(receipt["id"])
-        if writer.champion(name) != champion:
-            cause = f"The champion of {quoted(name)} changed meanwhile. See `gatekeeper history`."
-            raise GatekeeperError(cause, code="champion_changed")
         _expect_new(snapshot, rows, promotion, writer, labelled, reproduced=reproduced)
         keep(snapshot, writer)
-        record = writer.append("rescore", name, content | snapshot.stored | (extra or {}))
+        record = record_event(writer, name, event, champion, snapshot.stored | (extra or {}))
         if ticket:
             ticket.store(writer, {"id": record.id})
         return record
@@ -109,13 +104,11 @@ def _read_as_promoted(model: Model, promotion: Record) -> Model:
 
 
 def _expect_usable(run: Context, model: Model) -> None:
-    """Measure the predictions as a comparison would, so that none are stored that would fail it."""
+    """Read the predictions as a comparison would, so that none are stored that would fail it."""
     for rule in run.policy.rules:
-        if isinstance(rule, MetricRule) and isinstance(rule.source, Computed):
-            for split in rule.splits:
-                if split in model.manifest.predictions:
-                    rows = run.sources.split(split, model)
-                    run.rows.measure(rule, rule.source, rows, trivial=False)
+        for split in rule.reads.judged:
+            if split in model.manifest.predictions:
+                read_outputs(run.sources.split(split, model), rule.reads, run.policy.registry)
 
 
 def _expect_measured(run: Context, model: Model) -> None:

@@ -42,7 +42,7 @@ def judge_as_try(verdict: V, run: Context, number: int) -> V:
     fresh = f"A fresh test set would allow {usual * 100:g}%"
 
     def judge_again(before: RuleResult) -> RuleResult:
-        judge = run.rejudges.get(run.key_of(before))
+        judge = before.rejudge
         if judge is None or before.status == "error":
             return before
         after = judge(level)

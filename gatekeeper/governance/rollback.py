@@ -1,6 +1,7 @@
 """Makes an earlier champion the champion again, by one more record."""
 
 from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.governance.workflow import RolledBack, find_conflict, record_event
 from gatekeeper.ledger import blobs
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import Record
@@ -24,10 +25,9 @@ def roll_back(
         if ticket and (receipt := ticket.receipt(writer)):
             return writer.linked(receipt["id"])
         champion = writer.champion(name)
-        if champion is None:
-            raise GatekeeperError(
-                f"Nothing has been promoted as {quoted(name)} in the ledger {writer.name}."
-            )
+        if conflict := find_conflict(writer, "roll_back", name, champion):
+            raise conflict
+        assert champion is not None
         current = champion.promotion
         if to is None and current["replaces"] is None:
             raise GatekeeperError(f"{quoted(name)} has no earlier champion to go back to.")
@@ -40,13 +40,9 @@ def roll_back(
             raise GatekeeperError(f"Promotion {to} is already the champion.")
         if not all(blobs.is_whole(writer.connection, each) for each in target["files"].values()):
             writer.damaged(f"a stored file of promotion {target.id} is missing or was changed")
-        content = {
-            key: target[key]
-            for key in ("version", "digests", "model_claimed")
-            if key in target.body
-        }
-        links = {"restores": target.id, "replaces": current.id, "reason": reason}
-        record = writer.append("rollback", name, content | links)
+        event = RolledBack(target["version"], target["digests"], target.id, current.id, reason)
+        claim = {key: value for key, value in target.body.items() if key == "model_claimed"}
+        record = record_event(writer, name, event, champion, claim)
         if ticket:
             ticket.store(writer, {"id": record.id})
         return record

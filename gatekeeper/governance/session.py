@@ -17,7 +17,7 @@ from gatekeeper.governance.ratchet import ratchet_warnings
 from gatekeeper.governance.snapshot import Snapshot, restore, restored_model, snapshot_of
 from gatekeeper.governance.tries import attempts_of, with_uses
 from gatekeeper.ledger.provenance import Provenance, provenance
-from gatekeeper.ledger.records import Kind, Record
+from gatekeeper.ledger.records import Record, RecordKind
 from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import Receipt, Verdict, errored
@@ -28,7 +28,10 @@ Append = Callable[[Verdict], Record]
 
 
 def recorded(
-    run: Context, models: Sequence[Model], judge: Callable[[Context], V], session: "Session | None" = None
+    run: Context,
+    models: Sequence[Model],
+    judge: Callable[[Context], V],
+    session: "Session | None" = None,
 ) -> V:
     """`judge`'s verdict on one of `models`, once it is in the ledger."""
     session = session or Session(run)
@@ -57,7 +60,10 @@ def recorded(
 class Session:
     """A server overrides the small steps, to record more and to answer each request once."""
 
-    def __init__(self, run: Context, ledger: Ledger | None = None) -> None:
+    def __init__(
+        self, run: Context, ledger: Ledger | None = None, who: Provenance | None = None
+    ) -> None:
+        self._who = who
         self.run, self.ledger = run, ledger or Ledger(run.ledger)
         self._compared_with: Champion | None = None
         # Asked now, so that a ledger out of reach fails before the work and not after it.
@@ -69,13 +75,17 @@ class Session:
 
     @property
     def who(self) -> Provenance:
-        return self.run.who or provenance()
+        return self._who or provenance()
 
     def guard(self, champion: Champion, served_as: str | None = None) -> None:
         """Raise `GatekeeperError` if this run's policy is too lax to replace the champion."""
         with self.ledger.reading() as reader:
             evidence = reader.linked(champion.promotion["evidence"])
         expect_fit_to_replace(evidence, self.run.policy, served_as)
+
+    def splits_tried(self, verdict: Verdict) -> set[str]:
+        """Return the splits about whose labels the verdict tells something."""
+        return {split for result in verdict.rules for split in result.tried}
 
     def reading_labels(self, run: Context) -> AbstractContextManager[None]:
         """Return the context in which a rescore reads labels, whose errors a server hides."""
@@ -84,7 +94,9 @@ class Session:
     def writing(self) -> AbstractContextManager[Writer]:
         return self.ledger.writing(self.who)
 
-    def append(self, writer: Writer, kind: Kind, name: str | None, content: Content) -> Record:
+    def append(
+        self, writer: Writer, kind: RecordKind, name: str | None, content: Content
+    ) -> Record:
         return writer.append(kind, name, content)
 
     def presented(self, verdict: V) -> V:
@@ -157,9 +169,9 @@ class Session:
     ) -> Iterator[tuple[Writer, V, Append]]:
         """A transaction, the verdict with its test-set uses counted, and a way to append it."""
         progress.step("Recording the verdict")
-        attempts = attempts_of(self.run, verdict)
+        attempts = attempts_of(self.run, self.splits_tried(verdict))
         evidence = evidence_of(self.run, verdict, snapshot, [each.test_set for each in attempts])
-        if verdict.verdict != "error" and self.run.custody is None:
+        if verdict.verdict != "error" and not self.run.served:
             try:
                 self.run.sources.watch.expect_unchanged()
             except GatekeeperError as error:

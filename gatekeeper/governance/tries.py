@@ -16,11 +16,12 @@ from gatekeeper.ledger.store import Champion, Writer
 from gatekeeper.ledger.tries import count_try
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.waivers import TEST_USES
-from gatekeeper.registry import PROBES
 from gatekeeper.results.verdict import RuleResult, Use, Verdict, errored, outcome
 
 V = TypeVar("V", bound=Verdict)
-_FOR_TUNING = {"train", "dev", "folds"}
+_FOR_TUNING = {"train", "dev"}
+SERVED_TEST_USES = 100
+"""The limit on a server whose policy states none. It shows as a rule only once it is passed."""
 _NOTHING_TO_COUNT = (
     f"'{TEST_USES}' is set, but no rule computes a metric on a test set, so there is nothing to "
     "count. Remove it, or add such a rule."
@@ -36,20 +37,13 @@ class Attempt:
     """As `candidate`, but of all that can move a result on this split, to the last bit."""
 
 
-def attempts_of(run: Context, verdict: Verdict) -> list[Attempt]:
-    """One for each held-out split on which the verdict gives away a metric."""
-    model, probes = run.candidate, run.policy.registry.provided(PROBES)
+def attempts_of(run: Context, splits: set[str]) -> list[Attempt]:
+    """Return an attempt for each of the `splits` that were judged, if it is held out."""
+    model = run.candidate
     if model is None:
         return []
-    if run.custody is not None:
-        return _sealed_attempts(run, model, run.custody.measured)
-    splits = {
-        split
-        for rule in verdict.rules
-        if rule.metric and rule.metric not in probes and rule.status != "error"
-        if rule.split_rows is None  # a check of the data says nothing of the model
-        for split in ([rule.split] if isinstance(rule.split, str) else rule.split or ())
-    }
+    if run.served:
+        return _sealed_attempts(run, model, splits)
     return [
         _attempt(run, model, split, of_test_set(run.sources.truth(split, model)))
         for split in sorted(splits - _FOR_TUNING)
@@ -110,12 +104,12 @@ def _with_limit(verdict: V, run: Context, uses: list[Use], number: int) -> V:
     """Return the verdict on the try with this number, held to `max_test_uses`."""
     settings = run.policy.settings
     limit = settings.max_test_uses
-    if run.custody is not None:
+    if run.served:
         assert limit is not None
         worst = max(uses, key=lambda use: (use.position, use.count), default=None)
         if worst and (rule := waived(_judged(worst, limit), run)).blocks:
             return _refused(verdict, rule, uses)
-        if not run.custody.limit_is_stated:
+        if not any(TEST_USES in each.content for each in run.policy.documents):
             limit = None
     verdict = judge_as_try(verdict, run, number)
     notes = [_said(use) for use in uses if limit or use.count > 1]
@@ -143,6 +137,7 @@ def _judged(use: Use, limit: int) -> RuleResult:
     holds = use.position <= limit
     return RuleResult(
         id=TEST_USES,
+        kind=TEST_USES,
         status="pass" if holds else "fail",
         split=use.split,
         value=use.count if use.count <= limit else use.position,

@@ -1,6 +1,7 @@
 """Whether a manifest's predictions are what its model gives, on a sample of rows."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gatekeeper.tables.categories import class_key
 
 SAMPLE_ROWS = 256
 DISAGREEMENT = "predictions_not_reproduced"
+_Shape = Literal["two classes", "classes", "numbers"]
 _TIE = 1e-4
 
 
@@ -31,8 +33,8 @@ def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> bool:
 
     `made` is the model's output on `rows` of the table that `saved` is aligned with.
     """
-    task = saved.settings.task or _task_shown_by(saved, made)
-    theirs, ours = _said(saved, rows, task), _said(made, np.arange(len(rows)), task)
+    shape = _find_shape(saved, made)
+    theirs, ours = _said(saved, rows, shape), _said(made, np.arange(len(rows)), shape)
     shared = [key for key in theirs.numbers if key in ours.numbers]
     pairs = [(theirs.numbers[key], ours.numbers[key]) for key in shared]
     differs = [~(np.abs(a - b) <= _tolerance(a, b)) for a, b in pairs]
@@ -59,33 +61,36 @@ def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> bool:
     return bool(shared or not theirs.numbers)
 
 
-def _task_shown_by(saved: Aligned, made: Aligned) -> str:
-    """A policy of probes alone names no task."""
+def _find_shape(saved: Aligned, made: Aligned) -> _Shape:
+    """Say what the outputs are, from the task or, for a policy that names none, from themselves."""
+    task = saved.settings.traits
+    if saved.settings.task:
+        return "two classes" if task.binary else "classes" if task.has_categories else "numbers"
     ours, theirs = made.column_of("prediction"), saved.column_of("prediction")
     if ours and made.table.column(ours).dtype.is_float() and not made.class_score_columns:
         two_classes = theirs and set(map(_key, saved.classes(theirs).names[:3])) <= {"0", "1"}
-        return "binary" if two_classes and made.classes(ours).codes.max() > 1 else "regression"
-    return "multiclass" if len(_class_scores(made, np.arange(1))) > 2 else "binary"
+        return "two classes" if two_classes and made.classes(ours).codes.max() > 1 else "numbers"
+    return "classes" if len(_class_scores(made, np.arange(1))) > 2 else "two classes"
 
 
-def _said(aligned: Aligned, rows: Ints, task: str) -> _Said:
+def _said(aligned: Aligned, rows: Ints, shape: _Shape) -> _Said:
     names = {role: name for role in ("prediction", "score") if (name := aligned.column_of(role))}
-    if task not in ("binary", "multiclass", "clustering"):
+    if shape == "numbers":
         return _Said({role: aligned.numbers(name)[rows] for role, name in names.items()})
     if aligned.made and aligned.settings.task is None and "score" in names:
         names.pop("prediction", None)  # with no task, an unnamed number was given both roles
     scores = _class_scores(aligned, rows)
     positive = _key(aligned.settings.positive or "1")
-    if task == "binary":
+    if shape == "two classes":
         if not scores and "score" in names:
             scores = {positive: aligned.numbers(names["score"])[rows]}
         elif scores and positive not in scores and aligned.settings.task is None:
             scores[positive] = list(scores.values())[-1]
-    by_threshold = task == "binary" and positive in scores
+    by_threshold = shape == "two classes" and positive in scores
     if "prediction" in names and not (by_threshold and aligned.threshold is not None):
         found = aligned.classes(names["prediction"])
         classes = np.array([_key(name) for name in found.names])[found.codes[rows]]
-        binary = task == "binary" and aligned.settings.task is not None
+        binary = shape == "two classes" and aligned.settings.task is not None
         return _Said(scores, _sided(classes == positive) if binary else classes)
     if by_threshold:
         above = scores[positive] - (0.5 if aligned.threshold is None else aligned.threshold)

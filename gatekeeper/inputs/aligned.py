@@ -66,6 +66,17 @@ class Aligned:
         return self.settings.threshold if own is None else own
 
     @property
+    def has_scores(self) -> bool:
+        return bool(self.class_score_columns or self.column_of("score"))
+
+    @property
+    def prediction_column(self) -> str | None:
+        """The column of predicted classes, or None if they are to come from the scores."""
+        return (
+            None if self.threshold is not None and self.has_scores else self.column_of("prediction")
+        )
+
+    @property
     def class_score_columns(self) -> str | dict[str, str] | None:
         if self.made is not None:
             return self.made.class_scores
@@ -146,7 +157,7 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
         return Aligned(model, table, truth, None, settings)
     label = settings.columns.label_name
     labelled = truth.has(label) and table.has(label)
-    numeric = settings.task in ("regression", "ranking")
+    numeric = settings.traits.label_type in ("quantity", "grade")
     if wanted is not None and given is not None:
         aligned = Aligned(model, table, truth, pair_by_id(wanted, truth, given, table), settings)
         if labelled and not owned:

@@ -1,8 +1,8 @@
 """Starts the models of one run, each only when it is needed, and ends them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
 
 import numpy as np
 
@@ -10,18 +10,29 @@ from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.inputs.agreement import DISAGREEMENT, SAMPLE_ROWS, expect_agreement
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.predicted import predicted
-from gatekeeper.inputs.truth import Truth
+from gatekeeper.models.artifact import Artifact
 from gatekeeper.models.features import UNNAMED
 from gatekeeper.models.manifest import Model
-from gatekeeper.models.predictor import Served, Subject
+from gatekeeper.models.predictor import Predictor, Served, Subject
 from gatekeeper.models.process.process import ModelFailed
+from gatekeeper.policy.roles import find_unassigned
+from gatekeeper.policy.schema import Settings
 from gatekeeper.tables.table import Table
-
-if TYPE_CHECKING:
-    from gatekeeper.inputs.sources import Sources
 
 _KEPT_LOADED = 2
 _REPRODUCED_ROWS = 50_000
+
+
+class _Tables(Protocol):
+    """What the host needs of a run's `Sources`, which in turn ask it for predictions."""
+
+    settings: Settings
+    cleanup: ExitStack
+
+    def artifact(self, model: Model) -> Artifact: ...
+    def dataset(self, split: str) -> Table | None: ...
+    def predictions(self, model: Model, split: str) -> Table: ...
+    def aligned(self, model: Model, split: str, truth: Table) -> Aligned: ...
 
 
 def _has_code(error: GatekeeperError, *codes: str) -> bool:
@@ -29,9 +40,9 @@ def _has_code(error: GatekeeperError, *codes: str) -> bool:
 
 
 class Host:
-    def __init__(self, sources: "Sources") -> None:
+    def __init__(self, sources: _Tables) -> None:
         self._sources, self._settings = sources, sources.settings
-        self._loaded: dict[Model, Served] = {}
+        self._loaded: dict[Model, Predictor] = {}
         """The processes that make predictions, kept for the next split."""
         self._failures: dict[Model, GatekeeperError] = {}
         """A model that hangs must cost one timeout, and not one for each rule."""
@@ -68,7 +79,7 @@ class Host:
             try:
                 yield Subject(served, table, batch_size)
             finally:
-                served.child.close()
+                served.close()
 
     def reproduce(self, model: Model, splits: list[str]) -> str | None:
         """Run the model on the rows of its saved predictions for `splits`.
@@ -110,7 +121,7 @@ class Host:
         table = dataset or self._sources.predictions(model, split)
         if self._sources.artifact(model).keys.features or self._settings.columns.features:
             return table
-        if Truth(table, self._settings, True, ()).unassigned_columns(model.manifest.columns):
+        if find_unassigned(table, self._settings, model.manifest.columns):
             if dataset:
                 return dataset
             with self._predicting(model) as served:
@@ -144,7 +155,7 @@ class Host:
         self._agreed[model, split] = expect_agreement(saved, made, rows)
 
     @contextmanager
-    def _predicting(self, model: Model) -> Iterator[Served]:
+    def _predicting(self, model: Model) -> Iterator[Predictor]:
         with self._remembering(model):
             if model not in self._loaded:
                 self._unload(keep=_KEPT_LOADED - 1)
@@ -166,10 +177,10 @@ class Host:
 
     def _start(self, model: Model, threads: int | None) -> Served:
         served = Served(self._sources.artifact(model), self._settings, threads)
-        self._sources.cleanup.callback(served.child.close)
+        self._sources.cleanup.callback(served.close)
         served.greet()
         return served
 
     def _unload(self, keep: int = 0) -> None:
         while len(self._loaded) > keep:
-            self._loaded.pop(next(iter(self._loaded))).child.close()
+            self._loaded.pop(next(iter(self._loaded))).close()

@@ -50,7 +50,7 @@ def predicted(
         scores = {each: f"score of class {at}" for at, each in enumerate(classes)}
         columns |= {column: pl.Series(matrix[:, at]) for at, column in enumerate(scores.values())}
         for each, column in scores.items():  # drift looks for a binary model's score by this name
-            if settings.task == "binary" and class_key(each) == class_key(settings.positive or "1"):
+            if settings.traits.binary and class_key(each) == class_key(settings.positive or "1"):
                 columns.setdefault("score", columns[column])
     table = Table.of(name, pl.DataFrame(columns))
     return Aligned(model, table, truth, None, settings, _named(table, scores, own, settings))
@@ -69,12 +69,12 @@ def _joined(parts: list[Any]) -> pl.Series:
 
 def _roles(values: pl.Series, settings: Settings) -> list[str]:
     """What an output with no name is."""
-    task = settings.task
+    task, unknown = settings.traits, settings.task is None
     if values.dtype.is_nested():
-        return [CLASS_SCORES] if task in ("binary", "multiclass", None) else []
-    if task in ("ranking", "per_example") or (task is None and values.dtype.is_float()):
+        return [CLASS_SCORES] if task.has_classes or unknown else []
+    if task.marks or task.label_type == "grade" or (unknown and values.dtype.is_float()):
         return ["prediction", "score"]
-    if task != "binary" or not values.dtype.is_numeric():
+    if not task.binary or not values.dtype.is_numeric():
         return ["prediction"]
     if values.n_unique() > 2 or (values.dtype.is_float() and (values != values.round()).any()):
         return ["score"]

@@ -1,13 +1,16 @@
 """Refuses rows that are nearly always a mistake, unless the policy allows them."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import product
 from threading import Lock
 from typing import Any
 
 import numpy as np
 
 from gatekeeper.api import SanityCheck, Undefined
+from gatekeeper.api.rules import Reads
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Outputs, Split
@@ -16,7 +19,6 @@ from gatekeeper.models.manifest import Model
 from gatekeeper.policy.allow import CANDIDATE_ROWS, offer_to_allow
 from gatekeeper.registry import SANITY_CHECKS, Provided, Registry
 
-_CLASSIFICATION = ("binary", "multiclass")
 _ONE_AT_A_TIME = Lock()  # `select` measures in threads, and plugins need not be thread-safe
 
 
@@ -32,7 +34,10 @@ def find_mistakes(split: Split, registry: Registry, *, labelled: bool) -> list[F
     for name in names:
         check = registry.find(SANITY_CHECKS, name)
         for outputs, view in zip(split.outputs, views, strict=True):
-            applies = split.task in check.item.tasks and view["role"] in check.item.roles
+            applies = (
+                split.task.name in (check.item.tasks or [split.task.name])
+                and view["role"] in check.item.roles
+            )
             with _ONE_AT_A_TIME:
                 cause = run_check(check, view) if applies else None
             if cause:
@@ -43,14 +48,11 @@ def find_mistakes(split: Split, registry: Registry, *, labelled: bool) -> list[F
 
 def run_check(check: Provided[SanityCheck], view: View) -> str | None:
     """Call a check with the inputs that it names. Return its message, if it has one."""
-    arguments = []
-    for name, parameter in check.item.inputs.items():
-        value = parameter.default if view[name] is None else view[name]
-        if value is parameter.empty:
-            return None
-        arguments.append(value)
+    given = {n: p.default if view[n] is None else view[n] for n, p in check.item.inputs.items()}
+    if any(value is inspect.Parameter.empty for value in given.values()):
+        return None
     with suppress(Undefined), check.running(), np.errstate(all="ignore"):
-        cause = check.item.function(*arguments)
+        cause = check.item.call(given.__getitem__)
         if cause is not None and not (isinstance(cause, str) and cause):
             raise TypeError(f"it must return a message or None, not {cause!r}")
         return cause
@@ -68,7 +70,7 @@ def expect_baseline_rows(
     if name == "train" or not sources.at_hand(baseline, name):
         return  # each model may have been trained on its own rows
     own = sources.split(name, candidate).truth
-    reserved = ("class",) if sources.settings.task in _CLASSIFICATION else ()
+    reserved = ("class",) if sources.settings.traits.has_classes else ()
     columns = [each for each in per if each not in reserved and own.models[0].table.has(each)]
     if own.owned:
         columns = [each for each in columns if not own.table.has(each)]
@@ -89,7 +91,7 @@ def expect_baseline_rows(
 def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
     """Return one model's inputs, each read when first asked for, or None if it cannot be."""
     split, aligned = outputs.split, outputs.aligned
-    classifies = split.task in _CLASSIFICATION
+    classifies = split.task.has_classes
 
     def read_predictions() -> Any:
         if not classifies:
@@ -114,15 +116,15 @@ def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
         "named_as_label": find_named_as_label,
         "role": lambda: aligned.model.role,
         "split": lambda: split.name,
-        "task": lambda: split.task,
+        "task": lambda: split.task.name,
     }
-    if split.task == "regression" and aligned.settings.columns.label_name == "score":
+    if split.task.label_type == "quantity" and aligned.settings.columns.label_name == "score":
         del readers["y_score"]  # the labels only share that role's default name
     if classifies:
         readers["classes"] = lambda: split.classes.names
     if labelled:
         readers["y_true"] = lambda: split.y_true
-    if labelled and (classifies or split.task == "clustering"):
+    if labelled and split.task.has_categories:
         readers["labels"] = lambda: tuple(split.truth.label_classes.names)
 
     def fetch(name: str) -> Any:
@@ -131,4 +133,14 @@ def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
             return readers[name]() if name in readers else None
         return None
 
-    return View(fetch, binary=split.task == "binary")
+    return View(fetch, binary=split.task.binary)
+
+
+def read_outputs(split: Split, reads: Reads, registry: Registry) -> None:
+    """Decode the labels and outputs that a rule reads, and raise the first fault in them."""
+    if faults := find_mistakes(split, registry, labelled=reads.labels):
+        raise GatekeeperError(*faults)
+    _ = reads.labels and split.y_true
+    for outputs, name in product(split.outputs, reads.outputs):
+        marks = reads.marks if name == "y_score" else None
+        _ = outputs.numbers(marks) if marks else getattr(outputs, name)

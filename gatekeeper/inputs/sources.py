@@ -18,7 +18,8 @@ from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
 from gatekeeper.results.verdict import Input
-from gatekeeper.tables.source import frame_table, read_table
+from gatekeeper.tables.frames import frame_table
+from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
 
 
 class Sources:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, registry: Registry) -> None:
+        self.settings, self.registry = settings, registry
         self.notes: dict[str, None] = {}
         """What the verdict should say about the data, in order and without repeats."""
         self.cleanup = ExitStack()
@@ -42,11 +43,6 @@ class Sources:
         self._artifacts: dict[Model, Artifact] = {}
         self._model_digests: dict[str, str] = {}
         self._made: dict[tuple[Model, str], Aligned | GatekeeperError] = {}
-
-    @cached_property
-    def registry(self) -> Registry:
-        """Where runners are found. A run sets its policy's, which has the one-file plugins too."""
-        return Registry()
 
     @cached_property
     def host(self) -> "Host":
@@ -178,5 +174,5 @@ class Sources:
             return frame_table(source, description)
         progress.step(f"Reading {source}")
         self.watch.add([source])
-        table, self._digests[str(source)] = read_table(source)
+        table, self._digests[str(source)] = read_table(source, self.registry)
         return table

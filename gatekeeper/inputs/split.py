@@ -1,212 +1,111 @@
-"""One split as the arrays that metrics take: labels, predictions and scores, coded alike."""
+"""One split as the arrays that metrics take. Its task does the decoding."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
-from gatekeeper.api import Floats, Ints, in_blocks
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.api.arrays import Array
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.aligned import Aligned
-from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
+from gatekeeper.inputs.classes import Classes
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.tables.categories import class_column, class_key, complete
-from gatekeeper.tables.numbers import stored_as
+from gatekeeper.tables.categories import read_strings
+from gatekeeper.tables.numbers import finite
 
-_ROUNDING = 1e-3
-_OVERSHOOT = 1e-3
-"""How far rounding may carry a probability past 0 or 1. Half precision steps by 0.00098."""
-_NOT_PROBABILITIES = "This metric needs probabilities. Convert the scores, or use roc_auc."
+T = TypeVar("T")
 
 
 class Split:
-    """`outputs` holds the candidate's, and then the baseline's if there is one."""
+    """A split's labels, and the outputs of the models on it: the candidate's, then the baseline's.
+
+    It is the `TaskTable` from which a task reads labels, and the `Rows` that a rule kind is given.
+    """
 
     def __init__(self, name: str, truth: Truth) -> None:
         self.name = name
         self.truth = truth
-        self.task = truth.settings.task
+        self.task = truth.settings.traits
         self.height = truth.table.height
         self.outputs = [Outputs(self, aligned) for aligned in truth.models]
 
     @cached_property
-    def y_true(self) -> Floats:
-        """In a binary task, one byte for each row."""
-        if self.task in ("binary", "multiclass"):
-            coded = self.classes.coded(self.truth.label_classes)
-            return coded if self.task == "binary" else coded.astype(np.intp)
-        if self.task == "clustering":
-            return self.truth.label_classes.codes
-        return self.truth.label_numbers
+    def y_true(self) -> Array:
+        return _decode(self, partial(self.task.call, lambda _: self))
 
     @cached_property
     def classes(self) -> Classes:
-        truth, settings = self.truth, self.truth.settings
-        where = f"column {quoted(truth.label_name)}"
-        mentions = [Mention(truth.label_classes.names, where, truth.table)]
-        told: set[str] = set()
-        for outputs in self.outputs:
-            aligned = outputs.aligned
-            if name := outputs.prediction_column:
-                names = class_column(aligned.table, name).names
-                mentions.append(Mention(names, f"column {quoted(name)}", aligned.table))
-            if scored := outputs.scored_classes:
-                mentions.append(Mention(scored, "'class_scores'", aligned.table))
-                told |= {class_key(name) for name in scored}
-        if self.task == "binary":
-            return binary_classes(mentions, settings.positive)
-        return many_classes(mentions, settings.classes, told)
+        assert self.task.classes is not None
+        found: Classes = self.task.classes(self)
+        return found
+
+    def text(self, name: str) -> Array:
+        return read_strings(self.truth.table, self._find(name))
+
+    def numbers(self, name: str) -> Array:
+        return finite(self.truth.table, self._find(name))
+
+    def _find(self, name: str) -> str:
+        if name == "label":
+            return self.truth.label_name
+        self.truth.table.require(name, "a rule")
+        return name
 
 
 class Outputs:
-    """One model's predictions and scores, each made and checked when first asked for."""
+    """One model's predictions and scores, each decoded and checked when first asked for."""
 
     def __init__(self, split: Split, aligned: Aligned) -> None:
         self.split = split
         self.aligned = aligned
-        if aligned.model.manifest.threshold is not None and split.task != "binary":
-            cause = f"'threshold' applies to a binary task, not {split.task}. Remove it."
+        self._helpers: dict[object, Any] = {}
+        if aligned.model.manifest.threshold is not None and not split.task.binary:
+            cause = f"'threshold' applies to a binary task, not {split.task.name}. Remove it."
             raise GatekeeperError(aligned.model.document.fault(("threshold",), cause))
 
     @cached_property
-    def prediction_column(self) -> str | None:
-        """The column of predicted classes, unless they are to come from the scores."""
-        if self.aligned.threshold is not None and self._has_scores:
-            return None
-        return self.aligned.column_of("prediction")
+    def y_pred(self) -> Array:
+        return self._decode("y_pred")
 
     @cached_property
-    def scored_classes(self) -> list[str] | None:
-        """The classes of `class_scores`, where they can be had without reading the scores."""
-        aligned = self.aligned
-        columns = aligned.class_score_columns
-        if isinstance(columns, dict):
-            return list(columns)
-        if columns is None or not aligned.table.has(columns):
-            return None
-        listed = aligned.model.manifest.classes or aligned.settings.classes
-        if listed:
-            return list(listed)
-        names, matrix = aligned.class_scores
-        if names:
-            return names
-        positions = [str(position) for position in range(matrix.shape[1])]
-        labels = self.split.truth.label_classes.names
-        if not {class_key(label) for label in labels} <= set(positions):
-            aligned.table.refuse(
-                f"column {quoted(columns)} holds lists of scores, but nothing says which is for "
-                f"which class ({listing(labels, 4)}). List their order in the manifest's 'classes'."
-            )
-        return positions
+    def y_score(self) -> Array:
+        return self._decode("y_score")
 
     @cached_property
-    def y_pred(self) -> Floats:
-        """Classes come in as few bytes as hold them."""
-        aligned, task = self.aligned, self.split.task
-        if task == "clustering":
-            return aligned.arranged(complete(aligned.table, aligned.required("prediction")).codes)
-        if task not in ("binary", "multiclass"):
-            return aligned.numbers(aligned.required("prediction"))
-        if self.prediction_column:
-            if aligned.threshold is not None:
-                note = f"The {aligned.model.role} has no scores, so the threshold was not applied."
-                self.split.truth.notes[note] = None
-            return self.split.classes.coded(aligned.classes(self.prediction_column))
-        if not (self._has_scores if task == "binary" else aligned.class_score_columns):
-            aligned.required("prediction")
-        if task == "multiclass":
-            scored = np.sort(self._scored_positions)
-            whole = len(scored) == self.y_score.shape[1]
-            return scored[
-                in_blocks(lambda part: (part if whole else part[:, scored]).argmax(1), self.y_score)
-            ]
-        if aligned.threshold is None:
-            self._expect_probabilities(
-                "Set 'threshold': 0.5 is the default only for probabilities."
-            )
-        return (self.y_score >= self._threshold()).view(np.int8)
+    def y_prob(self) -> Array:
+        return self._decode("y_prob")
 
-    @cached_property
-    def y_score(self) -> Floats:
-        """One score for each row; in a multiclass task, one for each row and class."""
-        aligned, task = self.aligned, self.split.task
-        if task != "multiclass" and (task != "binary" or aligned.class_score_columns is None):
-            return aligned.numbers(aligned.required("score"))
-        matrix, positions = aligned.class_scores[1], self._scored_positions
-        if task == "binary":
-            return aligned.arranged(np.ascontiguousarray(matrix[:, positions.tolist().index(1)]))
-        classes = len(self.split.classes.names)
-        if aligned.order is None and np.array_equal(positions, np.arange(classes)):
-            return matrix
-        scores = np.full((len(matrix), classes), min(0.0, matrix.min()), order="F")
-        for column, position in enumerate(positions):
-            scores[:, position] = aligned.arranged(matrix[:, column])
-        aligned.release_class_scores()
-        return scores
+    def text(self, name: str) -> Array:
+        return self.aligned.arranged(read_strings(self.aligned.table, self._find(name)))
 
-    @cached_property
-    def y_prob(self) -> Floats:
-        self._expect_probabilities(_NOT_PROBABILITIES)
-        scores = self.y_score if self._within_0_and_1 else self.y_score.clip(0, 1)
-        if scores.ndim == 1:
-            return scores
-        total = scores.sum(axis=1)
-        error = np.abs(total - 1)
-        what = "and the other class scores do not add up to 1"
-        self._refuse_rows(error > 0.05, lambda row: 0, what, _NOT_PROBABILITIES)
-        if error.max() <= _ROUNDING:
-            return scores
-        # Rounded probabilities must not gain from adding up to more than 1.
-        scaled: Floats = scores / total[:, None]
-        return scaled
+    def numbers(self, name: str) -> Array:
+        return self.aligned.numbers(self._find(name))
 
-    @cached_property
-    def _within_0_and_1(self) -> bool:
-        return bool(self.y_score.min() >= 0 and self.y_score.max() <= 1)
+    def helper(self, make: Callable[["Outputs"], T]) -> T:
+        """Return `make(self)`, made once, for a task that shares work between its outputs."""
+        if make not in self._helpers:
+            self._helpers[make] = make(self)
+        made: T = self._helpers[make]
+        return made
 
-    @property
-    def _has_scores(self) -> bool:
-        return bool(self.aligned.class_score_columns or self.aligned.column_of("score"))
+    def _decode(self, name: str) -> Array:
+        task = self.split.task
+        if name not in task.outputs:
+            raise GatekeeperError(f"The task {task.name} has no {name}.", code="plugin_unfit")
+        return _decode(self.split, partial(task.outputs[name], self))
 
-    @cached_property
-    def _scored_positions(self) -> Ints:
-        """The class of each column of `class_scores`."""
-        classes, table = self.split.classes, self.aligned.table
-        names = self.scored_classes or self.aligned.class_scores[0] or []
-        positions = classes.of(names)
-        if len(set(positions)) < len(positions):
-            table.refuse(f"'class_scores' names one class twice: {listing(names)}.")
-        unscored = np.setdiff1d(classes.of(self.split.truth.label_classes.names), positions)
-        if len(unscored):
-            absent = listing(classes.names[position] for position in unscored)
-            table.refuse(
-                f"'class_scores' has no score for {absent}. Add every class of the labels."
-            )
-        return positions
+    def _find(self, name: str) -> str:
+        if name in ("prediction", "score"):
+            return self.aligned.required(name)
+        self.aligned.table.require(name, f"the {self.aligned.model.role}'s output")
+        return name
 
-    def _threshold(self) -> float:
-        threshold = 0.5 if self.aligned.threshold is None else self.aligned.threshold
-        if self.aligned.class_score_columns is None:
-            single = stored_as(self.aligned.table, self.aligned.required("score")) == pl.Float32
-            if single:  # or a score saved as 0.42 would fall short of 0.42
-                return float(np.float32(threshold))
-        return threshold
 
-    def _expect_probabilities(self, fix: str) -> None:
-        scores = self.y_score
-        if not self._within_0_and_1:
-            beyond = (scores < -_OVERSHOOT) | (scores > 1 + _OVERSHOOT)
-            outside = beyond.reshape(len(scores), -1)
-            what = "is outside [0, 1]"
-            self._refuse_rows(outside.max(axis=1), lambda row: outside[row].argmax(), what, fix)
-
-    def _refuse_rows(self, bad: Ints, class_at: Callable[[int], int], what: str, fix: str) -> None:
-        if not bad.any():
-            return
-        columns = self.aligned.class_score_columns or self.aligned.required("score")
-        if isinstance(columns, dict):
-            wanted = 1 if self.split.task == "binary" else class_at(int(bad.argmax()))
-            by_class = dict(zip(self._scored_positions, columns.values(), strict=True))
-            columns = by_class.get(wanted) or next(iter(columns.values()))
-        self.aligned.refuse_rows(bad, columns, what, fix)
+def _decode(split: Split, decoder: Callable[[], Any]) -> Array:
+    """Call one of the task's functions, and refuse an array that has lost or gained rows."""
+    values = np.asarray(decoder())
+    if values.shape[:1] != (split.height,):
+        cause = f"The task {split.task.name} made an array of shape {values.shape}"
+        raise GatekeeperError(f"{cause} from {split.height:,} rows.", code="plugin_crashed")
+    return values

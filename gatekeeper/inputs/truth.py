@@ -4,20 +4,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from gatekeeper.api import Floats, Ints
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
+from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import OutputColumns, Settings
 from gatekeeper.tables.categories import Categories, categories, class_column, complete
 from gatekeeper.tables.numbers import MISSING, all_finite, finite, number_lists
 from gatekeeper.tables.table import Table
+from gatekeeper.tables.types import is_mostly_numbers
 
 _AGREE = "The two models' tables must describe the same rows. Use the policy's 'datasets'."
-INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
-"""What pandas and R call the row names that they save."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +124,7 @@ class Truth:
         for name, series in zip(names, self.table.columns(names, stored=True), strict=True):
             if series.dtype.is_nested():
                 blocks.append(number_lists(self.table, series))
-            elif named or mostly_numbers(series):
+            elif named or is_mostly_numbers(series):
                 self._shared(name, "a feature", numeric=True)
                 blocks.append(all_finite(self.table, series)[:, None])
         if not blocks:
@@ -134,30 +133,11 @@ class Truth:
         return np.hstack(blocks)
 
     def unassigned_columns(self, *also: OutputColumns) -> list[str]:
-        """The headers that have no role, and are not an index that pandas or R left behind."""
-        roles = self.settings.columns
-        taken = [
-            *roles.id_names,
-            roles.label_name,
-            roles.weight,
-            roles.group,
-            roles.time,
-        ]
-        for outputs in (roles, *also, *(aligned.model.manifest.columns for aligned in self.models)):
-            scores = outputs.class_scores
-            taken += [outputs.prediction or "prediction", outputs.score or "score"]
-            taken += list(scores.values()) if isinstance(scores, dict) else [scores]
-        headers = {self.table.header_of(name) for name in taken if name}
-        return [h for h in self.table.headers if h not in headers and h not in INDEX_HEADERS]
+        """List the headers that have no role, for the policy or for any of the models."""
+        own = (aligned.model.manifest.columns for aligned in self.models)
+        return find_unassigned(self.table, self.settings, *also, *own)
 
     def _shared(self, name: str, what: str, *, numeric: bool) -> None:
         self.table.require(name, what)
         for aligned in () if self.owned else self.models:
             aligned.expect_same(name, _AGREE, numeric=numeric)
-
-
-def mostly_numbers(series: pl.Series) -> bool:
-    if series.dtype != pl.String:
-        return series.dtype.is_numeric()
-    numeric = series.str.contains(r"^\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*$").sum()
-    return numeric * 2 > len(series) - series.null_count()

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Ints, Training
+from gatekeeper.api.task import OUTPUTS
 from gatekeeper.inputs.split import Outputs
-
-OUTPUTS = ("y_pred", "y_score", "y_prob")
 
 
 class View:
@@ -83,4 +82,4 @@ def view_of(outputs: Outputs, train: Callable[[], Training], score_column: str |
             return split.truth.owned or len(split.outputs) > 1
         return train() if name == "train" else getattr(split.truth, name)
 
-    return View(fetch, binary=split.task == "binary")
+    return View(fetch, binary=split.task.binary)

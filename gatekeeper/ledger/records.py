@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Kind = Literal["verdict", "promotion", "rollback", "rescore", "token", "reload"]
+RecordKind = Literal["verdict", "promotion", "rollback", "rescore", "token", "reload"]
 FORMAT = 1
 ORIGIN = "0" * 64
 """What the first record has for the hash of the one before it."""
@@ -59,3 +59,7 @@ def intact(row: Any) -> Record | None:
     except (ValueError, KeyError, TypeError):
         return None
     return Record(row.hash, body) if stated == (row.id, row.kind, row.name_key) else None
+
+
+Answer = dict[str, Any]
+"""A view of the ledger, as the JSON that the command prints and the server sends."""

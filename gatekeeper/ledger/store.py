@@ -16,8 +16,8 @@ from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import (
     FORMAT,
     ORIGIN,
-    Kind,
     Record,
+    RecordKind,
     canonical,
     intact,
     name_key,
@@ -96,7 +96,7 @@ class Reader:
         return self.get(number) or self.damaged(f"record {number} is missing")
 
     def history(
-        self, name: str, most: int, before: int = LARGEST_ID, kind: Kind | None = None
+        self, name: str, most: int, before: int = LARGEST_ID, kind: RecordKind | None = None
     ) -> list[Record]:
         """Newest first."""
         named = records.c.name_key.in_(self.find_name_keys(name))
@@ -182,7 +182,7 @@ class Writer(Reader):
         super().__init__(connection, name)
         self._who = who
 
-    def append(self, kind: Kind, name: str | None, content: Mapping[str, Any]) -> Record:
+    def append(self, kind: RecordKind, name: str | None, content: Mapping[str, Any]) -> Record:
         last, previous = self.end()
         name = name and self.resolve_name(name)
         row, record = sealed(last + 1, previous, kind, name, {**content, **asdict(self._who)})
@@ -207,7 +207,7 @@ class Writer(Reader):
 
 
 def sealed(
-    number: int, previous: str, kind: Kind, name: str | None, content: Mapping[str, Any]
+    number: int, previous: str, kind: RecordKind, name: str | None, content: Mapping[str, Any]
 ) -> tuple[dict[str, Any], Record]:
     """A new record, and the row that stores it."""
     time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

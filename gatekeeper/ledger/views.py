@@ -6,9 +6,8 @@ from dataclasses import asdict
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.audit import Audit
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import Answer, Record
 from gatekeeper.ledger.store import LARGEST_ID, Ledger, Reader
-from gatekeeper.report.ledger import Answer
 
 _BULKY = ("files", "manifest", "folder", "policy", "plugins", "parts", "uses", "test_sets", "rows")
 

@@ -1,1 +1,1 @@
-"""Measures a rule's number on rows, folds, probes or a manifest, and compares it with its limits."""
+"""Measures a rule's number on rows, folds or a running model, and judges it by its limits."""

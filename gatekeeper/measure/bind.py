@@ -2,38 +2,39 @@
 
 import math
 import re
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from gatekeeper.api import Metric, StatTest
+from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quoted
-from gatekeeper.measure.bind_folds import FOLDS, Folds, bind_folds
-from gatekeeper.measure.bind_probe import Probed, bind_probe
+from gatekeeper.measure.bind_folds import bind_folds
+from gatekeeper.measure.bind_probe import bind_probe
+from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.measure.metric_rule import (
+    FOLDS,
+    TEST,
+    Computed,
+    Folds,
+    MetricRule,
+    Reported,
+    Source,
+)
 from gatekeeper.measure.requirements import (
-    Margin,
     Scale,
     check_requirements,
     margin_misfits,
     margin_of,
 )
 from gatekeeper.policy.options import checked_options
-from gatekeeper.policy.rule import Draft, Rule
-from gatekeeper.policy.schema import MetricRuleKeys, Settings
-from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Provided, Registry
+from gatekeeper.policy.schema import Settings
+from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Registry
 
 REPORTED = "reported."
-CLASSIFICATION = ("binary", "multiclass")
+_ONE_CLASS = "binary"
+"""The task that a metric must fit to judge one class against the rest."""
 
 # The inputs that a task cannot supply.
-INPUTS_LACKING = {
-    "binary": {"train"},
-    "multiclass": {"train"},
-    "regression": {"confusion", "classes", "y_prob"},
-    "ranking": {"confusion", "classes", "y_prob", "train"},
-    "clustering": {"confusion", "classes", "y_prob", "train"},
-    "per_example": {"confusion", "classes", "train"},
-}
 
 _COSTLY = re.compile(
     r"(?<![a-z])(cost|price|usd|latency|duration|time|seconds|ms|tokens|loss|error|nll|perplexity"
@@ -41,42 +42,6 @@ _COSTLY = re.compile(
     re.IGNORECASE,
 )
 """Names that cast doubt on the default that a higher score is better, so the policy must say."""
-
-
-@dataclass(frozen=True)
-class Reported:
-    """A number that the manifest gives."""
-
-    name: str
-
-
-@dataclass(frozen=True)
-class Computed:
-    """A metric computed from rows, and the tests that give its intervals."""
-
-    metric: Provided[Metric]
-    options: dict[str, Any]
-    test: Provided[StatTest]
-    test_options: dict[str, Any]
-    auto: Provided[StatTest]
-    only_class: str | None = None
-    score_column: str | None = None
-
-
-Source = Reported | Computed | Folds | Probed
-
-
-@dataclass(frozen=True)
-class MetricRule(Rule):
-    keys: MetricRuleKeys
-    source: Source
-    scale: Scale
-    margin: Margin | None
-    splits: tuple[str, ...] = ("test",)
-
-    def reading_baseline(self) -> AbstractContextManager[None]:
-        """A rule with only limits shows the baseline where it can, but does not depend on it."""
-        return nullcontext() if self.margin else suppress(GatekeeperError)
 
 
 def natural_id(keys: MetricRuleKeys) -> str:
@@ -93,12 +58,13 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
     """The rule, or None after recording why not."""
     keys = draft.keys
     bound: tuple[Source, Scale] | None
+    usual = TEST
     if keys.metric.startswith(REPORTED):
         bound = _reported(draft, registry)
     elif FOLDS in (keys.split or keys.average_over or ()):
         bound = bind_folds(draft, registry)
     elif keys.metric in registry.provided(PROBES):
-        bound = bind_probe(draft, settings, registry)
+        bound, usual = bind_probe(draft, settings, registry), settings.probes.split
     else:
         bound = _computed(draft, settings, registry)
     if bound is None:
@@ -111,9 +77,10 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
         amounts = (keys.min, keys.max, keys.min_improvement, keys.max_regression)
         units = [a.unit for a in amounts if a and a.unit in ("seconds", "bytes")]
         scale = replace(scale, unit=units[0] if units else None)
-    usual = settings.probes.split if isinstance(source, Probed) else "test"
     splits = keys.split or keys.average_over or (usual,)
-    return MetricRule(draft.id, keys.severity, keys, source, scale, margin_of(draft), splits)
+    return MetricRule(
+        draft.id, keys.severity, keys, source, scale, margin_of(draft), splits, kind=draft.kind
+    )
 
 
 def _directed(
@@ -123,7 +90,7 @@ def _directed(
     options = draft.keys.options
     better = options.get("better", scale.better)
     column = source.score_column if isinstance(source, Computed | Folds) else None
-    marks = settings.columns.score if settings.task == "per_example" else None
+    marks = settings.columns.score if settings.traits.marks else None
     if isinstance(source, Computed) and column is None and marks and _COSTLY.search(marks):
         column = marks
     if column is not None:  # it may hold costs as well as marks, whatever the metric prefers
@@ -189,8 +156,8 @@ def _computed(
     if metric is None or test is None:
         return None
     item = metric.item
-    own = ["class"] if settings.task in CLASSIFICATION else []
-    if settings.task == "per_example":
+    own = ["class"] if settings.traits.has_classes else []
+    if settings.traits.marks:
         own += ["column", "better"]
     elif item.better is None:
         own += ["better"]
@@ -219,7 +186,8 @@ def _computed(
             "one class against the rest has nothing to average. Remove 'average'.", "options"
         )
     auto = registry.find(STAT_TESTS, "auto")
-    source = Computed(metric, options, test, test_options, auto, only_class, column)
+    slices = tuple(name for name in keys.per if name != "class" or "class" not in own)
+    source = Computed(metric, options, test, test_options, auto, only_class, column, slices)
     return source, Scale(item.better, item.bounds, item.unit)
 
 
@@ -227,17 +195,16 @@ def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings
     task, keys = settings.task, draft.keys
     if task is None:
         return
-    one_class = task in CLASSIFICATION and ("class" in keys.options or "class" in keys.per)
-    if ("binary" if one_class else task) not in metric.tasks:
+    tasks, has_classes = metric.tasks or (task, _ONE_CLASS), settings.traits.has_classes
+    one_class = has_classes and ("class" in keys.options or "class" in keys.per)
+    if (_ONE_CLASS if one_class else task) not in tasks:
         fix = "Choose another metric, or change 'task'."
-        if one_class and task in metric.tasks:
-            task, fix = "binary", "Remove `per: class` or the option 'class', which make it so."
-        elif task == "multiclass" and "binary" in metric.tasks:
+        if one_class and task in tasks:
+            task, fix = _ONE_CLASS, "Remove `per: class` or the option 'class', which make it so."
+        elif has_classes and _ONE_CLASS in tasks:
             fix = "Add `per: class` or `options: {class: NAME}`."
-        draft.fault(
-            f"{metric.name} is for {' or '.join(metric.tasks)}, not {task}. {fix}", "metric"
-        )
-    elif lacking := INPUTS_LACKING[task] & metric.inputs.keys():
+        draft.fault(f"{metric.name} is for {' or '.join(tasks)}, not {task}. {fix}", "metric")
+    elif lacking := metric.inputs.keys() - settings.traits.metric_inputs:
         draft.fault(f"{metric.name} takes '{min(lacking)}', which {task} does not have.", "metric")
     group = metric.inputs.get("group")
     if group and group.default is group.empty and settings.columns.group is None:
@@ -257,7 +224,7 @@ def _check_test(
         **margin_misfits(draft, test),
         "weighted rows": columns.weight and not test.weights,
         # A ranking metric has one value per group, so its groups are as good as rows.
-        "grouped rows": columns.group and not test.groups and settings.task != "ranking",
+        "grouped rows": columns.group and not test.groups and settings.traits.unit == "row",
     }
     for what in (what for what, applies in misfits.items() if applies):
         draft.fault(f"the test {test.name} does not fit {what}. Use `test: auto`.", "test")

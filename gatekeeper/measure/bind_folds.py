@@ -1,37 +1,15 @@
 """A rule on `split: folds`, bound to a column of the fold scores and to its tests."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
 
-from gatekeeper.api import Metric, StatTest
+from gatekeeper.api import StatTest
+from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.measure.metric_rule import FOLDS, Folds
 from gatekeeper.measure.requirements import Scale, margin_misfits
 from gatekeeper.policy.options import checked_options
-from gatekeeper.policy.rule import Draft
-from gatekeeper.policy.schema import MetricRuleKeys
-from gatekeeper.registry import METRICS, STAT_TESTS, Provided, Registry
-
-FOLDS = "folds"
-
-
-@dataclass(frozen=True)
-class Folds:
-    column: str
-    metric: Metric | None
-    """None for a column that is no known metric's."""
-    metric_options: dict[str, Any]
-    test: Provided[StatTest] | None
-    """None for `auto`, which is `for_folds` or `for_runs`, as the table turns out."""
-    test_options: dict[str, Any]
-    for_folds: Provided[StatTest]
-    for_runs: Provided[StatTest]
-
-    @property
-    def score_column(self) -> str | None:
-        """The column of marks that the scores were computed from, if the rule names one."""
-        named = self.metric_options.get("column")
-        return None if named is None else str(named)
+from gatekeeper.registry import METRICS, STAT_TESTS, Registry
 
 
 def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds, Scale] | None:
@@ -71,7 +49,7 @@ def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds,
         return source, Scale(unit="any")
     if (
         metric.better
-        and keys.metric != "mean"
+        and not metric.averages_column
         and source.score_column is None
         and keys.options.get("better", metric.better) != metric.better
     ):

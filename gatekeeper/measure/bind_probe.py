@@ -1,22 +1,13 @@
 """A rule whose number comes from a probe."""
 
-from dataclasses import dataclass
-from typing import Any
-
-from gatekeeper.api import Probe
+from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.measure.metric_rule import Probed
 from gatekeeper.measure.requirements import Scale
 from gatekeeper.policy.options import checked_options
-from gatekeeper.policy.rule import Draft
-from gatekeeper.policy.schema import MetricRuleKeys, Settings
-from gatekeeper.registry import METRICS, PROBES, Provided, Registry
-
-
-@dataclass(frozen=True)
-class Probed:
-    probe: Provided[Probe]
-    options: dict[str, Any]
-    batch_size: int
+from gatekeeper.policy.schema import Settings
+from gatekeeper.registry import METRICS, PROBES, Registry
 
 
 def bind_probe(

@@ -11,10 +11,9 @@ from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.common.formatting import counted, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.folds import FoldScores, fold_scores
-from gatekeeper.measure.bind import MetricRule
-from gatekeeper.measure.bind_folds import FOLDS, Folds
 from gatekeeper.measure.infer import Evidence, inference_by
 from gatekeeper.measure.measured import Infer, Measured
+from gatekeeper.measure.metric_rule import FOLDS, Folds, MetricRule
 from gatekeeper.models.manifest import Model
 from gatekeeper.registry import Provided
 
@@ -143,7 +142,7 @@ def _inference(
 
 def _signs_decide(test: StatTest, evidence: Evidence, null: Floats) -> bool:
     """Ranks need no spread: equal differences all lie to one side of a margin, or else on it."""
-    if test.name != "wilcoxon":
+    if not test.signs:
         return False
     size = max(np.abs(evidence.offers[0][role]()).max() for role in ("candidate", "baseline"))
     return bool(abs(evidence.estimate - null)[0] > 1e3 * _ROUNDING * size)

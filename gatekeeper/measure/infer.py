@@ -46,15 +46,16 @@ def inference_by(
 
 
 def _call(test: StatTest, options: dict[str, Any], offers: Offers) -> Inference:
-    arguments = []
-    for name, parameter in test.inputs.items():
+    def offer(name: str) -> Any:
+        parameter = test.inputs[name]
         if name not in offers and parameter.default is parameter.empty:
             raise Unfit(
                 f"it takes '{name}', which this rule does not have. Only a metric that is a mean "
                 "of rows has a value for each, and only a comparison has a baseline."
             )
-        arguments.append(offers[name]() if name in offers else parameter.default)
-    result = test.function(*arguments, **options)
+        return offers[name]() if name in offers else parameter.default
+
+    result = test.call(offer, options)
     if not isinstance(result, Inference):
         raise TypeError(f"it returned {type(result).__name__}, not an Inference")
     return result

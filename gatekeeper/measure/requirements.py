@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from gatekeeper.api import Floats, StatTest
+from gatekeeper.api.rules import Draft
 from gatekeeper.common.formatting import figure
 from gatekeeper.documents.fields import Quantity
-from gatekeeper.policy.rule import Draft
-from gatekeeper.policy.schema import MetricRuleKeys
+from gatekeeper.measure.keys import MetricRuleKeys
 
 Better = Literal["higher", "lower"]
 
@@ -122,7 +122,7 @@ def _check_scope(draft: Draft[MetricRuleKeys]) -> None:
 def _check_amount(draft: Draft[MetricRuleKeys], key: str, amount: Quantity, scale: Scale) -> None:
     metric, (low, high) = draft.keys.metric, scale.bounds
     is_limit, is_margin = key in ("min", "max"), key in ("min_improvement", "max_regression")
-    said = f"'{key}: {amount.text}'"
+    said = f"'{draft.spell(key)}: {amount.text}'"
     if amount.unit in ("seconds", "bytes") and scale.unit not in (amount.unit, "any"):
         draft.fault(f"{said} is in {amount.unit}, but {metric} is not.", key)
     elif amount.value < 0 and not is_limit:

@@ -10,15 +10,14 @@ import polars as pl
 from gatekeeper.api import BatchForm, FeatureType
 from gatekeeper.common.errors import GatekeeperError, listing, nearest, quoted
 from gatekeeper.common.formatting import counted
-from gatekeeper.inputs.truth import Truth
 from gatekeeper.models.artifact import Artifact, refuse
+from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import Settings
-from gatekeeper.tables.numbers import MISSING, number_lists, numbers
 from gatekeeper.tables.table import Table
+from gatekeeper.tables.types import parse_exactly
 
 UNNAMED = "features_needed"
 _NAME_THEM = "Name its inputs, in order, under 'features' in the manifest's 'model'."
-_GLIMPSE = 200
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def _names(
         names = own
     names = names or settings.columns.features
     if not names:
-        unassigned = Truth(table, settings, True, ()).unassigned_columns(model.manifest.columns)
+        unassigned = find_unassigned(table, settings, model.manifest.columns)
         names = [name for name in unassigned if not _holds_label(table, name, settings)]
         by_position = signature.form == "numpy" or signature.width is not None
         if len(names) > 1 and by_position and not guess:
@@ -132,34 +131,8 @@ def _typed(table: Table, series: pl.Series, wanted: FeatureType | None) -> pl.Se
     if dtype.is_decimal() or dtype == pl.Null or (dtype == pl.Boolean and series.has_nulls()):
         return series.cast(pl.Float64)
     if dtype == pl.String and (wanted or table.separator):
-        return _parsed(table, series, must=wanted == "number")
+        return parse_exactly(table, series, must=wanted == "number")
     return series
-
-
-def _parsed(table: Table, text: pl.Series, *, must: bool) -> pl.Series:
-    """A CSV column as whole numbers, truth values or numbers if all of it is; or else as text."""
-    glimpse = text.drop_nulls().head(_GLIMPSE).str.strip_chars().str.to_lowercase()
-    if len(glimpse) and glimpse.str.contains(r"^\[[-+\d\s.,e]+\]$").all():
-        return pl.Series(text.name, number_lists(table, text))
-    known = glimpse.filter(~glimpse.is_in(MISSING))
-    truths = len(known) > 0 and known.is_in(["true", "false"]).all()
-    if not must and not truths and not known.str.contains(r"\d|inf").all():
-        return text
-    try:
-        values = pl.Series(text.name, numbers(table, text))
-    except GatekeeperError:
-        if must:
-            raise
-        return text
-    if truths and values.is_in([0.0, 1.0]).all():
-        return values.cast(pl.Boolean)
-    if not known.str.contains(r"^[-+]?\d+$").all():
-        return values
-    # 007 and 02134 are names. A model that takes them as numbers says so, or its manifest does.
-    if not must and text.str.contains(r"^\s*0\d+\s*$").any():
-        return text
-    whole = text.str.strip_chars().cast(pl.Int64, strict=False)
-    return values if whole.has_nulls() else whole
 
 
 def _column(series: pl.Series) -> Any:

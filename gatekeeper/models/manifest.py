@@ -30,6 +30,7 @@ from gatekeeper.models.stores import Origin, store_for
 from gatekeeper.policy.schema import Count, OutputColumns
 from gatekeeper.registry import Provided, Registry
 from gatekeeper.results.verdict import Identity
+from gatekeeper.tables.source import recognize
 
 MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
 
@@ -167,11 +168,14 @@ class Model:
             raise GatekeeperError(document.fault((*at, *key), cause)) from error
 
 
-def is_manifest(path: Path) -> bool:
+def is_manifest(path: Path, registry: Registry | None = None) -> bool:
     """Return whether a path names a manifest. A `.json` file or folder may be a table instead."""
     suffix = path.suffix.lower()
-    is_table = suffix == ".json" and (path.is_dir() or holds_json_rows(path))
-    return suffix in MANIFEST_SUFFIXES and not is_table
+    if suffix not in MANIFEST_SUFFIXES:
+        return False
+    if suffix == ".json" and (path.is_dir() or holds_json_rows(path)):
+        return False
+    return not (registry and path.is_file() and recognize(path, registry))
 
 
 def load_model(source: object, role: str, registry: Registry | None = None) -> Model:
@@ -180,7 +184,7 @@ def load_model(source: object, role: str, registry: Registry | None = None) -> M
         return fetch_model(str(source), role, store)
     if is_frame(source):
         source = {"name": role, "predictions": source}
-    if isinstance(source, str | os.PathLike) and not is_manifest(Path(source)):
+    if isinstance(source, str | os.PathLike) and not is_manifest(Path(source), registry):
         path = Path(source)
         expect_ordinary(path)
         if not path.exists():

@@ -1,4 +1,4 @@
-"""A model in its process: loading it, and calling it on real rows."""
+"""The predictor, through which the gate calls a model, and the one that runs it in a process."""
 
 import os
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,23 @@ _STAGED_BYTES = 2**20
 _FIRST_BATCH, _PREDICTION_BATCH, _PROBE_BATCH = 32, 2**16, 2**18
 
 
+class Predictor(Protocol):
+    """A model that is ready to be called, wherever it runs."""
+
+    @property
+    def signature(self) -> Signature:
+        """What the model says that it takes."""
+
+    def features(self, table: Table, guess: bool = False) -> pl.DataFrame:
+        """Return the model's inputs from a table. With `guess`, unnamed ones are taken in order."""
+
+    def predict(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
+        """Return a reply for each batch of rows, with its named `columns` and its `classes`."""
+
+    def close(self) -> None:
+        """Release the model. It must be safe to call twice."""
+
+
 class Served:
     """`threads` is None to leave the model's libraries their own choice."""
 
@@ -46,6 +63,9 @@ class Served:
             Limits(probes.timeout, probes.memory),
         )
         self._loaded: dict[str, Any] | None = None
+
+    def close(self) -> None:
+        self.child.close()
 
     def greet(self) -> None:
         """Wait until the process is idle, with the runner found and nothing of the model's."""

@@ -27,7 +27,7 @@ class Origin:
         progress.step(f"Fetching {self}")
         offers = {"uri": uri, "folder": self.folder}
         with self.calling():
-            fetched = store.item.function(*(offers[name] for name in store.item.inputs))
+            fetched = store.item.call(offers.__getitem__)
             if not isinstance(fetched, Fetched):
                 raise TypeError(f"it gave {type(fetched).__name__}, not a `Fetched`")
             self.uri, self.manifest = fetched.uri, dict(fetched.manifest)

@@ -1,48 +1,31 @@
 """A policy and its parents to one checked list of rules."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from gatekeeper.api.rules import Draft, Reads, Rule
 from gatekeeper.common import limits, pinned
 from gatekeeper.common.errors import Fault, GatekeeperError
-from gatekeeper.documents.parse import Document, Key
+from gatekeeper.documents.parse import Document
 from gatekeeper.documents.validate import open_document, raise_faults, validate
-from gatekeeper.measure import bind as metric_rule
-from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
-from gatekeeper.measure.data import keys as data_rules
 from gatekeeper.policy.allow import find_unknown_codes
-from gatekeeper.policy.rule import Draft, Rule, inherit
-from gatekeeper.policy.schema import MetricRuleKeys, PolicyKeys, RuleKeys, Settings
+from gatekeeper.policy.inheritance import inherit
+from gatekeeper.policy.schema import Settings
+from gatekeeper.policy.sections import find_sections, read_drafts
 from gatekeeper.policy.waivers import TEST_USES, unknown_rules
 from gatekeeper.policy.weakening import Terms, find_weakenings
-from gatekeeper.registry import Registry
+from gatekeeper.registry import RULES, TASKS, Registry
 from gatekeeper.results.verdict import Weakening
-from gatekeeper.rules import generalization
-from gatekeeper.rules.generalization import (
-    GeneralizationKeys,
-    GeneralizationRule,
-    LearningCurveKeys,
-)
 
-K = TypeVar("K", bound=RuleKeys)
-Lineage = list[tuple[Document, PolicyKeys]]
-
-_BINDERS: dict[type[RuleKeys], Callable[[Draft[Any], Settings, Registry], Rule | None]] = {
-    MetricRuleKeys: metric_rule.bind,
-    data_rules.DriftKeys: data_rules.bind_drift,
-    data_rules.LeakageKeys: data_rules.bind_leakage,
-    data_rules.StratificationKeys: data_rules.bind_stratification,
-    GeneralizationKeys: generalization.bind_generalization,
-    LearningCurveKeys: generalization.bind_learning_curve,
-}
+Lineage = list[tuple[Document, Settings]]
 
 
 @dataclass(frozen=True)
 class Policy:
     settings: Settings
-    rules: tuple[Rule, ...]
+    rules: tuple[Rule[Any], ...]
     documents: tuple[Document, ...]
     """The policy's parents, oldest first, and then the policy."""
     registry: Registry
@@ -60,17 +43,18 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
         registry.load_files([*plugins, *settings.plugins])
     except GatekeeperError as error:
         raise GatekeeperError(*error.faults, *faults) from error
+    settings = _find_task(lineage, settings, registry, faults)
+    sections = find_sections(registry)
     drafts: list[Draft[Any]] = []
     terms: list[Terms] = []
     for depth, (document, keys) in enumerate(lineage, start=1):
         faults += find_unknown_codes(document, keys.allow or (), registry)
-        drafts = inherit(drafts, _drafts(document, keys, faults), _natural_id)
+        drafts = inherit(drafts, read_drafts(document, sections, faults))
         terms.append(Terms(document, _settings(lineage[:depth]), tuple(drafts)))
-    # Generalization comes late, since its diagnosis depends on how the drift rules came out.
-    late = (GeneralizationKeys, LearningCurveKeys)
-    drafts.sort(key=lambda draft: (isinstance(draft.keys, late), draft.id != "optimize"))
-    rules = tuple(filter(None, (_BINDERS[type(d.keys)](d, settings, registry) for d in drafts)))
-    _check_settings(lineage, settings, rules, faults)
+    # A rule that has its section's name, such as `optimize`, leads unless its kind is late.
+    drafts.sort(key=lambda d: (d.kind.late, d.kind.late or d.id not in d.kind.sections))
+    rules = tuple(filter(None, (_bind(draft, settings, registry) for draft in drafts)))
+    _check_settings(lineage, settings, rules, registry, faults)
     if not faults:  # a rule that is at fault has no id yet, so its waiver would seem wrong too
         faults += _id_faults(lineage, settings, rules)
     if not faults and all(rule.severity != "block" for rule in rules):
@@ -85,39 +69,9 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
     return Policy(settings, rules, documents, registry, find_weakenings(terms))
 
 
-def _drafts(document: Document, keys: PolicyKeys, faults: list[Fault]) -> list[Draft[Any]]:
-    """One file's rules, each validated against the keys of its kind."""
-
-    def drafted(model: type[K], content: object, *at: str | int) -> list[Draft[K]]:
-        before = len(faults)
-        rule = validate(model, content, document, at, faults)
-        return [Draft(rule, document, at, faults, len(faults) == before)] if rule else []
-
-    def single(model: type[K], section: str) -> list[Draft[K]]:
-        """A section that holds one rule names it, so that a child's replaces its parent's."""
-        content = getattr(keys, section)
-        found = [] if content is None else drafted(model, content, section)
-        for draft in found:
-            draft.keys = draft.keys.model_copy(update={"id": draft.keys.id or section})
-        return found
-
-    drafts: list[Draft[Any]] = [*single(MetricRuleKeys, "optimize")]
-    for index, content in enumerate(keys.satisfice):
-        drafts += drafted(MetricRuleKeys, content, "satisfice", index)
-    for index, content in enumerate(keys.distribution):
-        kind = content
-        if isinstance(content, Mapping):
-            kind = {key: value for key, value in content.items() if key == "check"}
-        if named := validate(data_rules.CheckKeys, kind, document, ("distribution", index), faults):
-            drafts += drafted(data_rules.KEYS[named.check], content, "distribution", index)
-    drafts += single(GeneralizationKeys, "generalization")
-    drafts += single(LearningCurveKeys, "learning_curve")
-    return drafts
-
-
-def _id_faults(lineage: Lineage, settings: Settings, rules: Iterable[Rule]) -> Iterator[Fault]:
+def _id_faults(lineage: Lineage, settings: Settings, rules: Iterable[Rule[Any]]) -> Iterator[Fault]:
     """A waiver of a rule that is not there, or a rule that has a reserved id."""
-    ids = [each for rule in rules for each in _result_ids(rule)]
+    ids = [each for rule in rules for each in rule.result_ids]
     if settings.max_test_uses:
         if TEST_USES in ids:
             cause = f"the id '{TEST_USES}' is that of the setting's own rule. Choose another."
@@ -127,24 +81,13 @@ def _id_faults(lineage: Lineage, settings: Settings, rules: Iterable[Rule]) -> I
         yield from unknown_rules(document, keys.waivers, ids)
 
 
-def _result_ids(rule: Rule) -> list[str]:
-    if isinstance(rule, GeneralizationRule):
-        return [link.rule.id for link in rule.links]
-    return [rule.id]
-
-
-def _natural_id(keys: Any) -> str:
-    if isinstance(keys, data_rules.PairKeys):
-        return data_rules.natural_id(keys)
-    return metric_rule.natural_id(keys)
-
-
 def _lineage(document: Document, faults: list[Fault]) -> Lineage:
     lineage: Lineage = []
     seen = [Path(document.name).resolve()] if document.sha256 else []
     while True:
         faults += document.repeats
-        keys = validate(PolicyKeys, document.content, document, (), faults) or PolicyKeys()
+        own = {k: v for k, v in document.content.items() if k in Settings.model_fields}
+        keys = validate(Settings, own, document, (), faults) or Settings()
         lineage.insert(0, (document, keys))
         if keys.extends is None:
             return lineage
@@ -166,7 +109,7 @@ def _settings(lineage: Lineage) -> Settings:
     settings = Settings()
     for _, keys in lineage:
         update = {}
-        for name in keys.model_fields_set & Settings.model_fields.keys():
+        for name in keys.model_fields_set:
             old, new = getattr(settings, name), getattr(keys, name)
             if name in ("plugins", "waivers"):
                 new = old + new
@@ -179,26 +122,55 @@ def _settings(lineage: Lineage) -> Settings:
     return settings
 
 
-def _check_settings(
-    lineage: Lineage, settings: Settings, rules: tuple[Rule, ...], faults: list[Fault]
-) -> None:
-    def fault(key: Key, cause: str) -> None:
-        setters = [document for document, _ in lineage if key[0] in document.content]
-        document = setters[-1] if setters else lineage[-1][0]
-        faults.append(document.fault(key if setters else (), cause))
+def _bind(draft: Draft[Any], settings: Settings, registry: Registry) -> Rule[Any] | None:
+    """Return the rule, or None if its kind found a fault that leaves nothing to check further."""
+    with registry.find(RULES, draft.kind.name).running():
+        rule = draft.kind.bind(draft, settings, registry) if draft.kind.bind else draft.to_rule()
+        if rule is None and not draft.faults:  # or the rule would silently go unchecked
+            raise TypeError("its `bind` returned no rule, and recorded no fault")
+        if rule is not None and not isinstance(rule.reads, Reads):
+            raise TypeError("its `reads` must return a `Reads`")
+        return rule
 
-    task = settings.task
-    computed = [r for r in rules if isinstance(r, MetricRule) and isinstance(r.source, Computed)]
-    computed += [r.measuring for r in rules if isinstance(r, GeneralizationRule)]
-    written = any("task" in document.content for document, _ in lineage)
-    if computed and task is None and not written:
+
+def _place_fault(lineage: Lineage, key: str, cause: str) -> Fault:
+    """Make a fault at the last file that sets `key`, or else at the policy itself."""
+    setters = [document for document, _ in lineage if key in document.content]
+    return setters[-1].fault((key,), cause) if setters else lineage[-1][0].fault((), cause)
+
+
+def _find_task(
+    lineage: Lineage, settings: Settings, registry: Registry, faults: list[Fault]
+) -> Settings:
+    """Return the settings with the task that they name, or with none if there is no such task."""
+    try:
+        if settings.task is not None:
+            return settings.with_task(registry.find(TASKS, settings.task).item)
+    except GatekeeperError as error:
+        faults.append(_place_fault(lineage, "task", str(error)))
+    return settings.model_copy(update={"task": None})
+
+
+def _check_settings(
+    lineage: Lineage,
+    settings: Settings,
+    rules: tuple[Rule[Any], ...],
+    registry: Registry,
+    faults: list[Fault],
+) -> None:
+    task, traits = settings.task, settings.traits
+    judging = [rule for rule in rules if rule.reads.judged]
+    if judging and not any("task" in document.content for document, _ in lineage):
+        first, *others = registry.provided(TASKS)
         cause = (
-            f"'task' is needed to compute {computed[0].keys.metric}. Add `task: binary`, or "
-            "multiclass, regression, ranking, clustering or per_example."
+            f"'task' is needed to compute {getattr(judging[0].keys, 'metric', judging[0].id)}. "
+            f"Add `task: {first}`, or {', '.join(others[:-1])} or {others[-1]}."
         )
-        fault(("task",), cause)
+        faults.append(_place_fault(lineage, "task", cause))
     for key in ("positive", "threshold"):
-        if getattr(settings, key) is not None and task not in ("binary", None):
-            fault((key,), f"'{key}' applies to `task: binary`, not {task}. Remove it.")
-    if settings.classes and task not in (*CLASSIFICATION, None):
-        fault(("classes",), f"'classes' does not apply to {task}. Remove it.")
+        if getattr(settings, key) is not None and task and not traits.binary:
+            cause = f"'{key}' applies to `task: binary`, not {task}. Remove it."
+            faults.append(_place_fault(lineage, key, cause))
+    if settings.classes and task and not traits.has_classes:
+        cause = f"'classes' does not apply to {task}. Remove it."
+        faults.append(_place_fault(lineage, "classes", cause))

@@ -10,9 +10,9 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.errors import PydanticUserError
 
 from gatekeeper.api.metric import Declared
+from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import nearest, quoted
 from gatekeeper.documents.validate import explain
-from gatekeeper.policy.rule import Draft
 
 
 def checked_options(

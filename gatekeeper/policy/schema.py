@@ -8,15 +8,14 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainValidator,
+    PrivateAttr,
     ValidationInfo,
     WithJsonSchema,
 )
 
 from gatekeeper.api import Task
-from gatekeeper.common import limits
 from gatekeeper.common.errors import quoted
 from gatekeeper.documents.fields import (
-    Amount,
     File,
     Files,
     Name,
@@ -30,7 +29,6 @@ from gatekeeper.documents.fields import (
     scheme_of,
 )
 from gatekeeper.policy.waivers import WaiverKeys
-from gatekeeper.results.verdict import Severity
 
 Evidence = Literal["observed", "proven", "unrefuted"]
 
@@ -148,36 +146,13 @@ class Probes(Section):
         return self.budget or min(_DEFAULT_BUDGET, self.timeout)
 
 
-class RuleKeys(Section):
-    """What every kind of rule takes."""
-
-    id: Name | None = None
-    severity: Severity = "block"
-
-
-class MetricRuleKeys(RuleKeys):
-    metric: Name
-    options: dict[str, Any] = Field(default_factory=dict)
-    min: Amount | None = None
-    max: Amount | None = None
-    min_improvement: Amount | None = None
-    max_regression: Amount | None = None
-    per: Names = ()
-    max_gap: Amount | None = None
-    reference: Names | None = None
-    min_rows: Annotated[Whole, Field(ge=0)] | None = None
-    min_share: Annotated[Number, Field(gt=0, le=1)] | None = None
-    split: Names | None = None
-    average_over: Names | None = None
-    evidence: Evidence | None = None
-    test: Name = "auto"
-    resamples: Annotated[Whole, Field(ge=19, le=limits.RESAMPLES)] | None = None
+_NO_TASK = Task("none", lambda table: table.numbers("label"))
 
 
 class Settings(Section):
     """The keys of a policy that are not rules."""
 
-    task: Task | None = None
+    task: Name | None = None
     positive: Name | None = None
     classes: Names | None = None
     threshold: Number | None = None
@@ -195,13 +170,15 @@ class Settings(Section):
     disclosure: Literal["verdict", "figures"] | None = None
     open: Names | None = None
     allow: Names | None = None
+    _task: Task = PrivateAttr(_NO_TASK)
 
+    @property
+    def traits(self) -> Task:
+        """The task that `task` names. Without one, it has none of the traits of any task."""
+        return self._task
 
-class PolicyKeys(Settings):
-    """A whole policy file. Rules are validated one by one, so that each reports its faults."""
-
-    optimize: Any = None
-    satisfice: tuple[Any, ...] = ()
-    distribution: tuple[Any, ...] = ()
-    generalization: Any = None
-    learning_curve: Any = None
+    def with_task(self, task: Task) -> "Settings":
+        """Return these settings with `task` as their task."""
+        settings = self.model_copy(update={"task": task.name})
+        settings._task = task
+        return settings

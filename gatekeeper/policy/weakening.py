@@ -12,12 +12,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gatekeeper.api.rules import Draft
 from gatekeeper.common.passwords import masked
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.documents.parse import Document
-from gatekeeper.measure.requirements import margin_of
-from gatekeeper.policy.rule import Draft
-from gatekeeper.policy.schema import MetricRuleKeys, Settings
+from gatekeeper.policy.schema import Settings
 from gatekeeper.results.verdict import Weakening
 
 _NOT_TERMS = ("extends", "plugins")
@@ -34,7 +33,6 @@ _STRICTER_SIDE = {
     "max_test_uses": -1,
 }
 _WHEN_UNSET = {"min_rows": 0, "min_share": 1}
-_MARGINS = ("min_improvement", "max_regression")
 
 
 @dataclass(frozen=True)
@@ -81,52 +79,22 @@ def _compare_settings(parent: Terms, child: Terms) -> Iterator[tuple[str, Any, A
 
 
 def _compare_rules(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str, Any, Any]]:
-    if type(parent.keys) is not type(child.keys):
-        yield "kind", _name_kind(parent), _name_kind(child)
-        return
-    measures = isinstance(parent.keys, MetricRuleKeys)
+    if parent.kind is not child.kind:
+        yield "kind", *(getattr(each.keys, "check", each.at[0]) for each in (parent, child))  # type: ignore[misc]
+    else:
+        yield from (parent.kind.weakened or compare_keys)(parent, child)
+
+
+def compare_keys(
+    parent: Draft[Any], child: Draft[Any], *, fractions: bool = False
+) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each key that differs between two rules, unless the child's is known to be stricter."""
     for key, old, new in _differences(parent.keys, child.keys):
-        if key == "id" or (key == "severity" and new == "block"):
+        stricter = (key, new) in (("severity", "block"), ("evidence", "proven"))
+        if key == "id" or stricter or (key, old) == ("evidence", "unrefuted"):
             continue
-        if key == "evidence" and _is_stronger_evidence(parent, child):
-            continue
-        if measures and (key in _MARGINS or (key in ("min", "max", "max_gap") and old is None)):
-            continue
-        if not _is_tighter(key, old, new, fractions=measures):
+        if not _is_tighter(key, old, new, fractions=fractions):
             yield key, old, new
-    if measures:
-        yield from _compare_margins(parent, child)
-
-
-def _compare_margins(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str, Any, Any]]:
-    """A margin has two keys and a default, so the gain that it asks for is compared instead."""
-    old, new = margin_of(parent), margin_of(child)
-    if old is None:
-        return
-    if new is not None:
-        comparable = old.relative == new.relative or old.gain * new.gain <= 0
-        if comparable and (new.gain, new.strict) >= (old.gain, old.strict):
-            return
-        if old.key == new.key and not old.strict and not new.strict:
-            yield old.key, old.amount, new.amount
-            return
-    was, now = (
-        each and ("strictly better" if each.strict else f"{each.key}: {each.amount.text}")
-        for each in (old, new)
-    )
-    yield "margin", was, now
-
-
-def _is_stronger_evidence(parent: Draft[Any], child: Draft[Any]) -> bool:
-    """Unset evidence is `observed` for a limit and `proven` for a margin."""
-    old, new = parent.keys.evidence, child.keys.evidence
-    if new == "proven" or old == "unrefuted":
-        return True
-    if not isinstance(parent.keys, MetricRuleKeys) or new == "unrefuted":
-        return False
-    if new == "observed":
-        return margin_of(parent) is None and old is None
-    return old == "observed" or not (parent.keys.min or parent.keys.max or parent.keys.max_gap)
 
 
 def _is_tighter(key: str, old: Any, new: Any, *, fractions: bool = False) -> bool:
@@ -155,10 +123,6 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, 
             yield key, old, new
     elif old is not new and (is_frame(old) or is_frame(new) or old != new):
         yield key, old, new
-
-
-def _name_kind(draft: Draft[Any]) -> str:
-    return str(getattr(draft.keys, "check", draft.at[0]))
 
 
 def _show(value: Any, folder: Path) -> str | None:

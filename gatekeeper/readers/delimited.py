@@ -1,30 +1,33 @@
 """CSV and TSV as people save them. Cells are read as text, so nothing is guessed from them."""
 
+import codecs
 import csv
 import io
 import mmap
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from threading import Lock
 from typing import BinaryIO
 
 import polars as pl
 
+from gatekeeper.api import Reader
 from gatekeeper.common import memory
 from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.tables.numbers import NUMERIC, PLAIN_INTEGER
+from gatekeeper.tables.table import Table
 
+DELIMITED = (".csv", ".tsv", ".tab", ".txt")
 _SEPARATORS = ",\t;|"
 _SAMPLE_LINES = 40
 _CELL_BYTES = 12
-# Each is narrowed batch by batch in Python, which for more of them costs more than it saves.
-_MOST_INTEGER_COLUMNS = 200
-_NUMERIC = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*")
+# Each column is converted batch by batch in Python, which does not pay for more than this.
+_MOST_CONVERTED = 200
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}([eE][-+]?\d+)?")
-_PLAIN_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 _STRAY = "a quote is not closed, or stands inside a value. Quote the value, and double its quotes."
 _BACKSLASH = (
     'a quote is escaped with a backslash (\\"), but CSV doubles it (""). In Spark, write with '
@@ -33,26 +36,22 @@ _BACKSLASH = (
 _SPACES = "the separator seems to be a space. Save the table with commas or tabs between fields."
 _NO_HEADER = "the header seems to be missing: the first line looks like data. Add the column names."
 
-csv.field_size_limit(2**30)
+_CSV_LIMIT = Lock()
 
 
-@dataclass(frozen=True)
-class Delimited:
-    names: list[str]
-    cells: pl.DataFrame
-    separator: str
-    line_of: Callable[[int], int]
-    header_doubt: str | None
+def read_delimited(path: Path, data: bytes | None, verbatim: bool) -> Table:
+    """CSV or TSV, with commas, tabs, semicolons or bars between the fields."""
+    source = path if data is None else data.removeprefix(codecs.BOM_UTF8)
+    return _read(source, str(path), verbatim=verbatim)
 
 
-def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -> Delimited:
-    """With `verbatim`, even long decimals stay text, so that they can be written back as found."""
+def _read(source: bytes | Path, name: str, *, verbatim: bool) -> Table:
     with _opened(source) as file:
         start = file.read(65536)
         file.seek(0)
         if b"\r" in start and b"\n" not in start:
             mended = file.read().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            return read_delimited(mended, name, verbatim=verbatim)
+            return _read(mended, name, verbatim=verbatim)
         lines = list(islice(file, _SAMPLE_LINES))
         size = file.seek(0, io.SEEK_END)
     sample = [line.decode("utf-8-sig") for line in lines]
@@ -62,18 +61,17 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
     cells = None
     if not any(f'{separator} "' in line for line in sample):
         types = [] if verbatim else _types(sample[header_end:], separator)
-        narrowed = 0 < types.count(pl.Int64) <= _MOST_INTEGER_COLUMNS
-        attempts = [types] * narrowed + [_but_integers(types)] * (pl.Float64 in types)
-        for known in [*attempts, []]:
-            with suppress(pl.exceptions.PolarsError):
-                cells = _cells(source, separator, header_end, known)
-                break
+        # polars refuses ragged rows and odd quotes. They are mended, or reported, below.
+        with suppress(pl.exceptions.PolarsError):
+            cells = _cells(source, separator, header_end, types)
     if cells is None or cells.width != len(names) or _may_hide_rows(source, cells):
         memory.require(6 * size, "mending its rows", name)
         with _opened(source) as file:
             file.seek(sum(map(len, lines[:header_end])))
             body = file.read()
-        cells = _cells(_regular(body, separator, len(names), name, header_end), separator, 0, [])
+        with _long_cells():
+            regular = _regular(body, separator, len(names), name, header_end)
+        cells = _cells(regular, separator, 0, [])
     kept, texts = _data_rows(cells, names), [each for each in cells if each.dtype == pl.String]
 
     def line_of(row: int) -> int:
@@ -82,7 +80,8 @@ def read_delimited(source: bytes | Path, name: str, *, verbatim: bool = False) -
         return header_end + 1 + row + breaks
 
     doubt = _header_doubt(names, [row for _, row in _rows(sample[header_end:], separator)])
-    return Delimited(names, cells if kept is None else cells[kept], separator, line_of, doubt)
+    known = {"line_of": line_of, "separator": separator, "header_doubt": doubt}
+    return Table.of(name, cells if kept is None else cells[kept], headers=names, **known)
 
 
 def _header_doubt(names: list[str], rows: list[list[str]]) -> str | None:
@@ -93,7 +92,7 @@ def _header_doubt(names: list[str], rows: list[list[str]]) -> str | None:
     if len(names) == 1 and all(" " in "".join(row).strip() for row in [names, *rows] if row):
         return _SPACES
     is_value = (
-        _NUMERIC.fullmatch(name) or any(name in row[at : at + 1] for row in rows if row != names)
+        NUMERIC.fullmatch(name) or any(name in row[at : at + 1] for row in rows if row != names)
         for at, name in enumerate(names)
         if name.strip()
     )
@@ -124,21 +123,20 @@ def _types(lines: list[str], separator: str) -> list[type[pl.DataType]]:
 
     def kind(cells: Sequence[str]) -> type[pl.DataType]:
         filled = [cell for cell in cells if cell]
-        if filled and all(map(_PLAIN_INTEGER.fullmatch, filled)):
+        if filled and all(PLAIN_INTEGER.fullmatch(cell) and cell[0] != "-" for cell in filled):
             return pl.Int64
         return pl.Float64 if all(map(_LONG_DECIMAL.fullmatch, cells)) else pl.String
 
     return [kind(each) for each in zip(*(row for _, row in _rows(lines, separator)), strict=False)]
 
 
-def _but_integers(types: Sequence[type[pl.DataType]]) -> list[type[pl.DataType]]:
-    return [pl.String if each == pl.Int64 else each for each in types]
-
-
 def _cells(
     source: bytes | Path, separator: str, skip: int, types: Sequence[type[pl.DataType]]
 ) -> pl.DataFrame:
-    """A column is kept as integers only if that loses nothing. Otherwise this raises."""
+    """Parse the file once. A column gets its type from `types` if that loses nothing.
+
+    Cells are converted batch by batch, so the text of a column of numbers is never held whole.
+    """
     # All columns are parsed: with a selection, polars lets a stray quote swallow rows silently.
     scan = pl.scan_csv(
         source,
@@ -147,29 +145,37 @@ def _cells(
         separator=separator,
         skip_lines=skip,
         infer_schema=False,
-        schema_overrides=_but_integers(types) or None,
         raise_if_empty=False,
     )
     names = scan.collect_schema().names()
-    whole = [name for name, each in zip(names, types, strict=False) if each == pl.Int64]
-    if not whole:
+    wanted = {name: each for name, each in zip(names, types, strict=False) if each != pl.String}
+    if not 0 < len(wanted) <= _MOST_CONVERTED:
         return scan.collect()
-    lengths = pl.col(whole).str.len_bytes().name.prefix("length of ")
-    batches = []
-    for batch in scan.with_columns(pl.col(whole).cast(pl.Int64), lengths).collect_batches():
-        # Narrowed as they come, so that the wide integers are never all held at once.
-        narrow = [_plain(batch[name], batch[f"length of {name}"]) for name in whole]
-        batches.append(batch.select(names).with_columns(narrow))
-    return pl.concat(batches, how="vertical_relaxed")
+    casts = (
+        pl.col(name).cast(each, strict=False).alias(f"{name} cast") for name, each in wanted.items()
+    )
+    batches = [
+        pl.DataFrame(
+            _convert(batch[n], batch[f"{n} cast"]) if n in wanted else batch[n] for n in names
+        )
+        for batch in scan.with_columns(casts).collect_batches()
+    ]
+    # Where one batch of a column stayed text, this turns the others back into text.
+    return pl.concat(batches, how="vertical_relaxed") if batches else scan.clear().collect()
 
 
-def _plain(integers: pl.Series, lengths: pl.Series) -> pl.Series:
-    """Any other spelling of a number, such as 007 or +7, is longer than its digits."""
-    powers = range(1, len(str(integers.max() or 0)))
-    digits = integers.count() + sum((integers >= 10**power).sum() for power in powers)
-    if digits != lengths.cast(pl.Int64).sum():
-        raise pl.exceptions.InvalidOperationError(f"{integers.name} is not all plain integers")
-    return integers.shrink_dtype()
+def _convert(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """Return `numbers` if every cell is one (plainly spelt, for integers), or else `text`."""
+    if numbers.null_count() > text.null_count():
+        return text
+    if numbers.dtype.is_integer():
+        # Any other spelling, such as 007, +7 or -7, is longer than its digits.
+        powers = range(1, len(str(numbers.max() or 0)))
+        digits = numbers.count() + sum((numbers >= 10**power).sum() for power in powers)
+        if digits != text.str.len_bytes().cast(pl.Int64).sum():
+            return text
+        numbers = numbers.shrink_dtype()
+    return numbers.alias(text.name)
 
 
 def _data_rows(cells: pl.DataFrame, names: list[str]) -> pl.Series | None:
@@ -194,7 +200,7 @@ def _data_rows(cells: pl.DataFrame, names: list[str]) -> pl.Series | None:
 
 def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
     """The separator, the column names, and the line on which the header ends."""
-    splits = {separator: list(_rows(sample, separator)) for separator in _SEPARATORS}
+    splits = {separator: _rows(sample, separator) for separator in _SEPARATORS}
     separator = max(splits, key=lambda each: _regularity(splits[each]))
     if _regularity(splits[separator])[0] == 0:
         separator = ","
@@ -204,18 +210,14 @@ def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
     if len(rows[0][1]) == 1 and re.fullmatch(r'"[^"]*"( +"[^"]*")+\s*', sample[rows[0][0] - 1]):
         raise GatekeeperError(Fault(_SPACES, name, code="invalid_header"))  # R's write.table
     below = sample[rows[0][0] :]
-    if len(rows[0][1]) == 1 and all(_NUMERIC.fullmatch(line) or line.isspace() for line in below):
+    if len(rows[0][1]) == 1 and all(NUMERIC.fullmatch(line) or line.isspace() for line in below):
         return ";" if "," in "".join(below) else ",", rows[0][1], rows[0][0]  # a single column
     # Titles and notes fill fewer cells than the header, which may leave an index column unnamed.
     full = Counter(_filled(row) for _, row in rows[-_SAMPLE_LINES // 2 :]).most_common(1)[0][0]
     at = next(i for i, (_, row) in enumerate(rows) if _filled(row) + (not row[0].strip()) >= full)
     while at + 1 < len(rows) and _is_note(rows[at][1], rows[at + 1][1]):
         at += 1
-    if (
-        at
-        and any(_NUMERIC.fullmatch(cell) for cell in rows[at][1])
-        and _filled(rows[at - 1][1]) > 1
-    ):
+    if at and any(NUMERIC.fullmatch(cell) for cell in rows[at][1]) and _filled(rows[at - 1][1]) > 1:
         at -= 1
     line, names = rows[at]
     body = rows[at + 1 :]
@@ -226,20 +228,31 @@ def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
 
 def _is_note(row: list[str], following: list[str]) -> bool:
     """Whether a row that is as full as the rows of data stands above the header all the same."""
-    if any(_NUMERIC.fullmatch(cell) for cell in following):
+    if any(NUMERIC.fullmatch(cell) for cell in following):
         return False
     return row[0].startswith(("# ", "sep=")) or (
         _filled(row) == 1 < _filled(following) and bool(row[0])
     )
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
+def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Split lines into rows as far as that is possible, each with the line on which it ends."""
+    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    with _long_cells(), suppress(csv.Error):
         for row in reader:
-            yield reader.line_num, row
-    except csv.Error:
-        return
+            rows.append((reader.line_num, row))
+    return rows
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """Lift the `csv` module's limit on a cell's length, which is shared by the whole process."""
+    with _CSV_LIMIT:
+        before = csv.field_size_limit(2**30)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 def _filled(row: list[str]) -> int:
@@ -277,3 +290,6 @@ def _regular(body: bytes, separator: str, width: int, name: str, header_end: int
     except csv.Error as error:
         raise refusal(_STRAY) from error
     return out.getvalue().encode()
+
+
+READER = Reader("csv", read_delimited, suffixes=DELIMITED, maps=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gatekeeper.api import Ints, Reader
 from gatekeeper.common import memory
 from gatekeeper.common.threads import mapped
 from gatekeeper.tables.parts import Partition, join_parts, partition_of
@@ -19,9 +20,16 @@ _STREAMED_ROWS = 2_000_000
 _PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
 
 
-def read_parquet(path: Path, parts: list[Path] | None = None) -> Table:
-    name, scan = str(path), _scan([path]) if parts is None else _scan_folder(path, parts)
+def read_parquet(path: Path) -> Table:
+    """Parquet, as a file or a folder of parts."""
+    return _wrap(str(path), _scan([path]))
 
+
+def read_parquet_parts(folder: Path, parts: list[Path]) -> Table:
+    return _wrap(str(folder), _scan_folder(folder, parts))
+
+
+def _wrap(name: str, scan: pl.LazyFrame) -> Table:
     def fetch(indexes: Sequence[int]) -> list[pl.Series]:
         distinct = list(dict.fromkeys(indexes))
         with reading(name):
@@ -59,19 +67,25 @@ def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:
         return scan.collect().get_columns()
     whole = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype)
 
-    def filled(start: int, stop: int) -> bool:
-        """False if a value is missing, which an array cannot show."""
+    def fill(start: int, stop: int) -> list[Ints]:
+        """Copy a range of rows into the array, and return the positions of the missing values."""
+        gaps = []
         for batch in scan.slice(start, stop - start).collect_batches():
-            if batch.to_series().has_nulls():
-                return False
-            whole[start : start + batch.height] = batch.to_series().to_numpy()
+            column = batch.to_series()
+            if column.has_nulls():
+                gaps.append(start + column.is_null().arg_true().to_numpy().astype(np.intp))
+                column = column.fill_null(0)
+            whole[start : start + batch.height] = column.to_numpy()
             start += batch.height
         if start != stop:
             raise ValueError("it changed while it was read")
-        return True
+        return gaps
 
     # In halves, since getting the array's pages from the kernel takes longer than decoding.
     halves = (0, height // 2), (height // 2, height)
-    if not all(mapped(lambda half: filled(*half), halves, height)):
-        return scan.collect().get_columns()
-    return [pl.Series(kinds.names()[0], whole)]
+    gaps = [each for found in mapped(lambda half: fill(*half), halves, height) for each in found]
+    series = pl.Series(kinds.names()[0], whole)
+    return [series.scatter(np.concatenate(gaps), None) if gaps else series]
+
+
+READER = Reader("parquet", read_parquet, suffixes=PARQUET, parts=read_parquet_parts)

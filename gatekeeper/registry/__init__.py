@@ -18,10 +18,13 @@ from gatekeeper.api import (
     Metric,
     OmnibusTest,
     Probe,
+    Reader,
+    RuleKind,
     Runner,
     SanityCheck,
     StatTest,
     Store,
+    Task,
     TwoSampleTest,
     Undefined,
     Unfit,
@@ -35,21 +38,24 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Kind(Generic[T]):
+class PluginKind(Generic[T]):
     noun: str
     hook: str
     type: type[T]
 
 
-METRICS = Kind("metric", "gatekeeper_metrics", Metric)
-STAT_TESTS = Kind("test", "gatekeeper_stat_tests", StatTest)
-TWO_SAMPLE_TESTS = Kind("two-sample test", "gatekeeper_two_sample_tests", TwoSampleTest)
-OMNIBUS_TESTS = Kind("omnibus test", "gatekeeper_omnibus_tests", OmnibusTest)
-PROBES = Kind("probe", "gatekeeper_probes", Probe)
-RUNNERS = Kind("runner", "gatekeeper_runners", Runner)
-STORES = Kind("model store", "gatekeeper_stores", Store)
-SANITY_CHECKS = Kind("sanity check", "gatekeeper_sanity_checks", SanityCheck)
-KINDS: tuple[Kind[Any], ...] = (
+METRICS = PluginKind("metric", "gatekeeper_metrics", Metric)
+STAT_TESTS = PluginKind("test", "gatekeeper_stat_tests", StatTest)
+TWO_SAMPLE_TESTS = PluginKind("two-sample test", "gatekeeper_two_sample_tests", TwoSampleTest)
+OMNIBUS_TESTS = PluginKind("omnibus test", "gatekeeper_omnibus_tests", OmnibusTest)
+PROBES = PluginKind("probe", "gatekeeper_probes", Probe)
+RUNNERS = PluginKind("runner", "gatekeeper_runners", Runner)
+STORES = PluginKind("model store", "gatekeeper_stores", Store)
+SANITY_CHECKS = PluginKind("sanity check", "gatekeeper_sanity_checks", SanityCheck)
+RULES = PluginKind("rule kind", "gatekeeper_rules", RuleKind)
+TASKS = PluginKind("task", "gatekeeper_tasks", Task)
+READERS = PluginKind("reader", "gatekeeper_readers", Reader)
+KINDS: tuple[PluginKind[Any], ...] = (
     METRICS,
     PROBES,
     RUNNERS,
@@ -58,6 +64,9 @@ KINDS: tuple[Kind[Any], ...] = (
     OMNIBUS_TESTS,
     TWO_SAMPLE_TESTS,
     SANITY_CHECKS,
+    RULES,
+    TASKS,
+    READERS,
 )
 
 
@@ -98,10 +107,14 @@ class Provided(Generic[T]):
         except (Undefined, GatekeeperError, MemoryError):
             raise
         except Unfit as error:
-            raise GatekeeperError(f"The {self.title} does not fit: {error}") from error
+            raise GatekeeperError(
+                f"The {self.title} does not fit: {error}",
+                code=getattr(error, "code", None) or "plugin_unfit",
+            ) from error
         except (Exception, SystemExit) as error:
             raise GatekeeperError(
-                f"The {self.title} of {self.plugin} crashed: {_last_words(error)}"
+                f"The {self.title} of {self.plugin} crashed: {_last_words(error)}",
+                code="plugin_crashed",
             ) from error
 
 
@@ -144,7 +157,7 @@ class Registry:
                     if any(rival.plugin == plugin for rival in rivals):
                         _only(rivals)
 
-    def provided(self, kind: Kind[T]) -> dict[str, list[Provided[T]]]:
+    def provided(self, kind: PluginKind[T]) -> dict[str, list[Provided[T]]]:
         """By name, all that is provided of one kind. Two entries under a name are a clash."""
         if kind.hook not in self._provided:
             found: dict[str, list[Provided[Any]]] = {}
@@ -157,7 +170,11 @@ class Registry:
             self._provided[kind.hook] = found
         return self._provided[kind.hook]
 
-    def find(self, kind: Kind[T], name: str, also: Iterable[str] = ()) -> Provided[T]:
+    def find_all(self, kind: PluginKind[T]) -> list[Provided[T]]:
+        """Return everything of one kind, in the order of the plugins. A clash is an error."""
+        return [_only(rivals) for rivals in self.provided(kind).values()]
+
+    def find(self, kind: PluginKind[T], name: str, also: Iterable[str] = ()) -> Provided[T]:
         """The one provider of `name`. `also` holds other valid names, for the suggestion."""
         provided = self.provided(kind)
         if name in provided:
@@ -217,7 +234,7 @@ def _execute(source: bytes, path: Path) -> ModuleType:
     return module
 
 
-def _items(returned: Any, kind: Kind[Any]) -> list[Any]:
+def _items(returned: Any, kind: PluginKind[Any]) -> list[Any]:
     items = list(returned) if isinstance(returned, Iterable) else [returned]
     if not all(isinstance(item, kind.type) for item in items):
         raise TypeError(f"{kind.hook} must return a list of {kind.type.__name__}")

@@ -3,7 +3,7 @@
 import inspect
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from gatekeeper.registry import KINDS, Provided, Registry
+from gatekeeper.registry import KINDS, TASKS, Provided, Registry
 
 _TRAITS = ("better", "tasks", "suffixes")
 _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
@@ -11,7 +11,7 @@ _BOUNDS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<="}
 
 def catalogue(registry: Registry) -> list[dict[str, Any]]:
     items = [
-        (provided.plugin, _item(kind.noun, provided, clash=len(rivals) > 1))
+        (provided.plugin, _item(kind.noun, provided, registry, clash=len(rivals) > 1))
         for kind in KINDS
         for rivals in registry.provided(kind).values()
         for provided in rivals
@@ -27,13 +27,15 @@ def catalogue(registry: Registry) -> list[dict[str, Any]]:
     ]
 
 
-def _item(kind: str, provided: Provided[Any], *, clash: bool) -> dict[str, Any]:
+def _item(kind: str, provided: Provided[Any], registry: Registry, *, clash: bool) -> dict[str, Any]:
     item = provided.item
     options = [
         {"name": name, "type": _spelt(parameter.annotation), "default": _default(parameter)}
         for name, parameter in item.options.items()
     ]
     traits = {name: getattr(item, name) for name in _TRAITS if hasattr(item, name)}
+    if traits.get("tasks", ()) is None:
+        traits["tasks"] = tuple(registry.provided(TASKS))
     return {
         "kind": kind,
         "name": item.name,

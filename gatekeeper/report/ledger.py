@@ -8,11 +8,11 @@ from gatekeeper.report.summary import visible
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict
 
-Answer = dict[str, Any]
+_View = dict[str, Any]
 _MOST_PROBLEMS = 20
 
 
-def history_text(answer: Answer) -> str:
+def history_text(answer: _View) -> str:
     champion = answer["champion"]
     top = f"{answer['name']} has no champion."
     if champion:
@@ -25,7 +25,7 @@ def history_text(answer: Answer) -> str:
     return "\n\n".join([text.wrapped(top), _columns(rows), *more])
 
 
-def record_text(answer: Answer) -> str:
+def record_text(answer: _View) -> str:
     facts = {
         "what": what(answer) if answer["kind"] != "verdict" else None,
         "time": answer["time"],
@@ -48,7 +48,7 @@ def record_text(answer: Answer) -> str:
     return "\n\n".join([top, "\n".join(lines), *verdict])
 
 
-def waiting_text(answer: Answer) -> str:
+def waiting_text(answer: _View) -> str:
     rows: list[list[object]] = [["id", "time (UTC)", "candidate", "by", "what"]]
     for each in answer["records"]:
         rows.append([each["id"], _minute(each["time"]), _who(each), each["actor"], what(each)])
@@ -56,7 +56,7 @@ def waiting_text(answer: Answer) -> str:
     return "\n\n".join([_columns(rows), *more]) if rows[1:] else "Nothing awaits approval."
 
 
-def tokens_text(answer: Answer) -> str:
+def tokens_text(answer: _View) -> str:
     rows: list[list[object]] = [["id", "name", "role", "created (UTC)", "revoked (UTC)"]]
     for each in answer["tokens"]:
         times = map(_minute, (each["created"], each["revoked"]))
@@ -64,11 +64,11 @@ def tokens_text(answer: Answer) -> str:
     return _columns(rows) if answer["tokens"] else "There are no tokens."
 
 
-def verdict_of(stored: Answer) -> Verdict:
+def verdict_of(stored: _View) -> Verdict:
     return (Selection if "candidates" in stored else Verdict).model_validate(stored)
 
 
-def audit_text(answer: Answer) -> str:
+def audit_text(answer: _View) -> str:
     size = f"{counted(answer['records'], 'record')} and {counted(answer['files'], 'stored file')}"
     if answer["ok"]:
         return f"INTACT  {size}\nhead    {answer['head']}"
@@ -78,11 +78,11 @@ def audit_text(answer: Answer) -> str:
     return "\n".join(lines + ["  --format json lists them all."] * (len(problems) > _MOST_PROBLEMS))
 
 
-def _who(record: Answer) -> str:
+def _who(record: _View) -> str:
     return " ".join(filter(None, (record["name"], record["version"]))) or "no candidate"
 
 
-def what(record: Answer) -> str:
+def what(record: _View) -> str:
     """What a record says, in a few words. A verdict must be in the brief form of a listing."""
     if record["kind"] == "token":
         return f"{record['action']} for {record['holder']}, {record['role']}"

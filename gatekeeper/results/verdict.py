@@ -1,12 +1,12 @@
 """The versioned result. Every report is a function of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
-from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.passwords import masked
 
 Status = Literal["pass", "fail", "inconclusive", "waived", "error"]
@@ -65,6 +65,7 @@ class Waiver(Record):
 
 class _Rule(Record):
     id: str
+    kind: str | None = Field(None, description="The kind of rule. Null in older stored verdicts.")
     status: Status
     severity: Severity = "block"
     metric: str | None = None
@@ -87,6 +88,22 @@ class RuleResult(Figures, _Rule):
     best_step: float | None = Field(None, description="Where a learning curve was at its best.")
     waiver: Waiver | None = Field(None, description="The policy's waiver, if it was applied.")
     details: list[Detail] = []
+    # These two are for counting tries. They last only as long as the run, and are not serialized.
+    tried: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True, repr=False)
+    rejudge: SkipJsonSchema[Callable[[float], "RuleResult"] | None] = Field(
+        None, exclude=True, repr=False
+    )
+
+    def amend(self, change: Callable[["RuleResult"], "RuleResult"]) -> "RuleResult":
+        """Return `change(self)`, and make the same change if it is judged at another confidence."""
+        before = self.rejudge
+        rejudge = before and (lambda level: change(before(level)))
+        return change(self).model_copy(update={"rejudge": rejudge})
+
+    @property
+    def compares_splits(self) -> bool:
+        """Whether the figures are about the tables of two splits, and not about a model."""
+        return self.split_rows is not None
 
     @property
     def blocks(self) -> bool:
@@ -181,18 +198,6 @@ class Verdict(Record):
         # Otherwise `if gatekeeper.check(...)` would promote every model.
         return self.passed
 
-    def __str__(self) -> str:
-        from click import unstyle
-
-        from gatekeeper.report import text
-
-        return unstyle(text.render(self))
-
-    def _repr_html_(self) -> str:
-        from gatekeeper.report import notebook
-
-        return notebook.render(self)
-
 
 def outcome(rules: Sequence[RuleResult]) -> Literal["pass", "fail", "error"]:
     """The verdict that these rules add up to. Nothing checked is not a pass."""
@@ -220,3 +225,10 @@ def errored(verdict: V, error: GatekeeperError) -> V:
     """The same verdict, outranked by one more error."""
     errors = [*verdict.errors, *errors_of(error)]
     return verdict.model_copy(update={"verdict": "error", "errors": errors})
+
+
+def raise_errors(verdict: V) -> V:
+    if verdict.verdict == "error":
+        faults = (Fault(error.message, code=error.code or Fault.code) for error in verdict.errors)
+        raise GatekeeperError(*faults)
+    return verdict

@@ -1,28 +1,21 @@
 """JSON Schemas of the documents, made from the models that validate them."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
+from pydantic import create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from gatekeeper.measure.data import keys as data_rules
 from gatekeeper.models.manifest import Manifest
-from gatekeeper.policy.schema import MetricRuleKeys, PolicyKeys
-from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Registry
+from gatekeeper.policy.schema import Settings
+from gatekeeper.policy.sections import find_sections
+from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, TASKS, Registry
 from gatekeeper.results.selection import Selection
-from gatekeeper.rules.generalization import GeneralizationKeys, LearningCurveKeys
 from gatekeeper.scaffold.glossary import GLOSSARY
 
 Schema = dict[str, Any]
-_DataRule = data_rules.DriftKeys | data_rules.LeakageKeys | data_rules.StratificationKeys
 _NULL = {"type": "null"}
-
-
-class _Policy(PolicyKeys):
-    optimize: MetricRuleKeys | None = None
-    satisfice: tuple[MetricRuleKeys, ...] = ()
-    distribution: tuple[_DataRule, ...] = ()
-    generalization: GeneralizationKeys | None = None
-    learning_curve: LearningCurveKeys | None = None
 
 
 class _Manifest(Manifest):
@@ -41,22 +34,34 @@ def schema_of(document: str, registry: Registry) -> Schema:
 
 
 def _policy(registry: Registry) -> Schema:
-    schema = _Policy.model_json_schema(schema_generator=_Untitled)
+    sections = find_sections(registry)
+    fields: dict[str, Any] = {}
+    for name, kinds in sections.items():
+        keys: Any = reduce(or_, (kind.keys for kind in kinds))
+        single = kinds[0].sections[name] == "single"
+        fields[name] = (keys | None, None) if single else (tuple[keys, ...], ())
+    model = create_model("Policy", __base__=Settings, **fields)
+    schema = model.model_json_schema(schema_generator=_Untitled)
     parts = schema["$defs"]
-    for check, keys in data_rules.KEYS.items():
-        parts[keys.__name__]["properties"]["check"] = {"const": check}
-    ways = parts["LeakageKeys"]["properties"]
-    ways["by"] = {"anyOf": [ways["by"]["items"], ways["by"]]}
     for part in (schema, *parts.values()):
         for key, entry in part["properties"].items():
             part["properties"][key] = _described(key, _never_empty(entry))
     schema["properties"]["baseline"]["examples"] = ["ledger", "trivial"]
-    # Suggested and not required, since a policy may bring plugins of its own.
-    metrics = sorted(registry.provided(METRICS))
-    rule = parts["MetricRuleKeys"]["properties"]
-    rule["metric"]["examples"] = [*metrics, *sorted(registry.provided(PROBES))]
-    rule["test"]["examples"] = sorted(registry.provided(STAT_TESTS))
-    parts["GeneralizationKeys"]["properties"]["metric"]["examples"] = metrics
+    schema["properties"]["task"]["enum"] = list(registry.provided(TASKS))
+    for kind in (kind for kinds in sections.values() for kind in kinds):
+        # pydantic adds the module to the name of a model where two have the same one.
+        named = {
+            kind.keys.__name__,
+            f"{kind.keys.__module__}.{kind.keys.__name__}".replace(".", "__"),
+        }
+        own = next(part for name, part in parts.items() if name in named)["properties"]
+        if "check" in own:
+            own["check"] = _described("check", {"const": kind.name})
+        if "metric" in own:  # suggested and not required, since a policy may bring its own plugins
+            own["metric"]["examples"] = sorted(registry.provided(METRICS))
+        if "metric" in own and "test" in own:
+            own["metric"]["examples"] += sorted(registry.provided(PROBES))
+            own["test"]["examples"] = sorted(registry.provided(STAT_TESTS))
     return schema
 
 
@@ -70,9 +75,8 @@ def _never_empty(entry: Schema) -> Schema:
 def _described(key: str, entry: Schema) -> Schema:
     # pydantic leaves the bounds of a number that may also be text under names of its own.
     bounds = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
-    return {bounds.get(k, k): v for k, v in entry.items()} | (
-        {"description": GLOSSARY[key]} if key in GLOSSARY else {}
-    )
+    usual = {"description": GLOSSARY[key]} if key in GLOSSARY else {}
+    return usual | {bounds.get(k, k): v for k, v in entry.items()}
 
 
 def _manifest() -> Schema:

@@ -10,9 +10,10 @@ from pathlib import Path
 from gatekeeper.common import progress
 from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 from gatekeeper.common.paths import expect_output
-from gatekeeper.engine.judging import judge_run, prepare, raise_errors
+from gatekeeper.engine.judging import judge_run, prepare
 from gatekeeper.models.manifest import MANIFEST_SUFFIXES
 from gatekeeper.policy.load import load_policy
+from gatekeeper.results.verdict import raise_errors
 from gatekeeper.scaffold import drafts
 from gatekeeper.scaffold.guess import Guess, Told
 from gatekeeper.scaffold.roles import guess_from

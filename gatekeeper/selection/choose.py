@@ -3,15 +3,12 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 from gatekeeper.documents.fields import is_frame
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import documents_read, prepare, raise_errors
+from gatekeeper.engine.judging import documents_read
 from gatekeeper.models.manifest import Model, load_model
-from gatekeeper.policy.load import load_policy
 from gatekeeper.registry import Registry
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict, errored
@@ -19,22 +16,6 @@ from gatekeeper.selection.confirm import confirm
 from gatekeeper.selection.omnibus import omnibus_of
 from gatekeeper.selection.screen import screen, screening_rules
 from gatekeeper.selection.standings import criteria_of, standings_of
-
-
-def select(
-    candidates: Iterable[object],
-    policy: object,
-    baseline: object = None,
-    *,
-    plugins: Iterable[Any] = (),
-    ledger: object = None,
-) -> Selection:
-    """Choose among candidates, and check only the leader on test. Arguments are as for `check`.
-
-    Raises `GatekeeperError` if the gate could not judge.
-    """
-    run = prepare(None, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return raise_errors(choose(run, load_candidates(candidates, run.policy.registry)))
 
 
 def load_candidates(sources: Iterable[object], registry: Registry | None = None) -> list[Model]:

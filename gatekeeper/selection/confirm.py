@@ -1,29 +1,29 @@
 """Checks the leader as `check` would, and makes sure that being chosen is not what passes it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
+from gatekeeper.api.rules import Rule
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import judge_run
+from gatekeeper.engine.judging import judge_rule, judge_run
 from gatekeeper.engine.waivers import waived
-from gatekeeper.measure.bind import Computed, MetricRule
-from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.metric_rule import TEST, MetricRule
 from gatekeeper.measure.variants import on_rows, optimizing
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import RuleResult, Verdict, outcome
-from gatekeeper.rules.metric.judge import judge_metric_rule
 from gatekeeper.selection.screen import DEV
 
-TEST = "test"
 _UNCOMPARED = "There is no baseline, so the leader's fold scores are compared with nothing."
 
 
 def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Verdict:
     """`ranking` is the rule that put the leader first, among so many candidates."""
-    run = replace(run, candidate=leader, results=[])
+    run = replace(run, candidate=leader)
     goal = optimizing(run.policy)
     goals = [goal]
-    reused = isinstance(goal.source, Computed | Folds) and set(goal.splits) <= {*ranking.splits}
+    reused = goal.source.sampled and set(goal.splits) <= {*ranking.splits}
     if reused and _has_test(run, leader, goal):
         goals.append(replace(on_rows(goal, run.policy, TEST), id=f"{goal.id}.{TEST}"))
         reused = False
@@ -39,21 +39,19 @@ def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Ver
     if run.baseline is None and not run.trivial and goal.margin and goal.margin.strict:
         run = replace(run, trivial=True)
         # Fold scores do not show what a constant would score, so only their limits are judged.
-        uncompared = isinstance(goal.source, Folds)
+        uncompared = goal.folds is not None
     else:
         uncompared = False
     if uncompared:
         goals[0] = replace(goal, margin=None)
     corrected = []
     if reused and among > 1 and not uncompared and (goal.keys.evidence or "proven") == "proven":
-        corrected = [run.amend(_corrected(run, goal, among), lambda r: waived(r, run, goal.id))]
+        corrected = [_corrected(run, goal, among).amend(lambda r: waived(r, run, goal.id))]
     rules = [r for rule in run.policy.rules for r in (goals if rule is goal else [rule])]
-    _expect_predictions(run, leader, [rule for rule in rules if isinstance(rule, MetricRule)])
+    _expect_predictions(run, leader, rules)
     aliases = {each.id: goal.id for each in goals}
     verdict = judge_run(replace(run, policy=replace(run.policy, rules=tuple(rules))), aliases)
-    results = [
-        run.amend(r, _uncompared) if uncompared and r.id == goal.id else r for r in verdict.rules
-    ]
+    results = [r.amend(_uncompared) if uncompared and r.id == goal.id else r for r in verdict.rules]
     results += corrected
     notes = [_UNCOMPARED] if uncompared and (goal.keys.min or goal.keys.max) else []
     update = {"rules": results, "notes": [*notes, *verdict.notes]}
@@ -64,7 +62,7 @@ def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Ver
 
 def _has_test(run: Context, leader: Model, goal: MetricRule) -> bool:
     """Whether the optimizing metric can also be computed on rows that the choice never saw."""
-    if isinstance(goal.source, Folds) and not (goal.source.metric and run.policy.settings.task):
+    if goal.folds and not (goal.folds.metric and run.policy.settings.task):
         return False
     if run.baseline and not run.sources.predicts(run.baseline, TEST):
         return False
@@ -79,8 +77,8 @@ def _one_table(run: Context, leader: Model) -> bool:
     return dev.equals(test)
 
 
-def _expect_predictions(run: Context, leader: Model, rules: list[MetricRule]) -> None:
-    splits = {name for rule in rules if isinstance(rule.source, Computed) for name in rule.splits}
+def _expect_predictions(run: Context, leader: Model, rules: Sequence[Rule[Any]]) -> None:
+    splits = {name for rule in rules for name in rule.reads.judged}
     lacking = [name for name in sorted(splits) if not run.sources.predicts(leader, name)]
     if lacking and leader.manifest.folds:
         cause = (
@@ -93,8 +91,9 @@ def _expect_predictions(run: Context, leader: Model, rules: list[MetricRule]) ->
 
 def _corrected(run: Context, goal: MetricRule, among: int) -> RuleResult:
     """The best of many looks better than it is on the evidence that chose it (Bonferroni)."""
-    [result] = judge_metric_rule(replace(goal, id=f"{goal.id}.best_of_{among}"), run)
-    judge = run.rejudges[run.key_of(result)]
+    [result] = judge_rule(replace(goal, id=f"{goal.id}.best_of_{among}"), run).results
+    judge = result.rejudge
+    assert judge is not None
 
     def judge_best(level: float) -> RuleResult:
         confidence = 1 - (1 - level) / among
@@ -106,7 +105,7 @@ def _corrected(run: Context, goal: MetricRule, among: int) -> RuleResult:
         update = {"message": f"{why} {best.message}", "cautions": [*best.cautions, "best_of_many"]}
         return best.model_copy(update=update)
 
-    return run.judge_at_level(judge_best)
+    return judge_best(run.confidence).model_copy(update={"rejudge": judge_best})
 
 
 def _uncompared(result: RuleResult) -> RuleResult:

@@ -7,8 +7,7 @@ from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import mapped
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.bind import Computed, MetricRule, Reported
-from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.models.manifest import Model
 
 T = TypeVar("T")
@@ -34,16 +33,9 @@ def for_each(
 
 def _rows_for_threads(models: Sequence[Model], run: Context, rules: Sequence[MetricRule]) -> int:
     """0 where threads are unsafe: in others' plugins, in models, and beside a probe's clock."""
-    splits = set()
-    for rule in rules:
-        source = rule.source
-        if isinstance(source, Computed):
-            plugins = (source.metric.plugin, source.test.plugin)
-            if not all(plugin.thread_safe for plugin in plugins):
-                return 0
-            splits |= {*rule.splits}
-        elif not isinstance(source, Folds | Reported):
-            return 0
+    if not all(rule.source.thread_safe for rule in rules):
+        return 0
+    splits = {split for rule in rules for split in rule.reads.judged}
     if not all(splits <= model.manifest.predictions.keys() for model in models):
         return 0
     try:

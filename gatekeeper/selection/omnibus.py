@@ -11,9 +11,8 @@ from gatekeeper.api import Floats, OmnibusTest, Undefined
 from gatekeeper.api.omnibus import Design
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
-from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
-from gatekeeper.measure.bind_folds import Folds
 from gatekeeper.measure.folds import scores_of
+from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.registry import OMNIBUS_TESTS, Provided
 from gatekeeper.results.selection import Omnibus
 from gatekeeper.selection.screen import Entry
@@ -49,17 +48,17 @@ def omnibus_of(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> list
 
 
 def _evidence(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> _Evidence | None:
-    source, settings = goal.source, run.policy.settings
-    if isinstance(source, Folds):
-        found = [scores_of(goal, source, run, entry.model) for entry in entries]
+    source, settings = goal.computed, run.policy.settings
+    if goal.folds:
+        found = [scores_of(goal, goal.folds, run, entry.model) for entry in entries]
         design: Design = "runs" if found[0].independent else "folds"
         return _Evidence(design, goal.keys.metric, [each.values for each in found])
-    if not isinstance(source, Computed) or settings.columns.weight or settings.columns.group:
+    if source is None or settings.columns.weight or settings.columns.group:
         return None
-    if settings.task in CLASSIFICATION and "confusion" in source.metric.item.inputs:
+    if settings.traits.has_classes and "confusion" in source.metric.item.inputs:
         metric = "accuracy"
-    elif settings.task == "per_example" and goal.keys.metric == "mean":
-        metric = "mean"
+    elif settings.traits.marks and source.metric.item.averages_column:
+        metric = goal.keys.metric
     else:
         return None
     # Pairing each with the first puts them all in one order of rows.
@@ -72,7 +71,7 @@ def _evidence(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> _Evid
 def _hits(split: Split, at: int, source: Computed) -> Floats | None:
     """Whether a model got each row right. None for scores that are not just 0 and 1."""
     outputs = split.outputs[at]
-    if split.task in CLASSIFICATION:
+    if split.task.has_classes:
         return np.asarray(outputs.y_pred == split.y_true)
     scores = (
         outputs.aligned.numbers(source.score_column) if source.score_column else outputs.y_score
@@ -85,7 +84,7 @@ def run_omnibus(
 ) -> Omnibus:
     try:
         with test.running(), np.errstate(all="ignore"):
-            figures = test.item.function(*(offers[name] for name in test.item.inputs))
+            figures = test.item.call(offers.__getitem__)
             if not isinstance(figures, dict) or not {"statistic", "p_value"} <= figures.keys():
                 raise TypeError("it must return a dict with 'statistic' and 'p_value'")
             if not 0 <= figures["p_value"] <= 1:

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
+from gatekeeper.engine.judging import judge_rule
 from gatekeeper.engine.waivers import waived
-from gatekeeper.measure.bind import Computed, MetricRule
-from gatekeeper.measure.judge.explain import EXEMPT
-from gatekeeper.measure.variants import observed, on_splits, optimizing
+from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
+from gatekeeper.measure.variants import observed, optimizing
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.selection import Miss
 from gatekeeper.results.verdict import RuleResult
-from gatekeeper.rules.metric.judge import judge_metric_rule
 from gatekeeper.selection.each import for_each
 
 DEV = "dev"
@@ -43,10 +42,10 @@ class Entry:
 def screening_rules(run: Context) -> list[MetricRule]:
     """The policy's metric rules on the splits that the choice may see. The first one ranks."""
     goal = optimizing(run.policy)
-    ranking = on_splits(goal, (DEV,)) if isinstance(goal.source, Computed) else goal
+    ranking = goal.on_splits((DEV,)) if goal.computed else goal
     rules = [replace(ranking, margin=None)]
-    for rule in run.policy.rules:
-        if isinstance(rule, MetricRule) and rule is not goal:
+    for rule in list_metric_rules(run.policy):
+        if rule is not goal:
             if opened := _opened(rule):
                 rules.append(opened)
             else:
@@ -77,11 +76,11 @@ def same(first: float, second: float) -> bool:
 
 
 def _opened(rule: MetricRule) -> MetricRule | None:
-    if not isinstance(rule.source, Computed):
+    if not rule.computed:
         return rule
     splits = tuple(dict.fromkeys(_OPEN[name] for name in rule.splits if name in _OPEN))
     partial = rule.keys.average_over and not set(rule.splits) <= _OPEN.keys()
-    return on_splits(rule, splits) if splits and not partial else None
+    return rule.on_splits(splits) if splits and not partial else None
 
 
 def _entry(run: Context, model: Model, rules: Sequence[MetricRule]) -> Entry:
@@ -93,8 +92,8 @@ def _entry(run: Context, model: Model, rules: Sequence[MetricRule]) -> Entry:
             "or rank on fold scores with `split: folds` in 'optimize'."
         )
         raise GatekeeperError(model.document.fault(("predictions",), cause))
-    alone = replace(run, candidate=model, baseline=None, trivial=False, results=[])
-    compared = replace(run, candidate=model, results=[])
+    alone = replace(run, candidate=model, baseline=None, trivial=False)
+    compared = replace(run, candidate=model)
     results: list[RuleResult] = []
     for rule in rules:
         if not _predicts(run, model, rule):
@@ -105,7 +104,7 @@ def _entry(run: Context, model: Model, rules: Sequence[MetricRule]) -> Entry:
         if rule.margin and run.baseline and not _predicts(run, run.baseline, rule):
             _defer(run, rule, f"the baseline has no predictions for {' and '.join(rule.splits)}")
             rule = replace(rule, margin=None)
-        results += judge_metric_rule(rule, compared if rule.margin else alone)
+        results += judge_rule(rule, compared if rule.margin else alone).results
     value = _ranking_value(goal, results[0])
     excused = (waived(result, alone) for result in results)
     missed = [Miss(rule=r.id, message=r.message) for r in excused if r.blocks]
@@ -115,8 +114,7 @@ def _entry(run: Context, model: Model, rules: Sequence[MetricRule]) -> Entry:
 
 
 def _predicts(run: Context, model: Model, rule: MetricRule) -> bool:
-    splits = rule.splits if isinstance(rule.source, Computed) else ()
-    return all(run.sources.predicts(model, split) for split in splits)
+    return all(run.sources.predicts(model, split) for split in rule.reads.judged)
 
 
 def _defer(run: Context, rule: MetricRule, why: str) -> None:
@@ -127,7 +125,7 @@ def _ranking_value(goal: MetricRule, result: RuleResult) -> float | None:
     """A rule that must hold in every slice ranks by the worst of them."""
     if not goal.keys.per:
         return result.value
-    slices = [each for each in result.details if not each.message.startswith(EXEMPT)]
+    slices = [each for each in result.details if each.status != "waived"]
     values = [each.value for each in slices if each.value is not None]
     if not values or len(values) < len(slices):
         return None

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.bind import Computed, MetricRule
-from gatekeeper.measure.bind_folds import Folds
+from gatekeeper.engine.judging import judge_rule
 from gatekeeper.measure.folds import measure_folds, scores_of, t_statistic
+from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.measure.requirements import STRICTLY_BETTER, Better
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.selection import Criterion, Lead, Standing
-from gatekeeper.rules.metric.judge import judge_metric_rule
 from gatekeeper.selection.each import for_each
 from gatekeeper.selection.screen import ROUNDING, Entry, same
 from gatekeeper.stats.distances import holm
@@ -23,7 +22,7 @@ def criteria_of(rules: Sequence[MetricRule], entries: Sequence[Entry]) -> list[C
         Criterion(
             id=rule.id,
             metric=rule.keys.metric,
-            split=", ".join(rule.splits) if isinstance(rule.source, Computed | Folds) else None,
+            split=", ".join(rule.splits) if rule.source.sampled else None,
             unit=rule.scale.shown_unit,
             better=rule.scale.better if rule is rules[0] else _direction(rule),
         )
@@ -47,8 +46,8 @@ def standings_of(
             tied = lead.holm_p_value is None or lead.holm_p_value > alpha
         elif entry.eligible and same(entry.value or 0, eligible[0].value or 0):
             tied = True
-        if isinstance(goal.source, Folds):
-            deviation = scores_of(goal, goal.source, run, entry.model).deviation
+        if goal.folds:
+            deviation = scores_of(goal, goal.folds, run, entry.model).deviation
         standings.append(
             Standing(
                 **dict(entry.model.identity),
@@ -80,25 +79,23 @@ def _expect_same_evidence(run: Context, goal: MetricRule, entries: Sequence[Entr
     """Values from different rows or folds cannot be ranked."""
     first = entries[0].model
     for entry in entries[1:]:
-        if isinstance(goal.source, Folds):
-            ours, theirs = (scores_of(goal, goal.source, run, m) for m in (entry.model, first))
+        if goal.folds:
+            ours, theirs = (scores_of(goal, goal.folds, run, m) for m in (entry.model, first))
             ours.expect_matching(theirs)
-        elif isinstance(goal.source, Computed):
+        elif goal.computed:
             split = run.sources.split(goal.splits[0], first, entry.model)
             # Or a candidate could bring slices, weights or groups that suit it.
             for rule in run.policy.rules:
-                for name in rule.keys.per if isinstance(rule, MetricRule) else ():
+                for name in rule.reads.slices:
                     if split.truth.table.has(name):
                         split.truth.slice_column(name)
             _ = split.truth.weight, split.truth.groups
 
 
 def _leads(run: Context, goal: MetricRule, eligible: Sequence[Entry]) -> dict[str, Lead]:
-    if not isinstance(goal.source, Computed | Folds):
+    if not goal.source.sampled:
         return {}
-    if goal.keys.per or (
-        isinstance(goal.source, Computed) and not goal.source.metric.item.interval
-    ):
+    if goal.keys.per or (goal.computed and not goal.computed.metric.item.interval):
         return {}
     keys = goal.keys.model_copy(update={"min": None, "max": None, "evidence": None})
     rule = replace(goal, keys=keys, margin=STRICTLY_BETTER)
@@ -117,10 +114,10 @@ def _leads(run: Context, goal: MetricRule, eligible: Sequence[Entry]) -> dict[st
 
 
 def _lead(rule: MetricRule, pair: Context) -> Lead:
-    [result] = judge_metric_rule(rule, pair)
+    [result] = judge_rule(rule, pair).results
     statistic = None
-    if isinstance(rule.source, Folds):
-        statistic = t_statistic(measure_folds(rule, rule.source, pair)[0])
+    if rule.folds:
+        statistic = t_statistic(measure_folds(rule, rule.folds, pair)[0])
     return Lead(
         difference=result.difference,
         difference_interval=result.difference_interval,

@@ -1,7 +1,6 @@
 """The application: its routes, and how each kind of trouble is answered."""
 
 import json
-import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib import metadata
@@ -13,12 +12,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.ledger.database import Unavailable
 from gatekeeper.results.verdict import errors_of
 from gatekeeper.server import pages
-from gatekeeper.server.logs import log
+from gatekeeper.server.exceptions import refusal_of
 from gatekeeper.server.middleware import Watched
-from gatekeeper.server.refusals import Refusal, ledger_down
 from gatekeeper.server.routes import judging, operations, records
 from gatekeeper.server.service import Service
 
@@ -50,22 +47,6 @@ def create_app(service: Service) -> FastAPI:
     for kind in (GatekeeperError, HTTPException, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _refused)
     return app
-
-
-def refusal_of(error: Exception) -> Refusal:
-    """What a client may be told of an error."""
-    if isinstance(error, Refusal):
-        return error
-    if isinstance(error, HTTPException):
-        return Refusal(error.status_code, error.detail)
-    if isinstance(error, RequestValidationError):
-        said = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
-        return Refusal(422, *said)
-    if isinstance(error, ClientDisconnect):
-        return Refusal(400, "The upload was cut short.")
-    event = "ledger unavailable" if isinstance(error, Unavailable) else "ledger unusable"
-    log(event, logging.ERROR, cause=str(error))
-    return ledger_down()
 
 
 async def _refused(_: Request, error: Exception) -> Response:

@@ -1,11 +1,12 @@
 """Dependencies that admit a request by its bearer token. Pages may find the token elsewhere."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from gatekeeper.governance.workflow import TRANSITIONS, Action
 from gatekeeper.ledger.roles import Role
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.server.answers import permit
@@ -30,5 +31,8 @@ def _needing(role: Role) -> Callable[..., Holder]:
 
 
 Reader = Annotated[Holder, Depends(_needing("reader"))]
-Submitter = Annotated[Holder, Depends(_needing("submitter"))]
-Approver = Annotated[Holder, Depends(_needing("approver"))]
+
+
+def permitted(action: Action) -> Any:
+    """Return a route's dependency that admits only a token whose role may take `action`."""
+    return Depends(_needing(TRANSITIONS[action].role))

@@ -18,13 +18,14 @@ from fastapi import Depends, Request
 from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
 from gatekeeper.governance.disclosure import disclose_receipt, disclose_record
 from gatekeeper.governance.rollback import roll_back
+from gatekeeper.governance.workflow import TRANSITIONS
 from gatekeeper.ledger import views
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import KeyReused, Ticket
 from gatekeeper.ledger.tokens import Holder, holder_of
-from gatekeeper.report.ledger import Answer
 from gatekeeper.results.verdict import Receipt, Verdict
 from gatekeeper.server.answers import permit, stored_receipt
 from gatekeeper.server.jobs import Job, Reply, Setup
@@ -125,7 +126,7 @@ class Service:
 
     def approve(self, holder: Holder, number: int, key: str | None = None) -> Verdict:
         """Judge a passing submission again, as things are now, and on a pass promote it."""
-        permit(holder, "approver")
+        permit(holder, TRANSITIONS["promote"].role)
         with self.ledger.reading() as reader:
             record = reader.get(number)
         if record is None or record["kind"] != "verdict" or "submission" not in record.body:
@@ -140,7 +141,7 @@ class Service:
 
     def reload(self, holder: Holder, key: str | None = None) -> Answer:
         """Put the policies on the disk in force, and return the record of that."""
-        permit(holder, "approver")
+        permit(holder, TRANSITIONS["reload"].role)
         ticket = Ticket.of(holder.name, key, ["reload"])
         try:
             return self.record(holder, self.reloader.reload(holder.name, ticket).id)
@@ -150,7 +151,7 @@ class Service:
     def roll_back(
         self, holder: Holder, name: str, reason: str, to: int | None = None, key: str | None = None
     ) -> Answer:
-        permit(holder, "approver")
+        permit(holder, TRANSITIONS["roll_back"].role)
         ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to])
         with _refused_as(409):
             record = roll_back(self.ledger, name, reason, Provenance(holder.name), to, ticket)

@@ -191,7 +191,10 @@ def disagreements(first: Estimate, second: Estimate) -> Bools:
     """The rows on which two models differ by more than the rounding of an export."""
     differs = np.zeros(int(first.layout.rows.sizes.sum()), dtype=bool)
     for ours, theirs in zip(first.outcomes, second.outcomes, strict=False):
-        apart = in_blocks(lambda a, b: np.abs(a - b) > 1e-6 * np.abs(b), ours, theirs)
+        if ours.dtype.kind in "OU":
+            apart = ours != theirs
+        else:
+            apart = in_blocks(lambda a, b: np.abs(a - b) > 1e-6 * np.abs(b), ours, theirs)
         differs |= apart if apart.ndim == 1 else apart.any(axis=1)
     return differs
 

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Ints, blocks, in_blocks, ranking
+from gatekeeper.api.arrays import Array
 from gatekeeper.common.errors import quoted
-from gatekeeper.tables.numbers import MISSING, NEVER_DROPPED
+from gatekeeper.tables.numbers import MISSING, NEVER_DROPPED, PLAIN_INTEGER
 from gatekeeper.tables.table import Table
 
 # 1.0, 1,00 and 1.000e+00 are all 1, but 007 is a name and 1,000 may be a thousand.
@@ -18,7 +19,6 @@ _WHOLE = r"^([-+]?(?:0|[1-9]\d*))(?:\.0*|,00?)$"
 # Text pasted from a page or a spreadsheet has doubled and no-break spaces, which nobody can see.
 _SPACES = "[ \u00a0\u2000-\u200a\u202f\u3000]+"
 _SCIENTIFIC = re.compile(r"[-+]?\d\.\d+[eE][-+]\d\d")
-_INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
 
 
 @dataclass(frozen=True)
@@ -166,4 +166,11 @@ def _number_codes(series: pl.Series) -> tuple[Ints, pl.Series]:
 
 
 def _is_integer(key: str) -> bool:
-    return _INTEGER.fullmatch(key) is not None
+    return PLAIN_INTEGER.fullmatch(key) is not None
+
+
+def read_strings(table: Table, name: str) -> Array:
+    """Read a column as an array of Python strings, exactly as written. An empty cell is ""."""
+    series = table.column(name)
+    text = series if series.dtype == pl.String else as_text(table, series)
+    return text.fill_null("").to_numpy()

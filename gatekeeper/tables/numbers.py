@@ -1,5 +1,6 @@
 """A column to floats, however its numbers were typed or spelt."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,10 @@ from gatekeeper.tables.table import Table
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-")
 NEVER_DROPPED = "Rows are never dropped, so fill these in."
 
+PLAIN_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+"""A whole number that has no other spelling. 007 and +7 are names, and 64 bits hold 18 digits."""
+NUMERIC = re.compile(r"\s*[-+]?[\d.,]*\d([eE][-+]?\d+)?\s*%?\s*")
+"""A cell that is meant as a number, in any style of separators."""
 _EXPONENT = r"([eE][-+]?\d+)?$"
 _POINT_STYLE = r"^[-+]?([1-9]\d{0,2}(,\d{3})+|\d*)(\.\d*)?" + _EXPONENT
 _COMMA_STYLE = r"^[-+]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?" + _EXPONENT

@@ -10,12 +10,12 @@ import polars as pl
 
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import table_files
+from gatekeeper.tables.numbers import PLAIN_INTEGER
 from gatekeeper.tables.table import Table
 
 Partition = dict[str, str | None]
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
-_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 
 
 def parts_of(folder: Path) -> list[Path]:
@@ -34,7 +34,7 @@ def partition_of(part: Path, folder: Path, columns: list[str]) -> Partition:
 def join_parts(parts: list[tuple[Partition, pl.LazyFrame]]) -> pl.LazyFrame:
     """Stack the parts, with their partition columns. A column that a part lacks is null there."""
     values = [pair for keys, _ in parts for pair in keys.items()]
-    textual = {key for key, value in values if value and not _INTEGER.fullmatch(value)}
+    textual = {key for key, value in values if value and not PLAIN_INTEGER.fullmatch(value)}
     scans = (
         scan.with_columns(
             pl.lit(value or None).cast(pl.String if key in textual else pl.Int64).alias(key)

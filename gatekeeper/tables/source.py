@@ -1,57 +1,66 @@
-"""A path or a data frame to a `Table`: the one place where tables are read."""
+"""Reads the table at a path, with whichever reader plugin fits it. All tables are read here."""
 
-import codecs
 import gzip
 import hashlib
 import io
-import re
-from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-
+from gatekeeper.api import Reader, Undefined, Unfit
 from gatekeeper.common import limits, memory
 from gatekeeper.common.errors import Fault, GatekeeperError, listing
-from gatekeeper.common.files import file_digest
+from gatekeeper.common.files import file_digest, files_under
 from gatekeeper.common.paths import expect_ordinary
-from gatekeeper.readers.delimited import read_delimited
-from gatekeeper.readers.json import read_json_array, read_json_lines
-from gatekeeper.readers.parquet import PARQUET, read_parquet
+from gatekeeper.registry import READERS, Provided, Registry
+from gatekeeper.tables.frames import frame_table
 from gatekeeper.tables.parts import parts_of, read_text_parts
 from gatekeeper.tables.table import Table, reading
-
-DELIMITED = (".csv", ".tsv", ".tab", ".txt")
-JSON_LINES = (".jsonl", ".ndjson")
-JSON = (".json", *JSON_LINES)
-ARROW = (".arrow", ".feather", ".ipc", ".arrows")
-
 
 # Hashing releases the GIL, so it is free while the table is parsed.
 _hashers = ThreadPoolExecutor(max_workers=1)
 
 
-def read_table(path: Path, *, verbatim: bool = False) -> tuple[Table, Future[str]]:
-    """The table, and the SHA-256 of its bytes."""
+def read_table(
+    path: Path, registry: Registry | None = None, *, verbatim: bool = False
+) -> tuple[Table, Future[str]]:
+    """Return the table in a file or a folder of parts, and the SHA-256 of its bytes.
+
+    With `verbatim`, cells of text formats keep their exact spelling.
+    """
+    registry = registry or Registry()
     with reading(str(path)):
         expect_ordinary(path)
         path.stat()
-        if path.is_dir():
-            parts = parts_of(path)
-            return _read_folder(path, parts), _hashers.submit(_folder_digest, path, parts)
-        if _suffix(path) in PARQUET:
-            return read_parquet(path), _hashers.submit(file_digest, path)
-        source = _source(path)
-        if isinstance(source, Path):
-            digest = _hashers.submit(file_digest, path)
-        else:
-            digest = _hashers.submit(lambda: hashlib.sha256(source).hexdigest())
-        return _parse(source, path, verbatim), digest
+        reader = recognize(path, registry)
+        if not path.is_dir():
+            return _read_file(reader or _find_reader(path, registry), path, verbatim)
+        if reader:
+            table = _call(reader, path, {"path": path, "verbatim": verbatim})
+            return table, _hashers.submit(_folder_digest, path, files_under([path]))
+        parts = parts_of(path)
+        return _read_parts(path, parts, registry), _hashers.submit(_folder_digest, path, parts)
 
 
-def _suffix(path: Path) -> str:
+def recognize(path: Path, registry: Registry) -> Provided[Reader] | None:
+    """Return the reader that knows this file or folder by its content, if one does."""
+    found = []
+    for reader in registry.find_all(READERS):
+        with reader.running():
+            if reader.item.recognizes and reader.item.recognizes(path):
+                found.append(reader)
+    return _choose(found, path)
+
+
+def _choose(readers: list[Provided[Reader]], path: Path) -> Provided[Reader] | None:
+    if len(readers) > 1:
+        cause = f"the readers {listing(each.item.name for each in readers)} all read it."
+        raise GatekeeperError(Fault(f"{cause} Remove one.", str(path), code="unknown_format"))
+    return readers[0] if readers else None
+
+
+def _find_suffix(path: Path) -> str:
     return (Path(path.stem) if _is_zipped(path) else path).suffix.lower()
 
 
@@ -59,101 +68,62 @@ def _is_zipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _source(path: Path) -> bytes | Path:
-    """Return the file's bytes, or for plain CSV its path: polars maps it, which saves a copy."""
-    suffix = _suffix(path)
-    if suffix not in (*DELIMITED, *JSON, *ARROW):
-        cause = (
-            f"{suffix or 'a name with no suffix'} is not a table format. Save it as .csv, "
-            ".tsv, .parquet, .arrow, .json or .jsonl."
-        )
-        raise GatekeeperError(Fault(cause, str(path)))
-    if suffix in DELIMITED and not _is_zipped(path):
-        return path
-    memory.require(2 * path.stat().st_size, "reading it", str(path))
-    return path.read_bytes()
+def _find_reader(path: Path, registry: Registry) -> Provided[Reader]:
+    readers, suffix = registry.find_all(READERS), _find_suffix(path)
+    if reader := _choose([each for each in readers if suffix in each.item.suffixes], path):
+        return reader
+    known = ", ".join(each.item.suffixes[0] for each in readers if each.item.suffixes)
+    cause = f"{suffix or 'a name with no suffix'} is not a table format. Save it as one of {known}."
+    raise GatekeeperError(Fault(cause, str(path), code="unknown_format"))
 
 
-def _parse(source: bytes | Path, path: Path, verbatim: bool) -> Table:
-    name, suffix = str(path), _suffix(path)
-    if isinstance(source, Path):
-        return _text_table(source, suffix, name, verbatim)
-    data = _unzipped(source, name) if _is_zipped(path) else source
-    if suffix in ARROW:
-        read = pl.read_ipc if data.startswith(b"ARROW1") else pl.read_ipc_stream
-        return Table.of(name, read(io.BytesIO(data)))
-    return _text_table(data.removeprefix(codecs.BOM_UTF8), suffix, name, verbatim)
+def _read_file(reader: Provided[Reader], path: Path, verbatim: bool) -> tuple[Table, Future[str]]:
+    inputs, data = reader.item.inputs, None
+    if "data" in inputs and (_is_zipped(path) or not reader.item.maps):
+        memory.require(2 * path.stat().st_size, "reading it", str(path))
+        saved = path.read_bytes()
+        digest = _hashers.submit(lambda: hashlib.sha256(saved).hexdigest())
+        data = _unzipped(saved, str(path)) if _is_zipped(path) else saved
+    else:
+        digest = _hashers.submit(file_digest, path)
+    return _call(reader, path, {"path": path, "data": data, "verbatim": verbatim}), digest
 
 
-def _read_folder(folder: Path, parts: list[Path]) -> Table:
-    def read(part: Path) -> Table:
-        with reading(str(part)):
-            # Verbatim, so that a column is not numbers in one part and text in the next.
-            return _parse(_source(part), part, verbatim=True)
+def _call(reader: Provided[Reader], path: Path, offers: dict[str, Any]) -> Table:
+    name = str(path)
+    with reader.running(), reading(name):
+        try:
+            found = reader.item.call(offers.get)
+        except UnicodeDecodeError as error:
+            cause = "the text is not UTF-8. Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
+            raise GatekeeperError(Fault(cause, name, code="invalid_table")) from error
+        except (Unfit, Undefined) as error:
+            raise GatekeeperError(Fault(str(error), name, code="invalid_table")) from error
+    return found if isinstance(found, Table) else frame_table(found, name)
 
-    examples = {_suffix(part): part.name for part in parts}
-    if parts and examples.keys() <= {*PARQUET, ""}:
-        return read_parquet(folder, parts)
-    if len(examples) == 1 and examples.keys() <= {*DELIMITED, *JSON}:
-        return read_text_parts(folder, parts, read)
+
+def _read_parts(folder: Path, parts: list[Path], registry: Registry) -> Table:
+    examples = {_find_suffix(part): part.name for part in parts}
+    for reader in registry.find_all(READERS) if parts else ():
+        own = reader.item
+        # Hive and Athena give Parquet parts no suffix.
+        if own.parts and examples.keys() <= {*own.suffixes, ""}:
+            with reader.running(), reading(str(folder)):
+                found = own.parts(folder, parts)
+            return found if isinstance(found, Table) else frame_table(found, str(folder))
+        if len(examples) == 1 and examples.keys() <= set(own.suffixes):
+            return read_text_parts(folder, parts, partial(_read_part, reader))
     cause = (
         "a folder is read as Parquet, CSV or JSON parts of one kind, but this one holds "
         f"{listing(examples.values(), 3) or 'none'}. Name one table."
     )
-    raise GatekeeperError(Fault(cause, str(folder)))
+    raise GatekeeperError(Fault(cause, str(folder), code="unknown_format"))
 
 
-def frame_table(frame: Any, name: str) -> Table:
-    """A polars, pandas or Arrow table handed in from Python."""
-    with reading(name):
-        if isinstance(frame, pl.LazyFrame):
-            frame = frame.collect()
-        if not hasattr(frame, "iloc"):
-            return Table.of(name, frame if isinstance(frame, pl.DataFrame) else pl.DataFrame(frame))
-        if any(level and level not in frame.columns for level in frame.index.names):
-            frame = frame.reset_index()
-
-    def fetch(indexes: Sequence[int]) -> list[pl.Series]:
-        with reading(name):
-            return [_from_pandas(frame.iloc[:, index]) for index in indexes]
-
-    return Table(name, [str(column) for column in frame.columns], len(frame), fetch)
-
-
-def _from_pandas(column: Any) -> pl.Series:
-    # Not pl.from_pandas, which needs pyarrow for text and fails on a column of mixed types.
-    values = column.to_numpy()
-    if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] == "s":
-        values = values.astype(f"{values.dtype.kind}8[ms]")  # the coarsest that polars has
-    # Integers with gaps come out as floats, which cannot tell large ones apart.
-    if values.dtype.kind in "biuMm" or values.dtype.kind == column.dtype.kind == "f":
-        return pl.Series(values)
-    cells = column.astype(object).where(column.notna(), None).tolist()
-    cells = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in cells]
-    series = pl.Series(cells, strict=False)
-    if series.dtype == pl.Object:  # such as the bands that pd.cut makes
-        return pl.Series([None if cell is None else str(cell) for cell in cells])
-    return series
-
-
-def _text_table(data: bytes | Path, suffix: str, name: str, verbatim: bool) -> Table:
-    try:
-        if suffix in JSON:
-            assert isinstance(data, bytes)
-            is_array = suffix == ".json" and re.match(rb"\s*\[", data)
-            return (read_json_array if is_array else read_json_lines)(data, name)
-        text = read_delimited(data, name, verbatim=verbatim)
-    except UnicodeDecodeError as error:
-        cause = "the text is not UTF-8. Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
-        raise GatekeeperError(Fault(cause, name)) from error
-    return Table.of(
-        name,
-        text.cells,
-        headers=text.names,
-        line_of=text.line_of,
-        separator=text.separator,
-        header_doubt=text.header_doubt,
-    )
+def _read_part(reader: Provided[Reader], part: Path) -> Table:
+    with reading(str(part)):
+        # Verbatim, so that a column is not numbers in one part and text in the next.
+        return _read_file(reader, part, verbatim=True)[0]
 
 
 def _unzipped(data: bytes, name: str) -> bytes:

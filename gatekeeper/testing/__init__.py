@@ -18,23 +18,29 @@ from gatekeeper import registry
 from gatekeeper.api import Undefined
 from gatekeeper.api.metric import Declared
 from gatekeeper.common.errors import GatekeeperError, nearest, quoted
-from gatekeeper.registry import KINDS, Kind, Plugin, Provided, Registry
+from gatekeeper.registry import KINDS, Plugin, PluginKind, Provided, Registry
 from gatekeeper.testing import (
     metrics,
     omnibus,
     probes,
+    readers,
+    rules,
     runners,
     sanity,
     stat_tests,
     stores,
+    tasks,
     two_sample,
 )
 from gatekeeper.testing.subject import SampleModel, Subject, options_for
 
 __all__ = ["ConformanceError", "SampleModel", "check_plugin", "provided_by"]
 
-_CHECKS: dict[Kind[Any], Callable[[Subject[Any]], Iterator[str]]] = {
+_CHECKS: dict[PluginKind[Any], Callable[[Subject[Any]], Iterator[str]]] = {
     registry.METRICS: metrics.faults,
+    registry.RULES: rules.faults,
+    registry.TASKS: tasks.faults,
+    registry.READERS: readers.faults,
     registry.PROBES: probes.faults,
     registry.RUNNERS: runners.faults,
     registry.STORES: stores.faults,
@@ -61,9 +67,10 @@ def check_plugin(
     `plugin` is a `.py` file, a module, the name of an installed entry point, or one `Metric`,
     `Probe` or the like. By the name of what is provided, `options` gives the options to try it
     with, and `models` gives a runner something to load, or a store an address as `path`.
+    For a rule kind, `options` are the keys of a rule. For a reader, `models` gives a sample file.
     """
     __tracebackhide__ = True
-    found, faults = _provided(plugin), []
+    (loaded, found), faults = _provided(plugin), []
     names = [each.item.name for _, each in found]
     for name in {*(options or ()), *(models or ())} - set(names):
         faults.append(f"The plugin provides nothing called {quoted(name)}. {nearest(name, names)}")
@@ -73,7 +80,7 @@ def check_plugin(
         if kind is registry.RUNNERS and model is None:
             said = f"The predictions of the {provided.title} were not checked. Give it `models=`."
             warnings.warn(said, stacklevel=2)
-        own = _faults(kind, provided, (options or {}).get(name, {}), model)
+        own = _faults(kind, provided, (options or {}).get(name, {}), model, loaded)
         faults += [f"{provided.title}: {fault}" for fault in dict.fromkeys(own)]
     if faults:
         raise ConformanceError("\n".join(faults))
@@ -81,27 +88,33 @@ def check_plugin(
 
 def provided_by(plugin: Source) -> list[Any]:
     """Each thing that a plugin provides, for a test apiece."""
-    return [provided.item for _, provided in _provided(plugin)]
+    return [provided.item for _, provided in _provided(plugin)[1]]
 
 
 def _faults(
-    kind: Kind[Any], provided: Provided[Any], given: Mapping[str, Any], model: SampleModel | None
+    kind: PluginKind[Any],
+    provided: Provided[Any],
+    given: Mapping[str, Any],
+    model: SampleModel | None,
+    loaded: Registry,
 ) -> Iterator[str]:
     try:
         with np.errstate(all="ignore"):
-            yield from _CHECKS[kind](Subject(provided, options_for(provided.item, given), model))
+            free = kind in (registry.RULES, registry.TASKS)  # these are keys or columns
+            options = dict(given) if free else options_for(provided.item, given)
+            yield from _CHECKS[kind](Subject(provided, options, model, loaded))
     except GatekeeperError as error:
         yield str(error)
     except Undefined as why:
         yield f"it has no answer on ordinary data: {why}"
 
 
-def _provided(plugin: Source) -> list[tuple[Kind[Any], Provided[Any]]]:
+def _provided(plugin: Source) -> tuple[Registry, list[tuple[PluginKind[Any], Provided[Any]]]]:
     """Loaded by the gate's own registry, so that what it would refuse is refused here."""
     if isinstance(plugin, Declared):
         kind = next(kind for kind in KINDS if isinstance(plugin, kind.type))
         source = Plugin(plugin.name, "under test", installed=False)
-        return [(kind, Provided(plugin, source, f"{kind.noun} {quoted(plugin.name)}"))]
+        return Registry(), [(kind, Provided(plugin, source, f"{kind.noun} {quoted(plugin.name)}"))]
     try:
         loaded, ours = _load(plugin)
         found = [
@@ -121,7 +134,7 @@ def _provided(plugin: Source) -> list[tuple[Kind[Any], Provided[Any]]]:
         raise ConformanceError(
             f"The {min(map(str, ours))} provides nothing, so nothing was checked."
         )
-    return found
+    return loaded, found
 
 
 def _load(plugin: str | os.PathLike[str] | ModuleType) -> tuple[Registry, set[Plugin]]:

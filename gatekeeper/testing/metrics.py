@@ -5,13 +5,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gatekeeper.api import Confusion, Floats, Influence, Metric, Share, Task, Unfit
+from gatekeeper.api import Confusion, Floats, Influence, Metric, Share, Unfit
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.view import View
-from gatekeeper.measure.bind import INPUTS_LACKING
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.stats.layout import Layout, Segments
-from gatekeeper.testing.rows import GROUPS, ROWS, inputs_for, taken, view_of, with_outputs
+from gatekeeper.testing.rows import (
+    GROUPS,
+    ROWS,
+    SAMPLED_TASKS,
+    inputs_for,
+    taken,
+    view_of,
+    with_outputs,
+)
 from gatekeeper.testing.subject import Subject, is_worse, outside, same
 
 _GOOD, _FAIR, _POOR = 0.02, 0.3, 1.0
@@ -19,10 +26,13 @@ _GOOD, _FAIR, _POOR = 0.02, 0.3, 1.0
 
 def faults(subject: Subject[Metric]) -> Iterator[str]:
     metric, evaluator = subject.item, Evaluator(subject.provided, subject.options)
-    if unknown := [task for task in metric.tasks if task not in INPUTS_LACKING]:
-        yield f"`tasks` must be a tuple of {', '.join(INPUTS_LACKING)}, and it has {unknown[0]!r}."
+    known = subject.find_tasks()
+    if unknown := [name for name in metric.tasks or () if name not in known]:
+        yield f"`tasks` must be a tuple of {', '.join(known)}, and it has {unknown[0]!r}."
         return
-    tasks = [task for task in metric.tasks if not INPUTS_LACKING[task] & metric.inputs.keys()]
+    tasks = [n for n in metric.tasks or known if metric.inputs.keys() <= known[n].metric_inputs]
+    if tasks and not (tasks := [name for name in tasks if name in SAMPLED_TASKS]):
+        return  # only its task knows what its rows are like, so there are none to try it on
     if not tasks:
         yield "none of its `tasks` has all of its inputs, so no rule could use it."
     found = {task: list(_in_task(subject, evaluator, task)) for task in tasks}
@@ -34,7 +44,7 @@ def faults(subject: Subject[Metric]) -> Iterator[str]:
         return
 
 
-def _in_task(subject: Subject[Metric], evaluator: Evaluator, task: Task) -> Iterator[str]:
+def _in_task(subject: Subject[Metric], evaluator: Evaluator, task: str) -> Iterator[str]:
     good, fair, poor = (view_of(inputs_for(task, share), task) for share in (_GOOD, _FAIR, _POOR))
     try:
         values = [evaluator.value(view) for view in (good, fair, poor)]
@@ -59,7 +69,7 @@ def _in_task(subject: Subject[Metric], evaluator: Evaluator, task: Task) -> Iter
         yield str(error)
 
 
-def _direction(evaluator: Evaluator, task: Task, good: View, guessing: View) -> Iterator[str]:
+def _direction(evaluator: Evaluator, task: str, good: View, guessing: View) -> Iterator[str]:
     better, inputs = evaluator.metric.better, set(evaluator.inputs)
     if better is None or not inputs & {"y_true", "features"}:
         return  # with nothing to compare its outputs to, no model is known to be the better one

@@ -4,15 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from gatekeeper.api import Ints, Task, Training
-from gatekeeper.inputs.view import OUTPUTS, View
+from gatekeeper.api import Ints, Training
+from gatekeeper.api.task import OUTPUTS
+from gatekeeper.inputs.view import View
 
+SAMPLED_TASKS = ("binary", "multiclass", "regression", "ranking", "clustering", "per_example")
+"""The tasks for which there are made-up rows."""
 ROWS = 240
 GROUPS = 8
 Inputs = dict[str, Any]
 
 
-def inputs_for(task: Task, mistakes: float) -> Inputs:
+def inputs_for(task: str, mistakes: float) -> Inputs:
     """The same labels each time, from a model that guesses on this share of the rows."""
     rng = np.random.default_rng(0)
     count = 2 if task in ("binary", "per_example") else 3
@@ -43,7 +46,7 @@ def inputs_for(task: Task, mistakes: float) -> Inputs:
     return inputs | {"y_prob": inputs["y_score"]}
 
 
-def view_of(inputs: Inputs, task: Task) -> View:
+def view_of(inputs: Inputs, task: str) -> View:
     return View(inputs.__getitem__, binary=task == "binary")
 
 

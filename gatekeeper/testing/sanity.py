@@ -5,14 +5,16 @@ from itertools import product
 
 from gatekeeper.api import SanityCheck
 from gatekeeper.inputs.sanity import run_check
-from gatekeeper.testing.rows import inputs_for, view_of
+from gatekeeper.testing.rows import SAMPLED_TASKS, inputs_for, view_of
 from gatekeeper.testing.subject import Subject
 
 
 def faults(subject: Subject[SanityCheck]) -> Iterator[str]:
     """Yield a line for each honest model that the check refuses. It runs under every policy."""
     check = subject.item
-    for task, role, mistakes in product(check.tasks, check.roles, (0.1, 0.5)):
+    for task, role, mistakes in product(
+        [t for t in SAMPLED_TASKS if t in (check.tasks or [t])], check.roles, (0.1, 0.5)
+    ):
         inputs = inputs_for(task, mistakes) | {"role": role, "split": "test", "named_as_label": ()}
         inputs |= {"labels": inputs["classes"], "task": task}
         if task not in ("binary", "multiclass"):

@@ -1,7 +1,7 @@
 """What is being checked, and what the checks of several kinds share."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
@@ -10,10 +10,10 @@ from typing import Any, Generic, TypeVar, get_args, get_type_hints
 import numpy as np
 from pydantic import TypeAdapter
 
-from gatekeeper.api import Floats
+from gatekeeper.api import Floats, Task
 from gatekeeper.api.metric import Declared
 from gatekeeper.common.errors import GatekeeperError, nearest, quoted
-from gatekeeper.registry import Provided
+from gatekeeper.registry import TASKS, Provided, Registry
 
 T = TypeVar("T", bound=Declared)
 TRIALS = 400
@@ -24,8 +24,8 @@ class SampleModel:
     """A saved model for a runner to load, and a batch of two or more rows that it takes."""
 
     path: str | PathLike[str] | None
-    batch: Any
-    expected: Sequence[Any] | None = None
+    batch: Any = None
+    expected: Any = None
     """What the model's own library predicts for the batch."""
     entry: str | None = None
     """The manifest's `python`, for a runner that takes it."""
@@ -36,14 +36,19 @@ class Subject(Generic[T]):
     provided: Provided[T]
     options: dict[str, Any]
     model: SampleModel | None
+    registry: Registry
+    """All the installed plugins, and the one under test if it is a file."""
 
     @property
     def item(self) -> T:
         return self.provided.item
 
+    def find_tasks(self) -> dict[str, Task]:
+        return {each.item.name: each.item for each in self.registry.find_all(TASKS)}
+
     def call(self, offers: Mapping[str, Any]) -> Any:
         with self.provided.running():
-            return self.item.function(*(offers[name] for name in self.item.inputs), **self.options)
+            return self.item.call(offers.__getitem__, self.options)
 
 
 def options_for(item: Declared, given: Mapping[str, Any]) -> dict[str, Any]:

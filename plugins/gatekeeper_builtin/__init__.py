@@ -1,13 +1,20 @@
-"""Gatekeeper's built-in plugins. They use `gatekeeper.api` and nothing else of the gate."""
+"""Registers Gatekeeper's built-in plugins.
+
+The rule kinds, tasks and readers are packages of the gate. All the others are here, and use
+`gatekeeper.api` alone.
+"""
 
 from gatekeeper.api import (
     Metric,
     OmnibusTest,
     Probe,
+    Reader,
+    RuleKind,
     Runner,
     SanityCheck,
     StatTest,
     Store,
+    Task,
     TwoSampleTest,
     hookimpl,
 )
@@ -67,3 +74,33 @@ def gatekeeper_sanity_checks() -> list[SanityCheck]:
     from gatekeeper_builtin.sanity import SANITY_CHECKS
 
     return SANITY_CHECKS
+
+
+@hookimpl
+def gatekeeper_rules() -> list[RuleKind]:
+    from gatekeeper.rules import (
+        drift,
+        generalization,
+        leakage,
+        learning_curve,
+        metric,
+        stratification,
+    )
+
+    kinds = (metric, drift, leakage, stratification, generalization, learning_curve)
+    return [module.KIND for module in kinds]
+
+
+@hookimpl
+def gatekeeper_tasks() -> list[Task]:
+    from gatekeeper.tasks.classification import BINARY, MULTICLASS
+    from gatekeeper.tasks.numeric import CLUSTERING, PER_EXAMPLE, RANKING, REGRESSION
+
+    return [BINARY, MULTICLASS, REGRESSION, RANKING, CLUSTERING, PER_EXAMPLE]
+
+
+@hookimpl
+def gatekeeper_readers() -> list[Reader]:
+    from gatekeeper.readers import arrow, delimited, json, parquet
+
+    return [module.READER for module in (delimited, parquet, arrow, json)]

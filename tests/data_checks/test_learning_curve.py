@@ -66,7 +66,8 @@ def test_no_curve_is_not_a_pass(values):
 
 
 def test_faults_in_the_history_are_named(write):
-    assert "Name it under 'history'" in refused(curve, None)
+    policy = {"learning_curve": {"metric": "loss", "max_drop": 1}}
+    assert "Name it under 'history'" in refused(gatekeeper.check, {"name": "m"}, policy)
     assert "no column 'dev_log_loss'" in refused(curve, write("log.csv", KERAS))
     assert "go on the left" in refused(curve, {"path": "log.csv", "columns": {"val_loss": "x"}})
     twice = write("twice.csv", "step,dev_log_loss\n1,0.5\n2,0.4\n1,0.9\n")

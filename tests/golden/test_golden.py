@@ -26,4 +26,5 @@ def test_the_verdict_and_the_digests_are_as_pinned(name, folder, monkeypatch):
     verdict, digests = outcome(name)
     assert digests == json.loads(DIGESTS.read_text())[name]
     pinned = json.loads(VERDICTS.read_text())[name]
-    assert flat(verdict) == pytest.approx(flat(pinned), rel=1e-5, abs=1e-9)
+    close = {k: pytest.approx(v, 1e-5, 1e-9) for k, v in flat(pinned).items() if type(v) is float}
+    assert flat(verdict) == flat(pinned) | close

@@ -197,13 +197,14 @@ def test_inputs_carry_their_digests(write):
         ('{"version": 1}', "'name' is required"),
         ('{"name": "m", "columns": {"label": "prediction"}}', "cannot name the label"),
         (
-            '{"name": "m", "predictions": {"dev": "p.csv"}}',
+            '{"name": "m", "predictions": {"dev": "d.csv"}}',
             "no predictions for the split 'test', only for 'dev'",
         ),
         ('{"name": "m", "predictions": "p.csv"}', "p.csv: there is no such file"),
     ],
 )
 def test_a_faulty_manifest(write, text, said):
+    write("d.csv", "label,score\n1,0.5\n")
     assert said in refusal(write("m.json", text), BRIER)
 
 

@@ -9,7 +9,7 @@ import pytest
 import gatekeeper
 from gatekeeper import GatekeeperError
 from gatekeeper.policy.load import load_policy
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from tests.helpers import ROOT
 from tests.ledger.builders import POLICY, first, model, table
 

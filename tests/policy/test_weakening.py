@@ -4,7 +4,7 @@ import pytest
 
 import gatekeeper
 from gatekeeper.policy.load import load_policy
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from tests.helpers import frame
 
 FLOOR = {"id": "floor", "metric": "recall", "min": 0.8, "per": "region", "min_rows": 10}

@@ -27,7 +27,7 @@ NEVER = "raise RuntimeError('loaded')"
     ],
 )
 def test_the_ways_to_return_predictions(gate, model, returned):
-    assert gate(model(f"return {returned}")).rules[0].value == 1
+    assert gate(model(f"return {returned}"), allow=["output_is_label"]).rules[0].value == 1
 
 
 def test_column_names_meant_for_files_do_not_hide_a_models_output(gate, model):
@@ -70,7 +70,13 @@ def test_rows_keep_their_order_across_batches(gate, model, write):
     x = np.arange(150_000)
     write("big.parquet", pl.DataFrame({"x": x, "label": 2.0 * x}))
     rule = {"metric": "max_error", "max": 0}
-    assert gate(model("return 2 * X"), rule, task="regression", datasets={"test": "big.parquet"})
+    assert gate(
+        model("return 2 * X"),
+        rule,
+        task="regression",
+        datasets={"test": "big.parquet"},
+        allow=["output_is_label"],
+    )
 
 
 def test_text_in_batches_of_a_set_size(gate, model, data, write):
@@ -149,7 +155,10 @@ def test_both_models_are_run_once_for_all_rules(gate, model):
     count = "open('loads', 'a').write('.')"
     rules = [{"metric": name, "min_improvement": 0.1} for name in ("accuracy", "roc_auc")]
     verdict = gate(
-        model(setup=count), *rules, baseline=model("return 1 - X", name="b", setup=count)
+        model(setup=count),
+        *rules,
+        baseline=model("return 1 - X", name="b", setup=count),
+        allow=["baseline_below_chance"],
     )
     assert [(rule.value, rule.baseline_value) for rule in verdict.rules] == [(1, 0), (1, 0)]
     assert Path("loads").read_text() == ".."

@@ -143,7 +143,9 @@ def test_model_size_counts_each_listed_file_once(gate, refused, model, write):
     candidate = model(keys={"files": ["weights", "weights/a.bin"]})
     assert gate(candidate, limit("model_size", "1kB")).rules[0].value == 1000
     assert "under 'files'" in refused(model(), limit("model_size", "1kB"))
-    assert "there is no file" in refused(model(keys={"files": "gone"}), limit("model_size", "1kB"))
+    assert "gone: there is no such file" in refused(
+        model(keys={"files": "gone"}), limit("model_size", "1kB")
+    )
 
 
 def test_a_rule_may_choose_its_split_and_batch_size(gate, model, write):

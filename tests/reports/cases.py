@@ -13,7 +13,7 @@ from scipy.special import expit
 
 from gatekeeper.engine.judging import judge_run, prepare
 from gatekeeper.policy.load import load_policy
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from gatekeeper.selection.choose import choose, load_candidates
 from tests.selection.builders import on_folds
 

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from selenium import webdriver
 
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from tests.reports.cases import illustrated, scored, selected
 from tests.selection.builders import on_folds
 

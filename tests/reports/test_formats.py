@@ -9,7 +9,8 @@ import pytest
 
 from gatekeeper.cli.judging import deliver
 from gatekeeper.cli.reports import Reports
-from gatekeeper.report import github, render
+from gatekeeper.report import github
+from gatekeeper.report.formats import render
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict, outcome
 from tests.helpers import ROOT

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict
 from tests.reports.cases import FORMATS, Page, annotations, as_read, from_markdown, named
 

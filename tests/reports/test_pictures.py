@@ -9,7 +9,7 @@ from scipy.stats import ks_2samp
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
-from gatekeeper.report import render
+from gatekeeper.report.formats import render
 from gatekeeper.report.html.plot import Axis, Plot
 from gatekeeper.results import charts as pictures
 from tests.metrics.cases import table_for

@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 
 import gatekeeper
+from gatekeeper.api.rules import Rule
 from gatekeeper.engine.judging import judge_run
 from gatekeeper.governance.sealing import Seal
-from gatekeeper.governance.sealing.needs import splits_read
+from gatekeeper.governance.sealing.holdings import splits_read
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.policy.rule import Rule
 from tests.helpers import ROOT
 from tests.sealed.rows import dataset, relabelled, scored
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gatekeeper.governance.sealing.seal import DEFAULT_TEST_USES
+from gatekeeper.governance.tries import SERVED_TEST_USES
 from tests.sealed.rows import dataset, scored
 
 LOSS = {"metric": "log_loss", "max": 5}
@@ -25,8 +25,8 @@ def test_past_the_limit_only_the_limit_is_told(vault):
 
 
 def test_the_default_limit_is_finite_and_unseen_until_it_is_passed(vault, monkeypatch):
-    assert vault([LOSS], TEST).seal.policy.settings.max_test_uses == DEFAULT_TEST_USES
-    monkeypatch.setattr("gatekeeper.governance.sealing.seal.DEFAULT_TEST_USES", 1)
+    assert vault([LOSS], TEST).seal.policy.settings.max_test_uses == SERVED_TEST_USES
+    monkeypatch.setattr("gatekeeper.governance.sealing.seal.SERVED_TEST_USES", 1)
     kept = vault([LOSS], TEST)
     assert [rule.id for rule in kept.check(scored(TEST)).rules] == ["log_loss"]
     assert [rule.id for rule in kept.check(scored(TEST, seed=2)).rules] == ["max_test_uses"]

@@ -9,7 +9,6 @@ from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.charts.bins import histogram, sampled
 from gatekeeper.inputs.split import Outputs, Split
-from gatekeeper.measure.bind import CLASSIFICATION
 from gatekeeper.results.charts import Calibration, Confusion, Numbers, Residuals, Sweep
 
 _MOST_CLASSES = 12
@@ -24,15 +23,15 @@ _RANKS = np.r_[_TAIL, np.linspace(0, 1, 61), 1 - _TAIL]
 
 def pictures_of_split(split: Split) -> Iterator[object]:
     """A picture whose columns no rule needed, and the model lacks, is simply not drawn."""
-    if split.task in CLASSIFICATION:
+    if split.task.has_classes:
         for make in (_confusion, _sweeps, _calibration):
             for outputs in split.outputs:
                 with suppress(GatekeeperError):
                     yield from make(outputs)
-    elif split.task == "regression":
+    elif split.task.label_type == "quantity":
         with suppress(GatekeeperError):
             yield from _residuals(split)
-    elif split.task == "per_example":
+    elif split.task.marks:
         with suppress(GatekeeperError):
             scores = {each.aligned.model.role: each.y_score for each in split.outputs}
             yield histogram("score", split.name, scores, split.truth.weight)
@@ -66,9 +65,9 @@ def _most_confused(split: Split) -> Ints:
 def _sweeps(outputs: Outputs) -> Iterator[Sweep]:
     split, aligned = outputs.split, outputs.aligned
     scores, weight = outputs.y_score, split.truth.weight
-    if split.task == "binary":
+    if split.task.binary:
         operating = aligned.threshold
-        if operating is None and not outputs.prediction_column:
+        if operating is None and not outputs.aligned.prediction_column:
             operating = 0.5 if scores.min() >= 0 and scores.max() <= 1 else None
         if sides := _sides(split.y_true == 1, scores, weight):
             marks = [_widest_gap(sides), *([] if operating is None else [operating])]
@@ -125,7 +124,7 @@ def _calibration(outputs: Outputs) -> Iterator[Calibration]:
     split, weight = outputs.split, outputs.split.truth.weight
     chance, happened = outputs.y_prob, split.y_true
     if of_top_class := chance.ndim == 2:
-        top = chance.argmax(axis=1) if outputs.prediction_column else outputs.y_pred
+        top = chance.argmax(axis=1) if outputs.aligned.prediction_column else outputs.y_pred
         chance, happened = chance.max(axis=1), top == happened
     bins = np.clip(np.ceil(chance * _CALIBRATION_BINS).astype(np.intp), 1, _CALIBRATION_BINS)
     totals = np.bincount(bins, weight)

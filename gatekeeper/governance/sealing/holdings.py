@@ -7,11 +7,11 @@ from pathlib import Path
 
 from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 from gatekeeper.common.files import files_under
-from gatekeeper.governance.sealing.needs import sealed_splits, splits_read
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.models.manifest import Model, load_model
 from gatekeeper.policy.load import Policy
 from gatekeeper.policy.schema import Settings, is_model
+from gatekeeper.registry import Registry
 from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
@@ -21,7 +21,7 @@ class Holdings:
 
     def __init__(self, policy: Policy) -> None:
         settings, named = policy.settings, policy.settings.baseline
-        splits = set(settings.open or ()).union(*map(splits_read, policy.rules))
+        splits = splits_read(policy) | set(settings.open or ())
         sources = [source for split, source in settings.datasets.items() if split in splits]
         self._stamps = {named: _stamp(named)} if isinstance(named, Path) else {}
         self.baseline: Model | None = None
@@ -31,7 +31,7 @@ class Holdings:
             self._stamps |= {path: _stamp(path) for path in files_of(model)}
         paths = [source for source in sources if isinstance(source, Path)]
         self._stamps |= {path: _stamp(path) for path in paths}
-        self.tables = {path: _read_whole(path) for path in paths}
+        self.tables = {path: _read_whole(path, policy.registry) for path in paths}
         # A table is parsed and hashed in two passes, which must have seen the same bytes.
         if changed := self.find_changed():
             raise GatekeeperError(Fault("it changed while it was read. Try again.", str(changed)))
@@ -43,14 +43,14 @@ class Holdings:
 class HeldSources(Sources):
     """Gives the policy's tables from memory, and refuses the datasets that are `closed`."""
 
-    def __init__(self, settings: Settings, holdings: Holdings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, registry: Registry, holdings: Holdings) -> None:
+        super().__init__(settings, registry)
         self._holdings = holdings
         self._closed: set[str] = set()
 
     def without_sealed(self) -> "HeldSources":
         """Return new sources, through which no sealed dataset can be read."""
-        sources = HeldSources(self.settings, self._holdings)
+        sources = HeldSources(self.settings, self.registry, self._holdings)
         sources._closed, sources._withheld = sealed_splits(self.settings), self._withheld
         sources.notes = dict(self.notes)
         return sources
@@ -67,6 +67,14 @@ class HeldSources(Sources):
         return table
 
 
+def splits_read(policy: Policy) -> set[str]:
+    return {split for rule in policy.rules for split in rule.reads.splits}
+
+
+def sealed_splits(settings: Settings) -> set[str]:
+    return settings.datasets.keys() - set(settings.open or ())
+
+
 def without_model(model: Model) -> Model:
     """Return `model` with only its saved outputs, so that nothing can come to run it."""
     return replace(model, manifest=model.manifest.model_copy(update={"model": None}))
@@ -76,9 +84,9 @@ def files_of(model: Model) -> list[Path]:
     return [*model.paths, *([Path(model.metrics.name)] if model.metrics else [])]
 
 
-def _read_whole(path: Path) -> tuple[Table, Future[str]]:
+def _read_whole(path: Path, registry: Registry) -> tuple[Table, Future[str]]:
     """Read every column now, since a Parquet file would otherwise be opened again for each."""
-    table, digest = read_table(path)
+    table, digest = read_table(path, registry)
     if table.separator is None:
         columns = table.all_columns()
         table = Table(table.name, table.headers, table.height, lambda at: [columns[i] for i in at])

@@ -1,17 +1,15 @@
 """Finds the faults of an upload without any sealed label, so that they can be told in full."""
 
-from itertools import chain
+from dataclasses import replace
 
 import polars as pl
 
-from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.governance.sealing.needs import measurings, splits_read
+from gatekeeper.governance.sealing.holdings import splits_read
 from gatekeeper.inputs.aligned import Aligned, align
-from gatekeeper.inputs.sanity import find_mistakes
+from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.tables.categories import class_column
 from gatekeeper.tables.pairing import ids_of
 from gatekeeper.tables.table import Table
@@ -21,27 +19,20 @@ def screen(run: Context) -> None:
     """Read the candidate's outputs as the rules will, and raise the first fault in them."""
     splits: dict[str, Split] = {}
     settings = run.policy.settings
-    read = set().union(*map(splits_read, run.policy.rules)) & settings.datasets.keys()
+    read = splits_read(run.policy) & settings.datasets.keys()
     for name in sorted(read):
         if run.candidate and run.sources.predicts(run.candidate, name):
             # Pairing by position checks the upload's own labels, and so would confirm guesses.
             upload = run.sources.predictions(run.candidate, name)
             upload.require(settings.columns.id_names[0], "the id", "Rows are paired by id alone.")
-    for rule, source, name in chain.from_iterable(map(measurings, run.policy.rules)):
-        if rule.margin and run.baseline:
-            run.sources.predictions(run.baseline, name)
-        elif rule.margin and not run.trivial:
-            cause = f"Rule {quoted(rule.id)} compares with a baseline, but there is none."
-            raise GatekeeperError(f"{cause} Use `--baseline ledger`, or `trivial` at first.")
-        if name in settings.datasets:
+    for rule in run.policy.rules:
+        for name in rule.reads.compared:
+            run.require_baseline(rule)
+            if run.baseline:
+                run.sources.predictions(run.baseline, name)
+        for name in (name for name in rule.reads.judged if name in settings.datasets):
             splits[name] = splits.get(name) or _pair_with_ids(run, name)
-            outputs = splits[name].outputs[0]
-            for role in Evaluator(source.metric, source.options).outputs:
-                marks = source.score_column if role == "y_score" else None
-                _ = outputs.aligned.numbers(marks) if marks else getattr(outputs, role)
-    for split in splits.values():
-        if faults := find_mistakes(split, run.policy.registry, labelled=False):
-            raise GatekeeperError(*faults)
+            read_outputs(splits[name], replace(rule.reads, labels=False), run.policy.registry)
 
 
 def _pair_with_ids(run: Context, name: str) -> Split:
@@ -64,7 +55,7 @@ def _sort(ids: pl.DataFrame | None) -> pl.DataFrame:
 
 def _choose_label(own: Aligned) -> str:
     """Return a class that the policy or the upload names."""
-    if own.settings.task != "multiclass":
+    if own.settings.traits.binary or not own.settings.traits.has_classes:
         return own.settings.positive or "1"
     if own.class_score_columns:
         return (own.class_scores[0] or ["0"])[0]

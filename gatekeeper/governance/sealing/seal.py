@@ -4,26 +4,31 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from gatekeeper.api.rules import Rule
 from gatekeeper.common.errors import Fault, GatekeeperError, quoted
 from gatekeeper.common.submission import BASELINES
-from gatekeeper.engine.context import Custody, Context
+from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_run
-from gatekeeper.governance.rehearsal import move_run
-from gatekeeper.governance.sealing.holdings import HeldSources, Holdings, files_of, without_model
-from gatekeeper.governance.sealing.needs import measurings, sealed_splits, splits_read
+from gatekeeper.governance.rehearsal import move_run, move_test_rules
+from gatekeeper.governance.sealing.holdings import (
+    HeldSources,
+    Holdings,
+    files_of,
+    sealed_splits,
+    without_model,
+)
 from gatekeeper.governance.sealing.screening import screen
 from gatekeeper.governance.sealing.vetting import vet_rules, vet_tables
+from gatekeeper.governance.tries import SERVED_TEST_USES
 from gatekeeper.ledger.address import Address
-from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.measure.variants import TEST, move_test_rules
+from gatekeeper.measure.metric_rule import TEST
 from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import load_policy
-from gatekeeper.policy.rule import Rule
 from gatekeeper.policy.schema import champion_named, is_trivial
 from gatekeeper.results.verdict import Verdict, errored
 
-DEFAULT_TEST_USES = 100
 _UNUSABLE = "A table of the server's cannot be used. The server's log says why."
 log = logging.getLogger("gatekeeper.sealed")
 
@@ -34,14 +39,11 @@ class Seal:
     def __init__(self, policy_path: Path) -> None:
         written = load_policy(policy_path)
         vet_rules(written)
-        self._limit_is_stated = written.settings.max_test_uses is not None
-        limit = {"max_test_uses": written.settings.max_test_uses or DEFAULT_TEST_USES}
+        limit = {"max_test_uses": written.settings.max_test_uses or SERVED_TEST_USES}
         self.policy = replace(written, settings=written.settings.model_copy(update=limit))
         self._holdings = self._load()
 
-    def run(
-        self, manifest: Path, ledger: Address, who: Provenance, baseline: str | None = None
-    ) -> Context:
+    def run(self, manifest: Path, ledger: Address, baseline: str | None = None) -> Context:
         """Return a run for an uploaded manifest, whose files lie beside it."""
         if baseline not in (None, *BASELINES):
             raise GatekeeperError("On a server, the baseline can only be 'trivial' or 'ledger'.")
@@ -57,23 +59,20 @@ class Seal:
             log.error("%s", error)
             raise GatekeeperError(_UNUSABLE, code="unusable_dataset") from None
         settings, against = self.policy.settings, baseline or self.policy.settings.baseline
-        measured = {split for rule in self.policy.rules for _, _, split in measurings(rule)}
-        owned = settings.datasets.keys()
         return Context(
             self.policy,
-            HeldSources(settings, self._holdings),
+            HeldSources(settings, self.policy.registry, self._holdings),
             candidate,
             None if baseline else self._holdings.baseline,
             is_trivial(against),
             champion_of=champion_named(against),
             ledger=ledger,
-            who=who,
-            custody=Custody(tuple(sorted(measured & owned)), self._limit_is_stated),
+            served=True,
         )
 
     def _load(self) -> Holdings:
         held = Holdings(self.policy)
-        sources = HeldSources(self.policy.settings, held)
+        sources = HeldSources(self.policy.settings, self.policy.registry, held)
         vet_tables(Context(self.policy, sources, None, held.baseline, False))
         return held
 
@@ -120,12 +119,12 @@ def judge_rehearsal(run: Context) -> Verdict:
     return _hide_baseline_files(judge_run(run), run)
 
 
-def _judge_unsealed(run: Context, rules: Sequence[Rule]) -> Verdict:
+def _judge_unsealed(run: Context, rules: Sequence[Rule[Any]]) -> Verdict:
     assert isinstance(run.sources, HeldSources)
     sealed = sealed_splits(run.policy.settings)
-    policy = replace(run.policy, rules=tuple(r for r in rules if not splits_read(r) & sealed))
+    policy = replace(run.policy, rules=tuple(r for r in rules if not r.reads.splits & sealed))
     sources = run.sources.without_sealed()
-    verdict = judge_run(replace(run, policy=policy, sources=sources, results=[], ships=False))
+    verdict = judge_run(replace(run, policy=policy, sources=sources, ships=False))
     errors = [error for error in verdict.errors if error.code != "nothing_checked"]
     return _hide_baseline_files(verdict.model_copy(update={"errors": errors}), run)
 

@@ -1,25 +1,18 @@
 """Finds, before any upload, why a policy cannot be sealed. Only the operator sees these faults."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 
 from gatekeeper.common.errors import Fault, GatekeeperError, listing, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import JUDGES
+from gatekeeper.engine.judging import judge_rule
 from gatekeeper.governance.champion import dataset_truth
 from gatekeeper.governance.fingerprints import of_test_set
-from gatekeeper.governance.sealing.needs import (
-    DataRule,
-    measurings,
-    reads_labels,
-    sealed_splits,
-    splits_read,
-)
+from gatekeeper.governance.sealing.holdings import sealed_splits, splits_read
+from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.measure.bind import CLASSIFICATION, MetricRule, Reported
-from gatekeeper.measure.bind_probe import Probed
-from gatekeeper.measure.data.keys import LeakageRule, StratificationRule
 from gatekeeper.policy.load import Policy
 from gatekeeper.tables.pairing import ids_of
 
@@ -36,31 +29,28 @@ def vet_tables(run: Context) -> None:
     settings, baseline = run.policy.settings, run.baseline
     _expect_open_rows_apart(run)
     for rule in run.policy.rules:
-        owned = splits_read(rule) <= settings.datasets.keys()
-        if owned and isinstance(rule, LeakageRule | StratificationRule):
-            JUDGES[type(rule)](rule, run)
-        compares = isinstance(rule, MetricRule) and rule.margin and rule.source
-        if baseline and isinstance(compares, Reported):
-            baseline.reported(compares.name)
-        for measuring, source, name in measurings(rule):
+        reads = rule.reads
+        if reads.only_data and not reads.outputs and reads.splits <= settings.datasets.keys():
+            judge_rule(rule, run)
+        elif baseline and reads.manifest and getattr(rule, "margin", None):
+            judge_rule(rule, replace(run, candidate=baseline))
+        for name in reads.judged:
             if (table := run.sources.dataset(name)) is None:
                 continue
             table.require(settings.columns.id_names[0], "the id", "A server pairs by id alone.")
             ids_of(table, settings.columns.id_names)
-            for column in measuring.keys.per:
-                if column != "class" or settings.task not in CLASSIFICATION:
-                    table.require(column, "'per'", "It cannot come with the candidate.")
+            for column in reads.slices:
+                table.require(column, "'per'", "It cannot come with the candidate.")
             truth = Truth(table, settings, True, ())
-            _ = truth.weight, truth.group, reads_labels(source) and Split(name, truth).y_true
-            if baseline and measuring.margin:
-                split = run.sources.split(name, baseline)
-                run.rows.measure(measuring, source, split, trivial=False)
+            _ = truth.weight, truth.group, reads.labels and Split(name, truth).y_true
+            if baseline and name in reads.compared:
+                read_outputs(run.sources.split(name, baseline), reads, run.policy.registry)
 
 
 def _expect_open_rows_apart(run: Context) -> None:
     """Refuse an open dataset that is a copy of a sealed one, since its figures are given freely."""
     settings = run.policy.settings
-    read = sealed_splits(settings) & set().union(*map(splits_read, run.policy.rules))
+    read = sealed_splits(settings) & splits_read(run.policy)
     for pair in product(settings.open or (), sorted(read)):
         first, second = (dataset_truth(run, split) for split in pair)
         if first and second and of_test_set(first) == of_test_set(second):
@@ -77,21 +67,18 @@ def _find_unsealable(policy: Policy) -> Iterator[str]:
         if split not in datasets or datasets[split] in sealed:
             yield f"'open' lists {quoted(split)}, which has no file of its own under 'datasets'."
     for rule in policy.rules:
-        name, unowned = f"rule {quoted(rule.id)}", sorted(splits_read(rule) - datasets.keys())
-        if isinstance(rule, MetricRule) and isinstance(rule.source, Probed):
+        reads, name = rule.reads, f"rule {quoted(rule.id)}"
+        unowned = sorted(reads.splits - datasets.keys())
+        if reads.model:
             yield (
                 f"{name} has to run the model, which a server never does. Measure it in CI, put it "
-                f"in the manifest's 'metrics', and use `metric: reported.{rule.keys.metric}`."
+                "in the manifest's 'metrics', and use "
+                f"`metric: reported.{getattr(rule.keys, 'metric', 'NAME')}`."
             )
         roles = settings.columns.weight or settings.columns.group
-        chosen = any(
-            reads_labels(source)
-            or roles
-            or each.keys.per
-            or "features" in source.metric.item.inputs
-            for each, source, _ in measurings(rule)
-        )
-        if unowned and datasets and (chosen or (isinstance(rule, DataRule) and not unowned[1:])):
+        facts = reads.labels or roles or reads.slices or reads.columns or reads.features
+        chosen = facts if reads.judged else len(unowned) < len(reads.splits)
+        if unowned and datasets and chosen:
             yield (
                 f"{name} would rest on rows or labels that come with the candidate, which a "
                 f"submitter makes up. Add {listing(unowned)} to 'datasets'."

@@ -1,18 +1,18 @@
 """The two splits that a rule compares, and what their results have in common."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gatekeeper.api import Ints
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.measure.data.keys import DriftRule, LeakageRule, StratificationRule
 from gatekeeper.policy.schema import OutputColumns
-from gatekeeper.results.verdict import RuleResult
 from gatekeeper.tables.categories import Categories, class_key
 from gatekeeper.tables.table import Table
 
@@ -33,29 +33,23 @@ class Pair:
     def heights(self) -> tuple[int, int]:
         return self.tables[0].height, self.tables[1].height
 
-    def result(
-        self, rule: DriftRule | LeakageRule | StratificationRule, **figures: Any
-    ) -> list[RuleResult]:
+    def conclude(self, rule: Rule[Any], notes: Sequence[str] = (), **fields: Any) -> Judgement:
+        """Return a judgement with one result, which has `fields` and the sizes of both splits."""
         (first, second), heights = self.names, self.heights
         share = heights[1] / sum(heights)
-        note = f"Rows: {heights[0]:,} in {first} and {heights[1]:,} in {second}, which is "
-        self.truths[0].notes[f"{note}{percent(share)} of the two."] = None
-        return [
-            RuleResult(
-                id=rule.id,
-                severity=rule.severity,
-                metric=rule.keys.check,
-                split=list(self.names),
-                rows=sum(heights),
-                split_rows=dict(zip(self.names, heights, strict=True)),
-                holdout_share=share,
-                **figures,
-            )
-        ]
+        sizes = f"Rows: {heights[0]:,} in {first} and {heights[1]:,} in {second}, which is "
+        result = rule.result(
+            split=list(self.names),
+            rows=sum(heights),
+            split_rows=dict(zip(self.names, heights, strict=True)),
+            holdout_share=share,
+            **fields,
+        )
+        return Judgement([result], [*notes, f"{sizes}{percent(share)} of the two."])
 
 
 def pair_of(names: tuple[str, str], run: Context) -> Pair:
-    return Pair(names, (_truth(names[0], run), _truth(names[1], run)))
+    return Pair(names, (run.read_truth(names[0]), run.read_truth(names[1])))
 
 
 def output_names(run: Context) -> list[str]:
@@ -91,14 +85,7 @@ def percent(share: float, digits: int = 3) -> str:
     return f"{100 * share:.8g}%" if "e+" in text or (text == "100" and share < 1) else f"{text}%"
 
 
-def _truth(split: str, run: Context) -> Truth:
-    sources = run.sources
-    if run.candidate is not None:
-        return sources.truth(split, run.candidate)
-    table = sources.dataset(split)
-    if table is None:
-        raise GatekeeperError(
-            f"There is no table for the split {quoted(split)}. Add it to the policy's 'datasets', "
-            "or give a candidate that has it."
-        )
-    return Truth(table, sources.settings, True, (), sources.notes)
+def moment(seconds: float) -> str:
+    """Seconds since 1970 as a date, with the time of day if it has one."""
+    when = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    return when.isoformat(" ", "seconds").removesuffix(" 00:00:00")

@@ -7,11 +7,10 @@ import numpy as np
 
 from gatekeeper.common.errors import listing, quoted
 from gatekeeper.common.formatting import counted, digits_apart, figure, span
-from gatekeeper.measure.bind_folds import FOLDS
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
 from gatekeeper.measure.judge.findings import Findings
+from gatekeeper.measure.metric_rule import FOLDS
 
-EXEMPT = "exempt: "
 NO_CONSTANT = "No constant prediction has this number, so the comparison with 'trivial' is waived."
 
 

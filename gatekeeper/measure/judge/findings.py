@@ -8,10 +8,10 @@ import numpy as np
 
 from gatekeeper.api import Bools, Inference, Ints
 from gatekeeper.common.errors import GatekeeperError, nearest, quoted
-from gatekeeper.measure.bind import MetricRule
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound, Key
 from gatekeeper.measure.judge.gaps import gaps_between
 from gatekeeper.measure.measured import Measured
+from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.tables.categories import class_key
 
 

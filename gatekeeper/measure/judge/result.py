@@ -2,20 +2,34 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gatekeeper.api import Floats, Inference
-from gatekeeper.measure.bind import MetricRule
 from gatekeeper.measure.judge import explain
 from gatekeeper.measure.judge.bounds import INCONCLUSIVE, PASS, STATUSES
 from gatekeeper.measure.judge.findings import Findings, counted_slices, find
 from gatekeeper.measure.measured import Measured
+from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.results.verdict import Detail, RuleResult, Status
 
 _EXPLAINED_SLICES = 200
 _MOST_ROWS = 1e15
+
+
+def judge_for_any_try(
+    rule: MetricRule, splits: Sequence[Measured], confidence: float
+) -> RuleResult:
+    """Judge a rule, and keep its measurements so that a later try can be held to a higher level.
+
+    Wider intervals refute less, so an `unrefuted` rule stays at `confidence`.
+    """
+    result = judge(rule, splits, confidence)
+    fixed = rule.keys.evidence == "unrefuted"
+    rejudge = (lambda _: result) if fixed else partial(judge, rule, splits)
+    return result.model_copy(update={"rejudge": rejudge})
 
 
 def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> RuleResult:
@@ -40,6 +54,7 @@ def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> Ru
         unrefuted = ["unrefuted"] if rule.keys.evidence == "unrefuted" else []
         return RuleResult(
             id=rule.id,
+            kind=rule.kind.name,
             status=_status(found, found.status),
             severity=rule.severity,
             metric=rule.keys.metric,
@@ -134,7 +149,7 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
             assert found.measured.denominator is not None
             have = int(found.measured.denominator[s])
             status = "waived"
-            message = f"{explain.EXEMPT}{have} rows to go on, under min_rows."
+            message = f"exempt: {have} rows to go on, under min_rows."
         elif status != "pass" and explained < _EXPLAINED_SLICES:
             message, explained = explain.why(found, s), explained + 1
         if several:

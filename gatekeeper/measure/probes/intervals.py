@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from gatekeeper.api import Floats, Inference, Quantile, Sample, Spread
-from gatekeeper.measure.bind import MetricRule
 from gatekeeper.measure.infer import Evidence, inference_by
 from gatekeeper.measure.measured import Infer
+from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.registry import STAT_TESTS, Registry
 
 _RESOLUTION = 1e-4

@@ -1,7 +1,7 @@
 """A probe rule to a `Measured`. Rules that read the same timings share them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -13,17 +13,18 @@ from gatekeeper.api import Floats, Quantile, Reading, Undefined
 from gatekeeper.common.errors import GatekeeperError, listing
 from gatekeeper.common.formatting import counted
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.measure.bind import MetricRule
-from gatekeeper.measure.bind_probe import Probed
 from gatekeeper.measure.measured import Measured, z_of
+from gatekeeper.measure.metric_rule import MetricRule, Probed
 from gatekeeper.measure.probes.intervals import Intervals
 from gatekeeper.measure.probes.machine import machine
 from gatekeeper.measure.probes.timings import Timings, as_blocks, extend
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Probes
+from gatekeeper.results.charts import Latency
 
 _FEWEST_BLOCKS = 5
 _RESAMPLES = 300
+_LEVELS = np.r_[np.linspace(0, 0.9, 46), 1 - np.geomspace(0.09, 0.001, 30)]
 _PRECISION = 1 / 3
 """Calls are added until the interval's half-width is this share of the margin. Stopping on the
 width, and not on the outcome, keeps the interval honest."""
@@ -81,9 +82,17 @@ class ProbeMeasurer:
             self._note(job)
         return measured
 
-    def timed(self) -> list[tuple[_Key, Timings]]:
-        """The calls that were timed, by their models, split and batch size."""
-        return [(key, timings) for key, timings in self._timings.items() if timings.calls]
+    def chart_latencies(self) -> dict[Hashable, object]:
+        """Return a chart of the calls timed so far, by models, split and batch size."""
+        charts: dict[Hashable, object] = {}
+        for key, timings in self._timings.items():
+            if timings.calls:
+                seconds = {
+                    model.role: np.quantile(timings.joined(at)[0], _LEVELS).tolist()
+                    for at, model in enumerate(key[0])
+                }
+                charts[key] = Latency(*key[1:], timings.calls, _LEVELS.tolist(), seconds)
+        return charts
 
     def _note(self, job: _Job) -> None:
         cpu, cores, threads = (self.machine[name] for name in ("cpu", "cores", "threads"))
@@ -239,9 +248,9 @@ class ProbeMeasurer:
             "batch_size": lambda: job.source.batch_size,
             "files": lambda: self._sources.artifact(model).counted_files,
         }
-        arguments = [offers[name]() for name in probe.item.inputs]
+        arguments = {name: offers[name]() for name in probe.item.inputs}
         with probe.running(), np.errstate(all="ignore"):
-            returned = probe.item.function(*arguments, **job.source.options)
+            returned = probe.item.call(arguments.__getitem__, job.source.options)
             value = number_of(returned)
         if not math.isfinite(value):
             raise Undefined(f"the probe returned NaN or infinity for the {model.role}")

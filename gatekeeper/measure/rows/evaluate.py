@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Undefined
+from gatekeeper.api.task import OUTPUTS
 from gatekeeper.common import memory
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import mapped
-from gatekeeper.inputs.view import OUTPUTS, View
+from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.cells import Cells, cells_of
 from gatekeeper.measure.rows.confusion import Function, estimate_confusion, value_of_confusion
 from gatekeeper.registry import Provided
@@ -113,10 +114,10 @@ class Evaluator:
 
     def _tried(self, view: View) -> object:
         """What the function returns, or the `Undefined` that it raises."""
-        arguments = [self._argument(view, name) for name in self.metric.inputs]
+        arguments = {name: self._argument(view, name) for name in self.metric.inputs}
         try:
             with self.provided.running():
-                return self.metric.function(*arguments, **self.options)
+                return self.metric.call(arguments.__getitem__, self.options)
         except Undefined as why:
             return why
 
@@ -133,10 +134,8 @@ class Evaluator:
         return argument
 
     def _on_table(self, view: View) -> Function:
-        names, classes = self.metric.inputs, view["classes"]
-        return lambda table: self.metric.function(
-            *(table if name == "confusion" else classes for name in names), **self.options
-        )
+        offers = {"classes": view["classes"]}
+        return lambda table: self.metric.call(lambda name: offers.get(name, table), self.options)
 
     def _number(self, result: Any, view: View) -> float:
         if isinstance(result, Undefined):

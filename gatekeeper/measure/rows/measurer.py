@@ -16,20 +16,25 @@ from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.training import training
 from gatekeeper.inputs.view import View, view_of
-from gatekeeper.measure.bind import CLASSIFICATION, Computed, MetricRule
 from gatekeeper.measure.infer import FEWEST_GROUPS, Evidence, Offers, inference_by
 from gatekeeper.measure.measured import Infer, Measured
+from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.cautions import cautions_about
 from gatekeeper.measure.rows.cells import Cells, EachClass, cells_of
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.samples import Comparison, joined
-from gatekeeper.measure.rows.slices import Slices, slices_of
+from gatekeeper.measure.rows.slices import RowSelection, Slices, slices_of
 from gatekeeper.measure.rows.summary import Summary, summary_of
 from gatekeeper.measure.rows.support import count_support
 from gatekeeper.measure.rows.trivial import best_constant
 from gatekeeper.stats.layout import Layout
 
 T = TypeVar("T")
+_JUDGING_KEYS = {
+    *("id", "severity", "split", "average_over", "evidence", "min", "max", "min_improvement"),
+    *("max_regression", "max_gap", "reference", "min_rows", "min_share"),
+}
+"""The keys of a rule that change how its numbers are judged, and not the numbers."""
 
 
 class RowMeasurer:
@@ -44,17 +49,16 @@ class RowMeasurer:
         """With `trivial`, the baseline is the best constant, and `split` holds the candidate's."""
         progress.step(f"Checking {rule.id}")
         self._expect_sane(source, split)
-        per_class = split.task in CLASSIFICATION and "class" in rule.keys.per
-        columns = tuple(name for name in rule.keys.per if not (per_class and name == "class"))
-        slices = self._once((split, columns), lambda: slices_of(split.truth, columns))
-        if split.task == "ranking" and slices.share_groups:
+        per_class, selection = source.slices != rule.keys.per, RowSelection(split, source.slices)
+        slices = self._once(selection, partial(slices_of, selection))
+        if split.task.unit == "group" and slices.share_groups:
             split.truth.table.refuse(
-                f"'per' on {listing(columns)} would cut queries apart, and a part of a query has "
-                "no ranking. Use a column that has one value for each query."
+                f"'per' on {listing(selection.per)} would cut queries apart, and a part of a "
+                "query has no ranking. Use a column that has one value for each query."
             )
-        summarise = partial(self._summarise, rule, source, split, slices, per_class, trivial)
+        summarise = partial(self._summarise, rule, source, selection, slices, per_class, trivial)
         if "sample" in source.test.item.inputs:  # other tests keep arrays as long as the data
-            whole, cautions = self._once((id(slices), trivial, _work_of(rule, source)), summarise)
+            whole, cautions = self._once((selection, trivial, _work_of(rule, source)), summarise)
         else:
             whole, cautions = summarise()
         measured = self._measured(rule, source, whole, split)
@@ -76,17 +80,18 @@ class RowMeasurer:
         self,
         rule: MetricRule,
         source: Computed,
-        split: Split,
+        selection: RowSelection,
         slices: Slices,
         per_class: bool,
         trivial: bool,
     ) -> tuple[Summary, dict[str, str]]:
         """All slices in summary, and the cautions."""
+        split = selection.split
         evaluator, layout = Evaluator(source.metric, source.options), slices.layout
         resamples = rule.keys.resamples or _resamples(rule, layout)
         parts, cautions = [], {}
         with np.errstate(all="ignore"):
-            for name, views, cells, needed in self._views(source, split, slices, per_class):
+            for name, views, cells, needed in self._views(source, selection, slices, per_class):
                 if trivial and evaluator.metric.chance is None:
                     better = rule.scale.better or "higher"
                     if constant := best_constant(evaluator, views[0], split.task, better):
@@ -102,7 +107,7 @@ class RowMeasurer:
                     at = rule.keys.per.index("class")
                     keys = [(*key[:at], name, *key[at:]) for key in keys]
                 else:
-                    predicts = split.task != "per_example"
+                    predicts = not split.task.marks
                     cautions = cautions_about(evaluator, views[0], estimates, predicts=predicts)
                 comparison = Comparison(evaluator, views, layout, estimates, self._seed, resamples)
                 support = layout.height
@@ -120,13 +125,15 @@ class RowMeasurer:
         return made
 
     def _views(
-        self, source: Computed, split: Split, slices: Slices, per_class: bool
+        self, source: Computed, selection: RowSelection, slices: Slices, per_class: bool
     ) -> Iterator[tuple[str | None, list[View], Callable[[], Cells], bool]]:
         """Each model's rows, sorted by slice: once, or once for each class with its name.
 
         With them comes a way to make their cells.
         The flag is False for a class that is only predicted, and so may have no value.
         """
+
+        split, key = selection.split, (selection, source.score_column)
 
         def train() -> Any:
             candidate = split.truth.models[0].model
@@ -136,19 +143,19 @@ class RowMeasurer:
             )
 
         views = self._once(
-            (id(slices), source.score_column),
+            key,
             lambda: [slices.sorted(view_of(o, train, source.score_column)) for o in split.outputs],
         )
         layout = slices.layout
 
         def cells() -> Cells:
-            return self._once((id(views), "cells"), lambda: cells_of(views, layout))
+            return self._once((key, "cells"), lambda: cells_of(views, layout))
 
         def against_rest(index: int) -> tuple[list[View], Callable[[], Cells]]:
             own = [view.against_rest(index) for view in views]
             if not layout.plain:
                 return own, partial(cells_of, own, layout)
-            return own, lambda: self._once((id(views), "each"), lambda: EachClass(cells()))[index]
+            return own, lambda: self._once((key, "each"), lambda: EachClass(cells()))[index]
 
         if per_class:
             classes = split.classes
@@ -207,12 +214,14 @@ def _resamples(rule: MetricRule, layout: Layout) -> int:
 
 
 def _work_of(rule: MetricRule, source: Computed) -> str:
-    """Rules with the same of these differ only in how the same figures are judged."""
-    keys, margin = rule.keys, rule.margin
-    asked = source.options, source.only_class, source.score_column, keys.per, rule.scale.better
-    relative = margin.gain if margin and margin.relative else None
-    exempting = bool(keys.min_rows), bool(keys.min_share)
-    return repr((source.metric.item.name, *asked, *exempting, relative, keys.test, keys.resamples))
+    """Return the cache key of a measurement.
+
+    It must include every setting that changes the numbers. So it lists the keys to leave out, and a
+    key that is added later is included by default.
+    """
+    relative = rule.margin.gain if rule.margin and rule.margin.relative else None
+    asked = [pair for pair in rule.keys if pair[0] not in _JUDGING_KEYS]
+    return repr((asked, relative, rule.scale.better, source.only_class, source.score_column))
 
 
 def _too_few_groups(sample: Sample) -> dict[int, str]:

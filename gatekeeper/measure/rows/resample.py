@@ -85,7 +85,7 @@ class Resampler:
         effective = min(effective, float(len(series)))
         fall = rise = size = 0.0
         step = (variance / (units if differing is None else max(differing, 1))) ** 0.5
-        discrete = all(self._views[0][n].dtype.kind == "i" for n in self._evaluator.outputs)
+        discrete = all(self._views[0][n].dtype.kind in "iOU" for n in self._evaluator.outputs)
         if differing is not None:
             fall = rise = max(step, abs(estimate) / max(differing, 1))
             doubt = float(doubt_from(np.array(differing), np.array(units), ENOUGH_EVENTS))
@@ -152,6 +152,8 @@ class Resampler:
             for view in self._given if name in self._evaluator.outputs else [first]:
                 column = view[name]
                 if isinstance(column, np.ndarray) and name != "group":
+                    if column.dtype.kind in "OU":
+                        column = np.unique(column, return_inverse=True)[1]
                     flat = (
                         column
                         if column.ndim == 1

@@ -1,6 +1,5 @@
 """The columns of `per` to named slices, and the rows sorted by slice."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +7,23 @@ import numpy as np
 from gatekeeper.api import Ints
 from gatekeeper.common import limits
 from gatekeeper.common.errors import listing
-from gatekeeper.inputs.truth import Truth
+from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.view import View
 from gatekeeper.stats.layout import Layout, Segments, renumbered
 from gatekeeper.tables.categories import natural_order
 
 MISSING = "(missing)"
+
+
+@dataclass(frozen=True)
+class RowSelection:
+    """Which rows a measurement is on, and how they are divided. It is the key of all cached work.
+
+    Anything that changes the rows, their slices, weights or groups must be a field of this.
+    """
+
+    split: Split
+    per: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,9 @@ class Slices:
         return view if self.order is None else view.take(self.order, self.layout.group)
 
 
-def slices_of(truth: Truth, columns: Sequence[str]) -> Slices:
+def slices_of(selection: RowSelection) -> Slices:
+    """Divide the selected rows into slices, with their weights and groups."""
+    truth, columns = selection.split.truth, selection.per
     weight, group, height = truth.weight, truth.group, truth.table.height
     if not columns:
         return Slices([()], None, Layout(Segments(np.array([height])), weight, group))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gatekeeper.api import Floats, Sample
-from gatekeeper.measure.bind import Computed, MetricRule
 from gatekeeper.measure.infer import Offers
+from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.samples import Comparison
 
 

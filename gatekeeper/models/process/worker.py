@@ -49,7 +49,7 @@ class Worker:
         # A script, or a pickle of the user's own classes, imports its neighbours.
         sys.path[:0] = folders
         start = perf_counter()
-        loaded = self.runner.function(*(offers[name] for name in self.runner.inputs), **options)
+        loaded = self.runner.call(offers.__getitem__, options)
         seconds = perf_counter() - start
         self.model = model = loaded if isinstance(loaded, Loaded) else Loaded(loaded)
         if not callable(model.predict):

@@ -67,7 +67,7 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
             figures=list(candidates.of_selection(verdict)),
         )
     judged = sorted((r for r in verdict.rules if r.status != "error"), key=lambda r: not r.blocks)
-    whole = [rule for rule in judged if not rule.details and rule.split_rows is None]
+    whole = [rule for rule in judged if not rule.details and not rule.compares_splits]
     yield Section(
         "Margins and limits",
         words=[f"A dot is what was measured, and a bar its {summary.headings(verdict).interval}."],
@@ -84,14 +84,14 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
             *map(curves.of_residuals, drawn(pictures.Residuals)),
         ],
     )
-    sliced = [rule for rule in judged if rule.details and rule.split_rows is None]
+    sliced = [rule for rule in judged if rule.details and not rule.compares_splits]
     yield Section(
         "Slices",
         figures=[each for rule in sliced[:_MOST_FIGURES] for each in intervals.of_rule(rule)],
         details=_details(verdict, sliced),
         cuts=[summary.left_out(len(sliced), _MOST_FIGURES, "rule")],
     )
-    checks = [rule for rule in judged if rule.details and rule.split_rows is not None]
+    checks = [rule for rule in judged if rule.details and rule.compares_splits]
     yield Section(
         "Data",
         figures=list(map(distributions.of_drifted, drawn(pictures.Drifted)[: 2 * _MOST_FIGURES])),

@@ -1,20 +1,17 @@
-"""The pictures of the data checks: drifted columns, and learning curves."""
+"""The data for charts of the columns that drifted."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from gatekeeper.api import Floats
 from gatekeeper.engine.charts.bins import histogram
 from gatekeeper.measure.data.columns import Column
-from gatekeeper.results.charts import Drifted, Histogram, History, Numbers, Shares
+from gatekeeper.results.charts import Drifted, Histogram, Numbers, Shares
 from gatekeeper.results.verdict import Detail
-from gatekeeper.rules.generalization import LearningCurveRule
 
 _MOST_DRIFTED = 8
 _FEWEST_SHOWN = 2
 _MOST_LEVELS = 10
-_STRETCHES = 100
 
 
 def overlays(
@@ -54,22 +51,3 @@ def _shares(column: Column, splits: Sequence[str]) -> tuple[list[str], dict[str,
         names.append(f"({len(rest):,} others)")
         kept = np.c_[kept, table[:, rest].sum(axis=1)]
     return names, dict(zip(splits, kept.tolist(), strict=True))
-
-
-def history(
-    rule: LearningCurveRule, counter: str, curves: Mapping[str, tuple[Floats, Floats]], best: float
-) -> History:
-    thinned = {name: _thinned(*curve) for name, curve in curves.items()}
-    return History(rule.id, rule.keys.metric, counter, thinned, best)
-
-
-def _thinned(steps: Floats, values: Floats) -> tuple[Numbers, Numbers]:
-    """A long curve as its ends and the extremes of each stretch, so that no spike is lost."""
-    known = np.isfinite(values)
-    steps, values = steps[known], values[known]
-    if len(values) > 2 * _STRETCHES:
-        stretches = np.array_split(np.arange(len(values)), _STRETCHES)
-        extremes = [at[pick(values[at])] for at in stretches for pick in (np.argmin, np.argmax)]
-        kept = np.unique([0, *extremes, len(values) - 1])
-        steps, values = steps[kept], values[kept]
-    return steps.tolist(), values.tolist()

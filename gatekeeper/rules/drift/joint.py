@@ -14,7 +14,7 @@ from gatekeeper.common.errors import listing, quoted
 from gatekeeper.common.threads import mapped
 from gatekeeper.measure.data.columns import Column
 from gatekeeper.measure.data.hashing import row_hashes
-from gatekeeper.measure.data.keys import DriftRule
+from gatekeeper.rules.drift.keys import DriftRule
 from gatekeeper.rules.drift.shifts import Groups, Shift, of_numbers
 
 # Rows of each split. More would sharpen a distance that is already known to about 0.005.

@@ -9,13 +9,12 @@ import polars as pl
 
 from gatekeeper.common.errors import GatekeeperError, nearest, quoted
 from gatekeeper.engine.context import Context
-from gatekeeper.inputs.truth import INDEX_HEADERS
-from gatekeeper.measure.bind import CLASSIFICATION
 from gatekeeper.measure.data import columns
 from gatekeeper.measure.data.columns import Column
-from gatekeeper.measure.data.keys import DriftRule
 from gatekeeper.measure.data.pair import Pair, output_names, shared_codes
 from gatekeeper.measure.data.precision import at_shared_precision
+from gatekeeper.policy.roles import INDEX_HEADERS
+from gatekeeper.rules.drift.keys import DriftRule
 from gatekeeper.rules.drift.shifts import Groups
 from gatekeeper.tables.table import Table
 
@@ -97,7 +96,7 @@ def read(scope: Scope, both: Sequence[pl.Series], rule: DriftRule, run: Context)
     settings, name = run.policy.settings, both[0].name
     is_class = _among(name, [settings.columns.label_name, output_names(run)[0]], scope)
     told = _among(name, rule.keys.categorical, scope)
-    if told or (is_class and settings.task in (*CLASSIFICATION, "clustering")):
+    if told or (is_class and settings.traits.has_categories):
         return replace(columns.read(scope.tables, both, coded=True), kind="categories")
     column = columns.read(scope.tables, both)
     if column.single or len({table.separator is None for table in scope.tables}) > 1:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from gatekeeper.api import Floats, Ints, Undefined
 from gatekeeper.common.errors import listing, quoted
 from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.measure.data.columns import Column
-from gatekeeper.measure.data.keys import DriftRule
-from gatekeeper.measure.data.pair import percent
+from gatekeeper.measure.data.pair import moment, percent
+from gatekeeper.rules.drift.keys import DriftRule
 from gatekeeper.stats import distances
 
 Groups = Sequence[Ints] | None
@@ -144,7 +143,7 @@ def _tested(
         offers["rng"] = np.random.default_rng(seed)
     try:
         with chosen.test.running():
-            p_value = float(test.function(*(offers[n] for n in test.inputs), **chosen.options))
+            p_value = float(test.call(offers.__getitem__, chosen.options))
             if p_value < 0 or p_value > 1 + 1e-9:
                 raise ValueError(f"it returned {p_value}, which is not a p-value")
     except Undefined as why:
@@ -182,12 +181,6 @@ def _moved_numbers(first: Floats, second: Floats, dates: bool) -> str:
     ):
         return f"{said}, and the mean {change(float(first.mean()), float(second.mean()))}"
     return said
-
-
-def moment(seconds: float) -> str:
-    """Seconds since 1970 as a date, with the time of day if it has one."""
-    when = datetime(1970, 1, 1) + timedelta(seconds=seconds)
-    return when.isoformat(" ", "seconds").removesuffix(" 00:00:00")
 
 
 def _moved_shares(levels: pl.Series, first: Floats, second: Floats) -> str:

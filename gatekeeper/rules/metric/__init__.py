@@ -1,1 +1,18 @@
-"""The rule kind `metric`."""
+"""The rules under `optimize` and `satisfice`: a number must meet limits, or beat the baseline's."""
+
+from gatekeeper.api import RuleKind
+from gatekeeper.measure.bind import bind, natural_id
+from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.rules.metric.judge import judge_metric_rule
+from gatekeeper.rules.metric.weakening import find_laxer_keys
+
+KIND = RuleKind(
+    "metric",
+    judge_metric_rule,
+    keys=MetricRuleKeys,
+    reads=lambda rule: rule.source.declare_reads(rule),
+    sections={"optimize": "single", "satisfice": "list"},
+    bind=bind,
+    default_id=natural_id,
+    weakened=find_laxer_keys,
+)

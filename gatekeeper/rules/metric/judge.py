@@ -2,57 +2,81 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import singledispatch
 from itertools import combinations
 
 import numpy as np
 
 from gatekeeper.api import Floats
+from gatekeeper.api.rules import Judgement
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.common.formatting import figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.measure.averaging import averaged
-from gatekeeper.measure.bind import Computed, MetricRule, Reported
-from gatekeeper.measure.bind_folds import Folds
-from gatekeeper.measure.bind_probe import Probed
 from gatekeeper.measure.folds import measure_folds
-from gatekeeper.measure.judge.result import judge
+from gatekeeper.measure.judge.result import judge, judge_for_any_try
 from gatekeeper.measure.measured import Measured
+from gatekeeper.measure.metric_rule import Computed, Folds, MetricRule, Probed, Reported, Source
 from gatekeeper.measure.probes.advice import advised
+from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.models.manifest import Model
-from gatekeeper.results.verdict import RuleResult
 
 _ROUNDING = 1e-6
 """How far single-precision arithmetic may carry a reported number past the end of its range."""
 
 
-def judge_metric_rule(rule: MetricRule, run: Context) -> list[RuleResult]:
-    candidate = run.candidate
-    if candidate is None:
-        raise GatekeeperError("The policy measures a model, so give a candidate to check.")
-    if rule.margin and run.baseline is None and not run.trivial:
-        raise GatekeeperError(
-            f"Rule {quoted(rule.id)} compares with a baseline, but there is none. Set 'baseline' "
-            "in the policy, or pass --baseline. For a first model, use `--baseline trivial`."
-        )
+def judge_metric_rule(rule: MetricRule, context: Context) -> Judgement:
+    """A metric, probe or reported number must meet its limits, or its margin over the baseline."""
+    candidate = context.require_candidate()
+    if rule.margin:
+        context.require_baseline(rule)
     if candidate.manifest.model is not None:
         # The verdict names the files that it speaks for, even if no rule has to load them.
         with suppress(GatekeeperError):
-            run.sources.artifact(candidate)
-    if isinstance(rule.source, Probed):
-        return [_probed(rule, rule.source, candidate, run)]
-    if isinstance(rule.source, Reported):
-        splits = [_reported(rule, rule.source, candidate, run)]
-    elif isinstance(rule.source, Folds):
-        splits = measure_folds(rule, rule.source, run)
-    else:
-        splits = [_computed(rule, rule.source, name, candidate, run) for name in rule.splits]
+            context.sources.artifact(candidate)
+    return _judge_source(rule.source, rule, candidate, context)
+
+
+@singledispatch
+def _judge_source(source: Source, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+    """Measure the rule's number where it comes from, and judge it."""
+    raise NotImplementedError(type(source))
+
+
+@_judge_source.register
+def _(source: Computed, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+    splits = [_computed(rule, source, name, candidate, run) for name in rule.splits]
     if rule.keys.average_over:
-        if isinstance(rule.source, Computed):
-            _expect_distinct(rule, candidate, run)
+        _expect_distinct(rule, candidate, run)
         splits = [averaged(splits)]
-    return [run.judge_at_level(partial(judge, rule, splits))]
+    return Judgement([judge_for_any_try(rule, splits, run.confidence)])
+
+
+@_judge_source.register
+def _(source: Folds, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+    return Judgement([judge_for_any_try(rule, measure_folds(rule, source, run), run.confidence)])
+
+
+@_judge_source.register
+def _(source: Reported, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+    measured = _reported(rule, source, candidate, run)
+    return Judgement([judge_for_any_try(rule, [measured], run.confidence)])
+
+
+@_judge_source.register
+def _(source: Probed, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+    # Imported here, so that a run with no probe does not pay for it.
+    from gatekeeper.measure.probes.measurer import ProbeMeasurer
+
+    probes, waived = run.shared(ProbeMeasurer), run.trivial and rule.margin is not None
+    splits = [
+        replace(probes.measure(rule, source, name, candidate, run.baseline), no_constant=waived)
+        for name in rule.splits
+    ]
+    result = advised(judge(rule, splits, run.confidence), timed=source.probe.item.timed)
+    charts = probes.chart_latencies() if run.draws else {}
+    return Judgement([result], charts=charts, machine=probes.machine)
 
 
 def _reported(rule: MetricRule, source: Reported, candidate: Model, run: Context) -> Measured:
@@ -90,17 +114,6 @@ def _expect_distinct(rule: MetricRule, candidate: Model, run: Context) -> None:
             )
 
 
-def _probed(rule: MetricRule, source: Probed, candidate: Model, run: Context) -> RuleResult:
-    waived = run.trivial and rule.margin is not None
-    splits = [
-        replace(run.probes.measure(rule, source, name, candidate, run.baseline), no_constant=waived)
-        for name in rule.splits
-    ]
-    run.machine = run.probes.machine
-    result = judge(rule, splits, run.policy.settings.confidence)
-    return advised(result, timed=source.probe.item.timed)
-
-
 def _computed(
     rule: MetricRule, source: Computed, name: str, candidate: Model, run: Context
 ) -> Measured:
@@ -109,6 +122,8 @@ def _computed(
     if run.baseline is not None and (rule.margin or run.sources.at_hand(run.baseline, name)):
         with rule.reading_baseline():
             split = run.sources.split(name, candidate, run.baseline)
-            return run.rows.measure(rule, source, split, trivial=False)
+            return run.shared(RowMeasurer).measure(rule, source, split, trivial=False)
     split = run.sources.split(name, candidate)
-    return run.rows.measure(rule, source, split, trivial=run.trivial and rule.margin is not None)
+    return run.shared(RowMeasurer).measure(
+        rule, source, split, trivial=run.trivial and rule.margin is not None
+    )

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
+from gatekeeper.governance.workflow import TRANSITIONS
 from gatekeeper.server.answers import permit
 from gatekeeper.server.auth import admitted
 from gatekeeper.server.limits import REASON_CHARACTERS
@@ -54,7 +55,7 @@ def promote(
 
 @router.post("/rollback")
 def roll_back(visitor: Visiting, form: ProvedForm, service: Served) -> Response:
-    permit(visitor.holder, "approver")
+    permit(visitor.holder, TRANSITIONS["roll_back"].role)
     to, reason = form.get("to", ""), form.get("reason", "").strip()
     if not 0 < len(reason) <= REASON_CHARACTERS:
         raise Refusal(422, f"A rollback needs a reason, of up to {REASON_CHARACTERS:,} characters.")

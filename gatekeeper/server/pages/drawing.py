@@ -18,10 +18,12 @@ from markupsafe import Markup
 from starlette.exceptions import HTTPException
 
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.tokens import PREFIX
 from gatekeeper.report import html
-from gatekeeper.report.ledger import Answer, what
+from gatekeeper.report.ledger import what
 from gatekeeper.report.summary import clipped
+from gatekeeper.server.exceptions import refusal_of
 
 _OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~+-]*)?", re.ASCII)
 _LONGEST_LINK = 400
@@ -70,7 +72,6 @@ class PageRoute(APIRoute):
 
 
 def _refused(request: Request, error: Exception) -> Response:
-    from gatekeeper.server.app import refusal_of
 
     refusal = refusal_of(error)
     if refusal.status == 401:

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gatekeeper.ledger import submissions
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import Answer, Record
 from gatekeeper.ledger.store import Reader
-from gatekeeper.report.ledger import Answer
 from gatekeeper.server.pages.progress import Standing, standing_of
 
 PAGE = 50

@@ -8,10 +8,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from gatekeeper.common.errors import quoted
 from gatekeeper.governance.disclosure import disclose_record
 from gatekeeper.ledger import submissions
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import Answer, Record
 from gatekeeper.ledger.store import LARGEST_ID, Reader
 from gatekeeper.report import html
-from gatekeeper.report.ledger import Answer, verdict_of
+from gatekeeper.report.ledger import verdict_of
 from gatekeeper.server.pages import listings
 from gatekeeper.server.pages.drawing import PageRoute, page
 from gatekeeper.server.pages.listings import row_of

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.results.verdict import Verdict
-from gatekeeper.server.auth import Approver, Submitter
+from gatekeeper.server.auth import permitted
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.limits import FILES
 from gatekeeper.server.refusals import Refusal
@@ -30,27 +30,36 @@ _REFUSALS = refusals(400, 403, 404, 408, 409, 413, 422, 429)
 
 
 @router.post("/submissions", responses=_REFUSALS, openapi_extra=_FORM)
-async def submit(request: Request, holder: Submitter, key: Key = None) -> Verdict:
+async def submit(
+    request: Request, holder: Annotated[Holder, permitted("submit")], key: Key = None
+) -> Verdict:
     """Judge a candidate and record the verdict. One that passes is kept, and awaits approval."""
     return await _run_upload(request, holder, key, Service.judge, promote=False)
 
 
 @router.post("/promotions", responses=_REFUSALS, openapi_extra=_FORM)
-async def promote(request: Request, holder: Approver, key: Key = None) -> Verdict:
+async def promote(
+    request: Request, holder: Annotated[Holder, permitted("promote")], key: Key = None
+) -> Verdict:
     """Judge a candidate that someone else has submitted, and on a pass make it the champion."""
     return await _run_upload(request, holder, key, Service.judge, promote=True)
 
 
 @router.post("/submissions/{id}/approval", responses=refusals(403, 404, 409, 413, 422, 429))
 def approve(
-    holder: Approver, service: Served, number: Annotated[int, Path(alias="id")], key: Key = None
+    holder: Annotated[Holder, permitted("promote")],
+    service: Served,
+    number: Annotated[int, Path(alias="id")],
+    key: Key = None,
 ) -> Verdict:
     """Judge a kept submission again, against the present champion, and on a pass promote it."""
     return service.approve(holder, number, key)
 
 
 @router.post("/rescores", responses=_REFUSALS, openapi_extra=_FORM)
-async def rescore(request: Request, holder: Approver, key: Key = None) -> Document:
+async def rescore(
+    request: Request, holder: Annotated[Holder, permitted("rescore")], key: Key = None
+) -> Document:
     """Record the champion's predictions for the policy's present rows. Gives the new record."""
     return Document(
         await _run_upload(request, holder, key, Service.rescore, promote=False, rescore=True)

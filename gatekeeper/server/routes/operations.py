@@ -1,6 +1,6 @@
 """Routes about the server itself. Only health and readiness need no token."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from gatekeeper.governance.disclosure import SUBMITTER_METRICS
 from gatekeeper.ledger.roles import Role
-from gatekeeper.server.auth import Approver, Reader
+from gatekeeper.ledger.tokens import Holder
+from gatekeeper.server.auth import Reader, permitted
 from gatekeeper.server.limits import Limits
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.routes import Document, Key, refusals
@@ -53,7 +54,9 @@ def me(holder: Reader, service: Served) -> Welcome:
 
 
 @router.post("/v1/reloads", responses=refusals(403, 409, 422))
-def reload(holder: Approver, service: Served, key: Key = None) -> Document:
+def reload(
+    holder: Annotated[Holder, permitted("reload")], service: Served, key: Key = None
+) -> Document:
     """Read the policies again and put them in force. Gives the record. A fault changes nothing."""
     return Document(service.reload(holder, key))
 

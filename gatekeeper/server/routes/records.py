@@ -7,7 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from gatekeeper.server.auth import Approver, Reader
+from gatekeeper.ledger.tokens import Holder
+from gatekeeper.server.auth import Reader, permitted
 from gatekeeper.server.limits import REASON_CHARACTERS
 from gatekeeper.server.routes import Document, Key, refusals
 from gatekeeper.server.service import Served
@@ -70,7 +71,10 @@ def record(holder: Reader, service: Served, number: Annotated[int, Path(alias="i
 
 @router.post("/rollbacks", responses=refusals(403, 408, 409, 413, 422), openapi_extra=_ROLLBACK)
 async def roll_back(
-    request: Request, holder: Approver, service: Served, key: Key = None
+    request: Request,
+    holder: Annotated[Holder, permitted("roll_back")],
+    service: Served,
+    key: Key = None,
 ) -> Document:
     """Make an earlier champion the champion again. Gives the new record."""
     try:

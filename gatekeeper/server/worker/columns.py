@@ -10,6 +10,7 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.snapshot import Snapshot
 from gatekeeper.models.manifest import Model
+from gatekeeper.registry import Registry
 from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
@@ -36,7 +37,7 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, run: Context) -> None:
         for old in [each for each in snapshot.files if PurePosixPath(each).is_relative_to(name)]:
             del snapshot.files[old], snapshot.sources[old]
         if kept:
-            suffix, data = _encode(tables[split], source, kept)
+            suffix, data = _encode(tables[split], source, kept, run.policy.registry)
             name = str(PurePosixPath(name).with_name(f"table{suffix}"))
             snapshot.add(name, data)
             stored[split] = snapshot.relative(name)
@@ -55,12 +56,14 @@ def _list_outputs(model: Model, run: Context) -> list[str]:
     return [name for name in names if isinstance(name, str)]
 
 
-def _encode(table: Table, source: Path, headers: list[str]) -> tuple[str, bytes]:
+def _encode(
+    table: Table, source: Path, headers: list[str], registry: Registry
+) -> tuple[str, bytes]:
     """Text stays text, cell for cell and with its separator, which decides what 1,5 means."""
     buffer = io.BytesIO()
     if table.separator is None:
         pl.DataFrame(table.columns(headers)).write_parquet(buffer)
         return ".parquet", buffer.getvalue()
-    cells = pl.DataFrame(read_table(source, verbatim=True)[0].columns(headers))
+    cells = pl.DataFrame(read_table(source, registry, verbatim=True)[0].columns(headers))
     cells.write_csv(buffer, separator=table.separator)
     return ".csv", buffer.getvalue()

@@ -110,7 +110,7 @@ class Judge:
 
     def _run(self, job: Job, seal: Seal, laid: layout.Layout, baseline: str | None) -> Context:
         try:
-            run = seal.run(laid.manifest, self._setup.ledger, job.who, baseline)
+            run = seal.run(laid.manifest, self._setup.ledger, baseline)
         except GatekeeperError as error:
             # The line is that of the server's copy, and would mislead.
             ours = str(laid.manifest)
@@ -119,8 +119,7 @@ class Judge:
         model = run.candidate
         assert model is not None
         written = replace(model.document, lines=laid.written.lines, sha256=laid.written.sha256)
-        run.candidate = replace(model, document=written)
-        return run
+        return replace(run, candidate=replace(model, document=written))
 
 
 def _reply(refusal: Refusal, log: str | None = None) -> Reply:

@@ -11,10 +11,12 @@ from gatekeeper.governance.digests import plugin_versions, resolved
 from gatekeeper.governance.sealing import Seal
 from gatekeeper.ledger.records import digest_of
 from gatekeeper.models.manifest import MANIFEST_SUFFIXES, Manifest
-from gatekeeper.policy.schema import PolicyKeys
+from gatekeeper.policy.schema import Settings
+from gatekeeper.policy.sections import find_sections
+from gatekeeper.registry import Registry
 from gatekeeper.server.jobs import PolicyFiles, Ready
 
-_TELLING = PolicyKeys.model_fields.keys() - Manifest.model_fields.keys() - {"seed", "plugins"}
+_TELLING = Settings.model_fields.keys() - Manifest.model_fields.keys() - {"seed", "plugins"}
 _REPORT_KEYS = {"verdict", "schema"}
 
 
@@ -71,6 +73,7 @@ def _policy_files(folder: Path) -> dict[Path, str | None]:
         cause = f"cannot be read as a folder of policies: {error.strerror}."
         raise GatekeeperError(Fault(cause, str(folder))) from error
     found: dict[Path, str | None] = {}
+    telling = _TELLING | find_sections(Registry()).keys()
     for path in (path for path in paths if path.suffix.lower() in MANIFEST_SUFFIXES):
         try:
             content = read_document(path).content
@@ -79,7 +82,7 @@ def _policy_files(folder: Path) -> dict[Path, str | None]:
                 continue
             raise
         keys = set(content) if isinstance(content, dict) else set()
-        if keys & _TELLING and not keys >= _REPORT_KEYS:
+        if keys & telling and not keys >= _REPORT_KEYS:
             parent = content.get("extends")
             found[path] = parent if isinstance(parent, str) and "\0" not in parent else None
     return found

@@ -8,11 +8,12 @@ from typing import TypeVar
 
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.engine.context import Context
+from gatekeeper.governance.fingerprints import judged_splits
 from gatekeeper.governance.session import Content, Session
 from gatekeeper.governance.snapshot import Snapshot, keep
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.database import Unavailable
-from gatekeeper.ledger.records import Kind, Record, digest_of
+from gatekeeper.ledger.records import Record, RecordKind, digest_of
 from gatekeeper.ledger.store import Champion, Ledger, Writer
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import Receipt, Verdict
@@ -34,8 +35,10 @@ class Answered(Exception):
 
 
 class ServedSession(Session):
-    def __init__(self, run: Context, ledger: Ledger, job: Job, names: Names, claim: str | None) -> None:
-        super().__init__(run, ledger)
+    def __init__(
+        self, run: Context, ledger: Ledger, job: Job, names: Names, claim: str | None
+    ) -> None:
+        super().__init__(run, ledger, job.who)
         self._job, self._names, self._claim = job, names, claim
         self._stages = Stages(run, job)
         self._snapshot: Snapshot | None = None
@@ -81,6 +84,10 @@ class ServedSession(Session):
         inert = replace(champion.promotion, body=body | {"manifest": manifest, "files": files})
         return super().judged(judge, replace(champion, promotion=inert))
 
+    def splits_tried(self, verdict: Verdict) -> set[str]:
+        """Once the labels were read, even an error may depend on them."""
+        return judged_splits(self.run.policy) if self._job.read_labels else set()
+
     def reading_labels(self, run: Context) -> AbstractContextManager[None]:
         return hiding_errors(run)
 
@@ -92,7 +99,9 @@ class ServedSession(Session):
                 raise Answered(earlier)
             yield writer
 
-    def append(self, writer: Writer, kind: Kind, name: str | None, content: Content) -> Record:
+    def append(
+        self, writer: Writer, kind: RecordKind, name: str | None, content: Content
+    ) -> Record:
         job, snapshot = self._job, self._snapshot
         added: Content = {
             "policy_name": job.policy,

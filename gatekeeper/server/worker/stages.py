@@ -12,10 +12,9 @@ from gatekeeper.engine.context import Context
 from gatekeeper.governance.disclosure import FEWEST_ROWS
 from gatekeeper.governance.retries import judge_as_try
 from gatekeeper.governance.sealing import judge_open
-from gatekeeper.governance.sealing.needs import measurings, sealed_splits, splits_read
+from gatekeeper.governance.sealing.holdings import sealed_splits, splits_read
 from gatekeeper.governance.sealing.screening import screen
 from gatekeeper.governance.sealing.seal import log
-from gatekeeper.measure.bind import CLASSIFICATION
 from gatekeeper.results.verdict import RuleResult, Verdict, errored
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.worker.names import Names
@@ -26,17 +25,15 @@ V = TypeVar("V", bound=Verdict)
 
 class Stages:
     def __init__(self, run: Context, job: Job) -> None:
-        self._run, self._job = replace(run, rejudges={}), job
+        self._run, self._job = run, job
         self._open = Verdict(verdict="error")
 
     def judge(self, judge: Callable[[Context], V], run: Context) -> V:
         """Return the upload's own faults if it has any. Otherwise use a try on `judge`."""
-        assert run.custody is not None
-        self._open = judge_open(replace(run, rejudges=self._run.rejudges))
+        self._open = judge_open(run)
         if self._open.errors:
             return cast(V, self._open)
         self._job.mark_read_labels()
-        run.custody.measured |= {s for rule in run.policy.rules for _, _, s in measurings(rule)}
         if self._job.lost is None:
             return judge(run)
         lost = self._open.model_copy(update={"rules": [RuleResult(id="worker", status="error")]})
@@ -49,7 +46,7 @@ class Stages:
             number = max((use.get("try_number") or 1 for use in stored["test_uses"]), default=1)
             rules = judge_as_try(verdict, self._run, number).rules
             verdict = verdict.model_copy(update={"rules": rules})
-        sealed = sealed_splits(policy.settings) & set().union(*map(splits_read, policy.rules))
+        sealed = sealed_splits(policy.settings) & splits_read(policy)
         return {
             "read": self._job.read_labels,
             "figures": policy.settings.disclosure == "figures" or not sealed,
@@ -59,7 +56,7 @@ class Stages:
 
     def _find_rare_classes(self, splits: set[str]) -> list[str]:
         settings, rare = self._run.policy.settings, set()
-        for split in splits if settings.task in CLASSIFICATION else ():
+        for split in splits if settings.traits.has_classes else ():
             with suppress(GatekeeperError):
                 if table := self._run.sources.dataset(split):
                     labels = class_column(table, settings.columns.label_name)
@@ -72,7 +69,7 @@ class Stages:
 def hiding_errors(run: Context) -> Iterator[None]:
     """For a rescore: raise the upload's own faults, and keep any later error for the log."""
     saved = run.candidate.manifest.predictions.keys() if run.candidate else set()
-    rules = tuple(rule for rule in run.policy.rules if splits_read(rule) - {"train"} <= saved)
+    rules = tuple(rule for rule in run.policy.rules if rule.reads.splits - {"train"} <= saved)
     screen(replace(run, policy=replace(run.policy, rules=rules), baseline=None, trivial=True))
     try:
         yield

@@ -10,5 +10,12 @@ def mean(y_score: Floats) -> Mean:
 
 
 METRICS = [
-    Metric("mean", mean, better="higher", tasks=("per_example",), undefined="no row has any weight")
+    Metric(
+        "mean",
+        mean,
+        better="higher",
+        tasks=("per_example",),
+        averages_column=True,
+        undefined="no row has any weight",
+    )
 ]

@@ -1,13 +1,13 @@
 """The built-in sanity checks, in the order in which they run."""
 
-from gatekeeper.api import SanityCheck, Task
+from gatekeeper.api import SanityCheck
 from gatekeeper_builtin.sanity.chance import find_below_chance
 from gatekeeper_builtin.sanity.contradiction import find_contradiction
 from gatekeeper_builtin.sanity.labels import find_copied_labels, find_lists, find_placeholders
 
-_CLASSES: tuple[Task, ...] = ("binary", "multiclass")
-_ORDERED: tuple[Task, ...] = (*_CLASSES, "regression", "ranking")
-_LABELLED: tuple[Task, ...] = (*_ORDERED, "clustering")
+_CLASSES = ("binary", "multiclass")
+_ORDERED = (*_CLASSES, "regression", "ranking")
+_LABELLED = (*_ORDERED, "clustering")
 
 SANITY_CHECKS = [
     SanityCheck("lists_as_classes", find_lists, tasks=_CLASSES),

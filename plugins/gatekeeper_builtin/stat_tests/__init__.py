@@ -18,6 +18,6 @@ STAT_TESTS = [
     StatTest("permutation", permutation, margins=False, weights=True, groups=True),
     StatTest("corrected_t", corrected_t, metrics=(), limits=True, folds=True),
     StatTest("five_by_two_t", five_by_two_t, metrics=(), folds=True),
-    StatTest("wilcoxon", wilcoxon, metrics=(), folds=True),
+    StatTest("wilcoxon", wilcoxon, metrics=(), folds=True, signs=True),
     StatTest("welch_t", welch_t, metrics=(), limits=True, runs=True),
 ]

@@ -6,17 +6,18 @@ from functools import partial
 import numpy as np
 
 from gatekeeper.api import Floats, Inference
+from gatekeeper.api.rules import Judgement
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.common.formatting import digits_apart, figure, span
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.measure.averaging import averaged
-from gatekeeper.measure.bind import Computed
-from gatekeeper.measure.data.keys import DriftRule
 from gatekeeper.measure.judge import result
 from gatekeeper.measure.measured import Measured
+from gatekeeper.measure.rows.measurer import RowMeasurer
+from gatekeeper.results.charts import Chain
 from gatekeeper.results.verdict import RuleResult
-from gatekeeper.rules.generalization import TARGET, GeneralizationRule, Link
+from gatekeeper.rules.generalization.keys import TARGET, GeneralizationRule, Link
 
 _BIAS = (
     "The model does not fit even its training data: this is bias.",
@@ -40,15 +41,15 @@ _UNTRAINED = (
 )
 
 
-def judge(rule: GeneralizationRule, run: Context) -> list[RuleResult]:
-    candidate, source = run.candidate, rule.measuring.source
+def judge(rule: GeneralizationRule, run: Context) -> Judgement:
+    candidate, source = run.candidate, rule.measuring.computed
     if candidate is None:
         raise GatekeeperError(f"Rule {quoted(rule.id)} measures a model, so give a candidate.")
-    assert isinstance(source, Computed)
+    assert source is not None
     if run.baseline is not None and "test" in rule.keys.splits:
         expect_baseline_rows(run.sources, "test", candidate, run.baseline, ())
     splits = {
-        name: run.rows.measure(
+        name: run.shared(RowMeasurer).measure(
             rule.measuring, source, run.sources.split(name, candidate), trivial=False
         )
         for name in rule.keys.splits
@@ -65,9 +66,9 @@ def judge(rule: GeneralizationRule, run: Context) -> list[RuleResult]:
             earlier = splits[link.earlier].value
             gap = averaged([_transformed(later, 2), _transformed(splits[link.earlier], -2)])
         compared = replace(later, baseline=earlier, change=gap.own, reasons=gap.reasons)
-        judged = run.judge_at_level(partial(result.judge, link.rule, [compared]))
-        results.append(run.amend(judged, partial(_explained, link=link, gap=gap, run=run)))
-    return results
+        judged = result.judge_for_any_try(link.rule, [compared], run.confidence)
+        results.append(judged.amend(partial(_explained, link=link, gap=gap, run=run)))
+    return Judgement(results, charts={rule.id: Chain(rule.stages, rule.result_ids)})
 
 
 def _transformed(measured: Measured, factor: float, offset: float = 0) -> Measured:
@@ -142,12 +143,9 @@ def _diagnosis(link: Link) -> tuple[str, str]:
 
 
 def _failed_drift(link: Link, run: Context) -> str | None:
-    failed = {each.id for each in run.results if each.status == "fail"}
-    for rule in run.policy.rules:
-        on_these = isinstance(rule, DriftRule) and {*rule.keys.between} == {
-            link.earlier,
-            link.later,
-        }
-        if on_these and rule.id in failed:
+    """Return the id of a drift rule between the link's two splits that failed, if there is one."""
+    for rule, found in run.earlier:
+        on_these = rule.kind.name == "drift" and rule.reads.splits == {link.earlier, link.later}
+        if on_these and found.status == "fail":
             return rule.id
     return None

@@ -1,23 +1,24 @@
 """Judges a learning curve: training must not have gone on past its best step."""
 
 import math
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from gatekeeper.api.rules import Judgement
 from gatekeeper.common.errors import GatekeeperError, quoted
 from gatekeeper.common.formatting import digits_apart, figure
-from gatekeeper.engine.charts import IllustratedRun
 from gatekeeper.engine.context import Context
-from gatekeeper.results.verdict import RuleResult
-from gatekeeper.rules.generalization import LearningCurveRule
+from gatekeeper.rules.learning_curve.charts import chart_history
 from gatekeeper.rules.learning_curve.history import Curve, TrainingLog, history_of
+from gatekeeper.rules.learning_curve.keys import LearningCurveRule
 
 _ROUNDING = 1e-12
 
 
-def judge(rule: LearningCurveRule, run: Context) -> list[RuleResult]:
+def judge(rule: LearningCurveRule, run: Context) -> Judgement:
     if run.candidate is None:
         raise GatekeeperError(f"Rule {quoted(rule.id)} reads a history, so give a candidate.")
     metric = rule.keys.metric
@@ -25,6 +26,7 @@ def judge(rule: LearningCurveRule, run: Context) -> list[RuleResult]:
     counter = history.counter
     steps, dev = history.curve(history.dev)
     found: dict[str, Any] = {"status": "inconclusive"}
+    charts: dict[Hashable, object] = {}
     if len(dev) < 2:
         found["message"] = (
             f"The history has fewer than two dev values of {metric}, which is not a curve."
@@ -35,22 +37,12 @@ def judge(rule: LearningCurveRule, run: Context) -> list[RuleResult]:
         found["advice"] = "Check the training."
     else:
         found = _last_against_best(rule, history, (steps, dev))
-        if isinstance(run, IllustratedRun):
-            from gatekeeper.rules.drift import charts as data
-
+        if run.draws:
             curves = {"dev": (steps, dev)}
             with suppress(GatekeeperError):  # the rule does not need the train values
                 curves["train"] = history.curve(history.train)
-            run.pictures.append(data.history(rule, counter, curves, found["best_step"]))
-    about = RuleResult(
-        id=rule.id,
-        status="inconclusive",
-        severity=rule.severity,
-        metric=metric,
-        split="dev",
-        rows=len(dev),
-    )
-    return [about.model_copy(update=found)]
+            charts[rule.id] = chart_history(rule, counter, curves, found["best_step"])
+    return Judgement([rule.result(split="dev", rows=len(dev), **found)], charts=charts)
 
 
 def _last_against_best(

@@ -2,21 +2,22 @@
 
 import numpy as np
 
+from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common import limits
 from gatekeeper.common.errors import listing, quoted
 from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.classes import Mention, binary_classes
-from gatekeeper.measure.data.keys import StratificationRule
 from gatekeeper.measure.data.pair import Pair, pair_of, percent, shared_codes
-from gatekeeper.results.verdict import Detail, RuleResult
+from gatekeeper.results.verdict import Detail
+from gatekeeper.rules.stratification.keys import StratificationKeys
 from gatekeeper.tables.categories import Categories, categories
 
 _ROUNDING = 1e-12
 _NAMED = 3
 
 
-def judge(rule: StratificationRule, run: Context) -> list[RuleResult]:
+def judge(rule: Rule[StratificationKeys], run: Context) -> Judgement:
     pair = pair_of(rule.keys.between, run)
     names, counts = _counted(rule, pair, run)
     # A share cannot be matched more closely than to one row of the smaller split.
@@ -34,7 +35,7 @@ def judge(rule: StratificationRule, run: Context) -> list[RuleResult]:
         "Split again, stratified by class (in scikit-learn, `stratify=y`). A class needs rows in "
         "both splits, so collect more of a rare one or merge it."
     )
-    return pair.result(
+    return pair.conclude(
         rule,
         status="fail" if failed else "pass",
         value=max(detail.value or 0 for detail in details),
@@ -46,7 +47,9 @@ def judge(rule: StratificationRule, run: Context) -> list[RuleResult]:
     )
 
 
-def _counted(rule: StratificationRule, pair: Pair, run: Context) -> tuple[list[str], np.ndarray]:
+def _counted(
+    rule: Rule[StratificationKeys], pair: Pair, run: Context
+) -> tuple[list[str], np.ndarray]:
     """The classes that have rows, and each split's count of them."""
     settings, column = run.policy.settings, rule.keys.column
     sides: list[Categories] = []
@@ -59,7 +62,7 @@ def _counted(rule: StratificationRule, pair: Pair, run: Context) -> tuple[list[s
                 f"column {quoted(column or truth.label_name)} has over {limits.CLASSES:,} values, "
                 "too many for classes. Compare it with `check: drift`."
             )
-    if settings.task == "binary" and not column:
+    if settings.traits.binary and not column:
         mentions = [
             Mention(side.names, f"column {quoted(truth.label_name)}", truth.table)
             for side, truth in zip(sides, pair.truths, strict=True)

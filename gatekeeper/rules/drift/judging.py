@@ -7,17 +7,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from gatekeeper.api.rules import Judgement
 from gatekeeper.common.errors import listing, quoted
 from gatekeeper.common.formatting import counted, digits_apart, figure
 from gatekeeper.common.threads import mapped
-from gatekeeper.engine.charts import IllustratedRun
 from gatekeeper.engine.context import Context
 from gatekeeper.measure.data.columns import Column
-from gatekeeper.measure.data.keys import DriftRule
 from gatekeeper.measure.data.pair import Pair, output_names, pair_of
 from gatekeeper.measure.infer import FEWEST_GROUPS
-from gatekeeper.results.verdict import Detail, RuleResult, Status
+from gatekeeper.results.verdict import Detail, Status
 from gatekeeper.rules.drift.joint import joint_shifts
+from gatekeeper.rules.drift.keys import DriftRule
 from gatekeeper.rules.drift.scope import IGNORED, Scope, read, scopes_of
 from gatekeeper.rules.drift.shifts import Shift, shifts_of
 from gatekeeper.stats.distances import holm
@@ -48,7 +48,7 @@ class _Found:
     column: Column | None = None
 
 
-def judge(rule: DriftRule, run: Context) -> list[RuleResult]:
+def judge(rule: DriftRule, run: Context) -> Judgement:
     pair, limit = pair_of(rule.keys.between, run), rule.keys.max
     level = 1 - run.policy.settings.confidence
     scopes = scopes_of(rule, pair, run)
@@ -68,15 +68,17 @@ def judge(rule: DriftRule, run: Context) -> list[RuleResult]:
     cautions = _cautions(details, found, limit, level / max(tests, 1), status)
     worst = next((d for d in details if d.value is not None), None)
     skips = [f"{quoted(each.name)} ({each.skipped})" for each in found if each.skipped]
+    notes, charts = [], list[object]()
     if skips:
         more = f" and {len(skips) - 8:,} more" if len(skips) > 8 else ""
-        run.sources.notes[f"Skipped by {rule.id}: {', '.join(skips[:8])}{more}."] = None
-    if isinstance(run, IllustratedRun):
+        notes.append(f"Skipped by {rule.id}: {', '.join(skips[:8])}{more}.")
+    if run.draws:
         from gatekeeper.rules.drift.charts import overlays
 
-        run.pictures += overlays(rule.id, pair.names, details, {f.name: f.column for f in found})
-    return pair.result(
+        charts += overlays(rule.id, pair.names, details, {f.name: f.column for f in found})
+    judgement = pair.conclude(
         rule,
+        notes,
         status=status,
         value=worst and worst.value,
         test=worst and worst.test,
@@ -88,6 +90,7 @@ def judge(rule: DriftRule, run: Context) -> list[RuleResult]:
         cautions=list(cautions),
         details=details,
     )
+    return replace(judgement, charts={(rule.id, at): each for at, each in enumerate(charts)})
 
 
 def _of_the_splits(
@@ -98,7 +101,7 @@ def _of_the_splits(
     def find() -> tuple[list[_Found], list[_Found]]:
         found = list(_compared(scope, pair, rule, run))
         joint = _joint(found, scope, rule, run, level) if rule.keys.joint else []
-        if not isinstance(run, IllustratedRun):
+        if not run.draws:
             found = [replace(each, column=None) for each in found]
         return found, joint
 
@@ -118,7 +121,7 @@ def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Context) -> Iterat
         if column.kind == "empty":
             return _Found(column.name, skipped=_UNCOMPARED["empty"])
         shifts = shifts_of(column, scope.groups, rule, run.policy.settings.seed)
-        wanted = rule.keys.joint or isinstance(run, IllustratedRun)
+        wanted = rule.keys.joint or run.draws
         kept = column if wanted and column.kind != "text" else None
         return _Found(column.name, shifts, skipped=_UNCOMPARED.get(column.kind), column=kept)
 

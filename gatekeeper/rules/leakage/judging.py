@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Ints
+from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common.errors import GatekeeperError, listing, quoted
 from gatekeeper.common.formatting import counted
 from gatekeeper.engine.context import Context
-from gatekeeper.inputs.truth import INDEX_HEADERS
 from gatekeeper.measure.data import columns
-from gatekeeper.measure.data.keys import LeakageRule
-from gatekeeper.measure.data.pair import Pair, output_names, pair_of, percent, shared_codes
-from gatekeeper.results.verdict import Detail, RuleResult, Status
-from gatekeeper.rules.drift.shifts import moment
+from gatekeeper.measure.data.pair import Pair, moment, output_names, pair_of, percent, shared_codes
+from gatekeeper.policy.roles import INDEX_HEADERS
+from gatekeeper.results.verdict import Detail, Status
+from gatekeeper.rules.leakage.keys import LeakageKeys
 from gatekeeper.rules.leakage.matches import Matches, counts_rows, matches_of
 from gatekeeper.tables.pairing import ids_of
 from gatekeeper.tables.times import datetimes, instants
@@ -48,7 +48,7 @@ class _Way:
         return 0 if self.leaked is None else int(self.leaked.sum()) + self.excess
 
 
-def judge(rule: LeakageRule, run: Context) -> list[RuleResult]:
+def judge(rule: Rule[LeakageKeys], run: Context) -> Judgement:
     pair = pair_of(rule.keys.between, run)
     (first, second), height = pair.names, pair.heights[1]
     search = _Search(pair, run, rule.keys.by)
@@ -71,8 +71,9 @@ def judge(rule: LeakageRule, run: Context) -> list[RuleResult]:
         lead = f"Nothing shows whether rows of {second} are in {first}."
         advice = "Give both tables an id that stays with each row, or their features."
     told = [w for w in ways.values() if w.count or w.caution or w.leaked is None]
-    return pair.result(
+    return pair.conclude(
         rule,
+        search.notes,
         status=status,
         value=count if masks else None,
         max=limit,
@@ -123,6 +124,7 @@ class _Search:
 
     def __init__(self, pair: Pair, run: Context, asked: Sequence[str]) -> None:
         self.pair, self.run, self.asked = pair, run, asked
+        self.notes: list[str] = []
         self.ways = asked or ("id", "rows")
         self.roles = run.policy.settings.columns
         self.first, self.second = pair.names
@@ -143,10 +145,10 @@ class _Search:
         if found is None:
             return _Way("The tables have no feature in common.")
         if found.left_out:
-            self.run.sources.notes[
+            self.notes.append(
                 f"Rows of {self.first} and {self.second} were compared without "
                 f"{listing(found.left_out)}, which would hide any copy."
-            ] = None
+            )
         leaked = found.leaked
         others = int((found.equal & ~leaked).sum())
         said = (

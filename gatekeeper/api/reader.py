@@ -1,0 +1,34 @@
+"""A reader: it loads one format of table."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Any
+
+from gatekeeper.api.metric import Declared
+
+
+@dataclass(frozen=True)
+class Reader(Declared):
+    """A format of table. Its function returns a data frame, or a dict of columns.
+
+    The function can take `path`, and `data`, the file's bytes. A reader that takes `data` also
+    reads its files gzipped. It can take `verbatim` too, which is True when cells must keep their
+    exact text. Raise `Unfit` with the cause and the fix for a faulty file. The gate adds the file's
+    name to the message, and records the file's digest.
+    """
+
+    _: KW_ONLY
+    suffixes: tuple[str, ...] = ()
+    """The endings of the files that it is chosen for, in lower case, such as `.csv`."""
+    recognizes: Callable[[Path], bool] | None = None
+    """Says whether a file or folder is of this format. It is asked before any suffix counts."""
+    maps: bool = False
+    """It opens `path` itself, which can save a copy. `data` is then None, unless it is gzipped."""
+    parts: Callable[[Path, list[Path]], Any] | None = None
+    """Reads a folder and its part files as one table. By default they are read one by one."""
+
+    def __post_init__(self) -> None:
+        self._expect_inputs(("path", "data", "verbatim"))
+        if isinstance(self.suffixes, str) or not (self.suffixes or self.recognizes):
+            raise TypeError(f"{self.name} needs a tuple of suffixes, or `recognizes`")

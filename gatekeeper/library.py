@@ -1,0 +1,96 @@
+"""The Python interface: `check`, `promote` and `select`, and results that display themselves."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from gatekeeper.engine.judging import prepare
+from gatekeeper.governance.checking import decide
+from gatekeeper.policy.load import load_policy
+from gatekeeper.results import selection, verdict
+from gatekeeper.results.verdict import raise_errors
+
+
+class Verdict(verdict.Verdict):
+    """The result of `check` or `promote`. It is true only for a pass, and prints as a report."""
+
+    def __str__(self) -> str:
+        from click import unstyle
+
+        from gatekeeper.report import text
+
+        return unstyle(text.render(self))
+
+    def _repr_html_(self) -> str:
+        from gatekeeper.report import notebook
+
+        return notebook.render(self)
+
+
+class Selection(selection.Selection, Verdict):
+    """The result of `select`: the leader's verdict, and how every candidate stood."""
+
+
+V = TypeVar("V", bound=Verdict)
+
+
+def check(
+    candidate: object,
+    policy: object,
+    baseline: object = None,
+    *,
+    plugins: Iterable[Any] = (),
+    ledger: object = None,
+    on: str | None = None,
+) -> Verdict:
+    """Judge a candidate. Each argument is a path, a dict of the same shape, or a data frame.
+
+    `baseline` overrides the policy's, and `plugins` are paths of one-file plugins. `ledger` is a
+    path or URL in which to record the verdict. `on="dev"` judges the test rules on that split
+    instead, and uses no try. Raises `GatekeeperError` if the gate could not judge.
+    """
+    run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    return _publish(decide(run, on), Verdict)
+
+
+def promote(
+    candidate: object,
+    policy: object,
+    baseline: object = None,
+    *,
+    plugins: Iterable[Any] = (),
+    ledger: object = None,
+) -> Verdict:
+    """Judge a candidate as `check` does, and on a pass make it the champion under its name.
+
+    Raises `GatekeeperError` if the gate could not judge, or refused to promote.
+    """
+    from gatekeeper.governance.promotion import promote_run
+
+    run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    return _publish(promote_run(run), Verdict)
+
+
+def select(
+    candidates: Iterable[object],
+    policy: object,
+    baseline: object = None,
+    *,
+    plugins: Iterable[Any] = (),
+    ledger: object = None,
+) -> Selection:
+    """Choose among candidates, and check only the leader on test. Arguments are as for `check`.
+
+    Raises `GatekeeperError` if the gate could not judge.
+    """
+    from gatekeeper.selection.choose import choose, load_candidates
+
+    run = prepare(None, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    return _publish(choose(run, load_candidates(candidates, run.policy.registry)), Selection)
+
+
+def _publish(found: verdict.Verdict, public: type[V]) -> V:
+    """Raise a verdict's errors, or else return it without its hold on the run's tables."""
+    rules = [each.model_copy(update={"rejudge": None, "tried": ()}) for each in found.rules]
+    fields: dict[str, Any] = dict(raise_errors(found)) | {"rules": rules}
+    return cast(V, public.model_construct(**fields))

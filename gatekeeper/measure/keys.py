@@ -1,0 +1,29 @@
+"""The keys of an `optimize` or `satisfice` rule, as they are written."""
+
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from gatekeeper.api.rules import RuleKeys
+from gatekeeper.common import limits
+from gatekeeper.documents.fields import Amount, Name, Names, Number, Whole
+from gatekeeper.policy.schema import Evidence
+
+
+class MetricRuleKeys(RuleKeys):
+    metric: Name
+    options: dict[str, Any] = Field(default_factory=dict)
+    min: Amount | None = None
+    max: Amount | None = None
+    min_improvement: Amount | None = None
+    max_regression: Amount | None = None
+    per: Names = ()
+    max_gap: Amount | None = None
+    reference: Names | None = None
+    min_rows: Annotated[Whole, Field(ge=0)] | None = None
+    min_share: Annotated[Number, Field(gt=0, le=1)] | None = None
+    split: Names | None = None
+    average_over: Names | None = None
+    evidence: Evidence | None = None
+    test: Name = "auto"
+    resamples: Annotated[Whole, Field(ge=19, le=limits.RESAMPLES)] | None = None

@@ -1,0 +1,70 @@
+"""The keys of a drift rule, and the tests that it names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field, StrictBool
+
+from gatekeeper.api import TwoSampleTest
+from gatekeeper.api.rules import Draft, Rule
+from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.documents.fields import Names, Number
+from gatekeeper.measure.data.keys import PairKeys, check_share
+from gatekeeper.policy.options import checked_options
+from gatekeeper.policy.schema import Settings
+from gatekeeper.registry import TWO_SAMPLE_TESTS, Provided, Registry
+
+_DEFAULT_TESTS = {"numbers": "ks", "categories": "chi_square"}
+
+
+class DriftKeys(PairKeys):
+    max: Number = 0.1
+    columns: Names = ()
+    ignore: Names = ()
+    categorical: Names = ()
+    joint: StrictBool = True
+    test: Names = ()
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ChosenTest:
+    test: Provided[TwoSampleTest]
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class DriftRule(Rule[DriftKeys]):
+    tests: Mapping[str, ChosenTest]
+    """For numbers, for categories, and for the joint test's summaries of a row."""
+
+
+def bind_drift(draft: Draft[DriftKeys], settings: Settings, registry: Registry) -> DriftRule | None:
+    keys = draft.keys
+    check_share(draft, keys.max, "a distance")
+    for name in sorted(set(keys.columns) & set(keys.ignore)):
+        draft.fault(f"{quoted(name)} is under both 'columns' and 'ignore'. Remove one.", "ignore")
+    try:
+        named = [registry.find(TWO_SAMPLE_TESTS, name) for name in keys.test if name != "auto"]
+        usual = {kind: registry.find(TWO_SAMPLE_TESTS, n) for kind, n in _DEFAULT_TESTS.items()}
+    except GatekeeperError as error:
+        draft.fault(str(error), "test")
+        return None
+    chosen: dict[str, Provided[TwoSampleTest]] = {test.item.compares: test for test in named}
+    if len(chosen) < len(named):
+        draft.fault("name at most one test for numbers, and one for categories.", "test")
+    for test in named:
+        if settings.columns.group and "sizes" not in test.item.inputs:
+            cause = f"the test {test.item.name} does not take 'sizes', so it does not fit grouped"
+            draft.fault(f"{cause} rows. Remove 'test' to use the default.", "test")
+    used = {kind: chosen.get(kind, test) for kind, test in usual.items()}
+    options = checked_options(draft, keys.options, [test.item for test in used.values()])
+    tests = {kind: ChosenTest(used[kind], own) for kind, own in zip(used, options, strict=True)}
+    return DriftRule(
+        draft.id,
+        keys.severity,
+        keys,
+        {**tests, "joint": ChosenTest(usual["numbers"], {})},
+        kind=draft.kind,
+    )

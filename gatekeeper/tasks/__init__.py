@@ -1,0 +1,1 @@
+"""The built-in tasks, which register through the hook `gatekeeper_tasks`."""
