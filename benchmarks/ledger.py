@@ -20,11 +20,11 @@ from sqlalchemy import func, insert, select, update
 
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.ledger import blobs, tables, views
-from gatekeeper.ledger.address import address_of
+from gatekeeper.ledger.address import parse_address
 from gatekeeper.ledger.audit import audit
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.records import sha256_of
-from gatekeeper.ledger.store import Ledger, sealed
+from gatekeeper.ledger.records import hash_text
+from gatekeeper.ledger.store import Ledger, make_record
 
 WHO = Provenance("benchmark")
 NAME, TEST_SET = "churn", "one test set"
@@ -107,7 +107,7 @@ def kills(ledger, count):
 
 def full_disk(folder, file_limit):
     with tempfile.TemporaryDirectory(dir=folder) as own:
-        ledger = Ledger(address_of(Path(own, "full.db")))
+        ledger = Ledger(parse_address(Path(own, "full.db")))
         pid, pipe = forked_writer(ledger, file_limit)
         with pipe:
             acknowledged = pipe.readlines()
@@ -125,8 +125,8 @@ def fill(ledger, total):
             rows, uses = [], []
             for _ in range(min(2000, total - number)):
                 number += 1
-                body = content(sha256_of(str(number)), position)
-                row, made = sealed(number, previous, "verdict", NAME, body)
+                body = content(hash_text(str(number)), position)
+                row, made = make_record(number, previous, "verdict", NAME, body)
                 previous, position = made.hash, position + 1
                 rows.append(row)
                 uses += body["uses"]
@@ -165,7 +165,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         places = [*options.ledgers, *(Path(folder, f"{number}.db") for number in range(3))]
-        killed, small, large = (Ledger(address_of(place)) for place in places[:3])
+        killed, small, large = (Ledger(parse_address(place)) for place in places[:3])
         held = [
             kills(killed, options.kills),
             full_disk(options.disk, None if options.disk else FILE_LIMIT),

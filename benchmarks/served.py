@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from gatekeeper.ledger import tokens
-from gatekeeper.ledger.address import address_of
+from gatekeeper.ledger.address import parse_address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.store import Ledger
 
@@ -50,4 +50,4 @@ def serving(policies: Path, ledger: str, log: Path, *options: str) -> Iterator[S
 
 
 def token_for(ledger: str, name: str, role: str) -> str:
-    return tokens.create(Ledger(address_of(ledger)), name, role, Provenance("benchmark"))[0]
+    return tokens.create(Ledger(parse_address(ledger)), name, role, Provenance("benchmark"))[0]

@@ -22,7 +22,7 @@ import polars as pl
 from benchmarks.served import serving, token_for
 from gatekeeper.client import calls as client
 from gatekeeper.client.connection import Server
-from gatekeeper.client.upload import parcel_of
+from gatekeeper.client.upload import collect_upload
 
 ROWS = 10_000
 MOST_RATIO = 0.2
@@ -81,13 +81,13 @@ def measure(folder: Path, ledger: str, count: int) -> bool:
         approving = Server(served.url)
         os.environ["GATEKEEPER_TOKEN"] = submitter
         server = Server(served.url)
-        first = client.submit(server, parcel_of(champion), "prod", "trivial", promote=False)
+        first = client.submit(server, collect_upload(champion), "prod", "trivial", promote=False)
         assert client.approve(approving, first.ledger.id).passed
         seconds, memory = {"server": [], "local": [], "remote": []}, []
         for version in range(1, count + 1):
-            parcel = parcel_of(write_model(folder, "candidate", version, 1.1))
+            parcel = collect_upload(write_model(folder, "candidate", version, 1.1))
             body = parcel.body({"policy": "prod"}, 2**30)
-            took, verdict = timed(lambda body=body: server.ask("/v1/submissions", body))
+            took, verdict = timed(lambda body=body: server.post("/v1/submissions", **body))
             assert verdict["verdict"] == "pass", verdict
             seconds["server"].append(took)
             memory.append(served.memory)

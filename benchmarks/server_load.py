@@ -24,7 +24,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.served import serving, token_for
-from gatekeeper.ledger.address import address_of
+from gatekeeper.ledger.address import parse_address
 from gatekeeper.ledger.audit import audit
 from gatekeeper.ledger.store import Ledger
 
@@ -92,7 +92,7 @@ def load(folder: Path, ledger: str, clients: int, submissions: int, *options: st
             receipts = list(pool.map(submit, range(submissions)))
         seconds = time.perf_counter() - start
         assert first.process.wait() == -9
-    opened = Ledger(address_of(ledger))
+    opened = Ledger(parse_address(ledger))
     with opened.reading() as reader:
         records = reader.history("load", 10 * submissions)
     times = Counter(int(record["version"]) for record in records)

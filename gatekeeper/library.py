@@ -49,8 +49,8 @@ def check(
     path or URL in which to record the verdict. `on="dev"` judges the test rules on that split
     instead, and uses no try. Raises `GatekeeperError` if the gate could not judge.
     """
-    run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return _publish(decide(run, on), Verdict)
+    context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    return _publish(decide(context, on), Verdict)
 
 
 def promote(
@@ -67,8 +67,8 @@ def promote(
     """
     from gatekeeper.governance.promotion import promote_run
 
-    run = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return _publish(promote_run(run), Verdict)
+    context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    return _publish(promote_run(context), Verdict)
 
 
 def select(
@@ -85,12 +85,14 @@ def select(
     """
     from gatekeeper.selection.choose import choose, load_candidates
 
-    run = prepare(None, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return _publish(choose(run, load_candidates(candidates, run.policy.registry)), Selection)
+    context = prepare(None, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    return _publish(
+        choose(context, load_candidates(candidates, context.policy.registry)), Selection
+    )
 
 
 def _publish(found: verdict.Verdict, public: type[V]) -> V:
     """Raise a verdict's errors, or else return it without its hold on the run's tables."""
-    rules = [each.model_copy(update={"rejudge": None, "tried": ()}) for each in found.rules]
+    rules = [each.detach() for each in found.rules]
     fields: dict[str, Any] = dict(raise_errors(found)) | {"rules": rules}
     return cast(V, public.model_construct(**fields))

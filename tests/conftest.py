@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -54,6 +55,7 @@ def cli(write):
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert "Traceback" not in done.stderr
         assert "Internal error" not in done.stdout + done.stderr
+        assert not re.search(r"'builtin'\s+\(.*?\)\s+crashed", done.stdout + done.stderr, re.DOTALL)
         return done
 
     return cli

@@ -1,4 +1,4 @@
-"""All that a plugin may import."""
+"""The types that plugins are written with. docs/plugins.md shows an example of each kind."""
 
 from gatekeeper.api.arrays import Bools, Floats, Ints
 from gatekeeper.api.blockwise import blocks, in_blocks

@@ -1,4 +1,6 @@
-"""Long arrays, a block at a time: what fits in the processor's cache costs little to make."""
+"""Helpers that process a long array a block at a time, so that temporaries stay in
+the CPU cache.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -11,13 +13,16 @@ BLOCK = 2**16
 
 
 def blocks(length: int) -> Iterator[slice]:
+    """Yield consecutive slices of at most 65,536 rows that together cover `length` rows."""
     return (slice(start, min(start + BLOCK, length)) for start in range(0, length, BLOCK))
 
 
 def in_blocks(function: Callable[..., Any], *arrays: Array) -> Array:
-    """`function(*arrays)`, for a function that treats each row alone, without its temporaries.
+    """Return `function(*arrays)`, computed a block of rows at a time.
 
-    An array of length 1 stands for the same value on every row.
+    `function` must treat each row independently, and return an array with one entry for each row.
+    An array of length 1 is passed whole to every call, so it can broadcast. This is faster than one
+    call on long arrays, and needs no full-length temporaries.
     """
     length = max(map(len, arrays))
     if length <= BLOCK:

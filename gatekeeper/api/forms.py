@@ -1,4 +1,7 @@
-"""The fast forms: ways to write a metric so that one pass gives its value and its uncertainty."""
+"""The fast forms: what a metric can return so that one pass gives its value and its interval.
+
+A metric that returns a plain number also works, but has to be resampled.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -8,10 +11,11 @@ from gatekeeper.api.arrays import Bools, Floats
 
 @dataclass(frozen=True)
 class Confusion:
-    """The weight of each class's hits and misses. The last axis is the class.
+    """The input `confusion`: the true positives, false positives and false negatives of each class.
 
-    Leading axes hold many tables at once, so reduce with `axis=-1`. In a binary task there are
-    two classes, and class 1 is the positive one.
+    Entries are sums of weights, and the last axis is the class. Leading axes hold many tables at
+    once, so reduce with `axis=-1`. In a binary task `binary` is True, there are two classes, and
+    class 1 is the positive one.
     """
 
     tp: Floats
@@ -21,10 +25,12 @@ class Confusion:
 
     @property
     def actual(self) -> Floats:
+        """The weight of the rows that have each class as their label."""
         return self.tp + self.fn
 
     @property
     def predicted(self) -> Floats:
+        """The weight of the rows that were predicted as each class."""
         return self.tp + self.fp
 
     @property
@@ -35,6 +41,7 @@ class Confusion:
 
     @property
     def tn(self) -> Floats:
+        """The weight of the rows that neither have nor were predicted as each class."""
         rest = self.total - self.actual - self.fp
         cleaned: Floats = rest * (rest > 1e-13 * self.total)  # weights leave rounding behind
         return cleaned
@@ -42,9 +49,9 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Share:
-    """From a `confusion`: `part` of the rows out of `whole`, with no row counted twice.
+    """A result of a `confusion` metric that is a proportion: `part` of the rows out of `whole`.
 
-    A share gets exact binomial intervals and McNemar's test.
+    No row may be counted twice. A share gets exact binomial intervals and McNemar's test.
     """
 
     part: Floats
@@ -53,7 +60,10 @@ class Share:
 
 @dataclass(frozen=True)
 class Mean:
-    """The mean of one value per row. The gate applies weights, groups and slices."""
+    """A result that is the mean of `values`, which has one number for each row.
+
+    The gate applies the weights, groups and slices, so the metric need not take them.
+    """
 
     values: Floats
     _: KW_ONLY
@@ -62,14 +72,16 @@ class Mean:
     bounds: tuple[float, float] | None = None
     """The lowest and highest value that a row could have."""
     total: bool = False
-    """Multiply by the number of rows, which makes it a sum."""
+    """If True, the mean is multiplied by the number of rows, which makes it a sum."""
 
 
 @dataclass(frozen=True)
 class Means:
-    """A smooth function of several means: `combine(*means)`, which must work on arrays.
+    """A result that is a smooth function of several means, such as a ratio or a root.
 
-    If the metric is built on a loss, put the loss first: the verdict says when a few rows carry it.
+    Each of `columns` has one number for each row. The value is `combine(*means)`, and `combine`
+    must work on arrays. If the metric is built on a loss, put the loss first: the verdict then says
+    when a few rows make up most of it.
     """
 
     columns: Sequence[Floats]
@@ -78,7 +90,10 @@ class Means:
 
 @dataclass(frozen=True)
 class Quantile:
-    """A quantile of one value per row."""
+    """A result that is a quantile of `values`, which has one number for each row.
+
+    `level` is between 0 and 1: 0.5 gives the median.
+    """
 
     values: Floats
     level: float
@@ -86,9 +101,10 @@ class Quantile:
 
 @dataclass(frozen=True)
 class Influence:
-    """A value, and how much of it each row is responsible for.
+    """A result that gives its own value, and how much each row is responsible for it.
 
-    `influence[i]` is the derivative of the value by the logarithm of row i's weight.
+    `influence[i]` is the derivative of the value by the logarithm of row i's weight. Use this form
+    when no other fits, as for a metric of ranks.
     """
 
     value: float

@@ -27,11 +27,17 @@ INPUTS = (
 
 
 class Undefined(Exception):
-    """Raise with the reason when a result does not exist on these rows: it is inconclusive."""
+    """Raise this with the reason when a result does not exist on these rows.
+
+    The rule is then inconclusive. An example is recall on rows with no positive label.
+    """
 
 
 class Unfit(Exception):
-    """Raise with the cause and the fix when the rule asks for something impossible: an error."""
+    """Raise this with the cause and the fix when the rule asks for something impossible.
+
+    The run then ends in an error. An example is an option that does not suit the data.
+    """
 
     code = "invalid_input"
     """The error's code, if a runner raises it. A subclass may set another."""
@@ -68,7 +74,12 @@ class Training:
 
 @dataclass(frozen=True)
 class Declared:
-    """A named function. Ordinary parameters are its inputs; keyword-only ones, its options."""
+    """The base of the plugin types that are a name and a function.
+
+    The function's ordinary parameters name the inputs that the gate passes to it. Its keyword-only
+    parameters are options, which a policy sets under `options`. The first line of its docstring is
+    shown by `gatekeeper plugins`.
+    """
 
     name: str
     function: Callable[..., Any]
@@ -79,6 +90,7 @@ class Declared:
 
     @cached_property
     def inputs(self) -> dict[str, inspect.Parameter]:
+        """The function's ordinary parameters, by name."""
         return {
             p.name: p
             for p in self._parameters
@@ -87,10 +99,12 @@ class Declared:
 
     @cached_property
     def options(self) -> dict[str, inspect.Parameter]:
+        """The function's keyword-only parameters, by name."""
         return {p.name: p for p in self._parameters if p.kind is p.KEYWORD_ONLY}
 
     @property
     def summary(self) -> str:
+        """The first line of the function's docstring."""
         return (inspect.getdoc(self.function) or "").partition("\n")[0]
 
     def call(self, offer: Callable[[str], Any], options: Mapping[str, Any] | None = None) -> Any:
@@ -110,7 +124,21 @@ class Declared:
 
 @dataclass(frozen=True)
 class Metric(Declared):
-    """A function of rows that returns a number, or one of the fast forms."""
+    """A metric that a rule can name: a function of rows that returns a number or a fast form.
+
+    The function can take these inputs, each with one entry for each row unless noted:
+
+    - `y_true`: the labels. Classes are numbered from 0, and in a binary task 1 is positive.
+    - `y_pred`: the predictions, numbered in the same way.
+    - `y_score`: the scores. In a multiclass task there is a column for each class.
+    - `y_prob`: the same scores, after a check that they are probabilities.
+    - `weight` and `group`: from the policy's `columns`, or None if it names none.
+    - `features`: a matrix of the numeric feature columns.
+    - `classes`: the name of each class, by its number.
+    - `confusion`: a `Confusion`. It cannot be combined with inputs of rows.
+    - `train`: a `Training`, for metrics that are scaled by a naive forecast.
+    - `complete`: True if the candidate did not choose the rows.
+    """
 
     _: KW_ONLY
     better: Literal["higher", "lower"] | None
@@ -120,11 +148,13 @@ class Metric(Declared):
     averages_column: bool = False
     """It is the plain mean of a column of marks, so its direction is that column's."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    """The lowest and highest possible value. Limits outside them are refused."""
     unit: Literal["ratio", "seconds", "bytes"] | None = None
+    """The unit that limits may be written in: percentages for a ratio, or `20ms`, or `1GiB`."""
     undefined: str = "the metric's function returned NaN or infinity"
     """The reason to give when the result is not finite."""
     chance: float | None = None
-    """The value of predictions that ignore their input, where a constant has none of its own."""
+    """The value to compare with for `--baseline trivial`, if a constant prediction has none."""
     interval: bool = True
     """False when no interval exists, as for a maximum. Rules then compare observed values."""
 

@@ -11,15 +11,17 @@ Design = Literal["rows", "folds", "runs"]
 
 @dataclass(frozen=True)
 class OmnibusTest(Declared):
-    """A function of `scores`, a list with one array for each candidate, that returns a dict.
+    """A test of whether any of several candidates differ, which `select` reports.
 
-    The dict has `statistic` and `p_value`, and any further figures: numbers, or sequences with
-    an entry for each candidate. Raise `Undefined` where the scores allow no answer.
+    The function can take `scores` (a list with one array for each candidate), `better` ("higher" or
+    "lower") and `confidence`. It returns a dict with `statistic`, `p_value` and any further
+    figures: numbers, or sequences with an entry for each candidate. Raise `Undefined` where the
+    scores allow no answer.
     """
 
     _: KW_ONLY
     design: Design
-    """What it fits: 0 or 1 on each shared row, matched folds or data sets, or independent runs."""
+    """The evidence that it fits: 0 or 1 on shared rows, matched folds, or independent runs."""
 
     def __post_init__(self) -> None:
         self._expect_inputs(INPUTS)

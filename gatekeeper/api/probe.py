@@ -14,7 +14,7 @@ INPUTS = (*TIMINGS, *LIVE, "batch_size", "files")
 
 @dataclass(frozen=True)
 class Reading:
-    """A probe's number, with a sentence for the verdict to show beside it."""
+    """A probe's result with a `note`, which the verdict shows beside the value."""
 
     value: float
     note: str
@@ -24,14 +24,16 @@ class Memory(Protocol):
     """The resident bytes of the model's process and its descendants, shared pages counted once."""
 
     @property
-    def start(self) -> int: ...
+    def start(self) -> int:
+        """The bytes in use when the watch began."""
 
     @property
-    def peak(self) -> int: ...
+    def peak(self) -> int:
+        """The most bytes in use at any time since."""
 
 
 class ServedModel(Protocol):
-    """A new process of the probe's own. The model is loaded when first needed."""
+    """The input `model` of a probe: the model in a new process, loaded when first needed."""
 
     @property
     def largest_batch(self) -> int:
@@ -55,7 +57,13 @@ class ServedModel(Protocol):
 
 @dataclass(frozen=True)
 class Probe(Declared):
-    """A function that returns a number, a `Reading`, or a `Quantile` of its timings."""
+    """A measurement of a running model that a rule can name under `metric`.
+
+    The function returns a number, a `Reading`, or a `Quantile` of its timings. It can take
+    `seconds` and `cpu_seconds` (arrays with an entry for each timed call), `batch_size`, and
+    `files` (the paths of the model's files). In place of timings it can take `model`, a
+    `ServedModel`, or `process`, the `psutil.Process` of the model.
+    """
 
     _: KW_ONLY
     better: Literal["higher", "lower"]
@@ -73,8 +81,10 @@ class Probe(Declared):
 
     @property
     def timed(self) -> bool:
+        """Whether the function takes timings."""
         return any(name in self.inputs for name in TIMINGS)
 
     @property
     def live(self) -> bool:
+        """Whether the function takes the running model or its process."""
         return any(name in self.inputs for name in LIVE)

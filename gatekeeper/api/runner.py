@@ -16,14 +16,18 @@ FeatureType = Literal["number", "text"]
 
 @dataclass(frozen=True)
 class Loaded:
-    """A model, with what it knows of itself. A runner may return a bare `predict` instead."""
+    """What a runner returns: a loaded model, and what it is known to take and give.
+
+    A runner that knows none of this may return a bare `predict` function instead.
+    """
 
     predict: Callable[[Any], Any]
-    """From a batch to an array, or to named columns. This call is what the probes time."""
+    """Takes a batch, and returns an array or named columns. The probes time this call."""
     _: KW_ONLY
     input: BatchForm | None = None
-    """By default the manifest's, or else `numpy`."""
+    """The type of batch that `predict` takes. By default the manifest's, or else `numpy`."""
     features: Sequence[str] | None = None
+    """The names of the columns that it takes, in order, if the model knows them."""
     width: int | None = None
     """How many values it takes for each row, if it does not know their names."""
     types: Mapping[str, FeatureType] | FeatureType = field(default_factory=dict)
@@ -31,14 +35,19 @@ class Loaded:
     classes: Sequence[Any] | None = None
     """The class of each column of its scores."""
     prepare: Callable[[Any], Any] | None = None
-    """Turns a batch into the argument of `predict`, off the clock."""
+    """Turns a batch into the argument of `predict`. The probes do not time it."""
     outputs: Callable[[Any], Any] | None = None
-    """Stands in for `predict` when predictions are scored, as to add the class scores."""
+    """Is called in place of `predict` to make predictions, such as to add the class scores."""
 
 
 @dataclass(frozen=True)
 class Runner(Declared):
-    """A function from a model's `path` to a `Loaded`. Import the model's library inside it."""
+    """A loader for one kind of model file. Its function runs in the model's own process.
+
+    The function returns a `Loaded`. It can take `path`, `entry` (the manifest's `python`), `input`
+    (the manifest's batch type) and `threads`. Import the model's library inside the function, so
+    that other runs do not pay for it.
+    """
 
     _: KW_ONLY
     suffixes: tuple[str, ...] = ()

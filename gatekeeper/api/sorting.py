@@ -13,13 +13,15 @@ _FEWEST_TO_PACK = 4096
 
 @dataclass(frozen=True)
 class Ranking:
+    """The result of `ranking`: the order of some values, and where they are tied."""
+
     order: Ints
     """The rows, from the highest value to the lowest."""
     ends: Bools
     """For each place in `order`, whether it is the last of a run of equal values."""
 
     def blocks(self) -> Iterator[slice]:
-        """Stretches of `order` that cut no run."""
+        """Yield slices of `order` of a convenient size that never divide a run of equal values."""
         start, length = 0, len(self.ends)
         while start < length:
             last = min(start + BLOCK, length) - 1
@@ -29,7 +31,11 @@ class Ranking:
 
 
 def ranking(values: Array) -> Ranking:
-    """`values` are floats without NaN, or integers."""
+    """Sort `values` from highest to lowest, and return the order with its ties.
+
+    `values` are integers, or floats without NaN. On long arrays this is several times as fast as
+    `numpy.argsort`, and takes less memory.
+    """
     if len(values) < _FEWEST_TO_PACK:
         order = np.argsort(values)[::-1]
         return Ranking(order, _ends(values[order]))
@@ -53,9 +59,10 @@ def _ends(ordered: Array) -> Bools:
 
 
 def _by_leading_bits(values: Array) -> tuple[Ranking, bool]:
-    """Sorts numbers that hold each value's leading bits and then its row: `sort` is vectorized.
+    """Rank values by their leading bits, and say whether that used every bit.
 
-    The flag is True if no bit had to be left out.
+    Each value's bits and its row number are packed into one integer, since NumPy's `sort` is
+    vectorized and its `argsort` is not.
     """
     length = len(values)
     row_bits = (length - 1).bit_length()
@@ -77,7 +84,7 @@ def _by_leading_bits(values: Array) -> tuple[Ranking, bool]:
 
 
 def _bits(values: Array) -> Ints:
-    """Unsigned integers that are in the same order as the values, and equal where they are."""
+    """Map values to unsigned integers that have the same order and the same ties."""
     if values.dtype.kind in "ub":
         return values.astype(np.uint64, copy=False)
     if values.dtype.kind == "i":

@@ -25,9 +25,10 @@ INPUTS = (
 
 @dataclass(frozen=True)
 class Inference:
-    """A two-sided interval, and the two-sided p-value against the margin, from one method.
+    """What a test returns: a two-sided interval, and the two-sided p-value against the margin.
 
-    Numbers for one slice; arrays with an entry per slice from a test that takes `sample`.
+    `low`, `high` and `p_value` must come from one method, so that they agree. They are numbers for
+    one slice, or arrays with an entry for each slice if the test takes `sample`.
     """
 
     low: Any
@@ -55,7 +56,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Spread:
-    """How the estimate varies from one unit (a row or a group) to the next. One entry per slice."""
+    """How much an estimate varies from one unit (a row or a group) to the next.
+
+    Each array has an entry for each slice. docs/methods.md gives the formulas.
+    """
 
     variance: Floats
     third_moment: Floats
@@ -77,7 +81,7 @@ class Spread:
 
 @dataclass(frozen=True)
 class Sample:
-    """The evidence for all of a rule's slices at once."""
+    """The input `sample` of a test: summary statistics for all of a rule's slices at once."""
 
     estimate: Floats
     """The candidate's value or, if `paired`, the candidate's minus the baseline's."""
@@ -97,7 +101,19 @@ class Sample:
 
 @dataclass(frozen=True)
 class StatTest(Declared):
-    """A function that returns an `Inference`. What it does not declare, it is never given."""
+    """A statistical test that a rule can name under `test`. Its function returns an `Inference`.
+
+    The function is called once for each slice, and can take these inputs:
+
+    - `candidate`, `baseline` and `weight`: one value for each unit, if the metric is a mean.
+    - `estimate`: the candidate's value or, in a comparison, candidate minus baseline.
+    - `margin`: the value to test against. `confidence`: the level of the interval.
+    - `bootstrapped` and `swapped`: the estimate on resamples, and under permutations.
+    - `repeat`: the repeat of each fold score. `rng`: a seeded NumPy generator.
+
+    A function that takes `sample` is instead called once for all slices, with arrays. The fields
+    below say what the test is valid for, and a policy that asks for more is refused.
+    """
 
     _: KW_ONLY
     metrics: tuple[str, ...] | None = None
@@ -109,7 +125,9 @@ class StatTest(Declared):
     signs: bool = False
     """It counts only signs or ranks, and so can decide on folds whose differences are all equal."""
     weights: bool = False
+    """It is valid for weighted rows."""
     groups: bool = False
+    """It is valid for rows that come in groups."""
     folds: bool = False
     """It fits matched fold scores: `candidate`, `baseline` and `repeat` have an entry per fold."""
     runs: bool = False

@@ -11,12 +11,12 @@ INPUTS = ("uri", "folder")
 
 @dataclass(frozen=True)
 class Fetched:
-    """A model that has been copied into the folder that the gate offered."""
+    """What a store returns once it has copied a model into the folder that the gate offered."""
 
     uri: str
     """The address of exactly this version, even if an alias was asked for."""
     manifest: Mapping[str, Any]
-    """Its paths start at the folder."""
+    """The model's manifest, with paths relative to that folder."""
 
 
 @dataclass(frozen=True)
@@ -24,18 +24,20 @@ class Aliases:
     """How `promote --alias` works on a store. Each function takes the `uri` of a `Fetched`."""
 
     holder: Callable[[str, str], str | None]
-    """From it and an alias to the `uri` of the version that has the alias now, if any has."""
+    """Takes the `uri` and an alias. Returns the `uri` of the version that has the alias, or None.
+    """
     attach: Callable[[str, Mapping[str, str]], None]
-    """Keeps reports, given by file name, with the version. Must be harmless to repeat."""
+    """Takes the `uri` and reports by file name, and stores them. It must be safe to repeat."""
     move: Callable[[str, str], None]
-    """Gives the version an alias. Must be harmless to repeat."""
+    """Takes the `uri` and an alias, and gives the version that alias. It must be safe to repeat."""
 
 
 @dataclass(frozen=True)
 class Store(Declared):
-    """A function from a `uri` and an empty `folder` to a `Fetched`. Its name is the URI's scheme.
+    """A model registry whose addresses can stand for a manifest. Its name is the URI's scheme.
 
-    Raise `Unfit` for whatever goes wrong with the store, in words that hold no secret.
+    The function takes a `uri` and an empty `folder`, copies the model there, and returns a
+    `Fetched`. Raise `Unfit` for whatever goes wrong with the store, in words that hold no secret.
     """
 
     _: KW_ONLY

@@ -11,7 +11,7 @@ from gatekeeper.cli.commands import cli
 from gatekeeper.cli.judging import as_error, echo
 from gatekeeper.cli.terminal import expect_stdout, fill_closed_streams
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.common.passwords import masked
+from gatekeeper.common.passwords import mask_passwords
 
 ERROR = 2
 
@@ -26,7 +26,10 @@ def _explain(error: BaseException) -> GatekeeperError:
 
 
 def main() -> NoReturn:
-    """Exit 1 means that a model failed, so no other trouble may end in it, as click's would."""
+    """Run the command, and exit with its code.
+
+    Exit 1 means that a model failed, so no other trouble may end in it, as click's would.
+    """
     # Start-up makes many objects and no garbage; collecting through them is a tenth of a small run.
     gc.set_threshold(200_000, 20, 20)
     fill_closed_streams()
@@ -35,13 +38,13 @@ def main() -> NoReturn:
     except click.ClickException as error:
         shown = io.StringIO()
         error.show(shown)
-        echo(masked(shown.getvalue()).removesuffix("\n"), err=True)
+        echo(mask_passwords(shown.getvalue()).removesuffix("\n"), err=True)
         code = ERROR
     except (Exception, KeyboardInterrupt) as error:
-        from gatekeeper.report.text import wrapped
+        from gatekeeper.report.text import wrap_text
 
         known = _explain(error)
-        said = (wrapped(masked(str(fault)), "error: ", 2) for fault in known.faults)
+        said = (wrap_text(mask_passwords(str(fault)), "error: ", 2) for fault in known.faults)
         echo("\n".join(said), err=True)
         code = ERROR
     gc.freeze()

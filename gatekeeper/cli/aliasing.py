@@ -1,16 +1,16 @@
 """`promote --alias`: tells the candidate's store of a promotion that the ledger already holds."""
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
 from gatekeeper.report.formats import render
-from gatekeeper.results.verdict import Verdict, errored
+from gatekeeper.results.verdict import Verdict, add_error
 
 
 class AliasMove:
     """Made before the judging, so that an alias that cannot be moved costs no use of a test set."""
 
-    def __init__(self, run: Context, alias: str) -> None:
-        origin = run.candidate.origin if run.candidate else None
+    def __init__(self, context: Context, alias: str) -> None:
+        origin = context.candidate.origin if context.candidate else None
         if origin is None or origin.store.item.aliases is None:
             raise GatekeeperError(
                 "--alias needs a candidate from a registry that has aliases, such as "
@@ -18,16 +18,19 @@ class AliasMove:
             )
         self._origin, self._store, self._alias = origin, origin.store.item.aliases, alias
         self._before = self._holder()
-        if run.trivial and self._before not in (None, origin.uri):
+        if context.trivial and self._before not in (None, origin.uri):
             # A fresh runner's ledger is empty, and would take this for the first model.
             raise GatekeeperError(
-                f"{self._before} has the alias {quoted(alias)}, and 'trivial' is for the first "
+                f"{self._before} has the alias {quote(alias)}, and 'trivial' is for the first "
                 "model only. Give that version as the baseline."
             )
 
     def complete(self, verdict: Verdict, attestation: str | None) -> Verdict:
-        """The alias goes last, so that it never names a version whose report is missing."""
-        origin, alias = self._origin, quoted(self._alias)
+        """Attach the reports to the promoted version, and move the alias to it.
+
+        The alias goes last, so that it never names a version whose report is missing.
+        """
+        origin, alias = self._origin, quote(self._alias)
         reports = {
             "verdict.json": render(verdict, "json"),
             "report.md": render(verdict, "markdown"),
@@ -47,14 +50,14 @@ class AliasMove:
                 f"The candidate passed and is the ledger's champion, but the alias {alias} may not "
                 f"have moved. Run the same command again to finish. {error}"
             )
-            return errored(verdict, unfinished)
+            return add_error(verdict, unfinished)
         if now not in (self._before, origin.uri):
             overtaken = GatekeeperError(
                 f"The candidate passed and is the ledger's champion, but the alias {alias} was "
                 f"moved to {now or 'no version'} meanwhile, and is left so. To move it all the "
                 "same, run this command again."
             )
-            return errored(verdict, overtaken)
+            return add_error(verdict, overtaken)
         note = f"{origin} now has the alias {alias}, and this report is attached to it."
         return verdict.model_copy(update={"notes": [*verdict.notes, note]})
 

@@ -7,7 +7,7 @@ import click
 
 from gatekeeper.cli.judging import JudgingCommand, deliver, output_options
 from gatekeeper.cli.ledger import answer, format_option, limit_option
-from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def waiting(limit: int, server: str | None, format_name: str) -> None:
     from gatekeeper.client import calls as client
     from gatekeeper.report.ledger import waiting_text
 
-    answer(lambda: client.waiting(connected(server), limit), waiting_text, format_name, server)
+    answer(lambda: client.waiting(connect(server), limit), waiting_text, format_name, server)
 
 
 @click.command(cls=JudgingCommand)
@@ -40,6 +40,6 @@ def approve(
         from gatekeeper.client import calls as client
 
         reports.clear()
-        return client.approve(connected(server), number)
+        return client.approve(connect(server), number)
 
     return deliver(judge, format_name, reports)

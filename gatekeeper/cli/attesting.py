@@ -57,20 +57,22 @@ class Attestation:
             cause = f"cannot write the attestation: {error.strerror}."
             raise GatekeeperError(Fault(cause, str(self.path))) from error
 
-    def around(self, judge: Callable[["Context"], "Verdict"], run: "Context") -> "Verdict":
-        self._begin(run)
-        return self._confirm(run, judge(replace(run, ships=True)))
+    def around(self, judge: Callable[["Context"], "Verdict"], context: "Context") -> "Verdict":
+        self._begin(context)
+        return self._confirm(context, judge(replace(context, ships=True)))
 
-    def _begin(self, run: "Context") -> None:
+    def _begin(self, context: "Context") -> None:
         """Read the key and hash the model, before any of the model's code has run."""
         from gatekeeper.models.artifact import model_paths
-        from gatekeeper.signing.contents import contents_of
+        from gatekeeper.signing.contents import hash_contents
         from gatekeeper.signing.keys import read_private
 
         if self.key is None:
             raise GatekeeperError("--attestation says where --sign writes. Add --sign KEY.")
         self._signer = read_private(self.key)
-        self._paths = model_paths(run.candidate, run.policy.registry) if run.candidate else []
+        self._paths = (
+            model_paths(context.candidate, context.policy.registry) if context.candidate else []
+        )
         if not self._paths:
             raise GatekeeperError(
                 "--sign binds the verdict to the files of the candidate's model, but it has none. "
@@ -80,35 +82,37 @@ class Attestation:
             if any(path.resolve().is_relative_to(each.resolve()) for each in self._paths):
                 cause = f"the {noun} would be among the model's own files. Keep it elsewhere."
                 raise GatekeeperError(Fault(cause, str(path)))
-        run.sources.watch.add_model(self._paths)
-        self._contents = contents_of(self._paths)
+        context.sources.watch.add_model(self._paths)
+        self._contents = hash_contents(self._paths)
 
-    def _confirm(self, run: "Context", verdict: "Verdict") -> "Verdict":
-        """The verdict, with a note on each thing that the signature cannot vouch for."""
+    def _confirm(self, context: "Context", verdict: "Verdict") -> "Verdict":
+        """Return the verdict, with a note on each thing that the signature cannot vouch for."""
         from gatekeeper.engine.binding import bind_to_model
-        from gatekeeper.results.verdict import errored
-        from gatekeeper.signing.contents import contents_of
+        from gatekeeper.results.verdict import add_error
+        from gatekeeper.signing.contents import hash_contents
 
         if verdict.predictions is None:  # a repeated promotion may give an older release's verdict
-            verdict = bind_to_model(run, verdict)
-        if verdict.verdict == "error" or not run.candidate:
+            verdict = bind_to_model(context, verdict)
+        if verdict.verdict == "error" or not context.candidate:
             return verdict
-        if contents_of(self._paths) != self._contents:
+        if hash_contents(self._paths) != self._contents:
             changed = GatekeeperError(
                 "The model's files changed while it was judged, so the verdict is not signed. Run "
                 "again when nothing writes to them.",
                 code="input_changed",
             )
             # Not raised, since the verdict may hold the receipt of what the ledger has recorded.
-            return errored(verdict, changed)
+            return add_error(verdict, changed)
         self._confirmed = True
-        keys, notes = run.candidate.manifest.model, list(verdict.notes)
+        keys, notes = context.candidate.manifest.model, list(verdict.notes)
         if keys and keys.python and not keys.files:
             notes.append("Only the model's script is signed. List what it loads under 'files'.")
         return verdict.model_copy(update={"notes": notes})
 
     def text(self, verdict: "Verdict") -> str | None:
-        """None for an error, which says nothing about the model."""
+        """Return the signed attestation, or None for an error, which says nothing
+        about the model.
+        """
         from gatekeeper.signing.attestation import attest
 
         if verdict.verdict == "error" or not self._confirmed:

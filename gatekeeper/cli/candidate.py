@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from gatekeeper.cli.attesting import Attestation, signing_options
 from gatekeeper.cli.judging import F, deliver, judging_options
-from gatekeeper.cli.remote import judged_remotely, server_option
+from gatekeeper.cli.remote import judge_remotely, server_option
 from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
@@ -36,10 +36,13 @@ class Request:
     key_path: Path | None
     attestation_path: Path | None
 
-    def answered(
+    def answer(
         self, locally: Locally, *, promote: bool, on: str | None = None, **local_options: object
     ) -> int:
-        """The exit code. `local_options` are the command's own that a server cannot honour."""
+        """Judge the candidate, write the reports, and return the exit code.
+
+        `local_options` are the command's own options, which a server cannot honour.
+        """
         attestation = Attestation.asked(self.key_path, self.attestation_path)
         reports = Reports(self.report_paths, attestation)
         reports.spare([self.candidate, self.policy, self.baseline, self.ledger, *self.plugin_paths])
@@ -47,7 +50,7 @@ class Request:
         def judge() -> "Verdict":
             if self.server is None:
                 return locally(self._prepared(reports), attestation)
-            return judged_remotely(
+            return judge_remotely(
                 self.server,
                 self.candidate,
                 self.policy,
@@ -65,12 +68,16 @@ class Request:
         return deliver(judge, self.format_name, reports)
 
     def _prepared(self, reports: Reports) -> "Context":
-        """The run, with earlier reports removed once it is known that none of them is an input."""
-        from gatekeeper.engine.judging import paths_named, prepare
+        """Return the run, with earlier reports removed once it is known that none of them is an
+        input.
+        """
+        from gatekeeper.engine.judging import list_input_paths, prepare
         from gatekeeper.policy.load import load_policy
 
         policy, drawn = load_policy(self.policy, self.plugin_paths), reports.illustrated
-        run = prepare(self.candidate, policy, self.baseline, illustrated=drawn, ledger=self.ledger)
-        reports.spare(paths_named(run))
+        context = prepare(
+            self.candidate, policy, self.baseline, illustrated=drawn, ledger=self.ledger
+        )
+        reports.spare(list_input_paths(context))
         reports.clear()
-        return run
+        return context

@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 def check(on: str | None, **options: Any) -> int:
     """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
 
-    def locally(run: "Context", attestation: Attestation | None) -> "Verdict":
+    def locally(context: "Context", attestation: Attestation | None) -> "Verdict":
         from gatekeeper.governance.checking import decide
 
         if attestation and on is not None:
             cause = "A rehearsal decides nothing, so it cannot be signed. Leave out --on or --sign."
             raise GatekeeperError(cause, code="rehearsal_not_signed")
-        return attestation.around(decide, run) if attestation else decide(run, on)
+        return attestation.around(decide, context) if attestation else decide(context, on)
 
-    return Request(**options).answered(locally, promote=False, on=on)
+    return Request(**options).answer(locally, promote=False, on=on)

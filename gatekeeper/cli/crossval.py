@@ -9,8 +9,8 @@ import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo, plugin_option
 from gatekeeper.cli.split import SEED
-from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
-from gatekeeper.common.errors import GatekeeperError, listing
+from gatekeeper.cli.terminal import raise_on_termination, reserve_stdout, show_progress
+from gatekeeper.common.errors import GatekeeperError, quote_list
 
 if TYPE_CHECKING:
     from gatekeeper.experiments.crossval import Findings
@@ -66,7 +66,7 @@ def crossval(
     from gatekeeper.report.summary import visible
 
     search = Search(refit_all=refit == "all", **rest)
-    with termination_raising(), stdout_reserved(), progress_shown():
+    with raise_on_termination(), reserve_stdout(), show_progress():
         findings = cross_validate(search, load_policy(policy, plugin_paths), out, force=force)
     manifests = f"{shlex.quote(str(out / search.name))}-*.json"
     command = f"gatekeeper select {manifests} --policy {shlex.quote(str(policy))}"
@@ -76,18 +76,19 @@ def crossval(
 def _expect_installed(extra: str, *modules: str) -> None:
     if missing := [name for name in modules if find_spec(name) is None]:
         raise GatekeeperError(
-            f"crossval cannot import {listing(missing)}. Run "
+            f"crossval cannot import {quote_list(missing)}. Run "
             f"`pip install 'model-gatekeeper[{extra}]'`."
         )
 
 
 def _described(findings: "Findings") -> str:
-    from gatekeeper.common.formatting import counted
-    from gatekeeper.report.text import ranking_shown, wrapped
+    from gatekeeper.common.formatting import count_noun
+    from gatekeeper.report.text import ranking_shown, wrap_text
 
     top = (
-        f"Scored {counted(len(findings.ranking.candidates), 'setting')} on {findings.manner}, from "
-        f"{counted(findings.rows, 'training row')}. Features: {listing(findings.features, 12)}."
+        f"Scored {count_noun(len(findings.ranking.candidates), 'setting')} on {findings.manner}, "
+        f"from {count_noun(findings.rows, 'training row')}. Features: "
+        f"{quote_list(findings.features, 12)}."
     )
-    end = f"Refitted on all the training rows: {listing(findings.refitted, 4)}."
-    return "\n\n".join([wrapped(top), ranking_shown(findings.ranking), wrapped(end)])
+    end = f"Refitted on all the training rows: {quote_list(findings.refitted, 4)}."
+    return "\n\n".join([wrap_text(top), ranking_shown(findings.ranking), wrap_text(end)])

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo
-from gatekeeper.cli.terminal import progress_shown, stdout_reserved, termination_raising
-from gatekeeper.common.errors import listing, quoted
+from gatekeeper.cli.terminal import raise_on_termination, reserve_stdout, show_progress
+from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.scaffold.templates import summary, template, templates
 
 if TYPE_CHECKING:
@@ -68,29 +68,29 @@ def init(
     """
     if table is None and (ready is None or dev or name or any(told.values())):
         raise click.UsageError("Give a TABLE of predictions, or only --template NAME.")
-    from gatekeeper.report.text import wrapped
+    from gatekeeper.report.text import wrap_text
     from gatekeeper.scaffold.guess import Told
     from gatekeeper.scaffold.start import start_from_table, start_from_template
 
     if table is None:
         assert ready is not None
         start_from_template(ready, policy, per)
-        echo(wrapped(f"Wrote {policy}. Its comments say what to adapt. Then:"))
+        echo(wrap_text(f"Wrote {policy}. Its comments say what to adapt. Then:"))
         echo(_command("validate", policy))
         return
     tables = ({"dev": dev} if dev else {}) | {"test": table}
-    with termination_raising(), stdout_reserved(), progress_shown():
+    with raise_on_termination(), reserve_stdout(), show_progress():
         guess = start_from_table(
             tables, Told(**told), manifest, policy, name=name, ready=ready, per=per
         )
     check = ("check", manifest, "--policy", policy)
     blocks = [
-        wrapped(f"Wrote {manifest} and {policy}, from these guesses:"),
+        wrap_text(f"Wrote {manifest} and {policy}, from these guesses:"),
         _guesses(guess),
-        *map(wrapped, [*guess.notes, *_rivals(guess, manifest)]),
+        *map(wrap_text, [*guess.notes, *_rivals(guess, manifest)]),
         "If one is wrong, change it in the policy. Next:",
         "\n".join([*([_command(*check, "--on", "dev")] if dev else []), _command(*check)]),
-        wrapped(
+        wrap_text(
             "Marks have no trivial baseline, so that checks only the policy's limit."
             if "better" in guess.choices
             else "That compares the model with the best constant prediction."
@@ -104,7 +104,7 @@ def init(
 
 
 def _guesses(guess: "Guess") -> str:
-    from gatekeeper.report.text import wrapped
+    from gatekeeper.report.text import wrap_text
     from gatekeeper.scaffold.guess import ROLES, SETTINGS
 
     lines = []
@@ -118,7 +118,7 @@ def _guesses(guess: "Guess") -> str:
         if isinstance(value, list):
             more = len(value) - _MOST_SHOWN
             value = ", ".join(value[:_MOST_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
-        lines.append(wrapped(f"{value} ({choice.why})", f"  {key:<13}"))
+        lines.append(wrap_text(f"{value} ({choice.why})", f"  {key:<13}"))
     return "\n".join(lines)
 
 
@@ -126,13 +126,13 @@ def _rivals(guess: "Guess", manifest: Path) -> list[str]:
     if not guess.rivals:
         return []
     return [
-        f"Other models may be in {listing(guess.rivals, 4)}. To make one the baseline, copy "
-        f"{manifest} and put {quoted(guess.rivals[0])}, say, under its 'columns'."
+        f"Other models may be in {quote_list(guess.rivals, 4)}. To make one the baseline, copy "
+        f"{manifest} and put {quote(guess.rivals[0])}, say, under its 'columns'."
     ]
 
 
 def _command(*words: str | Path) -> str:
-    """On one line however long, so that it can be pasted."""
+    """Format a command on one line, however long, so that it can be pasted."""
     from gatekeeper.report.summary import visible
 
     safe = [f"./{w}" if isinstance(w, Path) and str(w)[0] == "-" else str(w) for w in words]
@@ -146,6 +146,6 @@ def policies(name: str | None) -> None:
     if name is not None:
         echo(template(name).removesuffix("\n"), exact=True)
         return
-    from gatekeeper.report.text import wrapped
+    from gatekeeper.report.text import wrap_text
 
-    echo("\n".join(wrapped(summary(each), f"{each:<12}") for each in templates()))
+    echo("\n".join(wrap_text(summary(each), f"{each:<12}") for each in templates()))

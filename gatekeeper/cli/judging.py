@@ -17,12 +17,12 @@ from gatekeeper.cli.terminal import (
     discard_stream,
     expect_stdout,
     lost_stdout,
-    progress_shown,
-    stdout_reserved,
-    termination_raising,
+    raise_on_termination,
+    reserve_stdout,
+    show_progress,
 )
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.common.passwords import masked
+from gatekeeper.common.passwords import mask_passwords
 from gatekeeper.common.paths import expect_utf8, symlink_loop
 from gatekeeper.report.formats import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
 
@@ -96,7 +96,7 @@ class JudgingCommand(click.Command):
 
     @staticmethod
     def blank() -> "Verdict":
-        """An error verdict in the shape that this command's readers expect."""
+        """Return an error verdict in the shape that this command's readers expect."""
         from gatekeeper.results.verdict import Verdict
 
         return Verdict(verdict="error")
@@ -139,7 +139,7 @@ def deliver(
     try:
         tune()
         expect_stdout()
-        with termination_raising(), stdout_reserved(), progress_shown():
+        with raise_on_termination(), reserve_stdout(), show_progress():
             verdict = judge()
     except BaseException as error:  # even a plugin's sys.exit(0) must not look like a pass
         verdict = _errored(blank(), error)
@@ -165,7 +165,7 @@ def _send(verdict: "Verdict", output: Callable[["Verdict"], None], reports: Repo
     taken back, so the exit code and the other reports must follow it.
     """
     try:
-        with termination_raising():
+        with raise_on_termination():
             output(verdict)
     except BaseException as error:
         if verdict.ledger is None or verdict.verdict == "error":
@@ -179,7 +179,7 @@ def _send(verdict: "Verdict", output: Callable[["Verdict"], None], reports: Repo
 
 def _warn_recorded(error: GatekeeperError) -> None:
     said = f"error: {error}\nThe ledger has recorded the result, so it stands. See `history`."
-    echo(masked(said), err=True)
+    echo(mask_passwords(said), err=True)
 
 
 def echo_recorded(text: str) -> None:
@@ -226,6 +226,6 @@ def as_error(error: BaseException) -> GatekeeperError:
 
 
 def _errored(verdict: "Verdict", error: BaseException) -> "Verdict":
-    from gatekeeper.results.verdict import errored
+    from gatekeeper.results.verdict import add_error
 
-    return errored(verdict, as_error(error))
+    return add_error(verdict, as_error(error))

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from gatekeeper.cli.judging import as_error, echo, echo_recorded
-from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.terminal import expect_stdout
-from gatekeeper.common.passwords import masked
-from gatekeeper.ledger.address import DEFAULT, VARIABLE, address_of
+from gatekeeper.common.passwords import mask_passwords
+from gatekeeper.ledger.address import DEFAULT, VARIABLE, parse_address
 
 if TYPE_CHECKING:
     from gatekeeper.ledger.store import Ledger
@@ -45,10 +45,10 @@ def ledger_options(command: F) -> F:
     return ledger_option(format_option(command))
 
 
-def opened(location: str | None) -> "Ledger":
+def open_ledger(location: str | None) -> "Ledger":
     from gatekeeper.ledger.store import Ledger
 
-    return Ledger(address_of(location))
+    return Ledger(parse_address(location))
 
 
 def answer(
@@ -58,7 +58,10 @@ def answer(
     server: str | None = None,
     show: Callable[[str], None] = echo,
 ) -> Answer:
-    """With `--format json`, stdout is one document even when there is no answer."""
+    """Print what `ask` returns, as text or JSON.
+
+    With `--format json`, stdout is one document even when there is no answer.
+    """
     try:
         found = ask()
         if server is not None:
@@ -66,7 +69,10 @@ def answer(
     except Exception as error:
         known = as_error(error)
         if format_name == "json":
-            errors = [{"code": fault.code, "message": masked(str(fault))} for fault in known.faults]
+            errors = [
+                {"code": fault.code, "message": mask_passwords(str(fault))}
+                for fault in known.faults
+            ]
             echo(json.dumps({"errors": errors}, indent=2))
         raise known from None
     show(json.dumps(found, indent=2) if format_name == "json" else as_text(found))
@@ -77,7 +83,7 @@ def _expect_readable(found: Answer, as_text: Callable[[Answer], str], server: st
     try:
         as_text(found)
     except (LookupError, TypeError, ValueError, AttributeError):
-        raise connected(server).not_ours() from None
+        raise connect(server).not_ours() from None
 
 
 @click.command()
@@ -95,10 +101,10 @@ def history(
         if server is not None:
             from gatekeeper.client import calls as client
 
-            return client.history(connected(server, ledger=location), masked(name), limit)
+            return client.history(connect(server, ledger=location), mask_passwords(name), limit)
         from gatekeeper.ledger import views
 
-        return views.history(opened(location), masked(name), limit)
+        return views.history(open_ledger(location), mask_passwords(name), limit)
 
     answer(ask, history_text, format_name, server)
 
@@ -115,10 +121,10 @@ def show(number: int, location: str | None, format_name: str, server: str | None
         if server is not None:
             from gatekeeper.client import calls as client
 
-            return client.shown(connected(server, ledger=location), number)
+            return client.shown(connect(server, ledger=location), number)
         from gatekeeper.ledger import views
 
-        return views.shown(opened(location), number)
+        return views.shown(open_ledger(location), number)
 
     answer(ask, record_text, format_name, server)
 
@@ -144,12 +150,16 @@ def rollback(
         if server is not None:
             from gatekeeper.client import calls as client
 
-            return client.roll_back(connected(server, ledger=location), masked(name), reason, to)
+            return client.roll_back(
+                connect(server, ledger=location), mask_passwords(name), reason, to
+            )
         from gatekeeper.governance.rollback import roll_back
         from gatekeeper.ledger import views
         from gatekeeper.ledger.provenance import provenance
 
-        return views.whole(roll_back(opened(location), masked(name), reason, provenance(), to))
+        return views.whole(
+            roll_back(open_ledger(location), mask_passwords(name), reason, provenance(), to)
+        )
 
     expect_stdout()
     answer(ask, record_text, format_name, server, echo_recorded)
@@ -173,6 +183,8 @@ def verify(head: str | None, location: str | None, format_name: str) -> int:
     from gatekeeper.report import ledger as texts
 
     found = answer(
-        lambda: views.audited(audit(opened(location), head)), texts.audit_text, format_name
+        lambda: views.describe_audit(audit(open_ledger(location), head)),
+        texts.audit_text,
+        format_name,
     )
     return 0 if found["ok"] else 1

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from gatekeeper.cli.judging import echo, plugin_option
-from gatekeeper.cli.terminal import stdout_reserved
+from gatekeeper.cli.terminal import reserve_stdout
 
 
 @click.command()
@@ -24,7 +24,7 @@ def plugins(plugin_paths: tuple[Path, ...], format_name: str) -> None:
     from gatekeeper.registry import Registry
     from gatekeeper.registry.catalogue import catalogue
 
-    with stdout_reserved():
+    with reserve_stdout():
         registry = Registry()
         registry.load_files(plugin_paths)
         listed = catalogue(registry)
@@ -35,17 +35,17 @@ def plugins(plugin_paths: tuple[Path, ...], format_name: str) -> None:
 
 
 def _described(plugin: dict[str, Any]) -> str:
-    from gatekeeper.report.text import wrapped
+    from gatekeeper.report.text import wrap_text
 
-    lines = [click.style(wrapped(f"{plugin['name']}, from {plugin['origin']}"), bold=True)]
+    lines = [click.style(wrap_text(f"{plugin['name']}, from {plugin['origin']}"), bold=True)]
     if plugin["error"]:
-        lines.append(wrapped(plugin["error"], "  failed to load: ", 4))
+        lines.append(wrap_text(plugin["error"], "  failed to load: ", 4))
     for kind in dict.fromkeys(item["kind"] for item in plugin["provides"]):
         lines.append(f"  {kind}s")
         for item in (item for item in plugin["provides"] if item["kind"] == kind):
-            lines.append(wrapped(item["summary"] or "-", f"    {item['name']:<22} ", 27))
+            lines.append(wrap_text(item["summary"] or "-", f"    {item['name']:<22} ", 27))
             options = [f"{o['name']}: {o['type']} ({o['default']})" for o in item["options"]]
-            lines += [wrapped(option, " " * 27 + "option ", 29) for option in options]
+            lines += [wrap_text(option, " " * 27 + "option ", 29) for option in options]
             if item["clash"]:
-                lines.append(wrapped("Given twice, so no rule can use it.", " " * 27))
+                lines.append(wrap_text("Given twice, so no rule can use it.", " " * 27))
     return "\n".join(lines)

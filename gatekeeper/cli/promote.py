@@ -24,14 +24,14 @@ if TYPE_CHECKING:
 def promote(alias: str | None, **options: Any) -> int:
     """Check CANDIDATE, record the verdict, and on a pass make it the champion."""
 
-    def locally(run: "Context", attestation: Attestation | None) -> "Verdict":
+    def locally(context: "Context", attestation: Attestation | None) -> "Verdict":
         from gatekeeper.cli.aliasing import AliasMove
         from gatekeeper.governance.promotion import promote_run
 
-        move = None if alias is None else AliasMove(run, alias)
-        verdict = attestation.around(promote_run, run) if attestation else promote_run(run)
+        move = None if alias is None else AliasMove(context, alias)
+        verdict = attestation.around(promote_run, context) if attestation else promote_run(context)
         if move is None or not verdict.passed:
             return verdict
         return move.complete(verdict, attestation.text(verdict) if attestation else None)
 
-    return Request(**options).answered(locally, promote=True, alias=alias)
+    return Request(**options).answer(locally, promote=True, alias=alias)

@@ -4,7 +4,7 @@ import click
 
 from gatekeeper.cli.judging import echo_recorded
 from gatekeeper.cli.ledger import answer, format_option
-from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.terminal import expect_stdout
 
 
@@ -17,6 +17,4 @@ def reload(server: str | None, format_name: str) -> None:
     from gatekeeper.report.ledger import record_text
 
     expect_stdout()
-    answer(
-        lambda: client.reload(connected(server)), record_text, format_name, server, echo_recorded
-    )
+    answer(lambda: client.reload(connect(server)), record_text, format_name, server, echo_recorded)

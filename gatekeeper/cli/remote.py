@@ -34,8 +34,11 @@ def server_option(command: F) -> F:
     )(command)
 
 
-def connected(url: str | None, **local_options: object) -> "Server":
-    """`local_options` are those that only a local run can honour, each None unless given."""
+def connect(url: str | None, **local_options: object) -> "Server":
+    """Return a connection to the server, after refusing options that it cannot honour.
+
+    `local_options` are those that only a local run can honour, each None unless given.
+    """
     from gatekeeper.client.connection import Server
 
     if url is None:
@@ -46,7 +49,7 @@ def connected(url: str | None, **local_options: object) -> "Server":
     return Server(url)
 
 
-def judged_remotely(
+def judge_remotely(
     url: str,
     candidate: str | None,
     policy: str,
@@ -58,17 +61,17 @@ def judged_remotely(
     **local_options: object,
 ) -> "Verdict":
     from gatekeeper.client.calls import submit
-    from gatekeeper.client.upload import parcel_of
+    from gatekeeper.client.upload import collect_upload
 
     if candidate is None:
         raise GatekeeperError("A server judges candidates. Give a manifest or a table.")
-    parcel = parcel_of(candidate)
-    reports.spare(parcel.named)
+    upload = collect_upload(candidate)
+    reports.spare(upload.named)
     reports.clear()
-    server = connected(url, **local_options)
+    server = connect(url, **local_options)
     if baseline not in (None, *BASELINES):
         raise GatekeeperError(
             "A server never follows a baseline that a submission names: its policy sets that. "
             "Leave out --baseline, or for a first model use `--baseline trivial`."
         )
-    return submit(server, parcel, policy, baseline, promote=promote, on=on)
+    return submit(server, upload, policy, baseline, promote=promote, on=on)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Reports:
+    """The report files of one run, and its attestation."""
+
     def __init__(self, paths: Iterable[Path], attestation: Attestation | None = None) -> None:
         self._paths = list(dict.fromkeys(paths))
         self._faults: list[Fault] = []
@@ -60,6 +62,7 @@ class Reports:
         return any(FORMAT_OF_SUFFIX[path.suffix.lower()] == "html" for path in self._paths)
 
     def spare(self, inputs: Iterable[str | Path | None]) -> None:
+        """Refuse any report whose path is one of `inputs`."""
         for path in (Path(each) for each in inputs if each):
             for report in list(self._paths):
                 with suppress(OSError):
@@ -81,7 +84,10 @@ class Reports:
         self._attest(lambda _: None)
 
     def write(self, verdict: "Verdict") -> None:
-        """A report that cannot be written is an error, and is not tried again."""
+        """Write every report, and then the attestation.
+
+        A report that cannot be written is an error, and is not tried again.
+        """
         before = len(self._faults)
         for path in list(self._paths):
             try:
@@ -126,7 +132,10 @@ def append_step_summary(verdict: "Verdict") -> None:
 
 
 def _replace(path: Path, text: Callable[[], str | None]) -> None:
-    """The old file goes first, and the new one, if there is any text, appears whole."""
+    """Replace a file, so that no reader sees half of it.
+
+    The old file goes first, and the new one, if there is any text, appears whole.
+    """
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
@@ -143,7 +152,10 @@ def _replace(path: Path, text: Callable[[], str | None]) -> None:
 
 
 def _is_manifest(path: Path) -> bool:
-    """A broken policy may name it as the baseline, which the gate would then never learn."""
+    """Say whether a file looks like a manifest.
+
+    A broken policy may hide that it is the baseline.
+    """
     try:
         content = json.loads(path.read_bytes()) if path.stat().st_size < 2**20 else None
     except (OSError, ValueError, RecursionError):

@@ -6,7 +6,7 @@ import click
 
 from gatekeeper.cli.judging import plugin_option
 from gatekeeper.cli.ledger import Answer, answer, ledger_options
-from gatekeeper.cli.remote import connected, server_option
+from gatekeeper.cli.remote import connect, server_option
 
 
 @click.command()
@@ -37,17 +37,17 @@ def rescore(
     def ask() -> Answer:
         if server is not None:
             from gatekeeper.client import calls as client
-            from gatekeeper.client.upload import parcel_of
+            from gatekeeper.client.upload import collect_upload
 
-            remote = connected(server, ledger=location, plugin=plugin_paths or None)
-            return client.rescore(remote, parcel_of(manifest), policy)
+            remote = connect(server, ledger=location, plugin=plugin_paths or None)
+            return client.rescore(remote, collect_upload(manifest), policy)
         from gatekeeper.engine.judging import prepare
         from gatekeeper.governance import rescore as rescoring
         from gatekeeper.governance.session import Session
         from gatekeeper.ledger import views
         from gatekeeper.policy.load import load_policy
 
-        run = prepare(manifest, load_policy(policy, plugin_paths), "ledger", ledger=location)
-        return views.whole(rescoring.rescore(Session(run)))
+        context = prepare(manifest, load_policy(policy, plugin_paths), "ledger", ledger=location)
+        return views.whole(rescoring.rescore(Session(context)))
 
     answer(ask, record_text, format_name, server)

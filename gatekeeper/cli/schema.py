@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from gatekeeper.cli.judging import echo, plugin_option
-from gatekeeper.cli.terminal import stdout_reserved
+from gatekeeper.cli.terminal import reserve_stdout
 
 
 @click.command()
@@ -15,10 +15,10 @@ from gatekeeper.cli.terminal import stdout_reserved
 def schema(document: str, plugin_paths: tuple[Path, ...]) -> None:
     """Print the JSON Schema of a policy (the default), a manifest or a verdict."""
     from gatekeeper.registry import Registry
-    from gatekeeper.scaffold.schemas import schema_of
+    from gatekeeper.scaffold.schemas import build_schema
 
-    with stdout_reserved():
+    with reserve_stdout():
         registry = Registry()
         registry.load_files(plugin_paths)
-        made = schema_of(document, registry)
+        made = build_schema(document, registry)
     echo(json.dumps(made, indent=2), exact=True)

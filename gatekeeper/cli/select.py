@@ -38,16 +38,16 @@ def select(
     reports.spare([*candidates, policy, baseline, ledger, *plugin_paths])
 
     def judge() -> "Verdict":
-        from gatekeeper.engine.judging import paths_named, prepare
+        from gatekeeper.engine.judging import list_input_paths, prepare
         from gatekeeper.policy.load import load_policy
         from gatekeeper.selection.choose import choose, load_candidates
 
         loaded = load_policy(policy, plugin_paths)
-        run = prepare(None, loaded, baseline, illustrated=reports.illustrated, ledger=ledger)
+        context = prepare(None, loaded, baseline, illustrated=reports.illustrated, ledger=ledger)
         models = load_candidates(candidates, loaded.registry)
         for model in models:
-            reports.spare(paths_named(replace(run, candidate=model)))
+            reports.spare(list_input_paths(replace(context, candidate=model)))
         reports.clear()
-        return choose(run, models)
+        return choose(context, models)
 
     return deliver(judge, format_name, reports, _SelectCommand.blank)

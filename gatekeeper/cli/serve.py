@@ -12,7 +12,7 @@ from gatekeeper.cli.judging import ANY_PATH
 from gatekeeper.cli.ledger import ledger_option
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.formatting import figure
-from gatekeeper.ledger.address import address_of
+from gatekeeper.ledger.address import parse_address
 from gatekeeper.server.limits import Limits
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -21,7 +21,7 @@ _MOST = {"seconds": 86_400, "bytes": 2**40}
 
 
 def _amount_option(flag: str, unit: str, default: str, said: str) -> Callable[[F], F]:
-    """An option that takes a number with its unit, as a policy does."""
+    """Return an option that takes a number with its unit, as a policy does."""
 
     def parsed(text: str) -> float:
         from gatekeeper.documents.fields import quantity
@@ -111,4 +111,4 @@ def serve(
         workers=workers,
         seconds=timeout,
     )
-    serve(policies, address_of(location), host, port, limits)
+    serve(policies, parse_address(location), host, port, limits)

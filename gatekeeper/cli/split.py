@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo
-from gatekeeper.cli.terminal import progress_shown, termination_raising
+from gatekeeper.cli.terminal import raise_on_termination, show_progress
 
 SEED = click.IntRange(0, 2**32 - 1)
 
@@ -61,6 +61,6 @@ def split(
     from gatekeeper.report.summary import visible
 
     holdout = Holdout(dev, test, seed, label, stratify, group, time)
-    with termination_raising(), progress_shown():
+    with raise_on_termination(), show_progress():
         said = split_table(table, holdout, out, force=force)
     echo("\n".join(map(visible, said)))

@@ -52,7 +52,7 @@ def lost_stdout(error: OSError) -> GatekeeperError:
 
 
 @contextmanager
-def stdout_reserved() -> Iterator[None]:
+def reserve_stdout() -> Iterator[None]:
     """Send to stderr whatever a plugin or its C library prints, so that stdout stays one report."""
     sys.stdout.flush()
     saved, original = os.dup(1), sys.stdout
@@ -67,7 +67,7 @@ def stdout_reserved() -> Iterator[None]:
 
 
 @contextmanager
-def termination_raising() -> Iterator[None]:
+def raise_on_termination() -> Iterator[None]:
     """Treat SIGTERM as Ctrl-C, so that a cancelled job cleans up and reports an error."""
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -77,7 +77,7 @@ def termination_raising() -> Iterator[None]:
 
 
 @contextmanager
-def progress_shown() -> Iterator[None]:
+def show_progress() -> Iterator[None]:
     """Show a spinner with the current step on a terminal, once the work has taken a second."""
     if not sys.stderr.isatty():
         yield

@@ -3,7 +3,7 @@
 import click
 
 from gatekeeper.cli.judging import echo
-from gatekeeper.cli.ledger import answer, ledger_options, opened
+from gatekeeper.cli.ledger import answer, ledger_options, open_ledger
 from gatekeeper.ledger.roles import ROLES, Role
 
 
@@ -27,7 +27,7 @@ def create(role: Role, name: str, location: str | None, format_name: str) -> Non
     from gatekeeper.ledger.provenance import provenance
 
     def created() -> dict[str, object]:
-        ledger = opened(location)
+        ledger = open_ledger(location)
         token, holder = tokens.create(ledger, name, role, provenance())
         said = f"Created token {holder.id} for {holder.name}, {role}, in the ledger {ledger.name}."
         echo(f"{said} It is not shown again.", err=True)
@@ -43,7 +43,11 @@ def list_tokens(location: str | None, format_name: str) -> None:
     from gatekeeper.ledger import tokens
     from gatekeeper.report import ledger as texts
 
-    answer(lambda: {"tokens": tokens.listed(opened(location))}, texts.tokens_text, format_name)
+    answer(
+        lambda: {"tokens": tokens.list_tokens(open_ledger(location))},
+        texts.tokens_text,
+        format_name,
+    )
 
 
 @token_commands.command()
@@ -59,7 +63,7 @@ def revoke(which: str | None, name: str | None, location: str | None, format_nam
     if (which is None) == (name is None):
         raise click.UsageError("Give one token's id, or one name.")
     answer(
-        lambda: {"tokens": tokens.revoke(opened(location), which or name or "", provenance())},
+        lambda: {"tokens": tokens.revoke(open_ledger(location), which or name or "", provenance())},
         texts.tokens_text,
         format_name,
     )

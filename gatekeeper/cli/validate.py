@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from gatekeeper.cli.judging import ANY_PATH, echo, plugin_option
-from gatekeeper.cli.terminal import stdout_reserved
+from gatekeeper.cli.terminal import reserve_stdout
 from gatekeeper.common.errors import Fault, GatekeeperError
 
 
@@ -17,19 +17,23 @@ def validate(paths: tuple[Path, ...], plugin_paths: tuple[Path, ...]) -> None:
 
     Exits 0 if all are valid, and otherwise 2, with every fault.
     """
-    from gatekeeper.common.formatting import counted
+    from gatekeeper.common.formatting import count_noun
     from gatekeeper.policy.load import load_policy
-    from gatekeeper.report.text import wrapped
+    from gatekeeper.report.text import wrap_text
 
     faults: list[Fault] = []
     for path in paths:
         try:
-            with stdout_reserved():
+            with reserve_stdout():
                 rules = load_policy(path, plugin_paths).rules
         except GatekeeperError as error:
             faults += error.faults
             continue
         names = (rule.id + (" (warns)" if rule.severity == "warn" else "") for rule in rules)
-        echo(wrapped(f"{path}, with {counted(len(rules), 'rule')}: {', '.join(names)}", "VALID  "))
+        echo(
+            wrap_text(
+                f"{path}, with {count_noun(len(rules), 'rule')}: {', '.join(names)}", "VALID  "
+            )
+        )
     if faults:
         raise GatekeeperError(*dict.fromkeys(faults))

@@ -8,14 +8,14 @@ from pydantic import ValidationError
 
 from gatekeeper.client.connection import Server
 from gatekeeper.common import progress
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.governance.workflow import TRANSITIONS
 from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.roles import ROLES, Role, wrong_role
 from gatekeeper.results.verdict import Verdict, outcome
 
 if TYPE_CHECKING:
-    from gatekeeper.client.upload import Parcel
+    from gatekeeper.client.upload import CandidateUpload
 
 
 @dataclass(frozen=True)
@@ -28,33 +28,33 @@ class _Welcome:
 
 def submit(
     server: Server,
-    parcel: "Parcel",
+    upload: "CandidateUpload",
     policy: str,
     baseline: str | None,
     *,
     promote: bool,
     on: str | None = None,
 ) -> Verdict:
-    if promote and parcel.model_fault:
-        raise parcel.model_fault
+    if promote and upload.model_fault:
+        raise upload.model_fault
     path = "/v1/promotions" if promote else "/v1/submissions"
     fields = {"baseline": baseline, "on": on}
     reply = _upload(
-        server, path, TRANSITIONS["promote" if promote else "submit"].role, parcel, policy, fields
+        server, path, TRANSITIONS["promote" if promote else "submit"].role, upload, policy, fields
     )
     verdict = _verdict(server, reply, promote=promote, recorded=on is None)
-    inputs, notes = [*verdict.inputs, *parcel.model_files], list(verdict.notes)
-    if parcel.model_fault:
-        notes.append(f"No digest of the model was recorded. {parcel.model_fault}")
-    if parcel.only_a_model and verdict.errors:
+    inputs, notes = [*verdict.inputs, *upload.model_files], list(verdict.notes)
+    if upload.model_fault:
+        notes.append(f"No digest of the model was recorded. {upload.model_fault}")
+    if upload.only_a_model and verdict.errors:
         notes.append("A server never runs a model, so its predictions must be saved and sent.")
     return verdict.model_copy(update={"inputs": inputs, "notes": notes})
 
 
-def rescore(server: Server, parcel: "Parcel", policy: str) -> Answer:
+def rescore(server: Server, upload: "CandidateUpload", policy: str) -> Answer:
     """Send the champion's new predictions, and return their record."""
     answer: Answer = _upload(
-        server, "/v1/rescores", TRANSITIONS["rescore"].role, parcel, policy, {}
+        server, "/v1/rescores", TRANSITIONS["rescore"].role, upload, policy, {}
     )
     return answer
 
@@ -95,17 +95,17 @@ def _upload(
     server: Server,
     path: str,
     role: Role,
-    parcel: "Parcel",
+    upload: "CandidateUpload",
     policy: str,
     fields: dict[str, str | None],
 ) -> Any:
     welcome = _welcomed(server, role)
     if policy not in welcome.policies:
         raise GatekeeperError(
-            f"The server has no policy {quoted(policy)}. With a server, --policy is a name and "
-            f"not a file. {nearest(policy, welcome.policies, 'It has')}"
+            f"The server has no policy {quote(policy)}. With a server, --policy is a name and "
+            f"not a file. {suggest_name(policy, welcome.policies, 'It has')}"
         )
-    body = parcel.body({"policy": policy} | fields, welcome.upload_bytes)
+    body = upload.body({"policy": policy} | fields, welcome.upload_bytes)
     progress.step("Waiting for the server's verdict")
     return server.post(path, welcome.seconds, **body)
 
@@ -118,7 +118,10 @@ def _read(server: Server, path: str, **query: object) -> Answer:
 
 
 def _welcomed(server: Server, needed: Role) -> _Welcome:
-    """Asked first, so that nothing is uploaded to a stranger, or only to be refused."""
+    """Ask the server who this token is, and check that it has the role `needed`.
+
+    Asked first, so that nothing is uploaded to a stranger, or only to be refused.
+    """
     reply = server.get("/v1/me")
     try:
         if ROLES.index(reply["role"]) < ROLES.index(needed):

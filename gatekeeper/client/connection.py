@@ -164,7 +164,7 @@ def _fault(
     line: object = None,
     code: object = None,
 ) -> Fault:
-    """The message already starts with its place."""
+    """Rebuild a fault from a server's reply, whose message already starts with its place."""
     kind = code if isinstance(code, str) else Fault.code
     place = (
         Fault("", file, line if isinstance(line, int) else None) if isinstance(file, str) else None

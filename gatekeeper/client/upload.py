@@ -11,8 +11,8 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.files import file_digest, files_under, table_files, unreadable
 from gatekeeper.common.formatting import figure
 from gatekeeper.common.paths import expect_ordinary
-from gatekeeper.common.submission import COMMIT, key_of, references
-from gatekeeper.documents.fields import scheme_of
+from gatekeeper.common.submission import COMMIT, make_upload_key, references
+from gatekeeper.documents.fields import find_scheme
 from gatekeeper.ledger.provenance import provenance
 from gatekeeper.ledger.records import model_digest
 from gatekeeper.models.artifact import model_paths
@@ -22,7 +22,7 @@ from gatekeeper.results.verdict import Input
 
 
 @dataclass
-class Parcel:
+class CandidateUpload:
     name: str
     """The candidate, as its submitter named it."""
     manifest: Path | None
@@ -60,30 +60,38 @@ class Parcel:
         return {"data": texts | {"absent": list(map(_quoted, self.absent))}, "files": parts}
 
 
-def parcel_of(candidate: str) -> Parcel:
-    """The manifest is validated here too, so that its faults read as they do in a local run."""
-    if scheme_of(candidate):
+def collect_upload(candidate: str) -> CandidateUpload:
+    """Collect the files of a candidate for upload.
+
+    The manifest is validated here too, so that its faults read as they do in a local run.
+    """
+    if find_scheme(candidate):
         raise GatekeeperError(
             "With a server, the candidate must be a manifest or a table on this machine. Download "
             "its predictions first."
         )
     model, path = load_model(candidate, "candidate"), Path(candidate)
     metrics = [Path(model.metrics.name)] if model.metrics else []
-    parcel = Parcel(str(path), None if path.is_dir() else path, [path, *model.paths, *metrics])
-    parcel.only_a_model = model.manifest.model is not None and not model.manifest.predictions
+    upload = CandidateUpload(
+        str(path), None if path.is_dir() else path, [path, *model.paths, *metrics]
+    )
+    upload.only_a_model = model.manifest.model is not None and not model.manifest.predictions
     if model.document.sha256 is None:
-        parcel.files = _parts(key_of(parcel.name), path) if path.is_dir() else {}
-        return parcel
+        upload.files = _parts(make_upload_key(upload.name), path) if path.is_dir() else {}
+        return upload
     for reference in references(model.document.content):
-        key, source = key_of(reference), model.document.folder / Path(reference).expanduser()
+        key, source = (
+            make_upload_key(reference),
+            model.document.folder / Path(reference).expanduser(),
+        )
         found = _parts(key, source) if source.is_dir() else {key: source} if source.exists() else {}
-        parcel.files |= found
-        parcel.absent += [] if found else [key]
+        upload.files |= found
+        upload.absent += [] if found else [key]
     try:
-        parcel.model_files = _model_files(model)
+        upload.model_files = _model_files(model)
     except GatekeeperError as error:
-        parcel.model_fault = error
-    return parcel
+        upload.model_fault = error
+    return upload
 
 
 def _parts(key: str, folder: Path) -> dict[str, Path]:

@@ -1,4 +1,4 @@
-"""The one exception that means "could not judge"."""
+"""The error that means "could not judge", and helpers for writing its messages."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 @dataclass(frozen=True)
 class Fault:
-    """One thing that is wrong, and where."""
+    """One thing that is wrong: its cause and fix in words, where it is, and its code."""
 
     cause: str
     file: str | None = None
@@ -26,7 +26,10 @@ class GatekeeperError(Exception):
     """The gate could not judge: bad input, or a crashed plugin or model."""
 
     def __init__(self, *faults: Fault | str, code: str = Fault.code) -> None:
-        """`code` is given to each fault that is passed as plain text."""
+        """Hold one or more faults.
+
+        `code` is given to each fault that is passed as plain text.
+        """
         self.faults = tuple(Fault(f, code=code) if isinstance(f, str) else f for f in faults)
         super().__init__(*self.faults)
 
@@ -34,26 +37,29 @@ class GatekeeperError(Exception):
         return "\n".join(map(str, self.faults))
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """The first few names, quoted, and how many more there are."""
+def quote_list(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first `most` names, and say how many more there are."""
     names = list(names)
-    shown = ", ".join(quoted(name) for name in names[:most])
+    shown = ", ".join(quote(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 
-def quoted(value: object) -> str:
-    """A user's text, short enough for a message."""
+def quote(value: object) -> str:
+    """Put a user's text in quotes, shortened to fit in a message."""
     text = str(value)
     return f"'{text}'" if len(text) <= 60 else f"'{text[:57]}...'"
 
 
-def described(error: BaseException) -> str:
-    """An exception from the user's own code, short enough for a message."""
+def describe_error(error: BaseException) -> str:
+    """Return an exception's type and text, shortened to fit in a message."""
     return f"{type(error).__name__}: {str(error)[:500]}"
 
 
-def nearest(name: object, valid: Iterable[str], otherwise: str = "Choose from") -> str:
-    """A sentence that offers the closest valid name, or else lists them."""
+def suggest_name(name: object, valid: Iterable[str], otherwise: str = "Choose from") -> str:
+    """Return a sentence that suggests the valid name closest to `name`.
+
+    If none is close, the sentence starts with `otherwise` and lists the valid names.
+    """
     by_fold = {each.casefold(): each for each in valid}
     wanted = str(name).casefold()[:100]
     partial = sorted((each for each in by_fold if wanted in each.split("_")), key=len)
@@ -63,5 +69,5 @@ def nearest(name: object, valid: Iterable[str], otherwise: str = "Choose from") 
         or get_close_matches(wanted, by_fold, n=1)
     )
     if close:
-        return f"Did you mean {quoted(by_fold[close[0]])}?"
-    return f"{otherwise}: {listing(by_fold.values(), 20)}." if by_fold else "There are none."
+        return f"Did you mean {quote(by_fold[close[0]])}?"
+    return f"{otherwise}: {quote_list(by_fold.values(), 20)}." if by_fold else "There are none."

@@ -28,7 +28,7 @@ _JSON_ROWS = re.compile(rb"\s*(\[|\{[^\n]*\}[ \t\r]*\n\s*\{)")
 
 
 def files_under(paths: Iterable[Path]) -> list[Path]:
-    """Each file by every name that it has, with folders opened. Raises `OSError`."""
+    """List the files at `paths`, with folders opened recursively. Raises `OSError`."""
     found: list[Path] = []
 
     def add(path: Path, above: frozenset[Path]) -> None:
@@ -141,6 +141,7 @@ def holds_json_rows(path: Path) -> bool:
 
 
 def file_digest(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     expect_ordinary(path)
     try:
         with path.open("rb") as file:

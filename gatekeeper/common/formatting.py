@@ -1,4 +1,4 @@
-"""Numbers and their units, as people write and read them."""
+"""Formats numbers, units and intervals for people to read."""
 
 import math
 
@@ -9,7 +9,7 @@ _MOST_IN_SPAN = 9  # ends that agree in so many digits differ only by rounding
 
 
 def figure(value: float, unit: str | None = None, *, digits: int = 4, signed: bool = False) -> str:
-    """`value` to `digits` significant digits, in the largest unit that keeps it above 1."""
+    """Format `value` to `digits` significant digits, in the largest unit that keeps it above 1."""
     suffix = ""
     if unit in _SCALES and value != 0:
         scales = _SCALES[unit]
@@ -25,7 +25,7 @@ def figure(value: float, unit: str | None = None, *, digits: int = 4, signed: bo
 def span(
     interval: tuple[float, float], unit: str | None = None, *, digits: int = 4, signed: bool = False
 ) -> str:
-    """With more digits, if that is what it takes to tell its ends apart."""
+    """Format an interval, with more than `digits` digits if its ends would otherwise look equal."""
 
     def ends(digits: int) -> list[str]:
         return [figure(end, unit, digits=digits, signed=signed) for end in interval]
@@ -36,7 +36,7 @@ def span(
 
 
 def digits_apart(value: float, *others: float | None, least: int = 4) -> int:
-    """How many digits it takes to show that `value` is none of `others`."""
+    """Return how many significant digits it takes to show that `value` differs from `others`."""
     rivals = [x for x in others if x is not None and not math.isclose(x, value, rel_tol=1e-12)]
     for digits in range(least, 14):
         if all(f"{value:.{digits}g}" != f"{rival:.{digits}g}" for rival in rivals):
@@ -44,5 +44,6 @@ def digits_apart(value: float, *others: float | None, least: int = 4) -> int:
     return 14
 
 
-def counted(number: int, noun: str, plural: str | None = None) -> str:
+def count_noun(number: int, noun: str, plural: str | None = None) -> str:
+    """Format a count with its noun, such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

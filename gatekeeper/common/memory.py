@@ -1,4 +1,7 @@
-"""Refuses work that cannot fit in memory, since the kernel's refusal is a kill with no verdict."""
+"""Refuses work that cannot fit in memory.
+
+Otherwise the kernel would kill the run with no verdict.
+"""
 
 import ctypes
 import sys
@@ -23,7 +26,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def require(size: float, what: str, file: str | None = None) -> None:
-    """`what` is about to take about `size` more bytes."""
+    """Raise an error unless `size` more bytes are available.
+
+    `what` names the work that needs them.
+    """
     if size < _SMALL or size + _SPARE <= room():
         return
     _glibc("malloc_trim", 0)
@@ -37,14 +43,16 @@ def require(size: float, what: str, file: str | None = None) -> None:
 
 
 def free(root: Path = Path("/")) -> int:
-    """The bytes left on the machine or in the container, of which psutil knows nothing."""
+    """Return the bytes available on the machine, or within the container's limit if
+    that is less.
+    """
     import psutil
 
     return min([psutil.virtual_memory().available, *_in_containers(root)])
 
 
 def room() -> int:
-    """As `free`, and within this process's own `ulimit`."""
+    """Return the bytes that this process can still use, allowing for its `ulimit` as well."""
     import psutil
 
     rooms = [free()]
@@ -58,9 +66,10 @@ def room() -> int:
 
 
 def keep_freed() -> None:
-    """Reuse what arrays free. Fresh pages from the kernel can cost as much as all the arithmetic.
+    """Tell glibc to keep freed memory for reuse, since new pages can cost as much as the
+    arithmetic.
 
-    For a command only: in someone else's process, it would hold on to their memory.
+    Only the command calls this. In a user's own process it would hold on to their memory.
     """
     for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
         _glibc("mallopt", option, value)

@@ -7,5 +7,6 @@ _IN_AUTHORITY = re.compile(r"(\w:/{1,2}[^\s:/]*:)\S*@")
 _IN_QUERY = re.compile(r"(password=)[^\s&]+", re.IGNORECASE)
 
 
-def masked(text: str) -> str:
+def mask_passwords(text: str) -> str:
+    """Replace the password of any URL in `text` with asterisks."""
     return _IN_AUTHORITY.sub(r"\1***@", _IN_QUERY.sub(r"\1***", text))

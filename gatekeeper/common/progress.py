@@ -1,4 +1,4 @@
-"""What the gate is doing now, for whoever wants to show it."""
+"""Reports the current step of a run to an optional listener, such as a terminal."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ def step(text: str) -> None:
 
 @contextmanager
 def listening(listener: Callable[[str], None]) -> Iterator[None]:
+    """Send each step to `listener` for the length of a `with` block."""
     token = _listener.set(listener)
     try:
         yield

@@ -9,8 +9,8 @@ BASELINES = ("trivial", "ledger")
 COMMIT = r"^[0-9a-f]{7,64}$"
 
 
-def rewritten(manifest: Mapping[str, Any], replace: Callable[[str], str]) -> dict[str, Any]:
-    """The manifest without its model, and with `replace` applied to each path that is left.
+def rewrite_paths(manifest: Mapping[str, Any], replace: Callable[[str], str]) -> dict[str, Any]:
+    """Return the manifest without its model, and with `replace` applied to each path that is left.
 
     Whatever is not text is kept as it is, for the manifest's validation to refuse.
     """
@@ -32,10 +32,12 @@ def rewritten(manifest: Mapping[str, Any], replace: Callable[[str], str]) -> dic
 
 def references(manifest: Mapping[str, Any]) -> list[str]:
     found: dict[str, str] = {}
-    rewritten(manifest, lambda path: found.setdefault(path, path))
+    rewrite_paths(manifest, lambda path: found.setdefault(path, path))
     return list(found)
 
 
-def key_of(reference: str) -> str:
-    """`./a.csv` and `a.csv` are one upload."""
+def make_upload_key(reference: str) -> str:
+    """Return the name under which a path is uploaded, in which `./a.csv` and `a.csv`
+    are the same.
+    """
     return str(PurePosixPath(reference))

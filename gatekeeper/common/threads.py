@@ -16,8 +16,13 @@ _FEWEST_ROWS = 30_000
 _WAKE_SECONDS = 0.1
 
 
-def mapped(work: Callable[[T], R], items: Sequence[T], rows: int, *, safe: bool = True) -> list[R]:
-    """`work` on each item, in order. Without `safe`, it stays on this thread."""
+def map_in_threads(
+    work: Callable[[T], R], items: Sequence[T], rows: int, *, safe: bool = True
+) -> list[R]:
+    """Return `work(item)` for each item, in order, on several threads if that would be faster.
+
+    `rows` is the size of each piece of work. Pass `safe=False` if `work` is not thread-safe.
+    """
 
     def quietly(item: T) -> R:
         with np.errstate(all="ignore"):  # each thread has its own setting
@@ -33,7 +38,10 @@ def mapped(work: Callable[[T], R], items: Sequence[T], rows: int, *, safe: bool 
 
 
 def _result(future: Future[R]) -> R:
-    """Once polars is imported, Ctrl-C does not end a wait that has no timeout."""
+    """Wait for a result in short steps.
+
+    Once polars is imported, Ctrl-C cannot end an endless wait.
+    """
     while not future.done():
         wait([future], _WAKE_SECONDS)
     return future.result()

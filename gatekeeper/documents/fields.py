@@ -16,7 +16,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from gatekeeper.common.errors import nearest, quoted
+from gatekeeper.common.errors import quote, suggest_name
 from gatekeeper.common.formatting import BYTES, SECONDS
 from gatekeeper.common.paths import is_loop
 
@@ -55,9 +55,11 @@ def quantity(raw: object) -> Quantity:
     match = None if isinstance(raw, bool) else _QUANTITY.fullmatch(text)
     if match is None:
         fix = " Write decimals with a point, and no separators." if "," in text else ""
-        raise ValueError(f"must be a number, not {'empty' if raw is None else quoted(raw)}.{fix}")
+        raise ValueError(f"must be a number, not {'empty' if raw is None else quote(raw)}.{fix}")
     if match[2] and match[2] not in _UNITS:
-        raise ValueError(f"has the unknown unit {quoted(match[2])}. {nearest(match[2], _UNITS)}")
+        raise ValueError(
+            f"has the unknown unit {quote(match[2])}. {suggest_name(match[2], _UNITS)}"
+        )
     unit, size = _UNITS.get(match[2], (None, 1.0))
     value = float(match[1]) / 100 if unit == "percent" else float(match[1]) * size
     if not math.isfinite(value):
@@ -68,14 +70,14 @@ def quantity(raw: object) -> Quantity:
 def _number(raw: object) -> float:
     parsed = quantity(raw)
     if parsed.unit not in (None, "percent"):
-        raise ValueError(f"must be a plain number, not {quoted(raw)}.")
+        raise ValueError(f"must be a plain number, not {quote(raw)}.")
     return parsed.value
 
 
 def _whole(raw: object) -> int:
     number = _number(raw)
     if not number.is_integer():
-        raise ValueError(f"must be a whole number, not {quoted(raw)}.")
+        raise ValueError(f"must be a whole number, not {quote(raw)}.")
     return int(number)
 
 
@@ -95,22 +97,24 @@ def _path(raw: object, info: ValidationInfo) -> Path:
     if not isinstance(raw, str | os.PathLike) or not str(raw).strip() or "\0" in str(raw):
         raise ValueError("must be a path.")
     if "://" in str(raw):
-        raise ValueError(f"must be a local path. Download {quoted(raw)} first.")
+        raise ValueError(f"must be a local path. Download {quote(raw)} first.")
     folder: Path = (info.context or {}).get("folder", Path())
     path = folder / Path(raw).expanduser()
     if is_loop(path):
-        raise ValueError(f"names {quoted(raw)}, whose symbolic links form a loop. Mend the link.")
+        raise ValueError(f"names {quote(raw)}, whose symbolic links form a loop. Mend the link.")
     return path
 
 
-def scheme_of(raw: object) -> str | None:
-    """The `models` of `models:/churn/3`. None for a path, even with a drive's letter."""
+def find_scheme(raw: object) -> str | None:
+    """Return the scheme of an address, such as `models` for `models:/churn/3`, or
+    None for a path.
+    """
     match = re.match(r"([a-z][a-z0-9+.-]+):/", raw) if isinstance(raw, str) else None
     return match[1] if match else None
 
 
 def is_frame(raw: object) -> bool:
-    """Whether this is a polars, pandas or Arrow table, without importing any of them."""
+    """Say whether this is a polars, pandas or Arrow table, without importing any of them."""
     return hasattr(type(raw), "__arrow_c_stream__") or hasattr(type(raw), "collect_schema")
 
 

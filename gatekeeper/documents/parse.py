@@ -12,7 +12,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from gatekeeper.common import limits, pinned
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 
 Key = tuple[str | int, ...]
 
@@ -36,6 +36,8 @@ class Written(float):
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed YAML or JSON file, with the line of each key so that faults can be placed."""
+
     name: str
     content: Any
     folder: Path
@@ -46,7 +48,7 @@ class Document:
     """Keys given twice, to report with the document's other faults."""
 
     def fault(self, key: Key, cause: str, code: str = "invalid_document") -> Fault:
-        """A fault at `key`, or at the nearest enclosing key whose line is known."""
+        """Make a fault at `key`, or at the nearest enclosing key whose line is known."""
         known = (self.lines[key[:n]] for n in range(len(key), 0, -1) if key[:n] in self.lines)
         line = next(known, None)
         where = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in key)
@@ -55,6 +57,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
+    """Parse a YAML or JSON file, within the limits on size and nesting."""
     try:
         data = pinned.read_bytes(path, limits.DOCUMENT_BYTES + 1)
         if len(data) > limits.DOCUMENT_BYTES:
@@ -171,7 +174,7 @@ class _Walk:
     def _place(self, key: Key, line: int, *, repeated: bool) -> None:
         if repeated:
             cause = (
-                f"the key {quoted(key[-1])} is given twice, first on line {self.lines[key]}. "
+                f"the key {quote(key[-1])} is given twice, first on line {self.lines[key]}. "
                 "Keep one."
             )
             self.repeats.append(Fault(cause, str(self.path), line))

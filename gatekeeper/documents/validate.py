@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.documents.parse import Document, Key, read_document
 
 M = TypeVar("M", bound=BaseModel)
@@ -22,7 +22,7 @@ _SHAPES = {
 
 
 def open_document(source: object, noun: str) -> Document:
-    """The document at a path, or the one that a dict stands for."""
+    """Read the document at a path, or wrap a dict as one. `noun` names it in messages."""
     if isinstance(source, Mapping):
         return Document(f"the {noun}", dict(source), Path(), {})
     if not isinstance(source, str | os.PathLike):
@@ -38,7 +38,11 @@ def open_document(source: object, noun: str) -> Document:
 def validate(
     model: type[M], content: object, document: Document, at: Key, faults: list[Fault]
 ) -> M | None:
-    """`content` as a `model`, less its faulty keys, so that the rest can be checked further."""
+    """Validate `content` as a `model`, and append every fault to `faults`.
+
+    Returns the model without its faulty keys, so that the rest can be checked further. Returns None
+    if a required key is at fault.
+    """
     if isinstance(content, Mapping):
         # A key left empty is more often a lost value than a wish for the default.
         for key in (key for key, value in content.items() if value is None):
@@ -66,15 +70,15 @@ def validate(
 
 
 def no_value(document: Document, key: Key) -> Fault:
-    cause = f"{quoted(key[-1])} has no value. Give it one, or remove it."
+    cause = f"{quote(key[-1])} has no value. Give it one, or remove it."
     return document.fault(key, cause)
 
 
 def explain(error: ErrorDetails, model: type[BaseModel] | None, at: Key) -> str:
-    """One of pydantic's complaints in the user's terms."""
+    """Put one of pydantic's validation errors into the user's terms."""
     kind, given = error["type"], error["input"]
     names = [part for part in (*at, *error["loc"]) if isinstance(part, str)]
-    key = quoted(names[-1]) if names else "this"
+    key = quote(names[-1]) if names else "this"
     if at and isinstance(at[-1], int) and not error["loc"]:
         key = f"each item of {key}"
     if kind == "extra_forbidden":
@@ -83,19 +87,19 @@ def explain(error: ErrorDetails, model: type[BaseModel] | None, at: Key) -> str:
         if given is None and ":" in names[-1]:
             return f"unknown key {key}. Put a space after the colon."
         valid = _keys(model, error["loc"][:-1])
-        return f"unknown key {key}. {nearest(names[-1], valid, 'The keys here are')}"
+        return f"unknown key {key}. {suggest_name(names[-1], valid, 'The keys here are')}"
     if kind == "missing":
         return f"{key} is required."
     if kind == "literal_error":
         choices = [
             part.strip("' ") for part in error["ctx"]["expected"].replace(" or ", ",").split(",")
         ]
-        return f"{key} cannot be {quoted(given)}. {nearest(given, choices)}"
+        return f"{key} cannot be {quote(given)}. {suggest_name(given, choices)}"
     if kind in _SHAPES:
         return f"{key} must be {_SHAPES[kind]}."
     if kind == "value_error":
         return f"{key} {error['ctx']['error']}"
-    return f"{key} {error['msg'].replace('Input should', 'must', 1)}, not {quoted(given)}."
+    return f"{key} {error['msg'].replace('Input should', 'must', 1)}, not {quote(given)}."
 
 
 def _keys(model: type[BaseModel] | None, path: Key) -> list[str]:

@@ -1,11 +1,11 @@
 """Ties a verdict to the model and the bytes that it speaks for."""
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
-from gatekeeper.results.verdict import Verdict, errored
+from gatekeeper.results.verdict import Verdict, add_error
 
 
-def bind_to_model(run: Context, verdict: Verdict) -> Verdict:
+def bind_to_model(context: Context, verdict: Verdict) -> Verdict:
     """Return the verdict with `predictions` set, or with an error if it is not about this model.
 
     The model is run only if the verdict will be signed or promoted, or if a rule reads the model.
@@ -14,42 +14,46 @@ def bind_to_model(run: Context, verdict: Verdict) -> Verdict:
     if verdict.verdict == "error":
         return verdict
     try:
-        if run.ships:
-            _expect_candidate_read(run)
-        if run.ships or any(rule.reads.model for rule in run.policy.rules):
-            verdict = _reproduce_predictions(run, verdict)
-        run.sources.watch.expect_unchanged()
+        if context.ships:
+            _expect_candidate_read(context)
+        if context.ships or any(rule.reads.model for rule in context.policy.rules):
+            verdict = _reproduce_predictions(context, verdict)
+        context.sources.watch.expect_unchanged()
     except GatekeeperError as error:
-        return errored(verdict, error)
+        return add_error(verdict, error)
     return verdict
 
 
-def _expect_candidate_read(run: Context) -> None:
-    """Unlike `find_unchecked`, this refuses a waived or failed check of the data too."""
-    only_data = all(rule.reads.only_data for rule in run.policy.rules)
-    if run.candidate and only_data and not run.sources.splits_read(run.candidate):
+def _expect_candidate_read(context: Context) -> None:
+    """Raise an error if the policy never read the candidate.
+
+    Unlike `find_unchecked`, this refuses a waived or failed check of the data too.
+    """
+    only_data = all(rule.reads.only_data for rule in context.policy.rules)
+    if context.candidate and only_data and not context.sources.splits_read(context.candidate):
         raise GatekeeperError(
-            f"The policy checks only its datasets and never read {quoted(run.candidate.identity)}, "
-            "so it cannot promote or sign it. Add a rule under 'optimize' or 'satisfice'.",
+            "The policy checks only its datasets and never read "
+            f"{quote(context.candidate.identity)}, so it cannot promote or sign it. Add a rule "
+            "under 'optimize' or 'satisfice'.",
             code="nothing_checked",
         )
 
 
-def _reproduce_predictions(run: Context, verdict: Verdict) -> Verdict:
-    model = run.candidate
+def _reproduce_predictions(context: Context, verdict: Verdict) -> Verdict:
+    model = context.candidate
     if model is None:
         return verdict
-    splits = run.sources.splits_read(model) or list(model.manifest.predictions)
+    splits = context.sources.splits_read(model) or list(model.manifest.predictions)
     if not splits:
         return verdict
     if model.manifest.model is None:
         return verdict.model_copy(update={"predictions": "claimed"})
     saved = [split for split in splits if split in model.manifest.predictions]
-    with run.sources.cleanup:
-        obstacle = run.sources.host.reproduce(model, saved)
+    with context.sources.cleanup:
+        obstacle = context.sources.host.reproduce(model, saved)
     update = {
         "predictions": "claimed" if obstacle else "reproduced",
         "notes": [*verdict.notes, *filter(None, [obstacle])],
-        "inputs": list(dict.fromkeys([*verdict.inputs, *run.sources.inputs])),
+        "inputs": list(dict.fromkeys([*verdict.inputs, *context.sources.inputs])),
     }
     return verdict.model_copy(update=update)

@@ -4,29 +4,31 @@ from collections.abc import Sequence
 from typing import Any
 
 from gatekeeper.api.rules import Rule
-from gatekeeper.common.errors import Fault, listing
+from gatekeeper.common.errors import Fault, quote_list
 from gatekeeper.engine.context import Context
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import RuleResult, outcome
 
 
-def find_unchecked(run: Context, results: Sequence[RuleResult]) -> list[Fault]:
+def find_unchecked(context: Context, results: Sequence[RuleResult]) -> list[Fault]:
     """Return a fault if `results` would pass a candidate that no blocking rule vouches for.
 
     A rule vouches if it passed or has a written waiver. Checks of the data vouch only where the
     policy asks nothing else, and then only if they read the candidate's tables.
     """
-    if run.candidate is None or outcome(results) != "pass":
+    if context.candidate is None or outcome(results) != "pass":
         return []
     blocking = [result for result in results if result.severity == "block"]
-    reads = {rule.id: _reads_candidate(rule, run, run.candidate) for rule in run.policy.rules}
+    reads = {
+        rule.id: _reads_candidate(rule, context, context.candidate) for rule in context.policy.rules
+    }
     of_model = [result for result in blocking if reads.get(result.id) is None]
     vouching = of_model or [result for result in blocking if reads[result.id]]
     if any(r.status == "pass" for r in vouching) or any(r.waiver for r in blocking):
         return []
     if of_model:
         cause = (
-            f"nothing was checked: {listing((result.id for result in of_model), 4)} had no "
+            f"nothing was checked: {quote_list((result.id for result in of_model), 4)} had no "
             "baseline value to compare with, and no other blocking rule measures the candidate. "
             "Add a floor ('min' or 'max'), or give another model as the baseline."
         )
@@ -35,13 +37,13 @@ def find_unchecked(run: Context, results: Sequence[RuleResult]) -> list[Fault]:
             "nothing about the candidate was checked, since the blocking rules read only the "
             "policy's own datasets. Add a rule that measures it, or give no candidate."
         )
-    return [Fault(cause, run.policy.documents[-1].name, code="nothing_checked")]
+    return [Fault(cause, context.policy.documents[-1].name, code="nothing_checked")]
 
 
-def _reads_candidate(rule: Rule[Any], run: Context, candidate: Model) -> bool | None:
+def _reads_candidate(rule: Rule[Any], context: Context, candidate: Model) -> bool | None:
     """Say whether a check of the data read a table of the candidate's. None for other rules."""
     reads = rule.reads
     if not reads.only_data:
         return None
-    scored = reads.outputs and reads.splits <= set(run.sources.splits_read(candidate))
-    return bool(scored) or not reads.splits <= run.policy.settings.datasets.keys()
+    scored = reads.outputs and reads.splits <= set(context.sources.splits_read(candidate))
+    return bool(scored) or not reads.splits <= context.policy.settings.datasets.keys()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from gatekeeper.api.rules import Rule
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.sanity import expect_baseline_rows, find_mistakes
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
@@ -91,7 +91,7 @@ class Context:
         """Raise an error unless there is a baseline, or `trivial`, for `rule` to compare with."""
         if self.baseline is None and not self.trivial:
             raise GatekeeperError(
-                f"Rule {quoted(rule.id)} compares with a baseline, but there is none. Set "
+                f"Rule {quote(rule.id)} compares with a baseline, but there is none. Set "
                 "'baseline' in the policy, or pass --baseline. For a first model, use "
                 "`--baseline trivial`.",
                 code="no_baseline",
@@ -104,7 +104,7 @@ class Context:
         table = self.sources.dataset(split)
         if table is None:
             raise GatekeeperError(
-                f"There is no table for the split {quoted(split)}. Add it to the policy's "
+                f"There is no table for the split {quote(split)}. Add it to the policy's "
                 "'datasets', or give a candidate that has it.",
                 code="missing_split",
             )
@@ -115,7 +115,7 @@ class Context:
         assert self.rule is not None
         reads = self.rule.reads
         if split not in reads.splits:
-            cause = f"Rule {quoted(self.rule.id)} reads {quoted(split)}, but does not declare that."
+            cause = f"Rule {quote(self.rule.id)} reads {quote(split)}, but does not declare that."
             raise GatekeeperError(f"{cause} Add it to its kind's `Reads`.", code="undeclared_reads")
         if split not in reads.judged:
             return Split(split, self.read_truth(split))

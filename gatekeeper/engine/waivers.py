@@ -6,14 +6,17 @@ from gatekeeper.policy.waivers import has_expired, last_moment
 from gatekeeper.results.verdict import RuleResult, Waiver
 
 
-def waived(result: RuleResult, run: Context, rule_id: str | None = None) -> RuleResult:
-    """`rule_id` is the policy's rule, where the result is that rule asked another way."""
-    if run.candidate is None or result.status not in ("fail", "inconclusive"):
+def apply_waiver(result: RuleResult, context: Context, rule_id: str | None = None) -> RuleResult:
+    """Return the result with the policy's waiver applied, if it has one that is still in force.
+
+    `rule_id` is the id in the policy, for a result of a rule that was derived from another.
+    """
+    if context.candidate is None or result.status not in ("fail", "inconclusive"):
         return result
-    manifest = run.candidate.manifest
+    manifest = context.candidate.manifest
     fitting = [
         waiver
-        for waiver in run.policy.settings.waivers
+        for waiver in context.policy.settings.waivers
         if waiver.rule == (rule_id or result.id)
         and is_same_name(waiver.candidate, manifest.name)
         and waiver.version in (None, manifest.version)

@@ -12,12 +12,12 @@ from typing import Any
 import polars as pl
 
 from gatekeeper.common import progress
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import paths_named
+from gatekeeper.engine.judging import list_input_paths
 from gatekeeper.experiments.destination import Destination
 from gatekeeper.experiments.division import Fold, divide
-from gatekeeper.experiments.estimator import Setting, settings_of
+from gatekeeper.experiments.estimator import Setting, expand_grid
 from gatekeeper.experiments.examples import Examples
 from gatekeeper.experiments.fitting import Fitter, Job, fitter
 from gatekeeper.experiments.scoring import FIT_SECONDS, Scorer, scorer_for
@@ -25,13 +25,13 @@ from gatekeeper.inputs.folds import DIGEST
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.measure.metric_rule import Folds, Reported
-from gatekeeper.measure.variants import optimizing
+from gatekeeper.measure.variants import find_goal
 from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import Policy
 from gatekeeper.results.selection import Ranking
 from gatekeeper.selection.screen import screen, screening_rules
-from gatekeeper.selection.standings import criteria_of, standings_of
-from gatekeeper.tables.pairing import ids_of
+from gatekeeper.selection.standings import list_criteria, make_standings
+from gatekeeper.tables.pairing import read_ids
 
 _NAME = r"\w[\w.+-]*"
 
@@ -64,18 +64,18 @@ class Findings:
 def cross_validate(search: Search, policy: Policy, folder: Path, *, force: bool) -> Findings:
     _check(search, policy)
     seed = policy.settings.seed if search.seed is None else search.seed
-    run = Context(policy, Sources(policy.settings, policy.registry), None, None, trivial=False)
+    context = Context(policy, Sources(policy.settings, policy.registry), None, None, trivial=False)
     scorer = scorer_for(policy)
     outputs = rf"{re.escape(search.name)}-\d+\.(json|joblib|.+\.csv)"
-    inputs = [*paths_named(run), *([search.grid] if search.grid else [])]
+    inputs = [*list_input_paths(context), *([search.grid] if search.grid else [])]
     with Destination(folder, outputs, inputs, force).staged() as draft:
-        settings = settings_of(search.estimator, search.grid, search.name, seed)
-        train = run.sources.dataset("train")
+        settings = expand_grid(search.estimator, search.grid, search.name, seed)
+        train = context.sources.dataset("train")
         assert train is not None
-        ids_of(train, policy.settings.columns.id_names)  # a repeated row would be in two folds
+        read_ids(train, policy.settings.columns.id_names)  # a repeated row would be in two folds
         examples = Examples(Truth(train, policy.settings, True, ()), search.container)
         stratify = search.stratify and examples.classes is not None
-        source = "".join(each.sha256 for each in run.sources.inputs)
+        source = "".join(each.sha256 for each in context.sources.inputs)
         folds = divide(
             examples,
             source,
@@ -88,11 +88,11 @@ def cross_validate(search: Search, policy: Policy, folder: Path, *, force: bool)
         others = {
             name: (examples.x(table), examples.keys(table))
             for name in policy.settings.datasets
-            if name != "train" and (table := run.sources.dataset(name))
+            if name != "train" and (table := context.sources.dataset(name))
         }
         with fitter(examples.x(train), examples.y, search.jobs, search.scheduler) as fits:
             manifests = _score(settings, folds, examples, scorer, fits, draft)
-            ranking = _rank(run, list(manifests), draft)
+            ranking = _rank(context, list(manifests), draft)
             chosen = [
                 s for s in settings if search.refit_all or s.name == ranking.candidates[0].name
             ]
@@ -108,26 +108,24 @@ def _check(search: Search, policy: Policy) -> None:
     settings, cause = policy.settings, None
     if not re.fullmatch(_NAME, search.name):
         raise GatekeeperError(
-            f"--name {quoted(search.name)} starts file names, so keep to letters, digits and .+-_"
+            f"--name {quote(search.name)} starts file names, so keep to letters, digits and .+-_"
         )
     if settings.traits.label_type not in ("class", "quantity"):
         cause = "crossval needs `task: binary`, multiclass or regression."
     elif "train" not in settings.datasets:
         cause = "crossval needs the training split. Add `datasets: {train: PATH}`."
-    elif not isinstance(optimizing(policy).source, Folds):
+    elif not isinstance(find_goal(policy).source, Folds):
         cause = "settings are ranked on their fold scores. Add `split: folds` to 'optimize'."
     elif settings.columns.time and not search.ignore_time:
         cause = (
-            f"the rows have a time, {quoted(settings.columns.time)}, and shuffled folds would "
+            f"the rows have a time, {quote(settings.columns.time)}, and shuffled folds would "
             "train on the future. If that does no harm here, pass --ignore-time."
         )
     else:
         train = settings.datasets["train"].resolve()
         for name, path in settings.datasets.items():
             if name in ("dev", "test") and path.resolve() == train:
-                cause = (
-                    f"'train' and {quoted(name)} are one table. Part it with `gatekeeper split`."
-                )
+                cause = f"'train' and {quote(name)} are one table. Part it with `gatekeeper split`."
     if cause:
         raise GatekeeperError(policy.documents[-1].fault((), cause))
 
@@ -169,18 +167,22 @@ def _score(
     return manifests
 
 
-def _rank(run: Context, names: Sequence[str], draft: Path) -> Ranking:
-    """As `select` would, by the limits that fold scores and fit times can answer."""
+def _rank(context: Context, names: Sequence[str], draft: Path) -> Ranking:
+    """Rank the settings as `select` would, by the limits that fold scores and fit
+    times can answer.
+    """
     rules = [
         replace(rule, margin=None)
-        for rule in screening_rules(run)
+        for rule in screening_rules(context)
         if rule.folds or rule.source == Reported(FIT_SECONDS)
     ]
     entries = screen(
-        run, [load_model(draft / f"{name}.json", "candidate") for name in names], rules
+        context, [load_model(draft / f"{name}.json", "candidate") for name in names], rules
     )
-    criteria = criteria_of(rules, entries)
-    return Ranking(criteria=criteria, candidates=standings_of(run, rules[0], criteria, entries))
+    criteria = list_criteria(rules, entries)
+    return Ranking(
+        criteria=criteria, candidates=make_standings(context, rules[0], criteria, entries)
+    )
 
 
 def _refit(

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from gatekeeper.common.errors import Fault, GatekeeperError, listing
+from gatekeeper.common.errors import Fault, GatekeeperError, quote_list
 from gatekeeper.common.paths import expect_output
 
 
@@ -21,7 +21,7 @@ class Destination:
 
     @contextmanager
     def staged(self) -> Iterator[Path]:
-        """A folder to write into. Its files move to the destination only if all goes well."""
+        """Yield a folder to write into. Its files move to the destination only if all goes well."""
         expect_output(self.folder)
         fresh = not self.folder.exists()
         try:
@@ -57,8 +57,8 @@ class Destination:
                 raise GatekeeperError(Fault(cause, str(path)))
         if earlier and not self.force:
             cause = (
-                f"it already holds {listing((path.name for path in earlier), 3)}. Choose another "
-                "--out, or pass --force to replace them."
+                f"it already holds {quote_list((path.name for path in earlier), 3)}. Choose "
+                "another --out, or pass --force to replace them."
             )
             raise GatekeeperError(Fault(cause, str(self.folder)))
         return earlier

@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from gatekeeper.api import Ints
-from gatekeeper.common.errors import quoted
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import quote
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.experiments.examples import Examples
 
 
@@ -27,17 +27,20 @@ class Fold:
 def divide(
     examples: Examples, source: str, *, folds: int, repeats: int, stratify: bool, seed: int
 ) -> list[Fold]:
-    """`source` identifies the training table, so that folds of other rows get other digests."""
+    """Divide the training rows into folds.
+
+    `source` identifies the training table, so that folds of other rows get other digests.
+    """
     y, group, table = examples.y, examples.truth.group, examples.truth.table
     units = table.height if group is None else int(group.max()) + 1
     if units < folds:
-        have = counted(units, "row" if group is None else "group")
+        have = count_noun(units, "row" if group is None else "group")
         table.refuse(f"its {have} cannot make {folds} folds. Lower --folds.")
     if stratify:
         names, sizes = np.unique(y, return_counts=True)
         if sizes.max() < folds:
             table.refuse(
-                f"its largest class, {quoted(names[sizes.argmax()])}, has fewer rows than the "
+                f"its largest class, {quote(names[sizes.argmax()])}, has fewer rows than the "
                 f"{folds} folds. Lower --folds, or check the policy's task."
             )
     # One generator through all the repeats, as in scikit-learn's repeated splitters.

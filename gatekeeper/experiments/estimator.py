@@ -14,7 +14,13 @@ import cloudpickle
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from gatekeeper.common.errors import Fault, GatekeeperError, described, nearest, quoted
+from gatekeeper.common.errors import (
+    Fault,
+    GatekeeperError,
+    describe_error,
+    quote,
+    suggest_name,
+)
 from gatekeeper.documents.parse import read_document
 from gatekeeper.documents.validate import raise_faults
 
@@ -27,8 +33,11 @@ class Setting:
     """The unfitted estimator. Every fit starts from these bytes, so that none sees another's."""
 
 
-def settings_of(reference: str, grid: Path | None, stem: str, seed: int) -> list[Setting]:
-    """Numbered in the grid's order, so that a tie, which breaks by name, goes to the earlier."""
+def expand_grid(reference: str, grid: Path | None, stem: str, seed: int) -> list[Setting]:
+    """Make an estimator for each point of the grid.
+
+    Numbered in the grid's order, so that a tie, which breaks by name, goes to the earlier.
+    """
     estimator = _load(reference)
     with _blamed(reference, "does not behave as a scikit-learn estimator"):
         known = clone(estimator).get_params()
@@ -51,14 +60,14 @@ def _load(reference: str) -> Any:
     home, _, name = reference.rpartition(":")
     if not home or not name.isidentifier():
         raise GatekeeperError(
-            f"The estimator {quoted(reference)} must be FILE.py:NAME or MODULE:NAME, such as "
+            f"The estimator {quote(reference)} must be FILE.py:NAME or MODULE:NAME, such as "
             "model.py:make or sklearn.svm:SVC."
         )
     with _blamed(home, "cannot be imported"):
         module = _execute(Path(home)) if home.endswith(".py") else import_module(home)
     if not hasattr(module, name):
-        hint = nearest(name, (each for each in dir(module) if each[0] != "_"))
-        raise GatekeeperError(Fault(f"it has no {quoted(name)}. {hint}", home))
+        hint = suggest_name(name, (each for each in dir(module) if each[0] != "_"))
+        raise GatekeeperError(Fault(f"it has no {quote(name)}. {hint}", home))
     found = getattr(module, name)
     if isinstance(found, type) or (callable(found) and not hasattr(found, "fit")):
         with _blamed(reference, "failed when called with no arguments"):
@@ -95,18 +104,18 @@ def _points(path: Path, known: list[str]) -> list[dict[str, Any]]:
         for name, values in grid.items():
             if name not in known:
                 nested = [each for each in known if each.endswith(f"__{name}")]
-                hint = nearest(nested[0] if nested else name, known, "Its parameters are")
-                cause = f"the estimator has no parameter {quoted(name)}. {hint}"
+                hint = suggest_name(nested[0] if nested else name, known, "Its parameters are")
+                cause = f"the estimator has no parameter {quote(name)}. {hint}"
                 faults.append(document.fault((*at, name), cause))
             elif values == []:
-                faults.append(document.fault((*at, name), f"{quoted(name)} has no values to try."))
+                faults.append(document.fault((*at, name), f"{quote(name)} has no values to try."))
         grids.append({k: _plain(v if isinstance(v, list) else [v]) for k, v in grid.items()})
     raise_faults(faults)
     return list(ParameterGrid(grids))
 
 
 def _plain(value: Any) -> Any:
-    """Without the gate's own kind of float, which a saved model must not depend on."""
+    """Convert the gate's own kind of float to Python's, which a saved model can depend on."""
     if isinstance(value, list):
         return [_plain(item) for item in value]
     if isinstance(value, Mapping):  # keys are read as text, but class_weight's are often classes
@@ -121,4 +130,4 @@ def _blamed(where: str, what: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise GatekeeperError(Fault(f"it {what}: {described(error)}", where)) from error
+        raise GatekeeperError(Fault(f"it {what}: {describe_error(error)}", where)) from error

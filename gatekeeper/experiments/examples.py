@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.experiments.fitting import Fitted
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.tables.categories import as_text, class_key, natural_order
 from gatekeeper.tables.numbers import numbers
-from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.pairing import read_ids
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import is_mostly_numbers
 
@@ -37,7 +37,7 @@ class Examples:
         for name in names:
             table.require(name, "a feature")
             if table.header_of(name) == table.header_of(truth.label_name) is not None:
-                table.refuse(f"the label {quoted(name)} cannot be a feature. Remove it from them.")
+                table.refuse(f"the label {quote(name)} cannot be a feature. Remove it from them.")
         return {series.name: _is_numeric(series) for series in table.columns(names)}
 
     @cached_property
@@ -46,7 +46,7 @@ class Examples:
         if not settings.traits.has_classes:
             return None
         labels = [
-            Mention(truth.label_classes.names, f"column {quoted(truth.label_name)}", truth.table)
+            Mention(truth.label_classes.names, f"column {quote(truth.label_name)}", truth.table)
         ]
         if settings.traits.binary:
             return binary_classes(labels, settings.positive)
@@ -63,12 +63,15 @@ class Examples:
         return values[self.classes.coded(self.truth.label_classes)]
 
     def x(self, table: Table) -> Any:
-        """The features of any split. What is missing is NaN, for the estimator to deal with."""
+        """Return the features of any split.
+
+        What is missing is NaN, for the estimator to deal with.
+        """
         columns = {}
         for name, numeric in self.features.items():
             table.require(name, "a feature")
             if not numeric and self.container == "numpy":
-                table.refuse(f"the feature {quoted(name)} is text. Pass `--input pandas`.")
+                table.refuse(f"the feature {quote(name)} is text. Pass `--input pandas`.")
             series = table.column(name)
             columns[name] = numbers(table, series) if numeric else as_text(table, series)
         if self.container == "numpy":
@@ -80,7 +83,7 @@ class Examples:
         return pandas.DataFrame({name: _with_nan(each) for name, each in columns.items()})
 
     def facts(self, rows: Ints) -> dict[str, Any]:
-        """The columns that scoring some of the training rows needs."""
+        """Return the columns that scoring some of the training rows needs."""
         truth, roles = self.truth, self.truth.settings.columns
         facts = {truth.label_name: self.y[rows]}
         if roles.weight:
@@ -90,9 +93,9 @@ class Examples:
         return facts
 
     def keys(self, table: Table) -> dict[str, Any]:
-        """What pairs predictions with the rows of `table`: its ids, or else its labels."""
+        """Return what pairs predictions with the rows of `table`: its ids, or else its labels."""
         settings = self.truth.settings
-        ids = ids_of(table, settings.columns.id_names)
+        ids = read_ids(table, settings.columns.id_names)
         if ids is not None:
             return ids.to_dict()
         truth = Truth(table, settings, True, ())
@@ -100,7 +103,7 @@ class Examples:
         return {name: as_text(table, table.column(name)) if self.classes else truth.label_numbers}
 
     def outputs(self, fitted: Fitted, split: int) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The columns of a model's outputs, and the manifest's `columns` that name them."""
+        """Return the columns of a model's outputs, and the manifest's `columns` that name them."""
         predictions, scores = fitted.outputs[split]
         roles = self.truth.settings.columns
         taken = {self.truth.label_name, roles.weight, roles.group, *(roles.id or ())}
@@ -125,7 +128,7 @@ def _is_numeric(series: pl.Series) -> bool:
 
 
 def _with_nan(column: Any) -> Floats:
-    """scikit-learn's imputers look for NaN, even among text."""
+    """Replace missing values with NaN, which scikit-learn's imputers look for even among text."""
     if not isinstance(column, pl.Series):
         return np.asarray(column)
     return np.where(column.is_null().to_numpy(), np.nan, column.to_numpy())

@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.common.errors import GatekeeperError, described, quoted
+from gatekeeper.common.errors import GatekeeperError, describe_error, quote
 
 _CONNECT_SECONDS = 10
 
@@ -43,7 +43,7 @@ class Fitter:
     where: str
 
     def run(self, jobs: Iterable[Job], others: Sequence[Any] = ()) -> Iterator[Fitted]:
-        """Results in the order of `jobs`, each as soon as it is ready."""
+        """Fit every job, and yield the results in order, each as soon as it is ready."""
         calls = (joblib.delayed(_fit)(job, self.x, self.y, others) for job in jobs)
         results = None
         try:
@@ -54,7 +54,7 @@ class Fitter:
         except (GatekeeperError, MemoryError):
             raise
         except Exception as error:
-            said = described(error)
+            said = describe_error(error)
             raise GatekeeperError(f"The fits could not run {self.where}: {said}") from error
         finally:
             if results is not None:
@@ -67,7 +67,7 @@ def fitter(x: Any, y: Floats, jobs: int, scheduler: str | None) -> Iterator[Fitt
     where = "on this machine"
     with ExitStack() as stack:
         if scheduler is not None:
-            where = f"at {quoted(scheduler)}, whose workers need this Python's packages"
+            where = f"at {quote(scheduler)}, whose workers need this Python's packages"
             client = stack.enter_context(_client(scheduler))
             # Scattered, the training rows travel to each worker once and not with every fit.
             stack.enter_context(joblib.parallel_config("dask", client=client, scatter=[x, y]))
@@ -86,7 +86,7 @@ def _client(address: str) -> Any:
         if client is not None:
             client.close()
         raise GatekeeperError(
-            f"There is no Dask scheduler with workers at {quoted(address)}: {error}. Check the "
+            f"There is no Dask scheduler with workers at {quote(address)}: {error}. Check the "
             "address, such as tcp://127.0.0.1:8786, and that the cluster is up."
         ) from error
     return client

@@ -10,17 +10,17 @@ import polars as pl
 
 from gatekeeper.api import Ints
 from gatekeeper.common import limits, progress
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.experiments.destination import Destination
 from gatekeeper.readers.arrow import ARROW
 from gatekeeper.readers.delimited import DELIMITED
 from gatekeeper.readers.json import JSON, JSON_LINES
 from gatekeeper.readers.parquet import PARQUET
-from gatekeeper.tables.categories import Categories, as_text, categories, complete
+from gatekeeper.tables.categories import Categories, as_text, categories, read_complete
 from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
-from gatekeeper.tables.times import instants
+from gatekeeper.tables.times import read_instants
 
 _SUFFIXES = "|".join(map(re.escape, (*DELIMITED, *JSON, *PARQUET, *ARROW)))
 _OUTPUTS = rf"(train|dev|test)({_SUFFIXES})(\.gz)?"
@@ -58,25 +58,25 @@ def split_table(path: Path, holdout: Holdout, folder: Path, *, force: bool) -> l
         for name, rows in parts.items():
             progress.step(f"Writing {name}")
             _write(whole[rows], draft / f"{name}{suffix}", table.separator)
-    said = [f"Split {counted(table.height, 'row')} {_manner(holdout, classes)}:"]
+    said = [f"Split {count_noun(table.height, 'row')} {_manner(holdout, classes)}:"]
     for name, rows in parts.items():
-        share = f"{counted(len(rows), 'row')} ({len(rows) / table.height:.1%})"
+        share = f"{count_noun(len(rows), 'row')} ({len(rows) / table.height:.1%})"
         said.append(f"  {folder / (name + suffix)}: {share}")
     return said + _cautions(whole, parts, classes)
 
 
 def assign(table: Table, holdout: Holdout, classes: Categories | None) -> dict[str, Ints]:
-    """The rows of each split: shuffled, or in time order."""
+    """Return the rows of each split: shuffled, or in time order."""
     noun = "time" if holdout.time else "group" if holdout.group else "row"
     if holdout.time:
         table.require(holdout.time, "the time")
-        unit = np.unique(instants(table, holdout.time), return_inverse=True)[1]
+        unit = np.unique(read_instants(table, holdout.time), return_inverse=True)[1]
         order = np.arange(unit.max() + 1)[::-1]
     else:
         unit = np.arange(table.height)
         if holdout.group:
             table.require(holdout.group, "the group")
-            unit = complete(table, holdout.group).codes
+            unit = read_complete(table, holdout.group).codes
         # This generator's stream never changes, and is the one that train_test_split draws from.
         order = np.random.RandomState(holdout.seed).permutation(unit.max() + 1)
     sizes, strata = np.bincount(unit), _strata(unit, classes)
@@ -87,14 +87,16 @@ def assign(table: Table, holdout: Holdout, classes: Categories | None) -> dict[s
     parts = {name: rows[part[rows] == at] for at, name in enumerate([*wanted, "train"])}
     for name in (name for name, each in parts.items() if not len(each)):
         table.refuse(
-            f"its {counted(len(sizes), noun)} would leave {name} empty. Change --dev and --test, "
-            f"{'pass --no-stratify, ' if classes else ''}or add {noun}s."
+            f"its {count_noun(len(sizes), noun)} would leave {name} empty. Change --dev and "
+            f"--test, {'pass --no-stratify, ' if classes else ''}or add {noun}s."
         )
     return dict(reversed(parts.items()))
 
 
 def _dealt(order: Ints, sizes: Ints, strata: Ints, shares: list[float]) -> Ints:
-    """Each unit's part. Every stratum gives its first units, and passes on what it rounds off."""
+    """Deal each unit to a part. Every stratum gives its first units, and passes on what it rounds
+    off.
+    """
     part = np.full(len(sizes), len(shares))
     order = order[np.argsort(strata[order], kind="stable")]
     seen, taken = 0, [0] * len(shares)
@@ -113,7 +115,10 @@ def _dealt(order: Ints, sizes: Ints, strata: Ints, shares: list[float]) -> Ints:
 
 
 def _strata(unit: Ints, classes: Categories | None) -> Ints:
-    """A group counts as the rarest class in it, since that is the one a split could run out of."""
+    """Return the stratum of each unit.
+
+    A group counts as the rarest class in it, since that is the one a split could run out of.
+    """
     if classes is None:
         return np.zeros(unit.max() + 1, dtype=np.intp)
     codes = classes.codes + 1
@@ -133,7 +138,7 @@ def _classes(table: Table, holdout: Holdout) -> Categories | None:
     if count > min(limits.CLASSES, table.height / 2):
         if holdout.stratify:
             table.refuse(
-                f"column {quoted(label)} has {count:,} values in {table.height:,} rows, so they "
+                f"column {quote(label)} has {count:,} values in {table.height:,} rows, so they "
                 "are not classes. Pass --no-stratify."
             )
         return None
@@ -141,7 +146,7 @@ def _classes(table: Table, holdout: Holdout) -> Categories | None:
 
 
 def _expect_distinct(table: Table) -> None:
-    """Two rows of one id could land on both sides."""
+    """Refuse a repeated id, whose rows could land on both sides of the split."""
     if table.has("id"):
         ids = as_text(table, table.column("id"))
         repeated = (ids.is_duplicated() & ids.is_not_null()).to_numpy()
@@ -156,12 +161,12 @@ def _cautions(whole: pl.DataFrame, parts: dict[str, Ints], classes: Categories |
             absent = np.setdiff1d(np.arange(len(classes.names)), classes.codes[rows])
             if len(absent):
                 said.append(
-                    f"Too rare to reach {name}: {listing(classes.names[i] for i in absent)}."
+                    f"Too rare to reach {name}: {quote_list(classes.names[i] for i in absent)}."
                 )
         copies = name != "train" and hashes[rows].is_in(hashes[parts["train"]].implode()).sum()
         if copies:
             said.append(
-                f"Equal to a row of train: {counted(int(copies), 'row')} of {name}. If they are "
+                f"Equal to a row of train: {count_noun(int(copies), 'row')} of {name}. If they are "
                 "copies, remove them and split again."
             )
     return said
@@ -169,9 +174,9 @@ def _cautions(whole: pl.DataFrame, parts: dict[str, Ints], classes: Categories |
 
 def _manner(holdout: Holdout, classes: Categories | None) -> str:
     if holdout.time:
-        return f"by {quoted(holdout.time)}, with the latest in test"
-    how = f"by {quoted(holdout.group)}" if holdout.group else "at random"
-    strata = f"stratified by {quoted(holdout.label or 'label')}" if classes else "not stratified"
+        return f"by {quote(holdout.time)}, with the latest in test"
+    how = f"by {quote(holdout.group)}" if holdout.group else "at random"
+    strata = f"stratified by {quote(holdout.label or 'label')}" if classes else "not stratified"
     return f"{how}, {strata}, with seed {holdout.seed}"
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_rule
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
-from gatekeeper.measure.variants import observed, on_rows
+from gatekeeper.measure.variants import drop_intervals, on_rows
 from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import Policy
 
@@ -28,10 +28,13 @@ class Scorer:
     def scores(
         self, columns: Mapping[str, Any], named: Mapping[str, Any], title: str
     ) -> dict[str, float]:
-        """`named` says which of `columns` hold the model's outputs."""
+        """Compute each metric on one fold's outputs.
+
+        `named` says which of `columns` hold the model's outputs.
+        """
         manifest = {"name": title, "predictions": {_HELD_OUT: pl.DataFrame(columns)}}
         model = load_model(manifest | {"columns": named}, "estimator")
-        run = Context(
+        context = Context(
             self.policy,
             Sources(self.policy.settings, self.policy.registry),
             model,
@@ -41,7 +44,7 @@ class Scorer:
         scores = {}
         for column, rule in self.rules.items():
             try:
-                [result] = judge_rule(rule, run).results
+                [result] = judge_rule(rule, context).results
             except GatekeeperError as error:
                 cause = error.faults[0].cause
                 if _takes_scores(rule) and len(named) == 1:
@@ -57,16 +60,16 @@ class Scorer:
 
 
 def scorer_for(policy: Policy) -> Scorer:
-    """It computes the metric of every rule on `split: folds`."""
+    """Return a scorer for the metric of every rule on `split: folds`."""
     rules = {}
     for rule in list_metric_rules(policy):
         if rule.folds:
             if rule.folds.metric is not None:
-                computed = observed(on_rows(rule, policy, _HELD_OUT))
+                computed = drop_intervals(on_rows(rule, policy, _HELD_OUT))
                 rules[rule.folds.column] = replace(computed, margin=None)
             elif rule.folds.column != FIT_SECONDS:
                 raise GatekeeperError(
-                    f"Rule {quoted(rule.id)} reads {quoted(rule.folds.column)} from the folds, "
+                    f"Rule {quote(rule.id)} reads {quote(rule.folds.column)} from the folds, "
                     "but that is no metric. Add it with a plugin, or remove the rule."
                 )
     roles = policy.settings.columns.model_copy(

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
-from gatekeeper.governance.digests import datasets_read
-from gatekeeper.governance.fingerprints import digest_columns, of_test_set
+from gatekeeper.governance.digests import digest_datasets
+from gatekeeper.governance.fingerprints import digest_columns, fingerprint_test_set
 from gatekeeper.governance.snapshot import restore, restored_model
 from gatekeeper.inputs.aligned import align
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.models.manifest import Model
 
@@ -25,7 +25,7 @@ class _Unpacked:
     root: Path
     model: Model
 
-    def table(self, record: Record, split: str) -> Path:
+    def table(self, record: LedgerRecord, split: str) -> Path:
         """Return the path of a record's predictions, after unpacking a rescore's if need be."""
         root = self.root
         if record["kind"] == "rescore" and not (root := root / f"rescore-{record.id}").exists():
@@ -35,32 +35,37 @@ class _Unpacked:
         return path
 
 
-def dataset_truth(run: Context, split: str) -> Truth | None:
-    table = run.sources.dataset(split)
-    return None if table is None else Truth(table, run.policy.settings, True, ())
+def dataset_truth(context: Context, split: str) -> Truth | None:
+    table = context.sources.dataset(split)
+    return None if table is None else Truth(table, context.policy.settings, True, ())
 
 
-def describe_rows(run: Context, model: Model) -> dict[str, Any]:
+def describe_rows(context: Context, model: Model) -> dict[str, Any]:
     """Return what a record keeps of the datasets for which `model` has saved predictions."""
     rows: dict[str, Any] = {}
     for split in model.manifest.predictions:
         with suppress(GatekeeperError):  # a dataset that no rule reads may be faulty
-            if truth := dataset_truth(run, split):
-                rows[split] = {"test_set": of_test_set(truth), "columns": digest_columns(truth)}
-                rows[split]["outputs"] = _digest_outputs(run, model, split, truth)
+            if truth := dataset_truth(context, split):
+                rows[split] = {
+                    "test_set": fingerprint_test_set(truth),
+                    "columns": digest_columns(truth),
+                }
+                rows[split]["outputs"] = _digest_outputs(context, model, split, truth)
     return rows
 
 
-def _digest_outputs(run: Context, model: Model, split: str, truth: Truth) -> list[str]:
+def _digest_outputs(context: Context, model: Model, split: str, truth: Truth) -> list[str]:
     """Return a digest of each saved output, whatever its name, the row order or the format."""
-    saved = run.sources.aligned(model, split, truth.table)
+    saved = context.sources.aligned(model, split, truth.table)
     scores = saved.class_score_columns
     names = [*scores.values()] if isinstance(scores, dict) else [scores]
     outputs = [*names, saved.column_of("prediction"), saved.column_of("score")]
     return sorted(set(digest_columns(replace(truth, table=saved.table), outputs).values()))
 
 
-def restore_champion(run: Context, promotion: Record, ledger: Ledger, root: Path) -> Model:
+def restore_champion(
+    context: Context, promotion: LedgerRecord, ledger: Ledger, root: Path
+) -> Model:
     """Unpack the champion under `root`, with the newest predictions that fit each split.
 
     Where none fit, its stored model is run. Failing that, a rule that needs them gets an error.
@@ -73,43 +78,45 @@ def restore_champion(run: Context, promotion: Record, ledger: Ledger, root: Path
     predictions, stale = {}, []
     for split in splits:
         holders = [each for each in records if split in each["manifest"]["predictions"]]
-        fitting = (each for each in holders if _fits_rows(run, each, split, store))
+        fitting = (each for each in holders if _fits_rows(context, each, split, store))
         if (found := next(fitting, None)) is None:
             stale.append(split)
         elif found is not promotion:
-            note = f"The champion's predictions for {quoted(split)} are from rescore {found.id}."
-            run.sources.notes[note] = None
+            note = f"The champion's predictions for {quote(split)} are from rescore {found.id}."
+            context.sources.notes[note] = None
         predictions[split] = str(store.table(found or holders[0], split))
     rerun = [
-        s for s in stale if "model" in promotion["manifest"] and s in run.policy.settings.datasets
+        s
+        for s in stale
+        if "model" in promotion["manifest"] and s in context.policy.settings.datasets
     ]
     model = restored_model(promotion, root, {s: predictions[s] for s in splits if s not in rerun})
     for split in stale:
         obstacle = ""
         try:
-            if split in rerun and _is_compared(run, split):
-                run.sources.predictions(model, split)
-                said = f"The split {quoted(split)} has changed since the champion's promotion."
-                run.sources.notes[f"{said} Its model was run on the new rows."] = None
+            if split in rerun and _is_compared(context, split):
+                context.sources.predictions(model, split)
+                said = f"The split {quote(split)} has changed since the champion's promotion."
+                context.sources.notes[f"{said} Its model was run on the new rows."] = None
                 continue
         except GatekeeperError as error:
             obstacle = f" Its stored model could not be run: {error}"
         if obstacle or split not in rerun:
-            run.sources.withhold(model, split, _stale_error(model, split, obstacle))
+            context.sources.withhold(model, split, _stale_error(model, split, obstacle))
     return model
 
 
-def _fits_rows(run: Context, record: Record, split: str, store: _Unpacked) -> bool:
+def _fits_rows(context: Context, record: LedgerRecord, split: str, store: _Unpacked) -> bool:
     """Return whether a promotion's or a rescore's predictions are for the split's present rows."""
     try:
-        truth = dataset_truth(run, split)
+        truth = dataset_truth(context, split)
         if truth is None:
-            if run.candidate is None or not _is_compared(run, split):
+            if context.candidate is None or not _is_compared(context, split):
                 return True
-            truth = run.sources.truth(split, run.candidate)
-            run.sources.aligned(run.candidate, split, truth.table)
+            truth = context.sources.truth(split, context.candidate)
+            context.sources.aligned(context.candidate, split, truth.table)
         elif then := record.body.get("rows", {}).get(split):
-            same_labels = then["test_set"] == of_test_set(truth)
+            same_labels = then["test_set"] == fingerprint_test_set(truth)
             return same_labels and have_same_values(then["columns"], digest_columns(truth))
     except GatekeeperError:  # the rule that reads this table reports its faults
         return True
@@ -117,14 +124,14 @@ def _fits_rows(run: Context, record: Record, split: str, store: _Unpacked) -> bo
         # Older promotions have only the digest of the dataset's file, and of its ids and labels.
         with store.ledger.reading() as reader:
             judged = reader.linked(record["evidence"])["datasets"].get(split)
-        if judged and judged == datasets_read(run).get(split):
+        if judged and judged == digest_datasets(context).get(split):
             return True
         if then := record["test_sets"].get(split):
-            if then != of_test_set(truth):
+            if then != fingerprint_test_set(truth):
                 return False
             others = list(digest_columns(truth))
-            return not others or _table_agrees(run, record, split, store, truth, others)
-    return _table_agrees(run, record, split, store, truth, [])
+            return not others or _table_agrees(context, record, split, store, truth, others)
+    return _table_agrees(context, record, split, store, truth, [])
 
 
 def have_same_values(then: dict[str, str], now: dict[str, str]) -> bool:
@@ -139,17 +146,22 @@ def have_same_values(then: dict[str, str], now: dict[str, str]) -> bool:
 
 
 def _table_agrees(
-    run: Context, record: Record, split: str, store: _Unpacked, truth: Truth, held: list[str]
+    context: Context,
+    record: LedgerRecord,
+    split: str,
+    store: _Unpacked,
+    truth: Truth,
+    held: list[str],
 ) -> bool:
     """Return whether the saved table itself shows that it is for these rows.
 
     It must hold the columns `held`, or else the dataset's labels. Between two models' tables only
     columns with a role are compared, since any other may be an output.
     """
-    settings, roles = run.policy.settings, run.policy.settings.columns
+    settings, roles = context.policy.settings, context.policy.settings.columns
     path = store.table(record, split)
     try:
-        table = run.sources.table(path, "the champion's table")
+        table = context.sources.table(path, "the champion's table")
         labelled = truth.owned and truth.table.has(roles.label_name)
         if not all(map(table.has, held or [roles.label_name] * labelled)):
             return False
@@ -162,14 +174,14 @@ def _table_agrees(
     return all(then[name] == now[name] for name in then.keys() & now.keys())
 
 
-def _is_compared(run: Context, split: str) -> bool:
-    return any(split in rule.reads.compared for rule in run.policy.rules)
+def _is_compared(context: Context, split: str) -> bool:
+    return any(split in rule.reads.compared for rule in context.policy.rules)
 
 
 def _stale_error(champion: Model, split: str, obstacle: str) -> GatekeeperError:
     return GatekeeperError(
-        f"The saved predictions of the champion, {quoted(champion.identity)}, are not known to be "
-        f"for the present rows of the split {quoted(split)}: the ids, labels or features have "
+        f"The saved predictions of the champion, {quote(champion.identity)}, are not known to be "
+        f"for the present rows of the split {quote(split)}: the ids, labels or features have "
         "changed since. Predict these rows with the champion, and record that with "
         f"`gatekeeper rescore MANIFEST --policy POLICY`.{obstacle}",
         code="stale_champion",

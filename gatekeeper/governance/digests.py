@@ -11,35 +11,37 @@ from pydantic import BaseModel
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.snapshot import Snapshot
-from gatekeeper.ledger.records import digest_of
+from gatekeeper.ledger.records import hash_json
 from gatekeeper.policy.load import Policy
 from gatekeeper.results.verdict import Verdict
 
 
-def evidence_of(
-    run: Context, verdict: Verdict, snapshot: Snapshot | None, test_sets: list[str]
+def describe_inputs(
+    context: Context, verdict: Verdict, snapshot: Snapshot | None, test_sets: list[str]
 ) -> dict[str, Any]:
-    policy, plugins = resolved(run.policy), plugin_versions(run.policy)
-    datasets = datasets_read(run)
+    policy, plugins = resolve_policy(context.policy), plugin_versions(context.policy)
+    datasets = digest_datasets(context)
     tables = {} if snapshot is None else snapshot.parts
     data = [datasets, test_sets, {key: tables[key] for key in tables.keys() - {"model", "reading"}}]
     return {
         "version": verdict.candidate and verdict.candidate.version,
         "policy": policy,
-        "policy_file": policy_file(run.policy),
+        "policy_file": policy_file(context.policy),
         "plugins": plugins,
         "datasets": datasets,
         "digests": {
             "model": snapshot and snapshot.model_digest,
-            "data": digest_of(data),
-            "policy": digest_of(policy),
-            "plugins": digest_of(plugins),
+            "data": hash_json(data),
+            "policy": hash_json(policy),
+            "plugins": hash_json(plugins),
         },
     }
 
 
-def resolved(policy: Policy) -> dict[str, Any]:
-    """The settings and rules after `extends`, free of comments, layout and the checkout's place."""
+def resolve_policy(policy: Policy) -> dict[str, Any]:
+    """Return the settings and rules after `extends`, free of comments, layout and the checkout's
+    place.
+    """
     settings = _plain(policy.settings)
     for key in ("extends", "plugins"):
         settings.pop(key, None)
@@ -54,16 +56,18 @@ def policy_file(policy: Policy) -> str | None:
 
 
 def plugin_versions(policy: Policy) -> list[list[str]]:
-    """An installed plugin's distribution and version; a one-file plugin's SHA-256."""
+    """Return an installed plugin's distribution and version; a one-file plugin's SHA-256."""
     registry = policy.registry
     installed = [[each.name, each.origin] for each in registry.plugins.values() if each.installed]
     return sorted([*installed, *([path.name, sha] for path, sha in registry.files.items())])
 
 
-def datasets_read(run: Context) -> dict[str, str]:
-    """The SHA-256 of each of the policy's files that the run has read, by split."""
-    read = {Path(each.path).resolve(): each.sha256 for each in run.sources.inputs}
-    files = {k: v.resolve() for k, v in run.policy.settings.datasets.items() if isinstance(v, Path)}
+def digest_datasets(context: Context) -> dict[str, str]:
+    """Return the SHA-256 of each of the policy's files that the run has read, by split."""
+    read = {Path(each.path).resolve(): each.sha256 for each in context.sources.inputs}
+    files = {
+        k: v.resolve() for k, v in context.policy.settings.datasets.items() if isinstance(v, Path)
+    }
     return {split: read[path] for split, path in files.items() if path in read}
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from gatekeeper.common.formatting import figure
 from gatekeeper.ledger import submissions
-from gatekeeper.ledger.records import Record
-from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.records import LedgerRecord
+from gatekeeper.ledger.store import LedgerReader
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.policy.waivers import TEST_USES
 from gatekeeper.results.verdict import Figures, Receipt, Verdict
@@ -30,7 +30,7 @@ _NEXT = (
 )
 
 
-def disclose_record(holder: Holder, reader: Reader, record: Record) -> Record:
+def disclose_record(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> LedgerRecord:
     """Return the record as `holder` may see it."""
     body = record.body
     shown = _pick(body, _RECORD + " previous" * (holder.role == "reader"))
@@ -41,10 +41,10 @@ def disclose_record(holder: Holder, reader: Reader, record: Record) -> Record:
     if "verdict" in body:
         verdict = disclose_verdict(holder, reader, record)
         shown["verdict"] = verdict.model_dump(mode="json", exclude={"ledger"})
-    return Record(record.hash if _sees_hash(holder, reader, record) else "", shown)
+    return LedgerRecord(record.hash if _sees_hash(holder, reader, record) else "", shown)
 
 
-def disclose_receipt(holder: Holder, reader: Reader, receipt: Receipt) -> Verdict:
+def disclose_receipt(holder: Holder, reader: LedgerReader, receipt: Receipt) -> Verdict:
     """Return the answer to a submission or an approval, which `receipt` finds in the ledger."""
     record = reader.linked(receipt.id)
     if not _sees_hash(holder, reader, record):
@@ -52,7 +52,7 @@ def disclose_receipt(holder: Holder, reader: Reader, receipt: Receipt) -> Verdic
     return disclose_verdict(holder, reader, record).model_copy(update={"ledger": receipt})
 
 
-def disclose_verdict(holder: Holder, reader: Reader, record: Record) -> Verdict:
+def disclose_verdict(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> Verdict:
     if "repeats" in record.body:
         record = reader.linked(record["repeats"])
     stored, sealing = record["verdict"], record.body.get("sealing", {})
@@ -102,7 +102,7 @@ def disclose_verdict(holder: Holder, reader: Reader, record: Record) -> Verdict:
     return Verdict.model_validate(shown | {"verdict": outcome, "rules": [*rules, *opened.values()]})
 
 
-def _sees_figures(holder: Holder, reader: Reader, record: Record) -> bool:
+def _sees_figures(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> bool:
     if record.body.get("sealing", {}).get("figures"):
         return True
     if holder.role == "submitter":
@@ -110,12 +110,15 @@ def _sees_figures(holder: Holder, reader: Reader, record: Record) -> bool:
     return "submission" not in record.body or not submissions.is_own(reader, record, holder.name)
 
 
-def _sees_hash(holder: Holder, reader: Reader, record: Record) -> bool:
-    """A hash covers every figure recorded so far, so it could confirm a guess at them."""
+def _sees_hash(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> bool:
+    """Say whether the holder may see a record's hash.
+
+    A hash covers every figure recorded so far, so it could confirm a guess at them.
+    """
     return holder.role != "submitter" and _sees_figures(holder, reader, record)
 
 
-def _build_rule(rule: Fields, record: Record) -> Fields:
+def _build_rule(rule: Fields, record: LedgerRecord) -> Fields:
     """Return a rule's aggregates, without any slice of under `FEWEST_ROWS` rows."""
     shown = _pick(rule, "id kind status severity metric split waiver")
     said = [f"It {_SAID.get(rule['status'], 'is ' + rule['status'])}."]

@@ -16,26 +16,29 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.ledger.records import digest_of
+from gatekeeper.ledger.records import hash_json
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.load import Policy
 from gatekeeper.tables.categories import as_text
-from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.pairing import read_ids
 from gatekeeper.tables.table import Table
 
 SEARCHABLE_ROWS = 100
 """A server names a test set with fewer rows than this without its labels."""
 
 
-def of_test_set(truth: Truth) -> str:
+def fingerprint_test_set(truth: Truth) -> str:
     return truth.table.derived("fingerprint", lambda: _of_rows(_identifying(truth), truth.table))
 
 
-def of_sealed_set(truth: Truth) -> str:
-    """As `of_test_set`, but with few rows a digest of the labels could be matched by guessing."""
+def fingerprint_sealed_set(truth: Truth) -> str:
+    """Fingerprint a server's test set. A small one is named without its labels.
+
+    With few rows, a digest of the labels could be matched by trying every labelling.
+    """
     table = truth.table
     if table.height >= SEARCHABLE_ROWS:
-        return of_test_set(truth)
+        return fingerprint_test_set(truth)
     names = [*truth.settings.columns.id_names, *sorted(truth.unassigned_columns())]
     label = truth.settings.columns.label_name.partition(".")[0]
     columns = table.columns([name for name in names if table.has(name) and name != label])
@@ -69,39 +72,41 @@ def digest_columns(truth: Truth, only: Collection[str | None] | None = None) -> 
     return table.derived(("column digests", *wanted), digest)
 
 
-def of_answers(run: Context, model: Model, split: str) -> str:
-    held = sorted(judged_splits(run.policy) & run.policy.settings.datasets.keys())
-    if run.served and split in held:
+def fingerprint_answers(context: Context, model: Model, split: str) -> str:
+    held = sorted(judged_splits(context.policy) & context.policy.settings.datasets.keys())
+    if context.served and split in held:
         # Every split at once, or new answers on dev would get new figures for nothing.
-        return digest_of({name: _exactly(run, model, name) for name in held})
-    truth = run.sources.truth(split, model)
-    aligned = run.sources.aligned(model, split, truth.table)
-    outputs = [_rounded(aligned.table, each) for each in _outputs(aligned, run)]
+        return hash_json({name: _exactly(context, model, name) for name in held})
+    truth = context.sources.truth(split, model)
+    aligned = context.sources.aligned(model, split, truth.table)
+    outputs = [_rounded(aligned.table, each) for each in _outputs(aligned, context)]
     if aligned.order is not None:
         outputs = [each.gather(aligned.order) for each in outputs]
-    return digest_of([_of_rows([*_identifying(truth), *outputs], truth.table), aligned.threshold])
+    return hash_json([_of_rows([*_identifying(truth), *outputs], truth.table), aligned.threshold])
 
 
-def of_try(run: Context, model: Model, split: str) -> str:
+def fingerprint_try(context: Context, model: Model, split: str) -> str:
     """Return a digest of all of the model's that can move a result on `split`, to the last bit.
 
     That includes its tables for any split that a rule compares with this one. Names, row order and
     file format are left out. So are the policy's own tables, whose labels may be sealed.
     """
-    sets = (rule.reads.together for rule in run.policy.rules)
+    sets = (rule.reads.together for rule in context.policy.rules)
     related = {split}.union(*(each for each in sets if split in each))
     tables = {
-        name: _of_table(run, model, name) for name in related if run.sources.at_hand(model, name)
+        name: _of_table(context, model, name)
+        for name in related
+        if context.sources.has_outputs(model, name)
     }
-    return digest_of([tables, model.manifest.classes])
+    return hash_json([tables, model.manifest.classes])
 
 
-def _of_table(run: Context, model: Model, split: str) -> object:
+def _of_table(context: Context, model: Model, split: str) -> object:
     """Digest a model's outputs for one split, and any other column of its own that a rule reads."""
-    settings, truth = run.policy.settings, run.sources.truth(split, model)
-    aligned = run.sources.aligned(model, split, truth.table)
-    table, roles, columns = aligned.table, _roles(aligned, run), settings.columns
-    reads = [rule.reads for rule in run.policy.rules]
+    settings, truth = context.policy.settings, context.sources.truth(split, model)
+    aligned = context.sources.aligned(model, split, truth.table)
+    table, roles, columns = aligned.table, _roles(aligned, context), settings.columns
+    reads = [rule.reads for rule in context.policy.rules]
     names: set[str | None] = {name for each in reads for name in each.slices}
     if truth.owned:
         names = {name for name in names if name and not truth.table.has(name)}
@@ -126,17 +131,19 @@ def _of_table(run: Context, model: Model, split: str) -> object:
     return [_of_rows([*rows, *cells], table), list(roles), others, aligned.threshold]
 
 
-def _exactly(run: Context, model: Model, split: str) -> object:
-    """All that can move a figure, to the last bit, and nothing of the labels."""
-    truth = run.sources.truth(split, model).table
-    aligned = run.sources.aligned(model, split, truth)
-    ids = ids_of(truth, run.policy.settings.columns.id_names)
+def _exactly(context: Context, model: Model, split: str) -> object:
+    """Digest all of a model's outputs that can move a figure, to the last bit, and none of the
+    labels.
+    """
+    truth = context.sources.truth(split, model).table
+    aligned = context.sources.aligned(model, split, truth)
+    ids = read_ids(truth, context.policy.settings.columns.id_names)
     assert ids is not None
     by_id = truth.derived("by id", lambda: ids.select(pl.arg_sort_by(ids.columns)).to_series())
     rows = by_id if aligned.order is None else aligned.order[by_id.to_numpy()]
     table, digests = aligned.table, {}
-    classifies = run.policy.settings.traits.has_categories
-    for role, name in _roles(aligned, run).items():
+    classifies = context.policy.settings.traits.has_categories
+    for role, name in _roles(aligned, context).items():
         series = table.column(name).gather(rows)
         # As classes, 01 is not 1. And a score in single precision rounds the threshold.
         named = classifies and role == "prediction" and not series.dtype.is_nested()
@@ -146,9 +153,10 @@ def _exactly(run: Context, model: Model, split: str) -> object:
 
 
 def _identifying(truth: Truth) -> list[pl.Series]:
-    """Ids and labels, or lacking either, the other columns too of a table that the policy owns.
+    """Return the columns that identify a test set: its ids and labels.
 
-    Those of a candidate's table would let it pose as a new test set.
+    If either is absent, the other columns of the policy's own table count too. Those of a
+    candidate's table never do, since they would let it pose as a new test set.
     """
     table, roles = truth.table, truth.settings.columns
 
@@ -164,12 +172,12 @@ def _identifying(truth: Truth) -> list[pl.Series]:
     return table.derived("identifying", made)
 
 
-def _outputs(aligned: Aligned, run: Context) -> list[pl.Series]:
-    return aligned.table.columns(list(_roles(aligned, run).values()))
+def _outputs(aligned: Aligned, context: Context) -> list[pl.Series]:
+    return aligned.table.columns(list(_roles(aligned, context).values()))
 
 
-def _roles(aligned: Aligned, run: Context) -> dict[str, str]:
-    """The columns that hold a model's answers, by what each is for."""
+def _roles(aligned: Aligned, context: Context) -> dict[str, str]:
+    """Return the columns that hold a model's answers, by what each is for."""
     names: dict[str, str | None] = {}
     for role in ("prediction", "score"):
         with suppress(GatekeeperError):
@@ -179,19 +187,21 @@ def _roles(aligned: Aligned, run: Context) -> dict[str, str]:
         names |= {f"class {key}": scores[key] for key in sorted(scores)}
     else:
         names["class_scores"] = scores
-    marks = {rule.reads.marks or "" for rule in run.policy.rules}
+    marks = {rule.reads.marks or "" for rule in context.policy.rules}
     names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
     return {role: name for role, name in names.items() if name and aligned.table.has(name)}
 
 
 def _rounded(table: Table, series: pl.Series) -> pl.Series:
-    """To single precision, so that the same numbers saved in another format stay the same."""
+    """Round to single precision, so that the same numbers saved in another format stay the same."""
     cells = _cells(table, series)
     return cells.cast(pl.Float32) if cells.dtype.is_float() else cells
 
 
 def _cells(table: Table, series: pl.Series) -> pl.Series:
-    """Numbers as numbers and the rest as text, whichever the file's format made of them."""
+    """Convert numbers to floats and all else to text, whichever types the file's
+    format gave them.
+    """
     if series.dtype.is_nested():
         return pl.Series([json.dumps(cell, default=str) for cell in series.to_list()])
     if series.dtype.is_numeric():

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from gatekeeper.common.errors import GatekeeperError, quoted
-from gatekeeper.governance.digests import policy_file, resolved
-from gatekeeper.ledger.records import Record, digest_of
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.governance.digests import policy_file, resolve_policy
+from gatekeeper.ledger.records import LedgerRecord, hash_json
 from gatekeeper.measure.metric_rule import list_metric_rules
 from gatekeeper.policy.load import Policy
 
 
-def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | None) -> None:
+def expect_fit_to_replace(evidence: LedgerRecord, policy: Policy, served_as: str | None) -> None:
     """Raise `GatekeeperError` unless `policy` may replace the champion that `evidence` promoted.
 
     It may if it asks for a better model than the champion, or if it is the champion's own policy.
@@ -31,12 +31,12 @@ def expect_fit_to_replace(evidence: Record, policy: Policy, served_as: str | Non
     if same_name and (of_quality or _compared_metrics(evidence["policy"]) <= metrics):
         return
     # On a server, two policies with the same rules may still differ in their sealed test sets.
-    if not served and _keeps_rules(evidence["policy"], resolved(policy)):
+    if not served and _keeps_rules(evidence["policy"], resolve_policy(policy)):
         return
-    rules = ", ".join(map(quoted, _blocking_rules(evidence["policy"])))
-    named = f"the policy {quoted(under)}" if served else "a policy"
+    rules = ", ".join(map(quote, _blocking_rules(evidence["policy"])))
+    named = f"the policy {quote(under)}" if served else "a policy"
     raise GatekeeperError(
-        f"The champion of {quoted(evidence['name'])} was promoted under {named} with the rules "
+        f"The champion of {quote(evidence['name'])} was promoted under {named} with the rules "
         f"{rules} (record {evidence.id}). This is another policy, and it does not ask for a better "
         "model than the champion. Promote under the champion's policy, add 'optimize' on the "
         "quality of its predictions, or use another name.",
@@ -60,7 +60,7 @@ def _compared_metrics(policy: dict[str, Any]) -> set[str | None]:
 def _keeps_rules(before: dict[str, Any], now: dict[str, Any]) -> bool:
     """Return whether `now` has every blocking rule of `before`, at no lower confidence."""
     old, new = (
-        {digest_of(keys | {"id": None}) for keys in _blocking_rules(each).values()}
+        {hash_json(keys | {"id": None}) for keys in _blocking_rules(each).values()}
         for each in (before, now)
     )
     was, stays = (each["settings"].get("retries") != "uncorrected" for each in (before, now))

@@ -1,6 +1,6 @@
 """Warns of a margin that lets quality slide: each champion may be a little worse than the last."""
 
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
 from gatekeeper.policy.load import Policy
 
@@ -8,7 +8,7 @@ from gatekeeper.policy.load import Policy
 def ratchet_warnings(policy: Policy) -> list[str]:
     rules = list_metric_rules(policy)
     return [
-        f"Warning: rule {quoted(rule.id)} allows a regression from each champion to the next, and "
+        f"Warning: rule {quote(rule.id)} allows a regression from each champion to the next, and "
         f"has no absolute floor, so {rule.keys.metric} can ratchet down. Add '{_limit(rule)}'."
         for rule in rules
         if rule.margin

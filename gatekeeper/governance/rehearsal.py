@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.measure.metric_rule import TEST
@@ -14,19 +14,19 @@ from gatekeeper.policy.load import Policy
 _FOR_TUNING = ("dev", "train")
 
 
-def as_rehearsal(run: Context, split: str) -> Context:
+def as_rehearsal(context: Context, split: str) -> Context:
     """Return the run with only its test rules, moved onto `split`. No ledger will record it.
 
     Raises `GatekeeperError` if that would be an uncounted look at held-out rows.
     """
-    _expect_for_tuning(run.policy, split)
-    _expect_other_rows(run, split)
-    return move_run(run, split)
+    _expect_for_tuning(context.policy, split)
+    _expect_other_rows(context, split)
+    return move_run(context, split)
 
 
-def move_run(run: Context, split: str) -> Context:
-    """As `as_rehearsal`, for a caller that already knows that `split` may be shown."""
-    policy = move_test_rules(run.policy, split)
+def move_run(context: Context, split: str) -> Context:
+    """Make the run a rehearsal on `split`, for a caller that has checked that it may be shown."""
+    policy = move_test_rules(context.policy, split)
     if not policy.rules:
         raise GatekeeperError(
             "The policy has no 'optimize' or 'satisfice' rule on test, so there is nothing to "
@@ -34,11 +34,11 @@ def move_run(run: Context, split: str) -> Context:
             code="nothing_to_rehearse",
         )
     note = f"This is a rehearsal of the test rules on {split}. It used no try, and decides nothing."
-    if left := {rule.id for rule in run.policy.rules} - {rule.id for rule in policy.rules}:
-        note += f" Not judged: {listing(sorted(left))}."
-    run.sources.notes[note] = None
-    run.sources.settings = policy.settings
-    return replace(run, policy=policy, rehearsal=split)
+    if left := {rule.id for rule in context.policy.rules} - {rule.id for rule in policy.rules}:
+        note += f" Not judged: {quote_list(sorted(left))}."
+    context.sources.notes[note] = None
+    context.sources.settings = policy.settings
+    return replace(context, policy=policy, rehearsal=split)
 
 
 def _expect_for_tuning(policy: Policy, split: str) -> None:
@@ -48,18 +48,18 @@ def _expect_for_tuning(policy: Policy, split: str) -> None:
     allowed = sorted({*_FOR_TUNING, *(opened - held_out)})
     if split not in allowed:
         raise GatekeeperError(
-            f"--on {quoted(split)} would be an uncounted look at rows that may be held out. "
-            f"Rehearse on one of {listing(allowed)}, or leave out --on.",
+            f"--on {quote(split)} would be an uncounted look at rows that may be held out. "
+            f"Rehearse on one of {quote_list(allowed)}, or leave out --on.",
             code="held_out_split",
         )
 
 
-def _expect_other_rows(run: Context, split: str) -> None:
-    tables = dict(run.candidate.manifest.predictions) if run.candidate else {}
-    tables |= run.policy.settings.datasets
+def _expect_other_rows(context: Context, split: str) -> None:
+    tables = dict(context.candidate.manifest.predictions) if context.candidate else {}
+    tables |= context.policy.settings.datasets
     for other in sorted(tables.keys() - {split, *_FOR_TUNING}) if split in tables else ():
         if _is_same_file(tables[split], tables[other]) or (
-            run.needs_ledger and _has_same_rows(run, split, other)
+            context.needs_ledger and _has_same_rows(context, split, other)
         ):
             raise GatekeeperError(
                 f"The {split} and {other} splits are one table, so a rehearsal would be an "
@@ -75,15 +75,17 @@ def _is_same_file(first: object, second: object) -> bool:
     return first is second
 
 
-def _has_same_rows(run: Context, split: str, other: str) -> bool:
-    """Whether a ledger would take the two for one test set, in whatever order and format."""
-    from gatekeeper.governance.fingerprints import of_test_set
+def _has_same_rows(context: Context, split: str, other: str) -> bool:
+    """Say whether a ledger would take the two for one test set, in whatever order and format."""
+    from gatekeeper.governance.fingerprints import fingerprint_test_set
 
     # Read apart from the run, so that the held-out table is no input of the verdict.
-    apart = Sources(run.policy.settings, run.policy.registry)
+    apart = Sources(context.policy.settings, context.policy.registry)
     with suppress(GatekeeperError):
-        if run.candidate is not None:
-            first, second = (of_test_set(apart.truth(s, run.candidate)) for s in (split, other))
+        if context.candidate is not None:
+            first, second = (
+                fingerprint_test_set(apart.truth(s, context.candidate)) for s in (split, other)
+            )
             return first == second
     return False
 

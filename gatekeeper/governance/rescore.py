@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.champion import describe_rows, have_same_values
 from gatekeeper.governance.session import Session
-from gatekeeper.governance.snapshot import READING, Snapshot, keep, snapshot_of
+from gatekeeper.governance.snapshot import READING, Snapshot, store_snapshot, take_snapshot
 from gatekeeper.governance.workflow import Rescored, record_event
 from gatekeeper.inputs.sanity import read_outputs
-from gatekeeper.ledger.records import Record
-from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.records import LedgerRecord
+from gatekeeper.ledger.store import LedgerReader
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.models.manifest import Manifest, Model
 from gatekeeper.results.verdict import Identity
@@ -21,42 +21,42 @@ _IF_CORRECTED = " If only labels were corrected, add the new ones to the table o
 
 def rescore(
     session: Session, ticket: Ticket | None = None, extra: dict[str, Any] | None = None
-) -> Record:
+) -> LedgerRecord:
     """Check and store the predictions of the session's candidate, and return the new record.
 
     The record belongs to the champion's promotion, so a rollback to it brings them back. `ticket`
     and `extra`, which is added to the record, are for a server.
     """
-    given = session.run.candidate
+    given = session.context.candidate
     assert given is not None
     session.ledger.database.require()
     name = given.manifest.name
     champion = session.champion(name)
     if champion is None:
-        cause = f"{quoted(name)} has no champion to rescore. Promote a model first."
+        cause = f"{quote(name)} has no champion to rescore. Promote a model first."
         raise GatekeeperError(cause, code="no_champion")
     promotion = champion.promotion
     _expect_champion(given, session.snapshot(given), promotion)
     model = _read_as_promoted(given, promotion)
-    run = replace(session.run, candidate=model)
-    snapshot = snapshot_of(model, run)
+    context = replace(session.context, candidate=model)
+    snapshot = take_snapshot(model, context)
     reproduced = False
-    with run.sources.cleanup:
-        with session.reading_labels(run):
-            _expect_usable(run, model)
-        _expect_measured(run, model)
-        if "model" in promotion["manifest"] and not run.served:
+    with context.sources.cleanup:
+        with session.reading_labels(context):
+            _expect_usable(context, model)
+        _expect_measured(context, model)
+        if "model" in promotion["manifest"] and not context.served:
             with session.restored(promotion) as stored:
                 runnable = stored.manifest.model_copy(
                     update={"predictions": model.manifest.predictions}
                 )
-                reproduced = not run.sources.host.reproduce(
+                reproduced = not context.sources.host.reproduce(
                     replace(stored, manifest=runnable), list(runnable.predictions)
                 )
-    rows = describe_rows(run, model)
-    label = run.policy.settings.columns.label_name
-    labelled = [split for split in rows if run.sources.predictions(model, split).has(label)]
-    run.sources.watch.expect_unchanged()
+    rows = describe_rows(context, model)
+    label = context.policy.settings.columns.label_name
+    labelled = [split for split in rows if context.sources.predictions(model, split).has(label)]
+    context.sources.watch.expect_unchanged()
     digests = {"model": promotion["digests"]["model"]}
     event = Rescored(
         promotion["version"], digests, promotion.id, [*model.manifest.predictions], rows
@@ -65,14 +65,14 @@ def rescore(
         if ticket and (receipt := ticket.receipt(writer)):
             return writer.linked(receipt["id"])
         _expect_new(snapshot, rows, promotion, writer, labelled, reproduced=reproduced)
-        keep(snapshot, writer)
+        store_snapshot(snapshot, writer)
         record = record_event(writer, name, event, champion, snapshot.stored | (extra or {}))
         if ticket:
             ticket.store(writer, {"id": record.id})
         return record
 
 
-def _expect_champion(model: Model, snapshot: Snapshot, promotion: Record) -> None:
+def _expect_champion(model: Model, snapshot: Snapshot, promotion: LedgerRecord) -> None:
     reigning = Identity(name=promotion["name"], version=promotion["version"])
     stated = model.manifest.model_dump(include=set(READING), exclude_defaults=True)
     promoted = _reading(promotion).model_dump(include=set(READING), exclude_defaults=True)
@@ -84,35 +84,37 @@ def _expect_champion(model: Model, snapshot: Snapshot, promotion: Record) -> Non
         differing.append("model")
     if differing:
         raise GatekeeperError(
-            f"The champion is {quoted(reigning)}, and this manifest differs from it in "
-            f"{listing(differing)}. Give the champion's manifest with new 'predictions', or use "
+            f"The champion is {quote(reigning)}, and this manifest differs from it in "
+            f"{quote_list(differing)}. Give the champion's manifest with new 'predictions', or use "
             "`gatekeeper promote` for another model.",
             code="not_the_champion",
         )
 
 
-def _reading(promotion: Record) -> Manifest:
+def _reading(promotion: LedgerRecord) -> Manifest:
     """Return the settings with which the champion's tables are read."""
     stored = promotion["manifest"]
     plain = {key: stored[key] for key in ("name", *READING) if key in stored}
     return Manifest.model_validate(plain)
 
 
-def _read_as_promoted(model: Model, promotion: Record) -> Model:
+def _read_as_promoted(model: Model, promotion: LedgerRecord) -> Model:
     update = {"version": model.manifest.version, "predictions": model.manifest.predictions}
     return replace(model, manifest=_reading(promotion).model_copy(update=update), metrics=None)
 
 
-def _expect_usable(run: Context, model: Model) -> None:
+def _expect_usable(context: Context, model: Model) -> None:
     """Read the predictions as a comparison would, so that none are stored that would fail it."""
-    for rule in run.policy.rules:
+    for rule in context.policy.rules:
         for split in rule.reads.judged:
             if split in model.manifest.predictions:
-                read_outputs(run.sources.split(split, model), rule.reads, run.policy.registry)
+                read_outputs(
+                    context.sources.split(split, model), rule.reads, context.policy.registry
+                )
 
 
-def _expect_measured(run: Context, model: Model) -> None:
-    if not run.sources.splits_read(model):
+def _expect_measured(context: Context, model: Model) -> None:
+    if not context.sources.splits_read(model):
         raise GatekeeperError(
             "The manifest has no saved predictions for a split on which the policy computes a "
             "metric, so there is nothing to record. Add them under 'predictions'.",
@@ -123,8 +125,8 @@ def _expect_measured(run: Context, model: Model) -> None:
 def _expect_new(
     snapshot: Snapshot,
     rows: dict[str, Any],
-    promotion: Record,
-    reader: Reader,
+    promotion: LedgerRecord,
+    reader: LedgerReader,
     labelled: list[str],
     *,
     reproduced: bool,
@@ -151,14 +153,14 @@ def _expect_new(
             corrected = same[1] and (has_features or split in labelled)
             if repeated and not (same[0] or corrected or reproduced):
                 raise GatekeeperError(
-                    f"The predictions for {quoted(split)} are those of record {record.id}, which "
+                    f"The predictions for {quote(split)} are those of record {record.id}, which "
                     "was for other rows. Predict the present rows with the champion."
                     + (_IF_CORRECTED if same[1] else ""),
                     code="stale_champion",
                 )
             if record is promotion and all(same) and not same_file:
                 raise GatekeeperError(
-                    f"The rows of {quoted(split)} are those on which the champion was promoted, so "
+                    f"The rows of {quote(split)} are those on which the champion was promoted, so "
                     "its predictions still stand. Leave that split out, or check --policy.",
                     code="nothing_to_rescore",
                 )

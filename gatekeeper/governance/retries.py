@@ -29,7 +29,7 @@ def lucky_pass_risk(confidence: float, tries: int, *, corrected: bool) -> float:
     return single * (2 - 1 / sqrt(tries)) if corrected else 1 - (1 - single) ** tries
 
 
-def judge_as_try(verdict: V, run: Context, number: int) -> V:
+def judge_as_try(verdict: V, context: Context, number: int) -> V:
     """Return the verdict with its measurements judged again, at the level of this try.
 
     Nothing is read or measured again, so this can run inside the transaction that numbered the
@@ -37,7 +37,7 @@ def judge_as_try(verdict: V, run: Context, number: int) -> V:
     """
     if number == 1 or not verdict.rules:
         return verdict
-    usual = run.policy.settings.confidence
+    usual = context.policy.settings.confidence
     level = confidence_at(usual, number)
     fresh = f"A fresh test set would allow {usual * 100:g}%"
 

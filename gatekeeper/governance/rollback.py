@@ -1,10 +1,10 @@
 """Makes an earlier champion the champion again, by one more record."""
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.governance.workflow import RolledBack, find_conflict, record_event
 from gatekeeper.ledger import blobs
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import Ticket
 
@@ -16,8 +16,10 @@ def roll_back(
     who: Provenance,
     to: int | None = None,
     ticket: Ticket | None = None,
-) -> Record:
-    """To the promotion `to`, or else to the one that the champion replaced."""
+) -> LedgerRecord:
+    """Restore the promotion `to`, or else the one that the champion replaced, and return the
+    record.
+    """
     if not reason.strip():
         raise GatekeeperError("A rollback needs a reason. Say why with --reason.")
     ledger.database.require()
@@ -30,11 +32,11 @@ def roll_back(
         assert champion is not None
         current = champion.promotion
         if to is None and current["replaces"] is None:
-            raise GatekeeperError(f"{quoted(name)} has no earlier champion to go back to.")
+            raise GatekeeperError(f"{quote(name)} has no earlier champion to go back to.")
         target = writer.linked(current["replaces"]) if to is None else writer.get(to)
         if target is None or (target["kind"], target["name"]) != ("promotion", current["name"]):
             raise GatekeeperError(
-                f"Record {to} is not a promotion of {quoted(name)}. See `gatekeeper history`."
+                f"Record {to} is not a promotion of {quote(name)}. See `gatekeeper history`."
             )
         if target.id == current.id:
             raise GatekeeperError(f"Promotion {to} is already the champion.")

@@ -14,8 +14,8 @@ from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import table_files
 from gatekeeper.engine.context import Context
 from gatekeeper.ledger import blobs
-from gatekeeper.ledger.records import Record, digest_of, model_digest
-from gatekeeper.ledger.store import Reader, Writer
+from gatekeeper.ledger.records import LedgerRecord, hash_json, model_digest
+from gatekeeper.ledger.store import LedgerReader, LedgerWriter
 from gatekeeper.models.manifest import Model, load_model
 
 _MANIFEST = ".champion.json"
@@ -44,7 +44,7 @@ class Snapshot:
     def model_digest(self) -> str:
         """The digest of the model's files. With no model, its outputs stand for it."""
         own = (sha for name, sha in self.files.items() if name.startswith("model/"))
-        return self.claim or model_digest(own) or digest_of(self.parts)
+        return self.claim or model_digest(own) or hash_json(self.parts)
 
     def add(self, name: str, source: Path | bytes) -> str:
         with _opened(source) as file:
@@ -56,28 +56,33 @@ class Snapshot:
         return "../" * len(PurePosixPath(self.folder).parts) + name
 
 
-def snapshot_of(model: Model, run: Context) -> Snapshot:
+def take_snapshot(model: Model, context: Context) -> Snapshot:
     manifest, made = model.manifest, Snapshot()
     plain = manifest.model_dump(include={"name", "version", *READING}, exclude_none=True)
     made.manifest = plain | {"params": model.identity.params, "predictions": {}}
-    made.parts["reading"] = digest_of({key: plain.get(key) for key in READING})
+    made.parts["reading"] = hash_json({key: plain.get(key) for key in READING})
     if manifest.model is not None:
-        _add_model(made, model, run)
+        _add_model(made, model, context)
     for split, source in manifest.predictions.items():
-        made.manifest["predictions"][split] = _add_table(made, f"predictions.{split}", source, run)
+        made.manifest["predictions"][split] = _add_table(
+            made, f"predictions.{split}", source, context
+        )
     for key, log in (("folds", manifest.folds), ("history", manifest.history)):
         if log is not None:
-            path = _add_table(made, key, log.path, run)
+            path = _add_table(made, key, log.path, context)
             made.manifest[key] = {"path": path, "columns": log.columns}
-            made.parts[key] = digest_of([made.parts[key], log.columns])
+            made.parts[key] = hash_json([made.parts[key], log.columns])
     if reported := model.metrics.content if model.metrics else manifest.metrics:
         made.parts["metrics"] = made.add("metrics.json", _json(reported))
         made.manifest["metrics"] = made.relative("metrics.json")
     return made
 
 
-def keep(snapshot: Snapshot, writer: Writer) -> None:
-    """The snapshot was taken before the judging, so a file that still matches is the one judged."""
+def store_snapshot(snapshot: Snapshot, writer: LedgerWriter) -> None:
+    """Store a snapshot's files in the ledger, and refuse any that has changed.
+
+    The snapshot was taken before the judging, so a file that still matches is the one judged.
+    """
     for name, source in snapshot.sources.items():
         with _opened(source) as file:
             if not blobs.put(writer.connection, snapshot.files[name], file):
@@ -85,7 +90,7 @@ def keep(snapshot: Snapshot, writer: Writer) -> None:
                 raise GatekeeperError(Fault(cause, str(source)))
 
 
-def restore(promotion: Record, reader: Reader, root: Path) -> None:
+def restore(promotion: LedgerRecord, reader: LedgerReader, root: Path) -> None:
     """Write a champion's files under `root`, each checked against its digest."""
     try:
         _within(root, promotion["folder"], reader).mkdir(parents=True, exist_ok=True)
@@ -100,18 +105,21 @@ def restore(promotion: Record, reader: Reader, root: Path) -> None:
         raise GatekeeperError(cause) from error
 
 
-def restored_model(promotion: Record, root: Path, predictions: dict[str, str]) -> Model:
+def restored_model(promotion: LedgerRecord, root: Path, predictions: dict[str, str]) -> Model:
     """Return the champion whose files are under `root`, with these saved `predictions`."""
     path = root / promotion["folder"] / _MANIFEST
     path.write_bytes(_json(promotion["manifest"] | {"predictions": predictions}))
     return load_model(path, "baseline")
 
 
-def _add_model(made: Snapshot, model: Model, run: Context) -> None:
-    """The files keep their places around the manifest, since a model's code may rely on them."""
-    artifact = run.sources.artifact(model)
+def _add_model(made: Snapshot, model: Model, context: Context) -> None:
+    """Add the files of a manifest's model to a snapshot.
+
+    The files keep their places around the manifest, since a model's code may rely on them.
+    """
+    artifact = context.sources.artifact(model)
     keys, home = artifact.keys, _absolute(model.document.folder)
-    ledger = run.ledger.path and _absolute(run.ledger.path)
+    ledger = context.ledger.path and _absolute(context.ledger.path)
     paths = dict.fromkeys(map(_absolute, [*artifact.own_files, *artifact.listed_files]))
     files = [path for path in paths if path != ledger]
     root = Path(os.path.commonpath([home, *(path.parent for path in files)]))
@@ -124,7 +132,7 @@ def _add_model(made: Snapshot, model: Model, run: Context) -> None:
     unplaced = keys.model_dump(exclude={"path", "python", "files"}, exclude_defaults=True)
     entry = json.loads(_json(unplaced))
     function = keys.python and (keys.python.rpartition(":")[2] if keys.file else keys.python)
-    made.parts["model"] = digest_of([digests, entry, function])
+    made.parts["model"] = hash_json([digests, entry, function])
     if keys.path:
         entry["path"] = named(keys.path)
     else:
@@ -134,12 +142,12 @@ def _add_model(made: Snapshot, model: Model, run: Context) -> None:
     made.manifest["model"] = entry
 
 
-def _add_table(made: Snapshot, part: str, source: object, run: Context) -> str:
+def _add_table(made: Snapshot, part: str, source: object, context: Context) -> str:
     # Numbered, since a split's name is a user's text and may be no name for a folder.
     folder = f"tables/{len(made.parts)}"
-    run.sources.watch.add([source] if isinstance(source, Path) else [])
+    context.sources.watch.add([source] if isinstance(source, Path) else [])
     if not isinstance(source, Path):
-        table, buffer = run.sources.table(source, f"the {part} table"), io.BytesIO()
+        table, buffer = context.sources.table(source, f"the {part} table"), io.BytesIO()
         try:
             pl.DataFrame(table.columns(table.headers)).write_parquet(buffer)
         except pl.exceptions.PolarsError as error:
@@ -149,7 +157,7 @@ def _add_table(made: Snapshot, part: str, source: object, run: Context) -> str:
     elif source.is_dir():
         name = f"{folder}/parts"
         read = [path.relative_to(source) for path in table_files(source)]
-        made.parts[part] = digest_of([made.add(f"{name}/{p.as_posix()}", source / p) for p in read])
+        made.parts[part] = hash_json([made.add(f"{name}/{p.as_posix()}", source / p) for p in read])
     else:
         name = f"{folder}/{source.name}"
         made.parts[part] = made.add(name, source)
@@ -163,14 +171,17 @@ def _opened(source: Path | bytes) -> io.BufferedReader | io.BytesIO:
         raise GatekeeperError(Fault(f"cannot be read: {error.strerror}.", str(source))) from error
 
 
-def _within(root: Path, name: str, reader: Reader) -> Path:
+def _within(root: Path, name: str, reader: LedgerReader) -> Path:
     if not _absolute(root / name).is_relative_to(root):
         reader.damaged("a stored file's name leads out of its folder")
     return root / name
 
 
 def _absolute(path: Path) -> Path:
-    """Links are not followed: a linked file is kept under the name by which the model knows it."""
+    """Return an absolute, normalized path.
+
+    Links are not followed: a linked file is kept under the name by which the model knows it.
+    """
     return Path(os.path.normpath(path.absolute()))
 
 

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from gatekeeper.common.errors import GatekeeperError, quoted
-from gatekeeper.ledger.records import Record, RecordKind
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.ledger.records import LedgerRecord, RecordKind
 from gatekeeper.ledger.roles import Role
 
 if TYPE_CHECKING:  # a client reads the table, and should not have to load a database library
-    from gatekeeper.ledger.store import Champion, Writer
+    from gatekeeper.ledger.store import Champion, LedgerWriter
 
 Action = Literal["submit", "promote", "roll_back", "rescore", "reload"]
 
@@ -73,7 +73,7 @@ class Rescored(Event):
 
 
 def find_conflict(
-    writer: "Writer", action: Action, name: str, seen: "Champion | None"
+    writer: "LedgerWriter", action: Action, name: str, seen: "Champion | None"
 ) -> GatekeeperError | None:
     """Return why `action` cannot happen now, or None if it can.
 
@@ -83,24 +83,24 @@ def find_conflict(
     now = writer.champion(name)
     if (now and now.since) != (seen and seen.since):
         return GatekeeperError(
-            f"The champion of {quoted(name)} changed while this was under way, so nothing was "
+            f"The champion of {quote(name)} changed while this was under way, so nothing was "
             "promoted or replaced. See `gatekeeper history`, and run again.",
             code="champion_changed",
         )
     if now is None and TRANSITIONS[action].needs_champion:
-        cause = f"Nothing has been promoted as {quoted(name)} in the ledger {writer.name}."
+        cause = f"Nothing has been promoted as {quote(name)} in the ledger {writer.name}."
         return GatekeeperError(cause, code="no_champion")
     return None
 
 
 def record_event(
-    writer: "Writer",
+    writer: "LedgerWriter",
     name: str,
     event: Event,
     seen: "Champion | None",
     extra: dict[str, Any],
-    append: Callable[[RecordKind, str, dict[str, Any]], Record] | None = None,
-) -> Record:
+    append: Callable[[RecordKind, str, dict[str, Any]], LedgerRecord] | None = None,
+) -> LedgerRecord:
     """Append `event` and the fields in `extra`, or raise its conflict. `append` may add more."""
     if conflict := find_conflict(writer, event.action, name, seen):
         raise conflict

@@ -50,7 +50,7 @@ def expect_agreement(saved: Aligned, made: Aligned, rows: Ints) -> bool:
     for (in_file, from_model), bad in zip(pairs, differs, strict=True):
         if bad.any():
             at = int(bad.argmax())
-            place = saved.table.place(int(saved.arranged(np.arange(saved.table.height))[rows[at]]))
+            place = saved.table.place(int(saved.reorder(np.arange(saved.table.height))[rows[at]]))
             saved.table.refuse(
                 f"these predictions disagree with the {role}'s model in {bad.sum():,} of "
                 f"{len(rows):,} sampled rows: {place} has {_shown(in_file[at])} where the model "
@@ -107,13 +107,16 @@ def _class_scores(aligned: Aligned, rows: Ints) -> dict[str, Floats]:
     if aligned.class_score_columns is None:
         return {}
     names, matrix = aligned.class_scores
-    sample = matrix[aligned.arranged(np.arange(len(matrix)))[rows]]
+    sample = matrix[aligned.reorder(np.arange(len(matrix)))[rows]]
     keys = map(_key, names or map(str, range(matrix.shape[1])))
     return dict(zip(keys, sample.T, strict=True))
 
 
 def _tolerance(saved: Floats, made: Floats) -> Floats:
-    """Room for single precision and another batch size, and for the digits that a file dropped."""
+    """Return how far a saved number may be from the model's.
+
+    It allows for single precision, another batch size, and the digits that a file dropped.
+    """
     spread = made.std()
     rounding = next((0.5 / 10**d for d in range(9) if (saved.round(d) == saved).all()), 0.0)
     if rounding > max(0.005, 0.05 * spread):  # so coarse that the file would score differently

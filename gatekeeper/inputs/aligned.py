@@ -7,33 +7,37 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints, in_blocks
-from gatekeeper.common.errors import listing, quoted
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import OutputColumns, Settings
-from gatekeeper.tables.categories import Categories, categories, class_column, class_key
-from gatekeeper.tables.numbers import finite, number_columns, number_lists, numbers
-from gatekeeper.tables.pairing import ids_of, pair_by_id
+from gatekeeper.tables.categories import Categories, categories, class_key, read_classes
+from gatekeeper.tables.numbers import number_columns, number_lists, numbers, read_finite
+from gatekeeper.tables.pairing import pair_by_id, read_ids
 from gatekeeper.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Aligned:
+    """A model's table of outputs, paired row by row with the table that holds the labels."""
+
     model: Model
     table: Table
     truth: Table
     order: Ints | None
+    """For each row of `truth`, its row in `table`. None if they are in the same order."""
     settings: Settings
     made: OutputColumns | None = None
     """Set if the gate ran the model to make `table`: the names that its outputs have there."""
 
-    def arranged(self, values: Floats) -> Floats:
+    def reorder(self, values: Floats) -> Floats:
+        """Reorder an array from the order of the model's table to the order of the labels."""
         if self.order is None:
             return values
         return in_blocks(lambda rows: values[rows], self.order)
 
     def column_of(self, role: str) -> str | None:
-        """The column for `prediction` or `score`. Only a default name may be absent."""
+        """Return the column for `prediction` or `score`, or None if the default one is absent."""
         named = getattr(self.model.manifest.columns, role) or getattr(self.settings.columns, role)
         if self.made is not None:
             named = getattr(self.made, role)
@@ -45,20 +49,25 @@ class Aligned:
         return name if self.table.has(name) else None
 
     def required(self, role: str) -> str:
+        """Return the column for `prediction` or `score`, or raise an error that says how to name
+        it.
+        """
         fix = f"Name it with `columns: {{{role}: NAME}}` in the manifest or the policy."
         name = self.column_of(role) or role
         self.table.require(name, f"the {self.model.role}'s {role}", fix)
         return name
 
     def numbers(self, name: str) -> Floats:
-        values = self.arranged(finite(self.table, name))
+        """Read a column as finite numbers, in the order of the labels."""
+        values = self.reorder(read_finite(self.table, name))
         if self.order is not None:
             self.table.release(("finite", name))
         return values
 
     def classes(self, name: str) -> Categories:
-        found = class_column(self.table, name)
-        return Categories(self.arranged(found.compact), found.values)
+        """Read a column as classes, in the order of the labels."""
+        found = read_classes(self.table, name)
+        return Categories(self.reorder(found.compact), found.values)
 
     @property
     def threshold(self) -> float | None:
@@ -94,7 +103,7 @@ class Aligned:
             )
         if isinstance(columns, dict):
             for name, column in columns.items():
-                table.require(column, f"the score of class {quoted(name)}")
+                table.require(column, f"the score of class {quote(name)}")
             return list(columns), number_columns(table, list(columns.values()))
         table.require(columns, "the class scores")
         series = table.column(columns)
@@ -105,8 +114,8 @@ class Aligned:
         listed = self.model.manifest.classes or self.settings.classes
         if listed and len(listed) != matrix.shape[1]:
             table.refuse(
-                f"column {quoted(columns)} holds {matrix.shape[1]} scores in each row, but "
-                f"'classes' names {len(listed)}: {listing(listed)}."
+                f"column {quote(columns)} holds {matrix.shape[1]} scores in each row, but "
+                f"'classes' names {len(listed)}: {quote_list(listed)}."
             )
         return list(listed) if listed else None, matrix
 
@@ -115,25 +124,25 @@ class Aligned:
         self.__dict__.pop("class_scores", None)
 
     def refuse_rows(self, bad: Bools, name: str, what: str, fix: str) -> None:
-        """As `Table.refuse_rows`, for a mask in the truth's order."""
+        """Do as `Table.refuse_rows` does, for a mask that is in the order of the labels."""
         if bad.any():
             own = bad if self.order is None else bad[np.argsort(self.order)]
             self.table.refuse_rows(own, self.table.column(name), what, fix)
 
     def expect_same(self, name: str, fix: str, *, numeric: bool) -> None:
-        """If this table has the truth's column `name` too, the two must agree."""
+        """Raise an error if this table also has the labels' column `name`, with other values."""
         if self.table is self.truth or not self.table.has(name):
             return
         if self.order is None and self.table.stored(name).equals(self.truth.stored(name)):
             return
         if numeric:
-            ours = self.arranged(numbers(self.table, self.table.stored(name)))
-            theirs = finite(self.truth, name)
+            ours = self.reorder(numbers(self.table, self.table.stored(name)))
+            theirs = read_finite(self.truth, name)
             # One file may have been saved with fewer digits than the other.
             same = np.abs(ours - theirs) <= 1e-6 * (np.abs(theirs) + np.abs(theirs).mean())
         else:
             own, true = categories(self.table, name), categories(self.truth, name)
-            codes = self.arranged(own.compact)
+            codes = self.reorder(own.compact)
             if own.values.equals(true.values):
                 same = codes == true.compact
             else:
@@ -148,9 +157,12 @@ class Aligned:
 
 
 def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned: bool) -> Aligned:
-    """Pair `table` with `truth`. If the policy `owned` the truth, its labels simply win."""
+    """Pair the rows of `table` with those of `truth`, by id or else by position.
+
+    `owned` says that `truth` is the policy's dataset, so any labels in `table` are ignored.
+    """
     id_names = settings.columns.id_names
-    wanted, given = ids_of(truth, id_names), ids_of(table, id_names)
+    wanted, given = read_ids(truth, id_names), read_ids(table, id_names)
     if settings.columns.id and wanted is None and given is None:
         truth.require(id_names[0], "the id")
     if table is truth:
@@ -164,15 +176,15 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
             fix = "Both models must be judged on the same labels. Use the policy's 'datasets'."
             aligned.expect_same(label, fix, numeric=numeric)
         return aligned
-    add_ids = f"Give both tables the column {quoted(id_names[0])}, or name theirs in 'columns'."
+    add_ids = f"Give both tables the column {quote(id_names[0])}, or name theirs in 'columns'."
     if not labelled:
         table.refuse(
             f"its rows cannot be paired with those of {truth.name}: they share no id, and no "
-            f"label {quoted(label)} to check the order by. {add_ids}"
+            f"label {quote(label)} to check the order by. {add_ids}"
         )
     if table.height != truth.height:
         table.refuse(
-            f"it has {counted(table.height, 'row')} and {truth.name} has {truth.height:,}, and "
+            f"it has {count_noun(table.height, 'row')} and {truth.name} has {truth.height:,}, and "
             f"they share no id. Every row must be predicted. {add_ids}"
         )
     aligned = Aligned(model, table, truth, None, settings)

@@ -1,16 +1,16 @@
-"""A manifest's fold scores, in an order that does not depend on the file's."""
+"""Reads a manifest's fold scores, in an order that does not depend on the file's."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.common.formatting import figure
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.models.manifest import Model
-from gatekeeper.tables.categories import complete, natural_order
-from gatekeeper.tables.numbers import finite
+from gatekeeper.tables.categories import natural_order, read_complete
+from gatekeeper.tables.numbers import read_finite
 from gatekeeper.tables.table import Table
 
 DIGEST = "rows_digest"
@@ -41,6 +41,9 @@ class FoldScores:
         return float(self.values.std(ddof=1)) if len(self.values) > 1 else None
 
     def expect_matching(self, other: "FoldScores") -> None:
+        """Raise an error unless `other` was scored on the same folds, or both are
+        independent runs.
+        """
         theirs = other.table.name
         if self.independent != other.independent:
             kinds = ["folds", "independent runs"]
@@ -58,7 +61,7 @@ class FoldScores:
         if keys[0] != keys[1]:
             own, others = map(set, keys)
             causes = [
-                f"{verb} {listing(map(_named, sorted(odd)), 3)}"
+                f"{verb} {quote_list(map(_named, sorted(odd)), 3)}"
                 for verb, odd in (("lacks", others - own), ("adds", own - others))
                 if odd
             ]
@@ -67,7 +70,7 @@ class FoldScores:
             )
         if self.digests and other.digests and self.digests != other.digests:
             self.table.refuse(
-                f"its folds do not match those of {theirs}: column {quoted(DIGEST)} shows that "
+                f"its folds do not match those of {theirs}: column {quote(DIGEST)} shows that "
                 f"they hold other rows. {_SAME} Use one training table and one seed."
             )
 
@@ -75,6 +78,7 @@ class FoldScores:
 def fold_scores(
     sources: Sources, model: Model, metric: str, bounds: tuple[float, float]
 ) -> FoldScores:
+    """Read a model's scores for `metric`, and check that they lie within `bounds`."""
     log = model.manifest.folds
     if log is None:
         cause = f"the {model.role} has no fold scores. Name their table under 'folds'."
@@ -100,7 +104,7 @@ def fold_scores(
     fix = "Give each one row, and number any repeats in a column 'repeat'."
     table.refuse_rows(repeated, table.column(names[-1]), f"repeats a {unit}", fix)
     column = named(metric)
-    values, (low, high) = finite(table, column), bounds
+    values, (low, high) = read_finite(table, column), bounds
     table.refuse_rows(
         (values < low - 1e-9) | (values > high + 1e-9),
         table.column(column),
@@ -114,7 +118,7 @@ def fold_scores(
     if unit == "fold" and sizes.min() < sizes.max():
         short = list(numbers)[int(sizes.argmin())][0]
         table.refuse(
-            f"repeat {quoted(short)} has {sizes.min()} of {sizes.max()} folds. Add the rest."
+            f"repeat {quote(short)} has {sizes.min()} of {sizes.max()} folds. Add the rest."
         )
     digests = _texts(table, DIGEST) if table.has(DIGEST) else None
     values = values[order]
@@ -125,7 +129,7 @@ def fold_scores(
 
 
 def _texts(table: Table, name: str) -> list[str]:
-    found = complete(table, name)
+    found = read_complete(table, name)
     return [found.names[code] for code in found.codes]
 
 

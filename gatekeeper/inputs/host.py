@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.agreement import DISAGREEMENT, SAMPLE_ROWS, expect_agreement
 from gatekeeper.inputs.aligned import Aligned
-from gatekeeper.inputs.predicted import predicted
+from gatekeeper.inputs.predicted import tabulate_replies
 from gatekeeper.models.artifact import Artifact
 from gatekeeper.models.features import UNNAMED
 from gatekeeper.models.manifest import Model
-from gatekeeper.models.predictor import Predictor, Served, Subject
+from gatekeeper.models.predictor import Predictor, ProbedModel, ProcessPredictor
 from gatekeeper.models.process.process import ModelFailed
 from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import Settings
@@ -53,18 +53,23 @@ class Host:
         self._verify(model, {})
         with self._predicting(model) as served:
             replies = served.predict(served.features(dataset))
-        return predicted(replies, model, dataset, self._settings)
+        return tabulate_replies(replies, model, dataset, self._settings)
 
     @contextmanager
-    def probing(self, model: Model, owner: Model, split: str, batch_size: int) -> Iterator[Subject]:
-        """A new process. If the policy has no dataset, its rows come from `owner`'s table."""
+    def probing(
+        self, model: Model, owner: Model, split: str, batch_size: int
+    ) -> Iterator[ProbedModel]:
+        """Yield the model in a new process.
+
+        Without a dataset, its rows come from `owner`'s table.
+        """
 
         def table() -> Table:
             found = self._sources.dataset(split)
             if found is None and split not in owner.manifest.predictions:
                 raise GatekeeperError(
                     f"A probe calls the model on real rows, but there are none for the split "
-                    f"{quoted(split)}. Add it to the policy's 'datasets', or choose another with "
+                    f"{quote(split)}. Add it to the policy's 'datasets', or choose another with "
                     "`probes: {split: NAME}`."
                 )
             found = found or self._sources.predictions(owner, split)
@@ -77,7 +82,7 @@ class Host:
         with self._remembering(model):
             served = self._start(model, self._settings.probes.threads or 1)
             try:
-                yield Subject(served, table, batch_size)
+                yield ProbedModel(served, table, batch_size)
             finally:
                 served.close()
 
@@ -95,16 +100,19 @@ class Host:
                 if _has_code(error, DISAGREEMENT, UNNAMED):
                     raise
                 if (model, split) not in self._agreed:
-                    obstacle = obstacle or f"The model was not run on {quoted(split)}: {error}"
+                    obstacle = obstacle or f"The model was not run on {quote(split)}: {error}"
             if self._agreed.get((model, split)) is False:
                 obstacle = obstacle or (
                     f"The model gives classes but no scores, so the scores saved for "
-                    f"{quoted(split)} were not confirmed."
+                    f"{quote(split)} were not confirmed."
                 )
         return obstacle
 
     def _compare_fully(self, model: Model, split: str, table: Table) -> None:
-        """Unnamed inputs are tried in the table's order, which agreement shows to be right."""
+        """Compare the saved predictions with the model's, on many rows.
+
+        Unnamed inputs are tried in the table's order, which agreement shows to be right.
+        """
         try:
             self._compare(model, split, table, _REPRODUCED_ROWS)
         except GatekeeperError as unnamed:
@@ -133,11 +141,11 @@ class Host:
         )
 
     def unverified(self, model: Model) -> list[str]:
-        """The splits whose saved predictions could not be held against the model."""
+        """Return the splits whose saved predictions could not be held against the model."""
         return [name for name in model.manifest.predictions if (model, name) not in self._agreed]
 
     def _verify(self, model: Model, tables: dict[str, Table]) -> None:
-        """Wherever saved predictions have rows to go with them, the model must reproduce them."""
+        """Check that the model reproduces a sample of each split whose inputs are at hand."""
         for split in self.unverified(model):
             if table := tables.get(split) or self._sources.dataset(split):
                 self._compare(model, split, table, SAMPLE_ROWS)
@@ -151,7 +159,7 @@ class Host:
         rows = np.sort(rng.choice(table.height, min(most, table.height), False))
         with self._predicting(model) as served:
             replies = served.predict(served.features(table, guess)[rows])
-        made = predicted(replies, model, table, self._settings)
+        made = tabulate_replies(replies, model, table, self._settings)
         self._agreed[model, split] = expect_agreement(saved, made, rows)
 
     @contextmanager
@@ -175,8 +183,8 @@ class Host:
                 self._failures[model] = error
             raise
 
-    def _start(self, model: Model, threads: int | None) -> Served:
-        served = Served(self._sources.artifact(model), self._settings, threads)
+    def _start(self, model: Model, threads: int | None) -> ProcessPredictor:
+        served = ProcessPredictor(self._sources.artifact(model), self._settings, threads)
         self._sources.cleanup.callback(served.close)
         served.greet()
         return served

@@ -1,4 +1,4 @@
-"""A model's replies to a table of predictions, with a role for each column."""
+"""Turns a model's replies into a table of predictions, with a role for each column."""
 
 from collections.abc import Sequence
 from typing import Any, NoReturn
@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 import polars as pl
 
-from gatekeeper.common.errors import Fault, GatekeeperError, listing
+from gatekeeper.common.errors import Fault, GatekeeperError, quote_list
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.models.manifest import Model
 from gatekeeper.models.process.outputs import BARE, CLASS_SCORES
@@ -15,7 +15,7 @@ from gatekeeper.tables.categories import class_key
 from gatekeeper.tables.table import Table
 
 
-def predicted(
+def tabulate_replies(
     replies: list[dict[str, Any]], model: Model, truth: Table, settings: Settings
 ) -> Aligned:
     name = f"the output of the {model.role}'s model on {truth.name}"
@@ -46,7 +46,9 @@ def predicted(
     if scores and classes:
         matrix = columns.pop(CLASS_SCORES).to_numpy()
         if matrix.shape[1:] != (len(classes),):
-            refuse(f"its scores have shape {matrix.shape}, but its classes are {listing(classes)}.")
+            refuse(
+                f"its scores have shape {matrix.shape}, but its classes are {quote_list(classes)}."
+            )
         scores = {each: f"score of class {at}" for at, each in enumerate(classes)}
         columns |= {column: pl.Series(matrix[:, at]) for at, column in enumerate(scores.values())}
         for each, column in scores.items():  # drift looks for a binary model's score by this name
@@ -68,7 +70,7 @@ def _joined(parts: list[Any]) -> pl.Series:
 
 
 def _roles(values: pl.Series, settings: Settings) -> list[str]:
-    """What an output with no name is."""
+    """Decide whether an unnamed output is the prediction, the score or the class scores."""
     task, unknown = settings.traits, settings.task is None
     if values.dtype.is_nested():
         return [CLASS_SCORES] if task.has_classes or unknown else []
@@ -88,7 +90,7 @@ def _roles(values: pl.Series, settings: Settings) -> list[str]:
 def _classes(
     own: list[str] | None, columns: dict[str, pl.Series], model: Model
 ) -> Sequence[str] | None:
-    """The model's classes. Where it knows them only as 0, 1, 2, the manifest's name those."""
+    """Return the model's classes. If it knows them only as 0, 1 and 2, the manifest names them."""
     listed = model.manifest.classes
     if not listed:
         return own
@@ -107,7 +109,10 @@ def _classes(
 def _named(
     table: Table, scores: str | dict[str, str] | None, own: OutputColumns, settings: Settings
 ) -> OutputColumns:
-    """Names under `columns` may be meant for files, so they count only if the model uses them."""
+    """Return the column for each role.
+
+    A name under `columns` counts only if the model returns it.
+    """
 
     def used(role: str) -> Any:
         for name in (getattr(own, role), getattr(settings.columns, role)):

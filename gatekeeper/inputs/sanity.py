@@ -67,7 +67,7 @@ def expect_baseline_rows(
     A rule with only limits needs none of the baseline's outputs. But where the candidate brings
     any of these facts, the baseline's table is the only evidence that it did not choose them.
     """
-    if name == "train" or not sources.at_hand(baseline, name):
+    if name == "train" or not sources.has_outputs(baseline, name):
         return  # each model may have been trained on its own rows
     own = sources.split(name, candidate).truth
     reserved = ("class",) if sources.settings.traits.has_classes else ()

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatekeeper.common import progress
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.common.files import file_digest
 from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.inputs.watch import FileWatch
-from gatekeeper.models.artifact import Artifact, artifact_of
+from gatekeeper.models.artifact import Artifact, find_artifact
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
@@ -57,9 +57,9 @@ class Sources:
         return [Input(path=path, sha256=sha) for path, sha in digests.items()]
 
     def artifact(self, model: Model) -> Artifact:
-        """A model's files and runner. The files become inputs; none of its code is run."""
+        """Find a model's files and runner, and record their digests. None of its code is run."""
         if model not in self._artifacts:
-            artifact = artifact_of(model, self.registry)
+            artifact = find_artifact(model, self.registry)
             for path in dict.fromkeys([*artifact.own_files, *artifact.listed_files]):
                 self.watch.add([path])
                 self._model_digests[model.name_of(path)] = file_digest(path)
@@ -67,7 +67,7 @@ class Sources:
         return self._artifacts[model]
 
     def table(self, source: object, description: str) -> Table:
-        """The table at a path, or in a data frame, which messages call `description`."""
+        """Return the table at a path, or in a data frame, which messages call `description`."""
         key = source.resolve() if isinstance(source, Path) else id(source)
         if key not in self._tables:
             try:
@@ -80,7 +80,7 @@ class Sources:
         return found
 
     def dataset(self, split: str) -> Table | None:
-        """The policy's own table for a split."""
+        """Return the policy's own table for a split."""
         source = self.settings.datasets.get(split)
         return None if source is None else self.table(source, f"the {split} dataset")
 
@@ -88,8 +88,8 @@ class Sources:
         runs = model.manifest.model is not None and split in self.settings.datasets
         return runs or split in model.manifest.predictions
 
-    def at_hand(self, model: Model, split: str) -> bool:
-        """Whether the predictions can be had without running the model."""
+    def has_outputs(self, model: Model, split: str) -> bool:
+        """Say whether the predictions can be had without running the model."""
         return split in model.manifest.predictions or (model, split) in self._made
 
     def splits_read(self, model: Model) -> list[str]:
@@ -107,8 +107,9 @@ class Sources:
             has = model.manifest.predictions
             run = ", or add the split to the policy's 'datasets'" if model.manifest.model else ""
             cause = (
-                f"the {model.role} has no predictions for the split {quoted(split)}"
-                f"{', only for ' + listing(has) if has else ''}. Add them under 'predictions'{run}."
+                f"the {model.role} has no predictions for the split {quote(split)}"
+                f"{', only for ' + quote_list(has) if has else ''}. Add them under "
+                f"'predictions'{run}."
             )
             raise GatekeeperError(model.document.fault(("predictions",), cause))
         self._predicted[model, split] = None
@@ -117,7 +118,7 @@ class Sources:
         return self.table(model.manifest.predictions[split], model.part(f"{split} table"))
 
     def aligned(self, model: Model, split: str, truth: Table) -> Aligned:
-        """A model's predictions in the row order of `truth`."""
+        """Return a model's predictions in the row order of `truth`."""
         table = self.predictions(model, split)
         if split not in model.manifest.predictions:
             return self._run(model, split)
@@ -128,18 +129,18 @@ class Sources:
         return self._aligned[model, truth, split]
 
     def truth(self, split: str, candidate: Model) -> Truth:
-        """A split's labels and features alone, whether or not anything predicts them."""
+        """Return a split's labels and features alone, whether or not anything predicts them."""
         dataset = self.dataset(split)
         if dataset is None and not self.predicts(candidate, split):
             raise GatekeeperError(
-                f"There is no table for the split {quoted(split)}. Add it to the policy's "
+                f"There is no table for the split {quote(split)}. Add it to the policy's "
                 "'datasets', or to the candidate's 'predictions'."
             )
         table = dataset or self.predictions(candidate, split)
         return Truth(table, self.settings, dataset is not None, (), self.notes)
 
     def split(self, name: str, *models: Model) -> Split:
-        """A split with the outputs of `models`: the candidate, and perhaps its baseline."""
+        """Return a split with the outputs of `models`: the candidate, and perhaps its baseline."""
         if (name, models) not in self._splits:
             tables = [self.predictions(model, name) for model in models]
             dataset = self.dataset(name)

@@ -12,7 +12,7 @@ from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.classes import Classes
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.tables.categories import read_strings
-from gatekeeper.tables.numbers import finite
+from gatekeeper.tables.numbers import read_finite
 
 T = TypeVar("T")
 
@@ -44,7 +44,7 @@ class Split:
         return read_strings(self.truth.table, self._find(name))
 
     def numbers(self, name: str) -> Array:
-        return finite(self.truth.table, self._find(name))
+        return read_finite(self.truth.table, self._find(name))
 
     def _find(self, name: str) -> str:
         if name == "label":
@@ -77,7 +77,7 @@ class Outputs:
         return self._decode("y_prob")
 
     def text(self, name: str) -> Array:
-        return self.aligned.arranged(read_strings(self.aligned.table, self._find(name)))
+        return self.aligned.reorder(read_strings(self.aligned.table, self._find(name)))
 
     def numbers(self, name: str) -> Array:
         return self.aligned.numbers(self._find(name))

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints, Training
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.tables.times import datetimes, instants
+from gatekeeper.tables.times import parse_datetimes, read_instants
 
 _MONTH = 30.436875 * 86_400
 _MONTH_ERROR = 3.5 * 86_400
@@ -22,7 +22,7 @@ def training(train: Truth, judged: Truth) -> Training:
     name = train.settings.columns.time
     assert name is not None
     train.table.require(name, "the time")
-    time = instants(train.table, name)
+    time = read_instants(train.table, name)
     names: list[str] = []
     absent: list[str] = []
     if train.groups is None or judged.groups is None:
@@ -50,15 +50,15 @@ def _read_judged_times(train: Truth, judged: Truth, name: str) -> Floats:
     judged.table.require(name, "the time", "Add it, so that training can be seen to end before it.")
     if _has_dates(train, name) != _has_dates(judged, name):
         cause = (
-            f"column {quoted(name)} cannot be compared with that of {train.table.name}: one holds "
+            f"column {quote(name)} cannot be compared with that of {train.table.name}: one holds "
             "dates and the other numbers. Write both in the same way."
         )
         raise GatekeeperError(Fault(cause, judged.table.name, code="times_differ"))
-    return instants(judged.table, name)
+    return read_instants(judged.table, name)
 
 
 def _has_dates(truth: Truth, name: str) -> bool:
-    return datetimes(truth.table, truth.table.column(name)) is not None
+    return parse_datetimes(truth.table, truth.table.column(name)) is not None
 
 
 def _count_steps(train: Truth, name: str, time: Floats, series: Ints, rows: Ints) -> Ints:
@@ -80,7 +80,7 @@ def _count_steps(train: Truth, name: str, time: Floats, series: Ints, rows: Ints
     if (uneven := np.abs(lengths - steps) > _DRIFT).any():
         place = train.table.place(int(rows[1:][within][uneven.argmax()]))
         cause = (
-            f"the times in column {quoted(name)} are not a whole number of equal steps apart, as "
+            f"the times in column {quote(name)} are not a whole number of equal steps apart, as "
             f"on {place}, so a lag has no meaning. Resample the series, or number its steps in a "
             "column and name that with `columns: {time: NAME}`."
         )

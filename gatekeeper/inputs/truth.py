@@ -1,4 +1,4 @@
-"""The facts about one split's rows that no model has a say in."""
+"""The side of a split that no model has a say in: its labels, weights, groups and features."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
 from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import OutputColumns, Settings
-from gatekeeper.tables.categories import Categories, categories, class_column, complete
-from gatekeeper.tables.numbers import MISSING, all_finite, finite, number_lists
+from gatekeeper.tables.categories import Categories, categories, read_classes, read_complete
+from gatekeeper.tables.numbers import MISSING, all_finite, number_lists, read_finite
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import is_mostly_numbers
 
@@ -21,6 +21,10 @@ _AGREE = "The two models' tables must describe the same rows. Use the policy's '
 
 @dataclass(frozen=True)
 class Truth:
+    """The table that holds a split's labels, read by the roles that the policy gives
+    its columns.
+    """
+
     table: Table
     settings: Settings
     owned: bool
@@ -38,26 +42,26 @@ class Truth:
 
     @property
     def label_classes(self) -> Categories:
-        return class_column(self.table, self.label_name)
+        return read_classes(self.table, self.label_name)
 
     @property
     def label_numbers(self) -> Floats:
-        return finite(self.table, self.label_name)
+        return read_finite(self.table, self.label_name)
 
     @cached_property
     def weight(self) -> Floats | None:
-        """Scaled to a mean of 1. None if there are none, or if all are equal."""
+        """The weights, scaled to a mean of 1. None if there are none, or if all are equal."""
         name = self.settings.columns.weight
         if name is None:
             return None
         self._shared(name, "the weight", numeric=True)
-        weight = finite(self.table, name)
+        weight = read_finite(self.table, name)
         if weight.min() < 0:
             self.table.refuse_rows(
                 weight < 0, self.table.column(name), "is negative", "Use 0 or more."
             )
         if weight.max() == 0:
-            self.table.refuse(f"every weight in column {quoted(name)} is 0, so no row counts.")
+            self.table.refuse(f"every weight in column {quote(name)} is 0, so no row counts.")
         if weight.min() == weight.max():
             return None
         weight = weight / weight.max()
@@ -70,7 +74,7 @@ class Truth:
         if name is None:
             return None
         self._shared(name, "the group", numeric=False)
-        return complete(self.table, name)
+        return read_complete(self.table, name)
 
     @property
     def group(self) -> Ints | None:
@@ -86,7 +90,7 @@ class Truth:
             found = categories(table, name)
         if all(value.lower() in MISSING for value in found.values.head(len(MISSING) * 4)):
             table.refuse(
-                f"column {quoted(name)} has no value in any row, so 'per' would check no slice. "
+                f"column {quote(name)} has no value in any row, so 'per' would check no slice. "
                 "Fill it in, or slice by another column.",
                 "empty_slice_column",
             )
@@ -97,20 +101,20 @@ class Truth:
         candidate = self.models[0]
         if CANDIDATE_COLUMNS not in (self.settings.allow or ()):
             candidate.table.refuse(
-                f"the slice column {quoted(name)} is not in the policy's dataset, so the "
+                f"the slice column {quote(name)} is not in the policy's dataset, so the "
                 f"candidate would choose its own slices. Add the column to {self.table.name}. "
                 f"{offer_to_allow(CANDIDATE_COLUMNS)}",
                 CANDIDATE_COLUMNS,
             )
-        self.notes[f"The column {quoted(name)} came with the candidate."] = None
+        self.notes[f"The column {quote(name)} came with the candidate."] = None
         own = categories(candidate.table, name)
-        found = Categories(candidate.arranged(own.compact), own.values)
+        found = Categories(candidate.reorder(own.compact), own.values)
         for other in self.models[1:]:
             if other.table.has(name):
                 theirs = categories(other.table, name)
                 place = {value: at for at, value in enumerate(found.names)}
                 recode = np.array([*(place.get(value, -2) for value in theirs.names), -1])
-                differs = recode[other.arranged(theirs.compact)] != found.compact
+                differs = recode[other.reorder(theirs.compact)] != found.compact
                 candidate.refuse_rows(differs, name, f"differs from {other.table.name}", _AGREE)
         return found
 
@@ -133,7 +137,7 @@ class Truth:
         return np.hstack(blocks)
 
     def unassigned_columns(self, *also: OutputColumns) -> list[str]:
-        """List the headers that have no role, for the policy or for any of the models."""
+        """List the headers that have no role, and are not an index that pandas or R left behind."""
         own = (aligned.model.manifest.columns for aligned in self.models)
         return find_unassigned(self.table, self.settings, *also, *own)
 

@@ -12,6 +12,8 @@ from gatekeeper.inputs.split import Outputs
 
 
 class View:
+    """The inputs that a metric can name, for one model. Each is made when first asked for."""
+
     def __init__(self, fetch: Callable[[str], Any], *, binary: bool) -> None:
         self.binary = binary
         self._fetch = fetch
@@ -27,7 +29,7 @@ class View:
         return self._made[name]
 
     def take(self, index: Ints | slice, group: Ints | None = None) -> "View":
-        """Some of the rows, in the order of `index`, with their groups numbered as `group`."""
+        """Return the rows at `index`, in that order, with `group` as their group numbers."""
 
         def fetch(name: str) -> Any:
             if name == "group":
@@ -45,10 +47,11 @@ class View:
         return View(fetch, binary=self.binary)
 
     def with_inputs(self, **given: Any) -> "View":
+        """Return the same rows with some inputs replaced."""
         return View(lambda name: given[name] if name in given else self[name], binary=self.binary)
 
     def against_rest(self, positive: int) -> "View":
-        """One class as the positive class of a binary task."""
+        """Return a binary view in which the class `positive` stands against all the others."""
         if self.binary and positive == 1:
             return self
 
@@ -65,7 +68,7 @@ class View:
         return View(fetch, binary=True)
 
 
-def view_of(outputs: Outputs, train: Callable[[], Training], score_column: str | None) -> View:
+def make_view(outputs: Outputs, train: Callable[[], Training], score_column: str | None) -> View:
     split, aligned = outputs.split, outputs.aligned
 
     def fetch(name: str) -> Any:

@@ -25,8 +25,8 @@ class Address:
     """False for the default, which nobody asked for by name."""
 
 
-def address_of(given: object = None) -> Address:
-    """What was given, or else what the environment names, or else the default."""
+def parse_address(given: object = None) -> Address:
+    """Return the ledger that was given, or else the one in the environment, or else the default."""
     if given is None:
         given = os.environ.get(VARIABLE) or None
     if given is None:

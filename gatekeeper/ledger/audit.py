@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection, inspect, select
 
 from gatekeeper.ledger import blobs, submissions, tables, tokens
-from gatekeeper.ledger.records import ORIGIN, Record, intact
-from gatekeeper.ledger.store import Ledger, Reader
+from gatekeeper.ledger.records import ORIGIN, LedgerRecord, intact
+from gatekeeper.ledger.store import Ledger, LedgerReader
 from gatekeeper.ledger.tables import head, records, uses
 
 _BATCH = 500
@@ -23,11 +23,14 @@ class Audit:
 
 
 def audit(ledger: Ledger, anchor: str | None = None) -> Audit:
-    """`anchor` is a hash that was noted earlier, somewhere else, and must still be in the chain."""
+    """Check every record and stored file against the hash chain.
+
+    `anchor` is a hash that was noted earlier, somewhere else, and must still be in the chain.
+    """
     found, last = Audit(), 0
     files: dict[str, int] = {}
     counted: set[tuple[Any, ...]] = set()
-    of_tokens: list[Record] = []
+    of_tokens: list[LedgerRecord] = []
     submitted: set[tuple[Any, ...]] = set()
     anchored = anchor in (None, ORIGIN)
     with ledger.database.reading() as connection:
@@ -45,14 +48,14 @@ def audit(ledger: Ledger, anchor: str | None = None) -> Audit:
                 listed = [*record.body.get("uses", ()), *record.body.get("tries", ())]
                 counted |= {(use["test_set"], use["candidate"], use["position"]) for use in listed}
                 of_tokens += [record] * (record["kind"] == "token")
-                if indexed := submissions.row_of(record):
+                if indexed := submissions.make_row(record):
                     submitted.add(tuple(indexed.values()))
                 anchored = anchored or record.hash == anchor
             found.records, found.head, last = found.records + 1, str(row.hash), number
         found.problems += _of_the_end(connection, last, found.head)
         if counted != {tuple(row) for row in connection.execute(select(uses))}:
             found.problems.append("The count of test-set uses disagrees with the records.")
-        found.problems += _of_a_server(Reader(connection, ledger.name), of_tokens, submitted)
+        found.problems += _of_a_server(LedgerReader(connection, ledger.name), of_tokens, submitted)
         found.files = len(files)
         found.problems += [
             f"The stored file {sha256} of record {number} is missing or was changed."
@@ -70,7 +73,7 @@ def _rows(connection: Connection) -> Iterator[Any]:
 
 
 def _of_a_server(
-    reader: Reader, of_tokens: list[Record], submitted: set[tuple[Any, ...]]
+    reader: LedgerReader, of_tokens: list[LedgerRecord], submitted: set[tuple[Any, ...]]
 ) -> Iterator[str]:
     connection = reader.connection
     if not (of_tokens or submitted or inspect(connection).has_table(tables.tokens.name)):

@@ -8,8 +8,8 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, inspect, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
-from gatekeeper.common.errors import GatekeeperError, quoted
-from gatekeeper.common.passwords import masked
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.passwords import mask_passwords
 from gatekeeper.ledger import tables
 from gatekeeper.ledger.address import VARIABLE, Address
 
@@ -46,7 +46,7 @@ class Database:
         self._engine = _postgres(url, pooled=served)
 
     def exists(self) -> bool:
-        """Whether there is a ledger here. One of an earlier format is migrated."""
+        """Say whether there is a ledger here. One of an earlier format is migrated."""
         if self._current or self._unwritable:
             return True
         with self._explained("read"):
@@ -73,14 +73,16 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """One consistent view."""
+        """Yield a connection with one consistent view of the ledger."""
         self.require()
         with self._transaction(write=False) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """One writer at a time. When this ends without an error, the writes are on disk."""
+        """Yield a connection as the only writer. If the block ends without an error, the writes are
+        on disk.
+        """
         if not self.exists() or self._unwritable:
             self._migrate()
             self._unwritable = False
@@ -110,7 +112,7 @@ class Database:
             raise GatekeeperError(f"{self.name} is some other database, not a ledger.")
         if found is not None and found not in tables.REVISIONS:
             raise GatekeeperError(
-                f"The ledger {self.name} has the format {quoted(found)}, which is newer than this "
+                f"The ledger {self.name} has the format {quote(found)}, which is newer than this "
                 "release. Upgrade Gatekeeper."
             )
         return found
@@ -141,7 +143,7 @@ class Database:
             yield
         except (SQLAlchemyError, sqlite3.Error, OSError, UnicodeError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            said = masked(str(cause))
+            said = mask_passwords(str(cause))
             for secret in self._secrets:
                 said = said.replace(secret, "***")
             said = said.partition("\n")[0].rstrip(".")

@@ -13,7 +13,7 @@ ORIGIN = "0" * 64
 
 
 @dataclass(frozen=True)
-class Record:
+class LedgerRecord:
     hash: str
     body: dict[str, Any]
 
@@ -26,39 +26,43 @@ class Record:
 
 
 def canonical(content: object) -> str:
-    """ASCII only, so that no database's encoding can change it, whatever a user's text holds."""
+    """Serialize as JSON with sorted keys. It is ASCII, so that no database's encoding can change
+    it.
+    """
     return json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
-def sha256_of(text: str) -> str:
+def hash_text(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
-def digest_of(content: object) -> str:
-    return sha256_of(canonical(content))
+def hash_json(content: object) -> str:
+    return hash_text(canonical(content))
 
 
 def model_digest(digests: Iterable[str]) -> str | None:
-    """Of a model, from those of its files. A model of one file has that file's own SHA-256."""
+    """Combine the digests of a model's files. A model of one file has that file's own SHA-256."""
     own = sorted(digests)
-    return digest_of(own) if len(own) > 1 else next(iter(own), None)
+    return hash_json(own) if len(own) > 1 else next(iter(own), None)
 
 
 def name_key(name: str | None) -> str:
-    """Names are looked up by digest, since an index limits their length and their characters."""
-    return digest_of(name)
+    """Return the digest by which a name is looked up. An index would limit its length and
+    characters.
+    """
+    return hash_json(name)
 
 
-def intact(row: Any) -> Record | None:
-    """The record in a row, or None if any column disagrees with another."""
-    if not isinstance(row.body, str) or sha256_of(row.body) != row.hash:
+def intact(row: Any) -> LedgerRecord | None:
+    """Return the record in a row, or None if any column disagrees with another."""
+    if not isinstance(row.body, str) or hash_text(row.body) != row.hash:
         return None
     try:
         body = json.loads(row.body)
         stated = (body["id"], body["kind"], name_key(body["name"]))
     except (ValueError, KeyError, TypeError):
         return None
-    return Record(row.hash, body) if stated == (row.id, row.kind, row.name_key) else None
+    return LedgerRecord(row.hash, body) if stated == (row.id, row.kind, row.name_key) else None
 
 
 Answer = dict[str, Any]

@@ -2,15 +2,15 @@
 
 from sqlalchemy import func, select
 
-from gatekeeper.ledger.records import Record, name_key
-from gatekeeper.ledger.store import Reader, Writer
+from gatekeeper.ledger.records import LedgerRecord, name_key
+from gatekeeper.ledger.store import LedgerReader, LedgerWriter
 from gatekeeper.ledger.tables import records, submissions
 
 Digests = dict[str, dict[str, str]]
 """By policy name: digests of the resolved `policy`, its `plugins` and the `bytes` of its files."""
 
 
-def find_latest(reader: Reader) -> Record | None:
+def find_latest(reader: LedgerReader) -> LedgerRecord | None:
     """Return the last reload, or None if the policies have never changed."""
     query = select(func.max(records.c.id)).where(
         records.c.name_key == name_key(None), records.c.kind == "reload"
@@ -19,7 +19,7 @@ def find_latest(reader: Reader) -> Record | None:
     return None if number is None else reader.linked(number)
 
 
-def find_changed(reader: Reader, policies: Digests) -> list[str]:
+def find_changed(reader: LedgerReader, policies: Digests) -> list[str]:
     """Return the names of the policies that differ from what the ledger last says of them.
 
     Until the first reload, that is the last verdict under each policy.
@@ -41,7 +41,9 @@ def list_differing(old: Digests, new: Digests) -> list[str]:
     return sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
 
 
-def append(writer: Writer, action: str, policies: Digests, changed: list[str]) -> Record:
+def append(
+    writer: LedgerWriter, action: str, policies: Digests, changed: list[str]
+) -> LedgerRecord:
     """Record that `policies` are now in force. `action` is `reloaded` or `restarted`."""
     content = {"action": action, "policies": policies, "changed": changed}
     return writer.append("reload", None, content)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 
 Role = Literal["reader", "submitter", "approver"]
 ROLES: tuple[Role, ...] = ("reader", "submitter", "approver")
@@ -10,4 +10,4 @@ ROLES: tuple[Role, ...] = ("reader", "submitter", "approver")
 
 
 def wrong_role(name: str, role: Role, needed: Role) -> str:
-    return f"The token of {quoted(name)} has the role {role}, and this needs the role {needed}."
+    return f"The token of {quote(name)} has the role {role}, and this needs the role {needed}."

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.common.names import fold_name
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.database import Database, Unavailable
@@ -16,12 +16,12 @@ from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import (
     FORMAT,
     ORIGIN,
-    Record,
+    LedgerRecord,
     RecordKind,
     canonical,
+    hash_text,
     intact,
     name_key,
-    sha256_of,
 )
 from gatekeeper.ledger.tables import head, records, uses
 
@@ -32,9 +32,11 @@ _NAMES: dict[str, str] = {}
 
 @dataclass(frozen=True)
 class Champion:
-    promotion: Record
+    promotion: LedgerRecord
     since: int
-    """The promotion or rollback that last changed the champion. It never comes round again."""
+    """The id of the last promotion or rollback. It only increases, so it detects concurrent
+    changes.
+    """
 
 
 class Ledger:
@@ -44,18 +46,21 @@ class Ledger:
         """What messages call it. A server's clients are not told where it is."""
 
     @contextmanager
-    def reading(self) -> Iterator["Reader"]:
+    def reading(self) -> Iterator["LedgerReader"]:
         with self.database.reading() as connection:
-            yield Reader(connection, self.name)
+            yield LedgerReader(connection, self.name)
 
     @contextmanager
-    def writing(self, who: Provenance) -> Iterator["Writer"]:
-        """All that is appended within is recorded together, or not at all."""
+    def writing(self, who: Provenance) -> Iterator["LedgerWriter"]:
+        """Open a transaction.
+
+        All that is appended within it is recorded together, or not at all.
+        """
         with self.database.writing() as connection:
-            yield Writer(connection, self.name, who)
+            yield LedgerWriter(connection, self.name, who)
 
 
-class Reader:
+class LedgerReader:
     def __init__(self, connection: Connection, name: str) -> None:
         self.connection, self.name = connection, name
         self._spellings: dict[str, list[str]] | None = None
@@ -74,8 +79,8 @@ class Reader:
             return name
         if len(promoted) > 1:
             raise GatekeeperError(
-                f"The name {quoted(name)} could mean any of {listing(promoted)}, which each have a "
-                "champion. Spell it exactly as one of them.",
+                f"The name {quote(name)} could mean any of {quote_list(promoted)}, which each have "
+                "a champion. Spell it exactly as one of them.",
                 code="ambiguous_name",
             )
         return (promoted or spellings)[0]
@@ -87,29 +92,31 @@ class Reader:
             spellings = [name if name in spellings else self.resolve_name(name)]
         return [name_key(each) for each in spellings or [name]]
 
-    def get(self, number: int) -> Record | None:
+    def get(self, number: int) -> LedgerRecord | None:
         found = self._latest(1, records.c.id == number) if 0 < number <= LARGEST_ID else []
         return found[0] if found else None
 
-    def linked(self, number: int) -> Record:
-        """A record that another one names, and that must therefore be there."""
+    def linked(self, number: int) -> LedgerRecord:
+        """Return a record that another one names, and that must therefore be there."""
         return self.get(number) or self.damaged(f"record {number} is missing")
 
     def history(
         self, name: str, most: int, before: int = LARGEST_ID, kind: RecordKind | None = None
-    ) -> list[Record]:
-        """Newest first."""
+    ) -> list[LedgerRecord]:
+        """Return a model's records, newest first."""
         named = records.c.name_key.in_(self.find_name_keys(name))
         of_kind = [] if kind is None else [records.c.kind == kind]
         return self._latest(most, named, records.c.id < before, *of_kind)
 
-    def trail(self, most: int, before: int | None = None) -> list[Record]:
-        """The records of every name and kind, newest first."""
+    def trail(self, most: int, before: int | None = None) -> list[LedgerRecord]:
+        """Return the records of every name and kind, newest first."""
         earlier = [] if before is None else [records.c.id < max(0, min(before, LARGEST_ID))]
         return self._latest(most, *earlier)
 
-    def latest_by_name(self, most: int = LARGEST_ID, before: int = LARGEST_ID) -> list[Record]:
-        """The last record of each model, newest first."""
+    def latest_by_name(
+        self, most: int = LARGEST_ID, before: int = LARGEST_ID
+    ) -> list[LedgerRecord]:
+        """Return the last record of each model, newest first."""
         named = records.c.name_key != name_key(None)
         last = select(func.max(records.c.id)).where(named).group_by(records.c.name_key)
         return self._latest(most, records.c.id.in_(last), records.c.id < before)
@@ -126,7 +133,7 @@ class Reader:
         promotion = last if last["kind"] == "promotion" else self.linked(last["restores"])
         return Champion(promotion, last.id)
 
-    def rescores(self, promotion: Record) -> list[Record]:
+    def rescores(self, promotion: LedgerRecord) -> list[LedgerRecord]:
         """Return the records that hold later predictions of this promotion, newest first."""
         named = records.c.name_key == name_key(promotion["name"])
         found = self._latest(
@@ -135,7 +142,7 @@ class Reader:
         return [each for each in found if each["rescores"] == promotion.id]
 
     def end(self) -> tuple[int, str]:
-        """The last record's number and hash."""
+        """Return the last record's number and hash."""
         stated = [tuple(row) for row in self.connection.execute(select(head.c.record, head.c.hash))]
         last = self._latest(1)
         found = (last[0].id, last[0].hash) if last else (0, ORIGIN)
@@ -169,7 +176,7 @@ class Reader:
                     self._spellings.setdefault(fold_name(_NAMES[key]), []).append(_NAMES[key])
         return self._spellings.get(fold_name(name), [])
 
-    def _latest(self, most: int, *conditions: ColumnElement[bool]) -> list[Record]:
+    def _latest(self, most: int, *conditions: ColumnElement[bool]) -> list[LedgerRecord]:
         query = select(records).where(*conditions).order_by(records.c.id.desc()).limit(most)
         return [
             intact(row) or self.damaged(f"record {row.id} was changed")
@@ -177,15 +184,17 @@ class Reader:
         ]
 
 
-class Writer(Reader):
+class LedgerWriter(LedgerReader):
     def __init__(self, connection: Connection, name: str, who: Provenance) -> None:
         super().__init__(connection, name)
         self._who = who
 
-    def append(self, kind: RecordKind, name: str | None, content: Mapping[str, Any]) -> Record:
+    def append(
+        self, kind: RecordKind, name: str | None, content: Mapping[str, Any]
+    ) -> LedgerRecord:
         last, previous = self.end()
         name = name and self.resolve_name(name)
-        row, record = sealed(last + 1, previous, kind, name, {**content, **asdict(self._who)})
+        row, record = make_record(last + 1, previous, kind, name, {**content, **asdict(self._who)})
         self.connection.execute(insert(records), row)
         self.connection.execute(update(head).values(record=record.id, hash=record.hash))
         self._spellings = None
@@ -206,14 +215,14 @@ class Writer(Reader):
         return total + 1, total + 1
 
 
-def sealed(
+def make_record(
     number: int, previous: str, kind: RecordKind, name: str | None, content: Mapping[str, Any]
-) -> tuple[dict[str, Any], Record]:
-    """A new record, and the row that stores it."""
+) -> tuple[dict[str, Any], LedgerRecord]:
+    """Return a new record, and the row that stores it."""
     time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     frame = {"format": FORMAT, "id": number, "previous": previous, "time": time}
     body = {**content, **frame, "kind": kind, "name": name}
     text = canonical(body)
-    record = Record(sha256_of(text), body)
+    record = LedgerRecord(hash_text(text), body)
     columns = {"id": number, "kind": kind, "name_key": name_key(name)}
     return columns | {"body": text, "hash": record.hash}, record

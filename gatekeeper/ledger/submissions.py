@@ -11,8 +11,8 @@ from typing import Any
 from sqlalchemy import Select, and_, case, exists, false, func, insert, or_, select
 
 from gatekeeper.common.names import is_same_name
-from gatekeeper.ledger.records import Record, digest_of, name_key
-from gatekeeper.ledger.store import LARGEST_ID, Reader, Writer
+from gatekeeper.ledger.records import LedgerRecord, hash_json, name_key
+from gatekeeper.ledger.store import LARGEST_ID, LedgerReader, LedgerWriter
 from gatekeeper.ledger.tables import records, submissions
 
 _WAITING, _CLOSED = "waiting", "closed"
@@ -20,13 +20,13 @@ _UNJUDGED = "unjudged"
 """An error, such as an approver's wrong --baseline, takes nothing from an earlier pass."""
 
 
-def index(writer: Writer, record: Record) -> None:
-    if row := row_of(record):
+def index(writer: LedgerWriter, record: LedgerRecord) -> None:
+    if row := make_row(record):
         writer.connection.execute(insert(submissions), row)
 
 
-def row_of(record: Record) -> dict[str, Any] | None:
-    """In the order of the table's columns."""
+def make_row(record: LedgerRecord) -> dict[str, Any] | None:
+    """Return a submission's row of the index, in the order of the table's columns."""
     if record["kind"] != "verdict" or "submission" not in record.body:
         return None
     unpromoted = "files" in record.body and "approved_by" not in record.body
@@ -44,16 +44,16 @@ def row_of(record: Record) -> dict[str, Any] | None:
     }
 
 
-def first_by_another(reader: Reader, content: str, name: str) -> Record | None:
-    """The earliest submission of this very candidate by someone other than `name`."""
+def first_by_another(reader: LedgerReader, content: str, name: str) -> LedgerRecord | None:
+    """Return the earliest submission of this very candidate by someone other than `name`."""
     first = func.min(submissions.c.record)
     query = select(first).where(submissions.c.content == content).group_by(submissions.c.person)
     found = map(reader.linked, reader.connection.scalars(query.order_by(first)).all())
     return next((each for each in found if not is_same_name(each["submitted_by"], name)), None)
 
 
-def is_own(reader: Reader, record: Record, name: str) -> bool:
-    """Whether `name` made this submission, or was the first to submit its predictions."""
+def is_own(reader: LedgerReader, record: LedgerRecord, name: str) -> bool:
+    """Say whether `name` made this submission, or was the first to submit its predictions."""
     marks = record["submission"]
     same = or_(submissions.c.content == marks["content"], submissions.c.answers == marks["answers"])
     first = reader.connection.scalar(select(func.min(submissions.c.record)).where(same))
@@ -62,9 +62,11 @@ def is_own(reader: Reader, record: Record, name: str) -> bool:
 
 
 def waiting(
-    reader: Reader, most: int, name: str | None = None, before: int = LARGEST_ID
-) -> list[Record]:
-    """The passes since their model's champion last changed, each candidate once, newest first."""
+    reader: LedgerReader, most: int, name: str | None = None, before: int = LARGEST_ID
+) -> list[LedgerRecord]:
+    """Return the passes since their model's champion last changed, each candidate once, newest
+    first.
+    """
 
     @cache
     def reigning(name: str) -> object:
@@ -72,7 +74,7 @@ def waiting(
         return champion and champion.promotion.body.get("submission", {}).get("content")
 
     passes = _open_passes(None if name is None else reader.find_name_keys(name))
-    found: list[Record] = []
+    found: list[LedgerRecord] = []
     while room := most - len(found):
         query = passes.where(submissions.c.record < before).limit(room)
         numbers = list(reader.connection.scalars(query))
@@ -84,14 +86,14 @@ def waiting(
     return found
 
 
-def is_waiting(reader: Reader, record: Record) -> bool:
-    if (row := row_of(record)) is None or row["state"] != _WAITING:
+def is_waiting(reader: LedgerReader, record: LedgerRecord) -> bool:
+    if (row := make_row(record)) is None or row["state"] != _WAITING:
         return False
     return [each.id for each in waiting(reader, 1, record["name"], record.id + 1)] == [record.id]
 
 
 def _open_passes(name_keys: list[str] | None) -> Select[Any]:
-    """Of a candidate's passes under one policy, the first that nothing has closed since."""
+    """Select, for each candidate and policy, the first pass that nothing has closed since."""
     this, other = submissions.c, submissions.alias().c
     changes = select(records.c.name_key, func.max(records.c.id).label("since"))
     changes = changes.where(records.c.kind.in_(("promotion", "rollback")))
@@ -119,4 +121,4 @@ def _open_passes(name_keys: list[str] | None) -> Select[Any]:
 
 def _person(name: str) -> str:
     """Return the stored key of a submitter. Ledgers are verified against it, so it is fixed."""
-    return digest_of("".join(unicodedata.normalize("NFKC", name).casefold().split()))
+    return hash_json("".join(unicodedata.normalize("NFKC", name).casefold().split()))

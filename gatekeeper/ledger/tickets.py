@@ -8,8 +8,8 @@ from sqlalchemy import insert, select
 
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.names import fold_name
-from gatekeeper.ledger.records import canonical, digest_of
-from gatekeeper.ledger.store import Reader, Writer
+from gatekeeper.ledger.records import canonical, hash_json
+from gatekeeper.ledger.store import LedgerReader, LedgerWriter
 from gatekeeper.ledger.tables import tickets
 
 
@@ -24,15 +24,18 @@ class Ticket:
 
     @classmethod
     def of(cls, name: str, key: str | None, request: object) -> "Ticket | None":
-        """A key is its sender's own, so nobody can fetch or block another's answer with it."""
-        return cls(digest_of([fold_name(name), key]), digest_of(request)) if key else None
+        """Make the ticket for an idempotency key.
 
-    def receipt(self, reader: Reader) -> dict[str, Any] | None:
-        """What was stored when this request was answered, if it has been."""
+        A key is its sender's own, so nobody can fetch or block another's answer with it.
+        """
+        return cls(hash_json([fold_name(name), key]), hash_json(request)) if key else None
+
+    def receipt(self, reader: LedgerReader) -> dict[str, Any] | None:
+        """Return what was stored when this request was answered, if it has been."""
         row = reader.connection.execute(select(tickets).where(tickets.c.key == self.key)).first()
         if row is not None and row.content != self.content:
             raise KeyReused("This Idempotency-Key was used for another request. Send a new one.")
         return None if row is None else dict(json.loads(row.receipt))
 
-    def store(self, writer: Writer, receipt: dict[str, Any]) -> None:
+    def store(self, writer: LedgerWriter, receipt: dict[str, Any]) -> None:
         writer.connection.execute(insert(tickets).values(**vars(self), receipt=canonical(receipt)))

@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy import func, insert, select
 
-from gatekeeper.ledger.records import Record, digest_of
-from gatekeeper.ledger.store import LARGEST_ID, Reader, Writer
+from gatekeeper.ledger.records import LedgerRecord, hash_json
+from gatekeeper.ledger.store import LARGEST_ID, LedgerReader, LedgerWriter
 from gatekeeper.ledger.tables import uses
 from gatekeeper.results.verdict import Use
 
@@ -25,7 +25,9 @@ class Try:
     """What the verdict's record must list under `tries`."""
 
 
-def count_try(writer: Writer, use: Use, answers: str, name: str, until: int = LARGEST_ID) -> Try:
+def count_try(
+    writer: LedgerWriter, use: Use, answers: str, name: str, until: int = LARGEST_ID
+) -> Try:
     """Return the try that `answers` are on the test set of `use`, and count it if it is new.
 
     Tries under any name count, from the last promotion of `name` on this test set, up to the
@@ -33,7 +35,7 @@ def count_try(writer: Writer, use: Use, answers: str, name: str, until: int = LA
     """
     series = _series(use.test_set)
     promotion, start = _find_start(writer, use, answers, name, until)
-    key = digest_of([answers, promotion])
+    key = hash_json([answers, promotion])
 
     def position(*conditions: Any) -> int:
         query = select(func.max(uses.c.position)).where(uses.c.test_set == series, *conditions)
@@ -54,7 +56,9 @@ def _series(test_set: str) -> str:
     return f"tries:{test_set}"
 
 
-def _find_start(reader: Reader, use: Use, answers: str, name: str, until: int) -> tuple[int, int]:
+def _find_start(
+    reader: LedgerReader, use: Use, answers: str, name: str, until: int
+) -> tuple[int, int]:
     """Return the promotion to count from and the tries before it, or zeros if there is none.
 
     A candidate's own promotion is skipped, so that checking the champion again gives its answer.
@@ -68,7 +72,7 @@ def _find_start(reader: Reader, use: Use, answers: str, name: str, until: int) -
     return 0, 0
 
 
-def _counts_in(evidence: Record, use: Use, answers: str) -> list[tuple[int, bool]]:
+def _counts_in(evidence: LedgerRecord, use: Use, answers: str) -> list[tuple[int, bool]]:
     """Return the test set's count of tries in a verdict's record, and whether it is this try's."""
     if "tries" in evidence.body:
         listed = (each for each in evidence["tries"] if each["test_set"] == _series(use.test_set))

@@ -3,20 +3,20 @@
 from collections.abc import Callable
 from dataclasses import asdict
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.audit import Audit
-from gatekeeper.ledger.records import Answer, Record
-from gatekeeper.ledger.store import LARGEST_ID, Ledger, Reader
+from gatekeeper.ledger.records import Answer, LedgerRecord
+from gatekeeper.ledger.store import LARGEST_ID, Ledger, LedgerReader
 
 _BULKY = ("files", "manifest", "folder", "policy", "plugins", "parts", "uses", "test_sets", "rows")
 
 
-Show = Callable[[Reader, Record], Record]
+Show = Callable[[LedgerReader, LedgerRecord], LedgerRecord]
 """Returns as much of a record as its viewer may see."""
 
 
-def _as_stored(_: Reader, record: Record) -> Record:
+def _as_stored(_: LedgerReader, record: LedgerRecord) -> LedgerRecord:
     return record
 
 
@@ -26,12 +26,14 @@ def history(ledger: Ledger, name: str, most: int, show: Show = _as_stored) -> An
         champion = reader.champion(name)
         promotion = champion and _brief(show(reader, champion.promotion))
     if not found:
-        raise GatekeeperError(f"The ledger {ledger.name} has nothing on {quoted(name)}.")
+        raise GatekeeperError(f"The ledger {ledger.name} has nothing on {quote(name)}.")
     return {"name": name, "champion": promotion, **_listed(found, most)}
 
 
 def models(ledger: Ledger, show: Show = _as_stored) -> list[Answer]:
-    """Every name, with its champion and its latest record, the most recently active first."""
+    """Return every name, with its champion and its latest record, the most recently
+    active first.
+    """
     with ledger.reading() as reader:
         return [
             {
@@ -45,21 +47,23 @@ def models(ledger: Ledger, show: Show = _as_stored) -> list[Answer]:
 
 
 def waiting(ledger: Ledger, most: int, name: str | None = None, show: Show = _as_stored) -> Answer:
-    """The submissions that passed against the present champion, and that nobody has approved."""
+    """Return the submissions that passed against the present champion, and that nobody has
+    approved.
+    """
     with ledger.reading() as reader:
         found = submissions.waiting(reader, min(most + 1, LARGEST_ID), name)
         return _listed([show(reader, each) for each in found], most)
 
 
 def trail(ledger: Ledger, most: int, before: int | None = None, show: Show = _as_stored) -> Answer:
-    """Everything that was recorded, tokens included, newest first."""
+    """Return everything that was recorded, tokens included, newest first."""
     with ledger.reading() as reader:
         found = reader.trail(min(most + 1, LARGEST_ID), before)
         return _listed([show(reader, each) for each in found], most)
 
 
 def shown(ledger: Ledger, number: int, show: Show = _as_stored) -> Answer:
-    """A promotion comes with the verdict that it rests on."""
+    """Return one record. A promotion comes with the verdict that it rests on."""
     with ledger.reading() as reader:
         record = reader.get(number)
         if record is None:
@@ -70,19 +74,19 @@ def shown(ledger: Ledger, number: int, show: Show = _as_stored) -> Answer:
         return answer | {"verdict": show(reader, reader.linked(record["evidence"]))["verdict"]}
 
 
-def whole(record: Record) -> Answer:
+def whole(record: LedgerRecord) -> Answer:
     return {**record.body, "hash": record.hash}
 
 
-def audited(found: Audit) -> Answer:
+def describe_audit(found: Audit) -> Answer:
     return {"ok": not found.problems, **asdict(found)}
 
 
-def _listed(found: list[Record], most: int) -> Answer:
+def _listed(found: list[LedgerRecord], most: int) -> Answer:
     return {"records": [_brief(record) for record in found[:most]], "more": len(found) > most}
 
 
-def _brief(record: Record) -> Answer:
+def _brief(record: LedgerRecord) -> Answer:
     brief = {key: value for key, value in whole(record).items() if key not in _BULKY}
     if verdict := brief.get("verdict"):
         waived = [rule["id"] for rule in verdict["rules"] if rule.get("waiver")]

@@ -1,4 +1,4 @@
-"""The mean of a metric over independent splits, slice by slice."""
+"""Averages a measurement over independent splits, slice by slice."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,8 @@ Places = Sequence[Ints]
 """For each split, where it has each slice of the mean, or -1 if it has none."""
 
 
-def averaged(parts: Sequence[Measured]) -> Measured:
+def average_splits(parts: Sequence[Measured]) -> Measured:
+    """Return the mean of several splits' measurements, with intervals that combine theirs."""
     keys = list(dict.fromkeys(key for part in parts for key in part.keys))
     indexes = ({key: at for at, key in enumerate(part.keys)} for part in parts)
     places = [np.array([index.get(key, -1) for key in keys]) for index in indexes]
@@ -52,13 +53,13 @@ def averaged(parts: Sequence[Measured]) -> Measured:
 
 
 def _stacked(arrays: Sequence[Floats | None], places: Places) -> Floats:
-    """A row for each split, with NaN where it lacks the slice."""
+    """Stack the splits' arrays into a row for each split, with NaN where it lacks the slice."""
     padded = (np.append(np.asarray(each, dtype=float), np.nan) for each in arrays)
     return np.array([each[place] for each, place in zip(padded, places, strict=True)])
 
 
 def _first_said(texts: Sequence[Mapping[int, str]], places: Places) -> dict[int, str]:
-    """For each slice of the mean, what the first split that has a text for it says."""
+    """Return, for each slice of the mean, the text of the first split that has one for it."""
     said: dict[int, str] = {}
     for own, place in zip(texts, places, strict=True):
         for s, at in enumerate(place.tolist()):
@@ -93,7 +94,9 @@ def _combined(infers: Sequence[Infer | None], centres: Floats, places: Places) -
 
 
 def _inverted(bounds: Callable[[float], Inference], null: Floats) -> Floats:
-    """The p-value is one less the confidence at which the interval just reaches `null`."""
+    """Find the p-value by bisection: it is 1 minus the confidence at which the interval reaches
+    `null`.
+    """
     if len(null) > 1 or np.isnan(null[0]) or np.isnan(bounds(0.95).low[0]):
         return np.full(len(null), np.nan)
     low, high = np.log(1e-12), 0.0

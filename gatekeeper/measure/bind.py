@@ -7,7 +7,7 @@ from typing import Any
 
 from gatekeeper.api import Metric, StatTest
 from gatekeeper.api.rules import Draft
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.measure.bind_folds import bind_folds
 from gatekeeper.measure.bind_probe import bind_probe
 from gatekeeper.measure.keys import MetricRuleKeys
@@ -20,13 +20,8 @@ from gatekeeper.measure.metric_rule import (
     Reported,
     Source,
 )
-from gatekeeper.measure.requirements import (
-    Scale,
-    check_requirements,
-    margin_misfits,
-    margin_of,
-)
-from gatekeeper.policy.options import checked_options
+from gatekeeper.measure.requirements import Scale, check_requirements, find_margin, margin_misfits
+from gatekeeper.policy.options import validate_options
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Registry
 
@@ -45,7 +40,7 @@ _COSTLY = re.compile(
 
 
 def natural_id(keys: MetricRuleKeys) -> str:
-    """A readable id, such as `recall_per_region`."""
+    """Return a readable id, such as `recall_per_region`."""
     parts = [keys.metric]
     parts += [str(v) for k, v in keys.options.items() if k != "better" and not isinstance(v, dict)]
     parts += ["gap"] if keys.max_gap else []
@@ -55,7 +50,10 @@ def natural_id(keys: MetricRuleKeys) -> str:
 
 
 def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -> MetricRule | None:
-    """The rule, or None after recording why not."""
+    """Look up the plugins that a rule names.
+
+    Returns None, with faults on `draft`, if that fails.
+    """
     keys = draft.keys
     bound: tuple[Source, Scale] | None
     usual = TEST
@@ -79,7 +77,7 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
         scale = replace(scale, unit=units[0] if units else None)
     splits = keys.split or keys.average_over or (usual,)
     return MetricRule(
-        draft.id, keys.severity, keys, source, scale, margin_of(draft), splits, kind=draft.kind
+        draft.id, keys.severity, keys, source, scale, find_margin(draft), splits, kind=draft.kind
     )
 
 
@@ -95,10 +93,10 @@ def _directed(
         column = marks
     if column is not None:  # it may hold costs as well as marks, whatever the metric prefers
         better = options.get("better")
-    subject = draft.keys.metric if column is None else f"the column {quoted(column)}"
+    subject = draft.keys.metric if column is None else f"the column {quote(column)}"
     if better not in ("higher", "lower", None):
-        draft.fault(f"'better' is higher or lower, not {quoted(better)}.", "options", "better")
-    elif better is None and margin_of(draft) and draft.whole:
+        draft.fault(f"'better' is higher or lower, not {quote(better)}.", "options", "better")
+    elif better is None and find_margin(draft) and draft.whole:
         draft.fault(
             f"a comparison needs to know the good direction of {subject}. Add "
             "`options: {better: higher}` or `lower`, or bound it with 'min' and 'max'.",
@@ -116,7 +114,7 @@ def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reporte
     if keys.test != "auto":
         draft.fault("a reported number has no interval, so no test applies.", "test")
     for option in keys.options.keys() - {"better"}:
-        cause = f"a reported number has no option {quoted(option)}. It takes only 'better'."
+        cause = f"a reported number has no option {quote(option)}. It takes only 'better'."
         draft.fault(cause, "options", option)
     known: Any = registry.provided(METRICS).get(name) or registry.provided(PROBES).get(name)
     scale = Scale(known[0].item.better, known[0].item.bounds) if known else Scale()
@@ -161,13 +159,13 @@ def _computed(
         own += ["column", "better"]
     elif item.better is None:
         own += ["better"]
-    options, test_options = checked_options(draft, keys.options, [item, test.item], own)
+    options, test_options = validate_options(draft, keys.options, [item, test.item], own)
     _check_task(draft, item, settings)
     _check_test(draft, test.item, item, settings)
     outputs = {settings.columns.prediction or "prediction", settings.columns.score or "score"}
     if (keys.min_rows or keys.min_share) and (chosen := outputs & {*keys.per}):
         cause = (
-            f"the model decides the slices of {quoted(min(chosen))}, so it would choose which "
+            f"the model decides the slices of {quote(min(chosen))}, so it would choose which "
             "are exempt. Remove 'min_rows' and 'min_share', or slice by another column."
         )
         draft.fault(cause, "per", code="exemption_by_prediction")

@@ -4,11 +4,11 @@ import re
 
 from gatekeeper.api import StatTest
 from gatekeeper.api.rules import Draft
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.measure.keys import MetricRuleKeys
 from gatekeeper.measure.metric_rule import FOLDS, Folds
 from gatekeeper.measure.requirements import Scale, margin_misfits
-from gatekeeper.policy.options import checked_options
+from gatekeeper.policy.options import validate_options
 from gatekeeper.registry import METRICS, STAT_TESTS, Registry
 
 
@@ -37,10 +37,10 @@ def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds,
     of_metric = [*metric.options, "class", "column"] if metric else []
     valid = [*of_metric, *taker.options, "better"]
     for name in (name for name in keys.options if name not in valid):
-        hint = nearest(name, valid, "Its options are")
-        draft.fault(f"this rule has no option {quoted(name)}. {hint}", "options", name)
+        hint = suggest_name(name, valid, "Its options are")
+        draft.fault(f"this rule has no option {quote(name)}. {hint}", "options", name)
     given = {name: value for name, value in keys.options.items() if name in taker.options}
-    [test_options] = checked_options(draft, given, [taker])
+    [test_options] = validate_options(draft, given, [taker])
     options = {name: keys.options[name] for name in of_metric if name in keys.options}
     # The options are in the name, so that one class's recall is never read as another's.
     column = re.sub(r"\s+", "_", "_".join([keys.metric, *map(str, options.values())]))

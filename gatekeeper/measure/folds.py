@@ -1,4 +1,4 @@
-"""A rule on fold scores to a `Measured`: their mean, their spread, and a test of both."""
+"""Measures a rule on cross-validation scores: their mean, and a test that allows for the folds."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, Inference, Sample, Spread, StatTest
-from gatekeeper.common.errors import GatekeeperError, quoted
-from gatekeeper.common.formatting import counted, figure
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.folds import FoldScores, fold_scores
-from gatekeeper.measure.infer import Evidence, inference_by
+from gatekeeper.measure.infer import InferenceInputs, make_inference
 from gatekeeper.measure.measured import Infer, Measured
 from gatekeeper.measure.metric_rule import FOLDS, Folds, MetricRule
 from gatekeeper.models.manifest import Model
@@ -21,30 +21,30 @@ _ROUNDING = 1e-14
 _UNBOUNDED = (-np.inf, np.inf)
 
 
-def scores_of(rule: MetricRule, source: Folds, run: Context, model: Model) -> FoldScores:
-    return fold_scores(run.sources, model, source.column, rule.scale.bounds)
+def read_fold_scores(rule: MetricRule, source: Folds, context: Context, model: Model) -> FoldScores:
+    return fold_scores(context.sources, model, source.column, rule.scale.bounds)
 
 
-def measure_folds(rule: MetricRule, source: Folds, run: Context) -> list[Measured]:
-    assert run.candidate is not None
-    ours, theirs = scores_of(rule, source, run, run.candidate), None
-    if run.baseline is not None:
+def measure_folds(rule: MetricRule, source: Folds, context: Context) -> list[Measured]:
+    assert context.candidate is not None
+    ours, theirs = read_fold_scores(rule, source, context, context.candidate), None
+    if context.baseline is not None:
         with rule.reading_baseline():
-            found = scores_of(rule, source, run, run.baseline)
+            found = read_fold_scores(rule, source, context, context.baseline)
             ours.expect_matching(found)
             theirs = found
-    elif run.trivial and rule.margin:
+    elif context.trivial and rule.margin:
         raise GatekeeperError(
-            f"Rule {quoted(rule.id)} compares with 'trivial', but fold scores do not show what a "
+            f"Rule {quote(rule.id)} compares with 'trivial', but fold scores do not show what a "
             "constant would score. Give a baseline with scores on the same folds, such as a "
             "DummyClassifier's."
         )
     usual = source.for_runs if ours.independent else source.for_folds
     test = source.test or usual
     _expect_fit(rule, test.item, source, ours)
-    seed = run.policy.settings.seed
+    seed = context.policy.settings.seed
 
-    def infer(evidence: Evidence, *, named: bool) -> Infer:
+    def infer(evidence: InferenceInputs, *, named: bool) -> Infer:
         chosen, options = (test, source.test_options) if named or test is usual else (usual, {})
         return _inference(chosen, options, evidence, seed)
 
@@ -62,7 +62,9 @@ def measure_folds(rule: MetricRule, source: Folds, run: Context) -> list[Measure
 
 
 def t_statistic(measured: Measured) -> float | None:
-    """How many standard errors the difference lies from zero, by a test that has such a thing."""
+    """Return how many standard errors the difference lies from zero, or None if the
+    test has none.
+    """
     if measured.change is None:
         return None
     result = measured.change(np.zeros(1), 0.95)
@@ -74,16 +76,14 @@ def _expect_fit(rule: MetricRule, test: StatTest, source: Folds, scores: FoldSco
     held = "independent runs" if scores.independent else "matched folds"
     if not (test.runs if scores.independent else test.folds):
         scores.table.refuse(
-            f"it holds {held}, which the test {test.name} of rule {quoted(rule.id)} does not fit. "
+            f"it holds {held}, which the test {test.name} of rule {quote(rule.id)} does not fit. "
             "Use `test: auto`."
         )
     for option in source.test_options.keys() - test.options.keys():
-        scores.table.refuse(
-            f"it holds {held}, to which {quoted(option)} does not apply. Remove it."
-        )
+        scores.table.refuse(f"it holds {held}, to which {quote(option)} does not apply. Remove it.")
 
 
-def _evidence(rule: MetricRule, ours: FoldScores, theirs: FoldScores | None) -> Evidence:
+def _evidence(rule: MetricRule, ours: FoldScores, theirs: FoldScores | None) -> InferenceInputs:
     samples = [each.values for each in (ours, theirs) if each is not None]
     estimate = np.array([ours.mean - (theirs.mean if theirs else 0)])
     offers: dict[str, Callable[[], Any]] = {"candidate": lambda: samples[0]}
@@ -99,13 +99,13 @@ def _evidence(rule: MetricRule, ours: FoldScores, theirs: FoldScores | None) -> 
         obstacles[0] = f"one {noun} shows no spread"
     elif max(map(np.ptp, varying)) <= _ROUNDING * max(np.abs(each).max() for each in samples):
         obstacles[0] = f"the {noun}s show no variation to take an interval from"
-    return Evidence(
+    return InferenceInputs(
         estimate, sample, [offers], _UNBOUNDED if theirs else rule.scale.bounds, obstacles
     )
 
 
 def _sample(rule: MetricRule, scores: Floats, estimate: Floats, *, paired: bool) -> Sample:
-    """The folds as if they were independent rows, for a test that was written for those."""
+    """Describe the folds as if they were independent rows, for a test that was written for rows."""
     count = np.array([len(scores)])
     variance = scores.var() / np.maximum(count - 1, 1)
     spread = replace(
@@ -119,9 +119,12 @@ def _sample(rule: MetricRule, scores: Floats, estimate: Floats, *, paired: bool)
 
 
 def _inference(
-    test: Provided[StatTest], options: dict[str, Any], evidence: Evidence, seed: int
+    test: Provided[StatTest], options: dict[str, Any], evidence: InferenceInputs, seed: int
 ) -> Infer:
-    """Some tests look at ranks or at one fold. None may overrule the mean that is shown."""
+    """Run a test, but void its answer if it points the other way from the mean of the folds.
+
+    That can happen with tests that look only at ranks or at one fold.
+    """
 
     def infer(null: Floats, confidence: float) -> Inference:
         mean = evidence.estimate
@@ -130,18 +133,21 @@ def _inference(
             if _signs_decide(test.item, evidence, null)
             else evidence
         )
-        result = inference_by(test, options, heard, seed)(null, confidence)
+        result = make_inference(test, options, heard, seed)(null, confidence)
         if not ((mean < null) & (null <= result.low) | (result.high <= null) & (null < mean)).any():
             return result
         why = f"{test.item.name} points one way and the mean of the folds the other"
         obstructed = replace(evidence, obstacles={0: why})
-        return inference_by(test, options, obstructed, seed)(null, confidence)
+        return make_inference(test, options, obstructed, seed)(null, confidence)
 
     return infer
 
 
-def _signs_decide(test: StatTest, evidence: Evidence, null: Floats) -> bool:
-    """Ranks need no spread: equal differences all lie to one side of a margin, or else on it."""
+def _signs_decide(test: StatTest, evidence: InferenceInputs, null: Floats) -> bool:
+    """Say whether a test of signs can decide even though the differences do not vary.
+
+    Equal differences all lie on one side of the margin, unless they lie exactly on it.
+    """
     if not test.signs:
         return False
     size = max(np.abs(evidence.offers[0][role]()).max() for role in ("candidate", "baseline"))
@@ -152,7 +158,9 @@ def _summary(
     rule: MetricRule, measured: Measured, ours: FoldScores, theirs: FoldScores | None
 ) -> str:
     unit = rule.scale.unit
-    said = f"It is the mean of {counted(len(ours.values), 'run' if ours.independent else 'fold')}"
+    said = (
+        f"It is the mean of {count_noun(len(ours.values), 'run' if ours.independent else 'fold')}"
+    )
     if ours.deviation is not None:
         said += f", with a standard deviation of {figure(ours.deviation, unit, digits=3)}"
         if theirs and theirs.deviation:

@@ -1,4 +1,4 @@
-"""Runs a statistical test on evidence, and refuses any answer that cannot be right."""
+"""Runs a statistical test plugin, and refuses any answer that cannot be right."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,18 +17,24 @@ Offers = Mapping[str, Callable[[], Any]]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class InferenceInputs:
+    """Everything that a test may be given, for all the slices of one rule."""
+
     estimate: Floats
     sample: Sample | None
     offers: Sequence[Offers]
     bounds: tuple[float, float]
     obstacles: dict[int, str]
-    """Slices that no test can speak for, and why."""
+    """The slices that no test can give an interval for, and why."""
 
 
-def inference_by(
-    test: Provided[StatTest], options: dict[str, Any], evidence: Evidence, seed: int
+def make_inference(
+    test: Provided[StatTest], options: dict[str, Any], evidence: InferenceInputs, seed: int
 ) -> Infer:
+    """Return a function that runs `test` on `evidence`, given the value to test and
+    the confidence.
+    """
+
     def infer(null: Floats, confidence: float) -> Inference:
         shared = {"confidence": lambda: confidence, "rng": lambda: np.random.default_rng(seed)}
 
@@ -61,7 +67,9 @@ def _call(test: StatTest, options: dict[str, Any], offers: Offers) -> Inference:
     return result
 
 
-def _at_once(call: Callable[[Offers], Inference], evidence: Evidence, null: Floats) -> Inference:
+def _at_once(
+    call: Callable[[Offers], Inference], evidence: InferenceInputs, null: Floats
+) -> Inference:
     offers: dict[str, Callable[[], Any]] = {
         "estimate": lambda: evidence.estimate,
         "margin": lambda: null,
@@ -75,7 +83,7 @@ def _at_once(call: Callable[[Offers], Inference], evidence: Evidence, null: Floa
 
 
 def _slice_by_slice(
-    call: Callable[[Offers], Inference], evidence: Evidence, null: Floats, name: str
+    call: Callable[[Offers], Inference], evidence: InferenceInputs, null: Floats, name: str
 ) -> Inference:
     figures = np.full((4, len(null)), np.nan)
     methods, reasons = [name] * len(null), {}
@@ -96,7 +104,10 @@ def _slice_by_slice(
     return Inference(low, high, p_value, standard_error=error, method=methods, reasons=reasons)
 
 
-def _checked(result: Inference, test: StatTest, evidence: Evidence) -> Inference:
+def _checked(result: Inference, test: StatTest, evidence: InferenceInputs) -> Inference:
+    """Validate a test's answer, clip it to the metric's range, and give reasons for missing
+    intervals.
+    """
     size = len(evidence.estimate)
     low, high, p_value, error = (
         np.array(np.nan if each is None else each, dtype=float) + np.zeros(size)

@@ -17,7 +17,7 @@ Better = Literal["higher", "lower"]
 
 @dataclass(frozen=True)
 class Scale:
-    """What is known of a number before it is measured."""
+    """What is known about a number before it is measured: its direction, range and unit."""
 
     better: Better | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
@@ -36,6 +36,8 @@ class Scale:
 
 @dataclass(frozen=True)
 class Margin:
+    """How much better than the baseline the candidate must be, or how much worse it may be."""
+
     key: Literal["min_improvement", "max_regression"]
     amount: Quantity
     strict: bool = False
@@ -50,18 +52,23 @@ class Margin:
         return self.amount.value if self.key == "min_improvement" else -self.amount.value
 
     def difference(self, side: int, baseline: Floats) -> Floats:
-        """What the candidate less the baseline must come to. `side` is the good direction."""
+        """Return the limit on candidate minus baseline.
+
+        `side` is 1 if higher is better, else -1.
+        """
         return side * self.gain * (np.abs(baseline) if self.relative else np.ones_like(baseline))
 
     def factor(self, side: int, baseline: Floats) -> Floats | None:
-        """A relative margin asks about `candidate - factor * baseline`, which is less certain."""
+        """For a relative margin, return the f for which the rule is about `candidate - f *
+        baseline`.
+        """
         return 1 + side * self.gain * np.sign(baseline) if self.relative else None
 
 
 STRICTLY_BETTER = Margin("min_improvement", Quantity(0.0, None, "0"), strict=True)
 
 
-def margin_of(draft: Draft[MetricRuleKeys]) -> Margin | None:
+def find_margin(draft: Draft[MetricRuleKeys]) -> Margin | None:
     keys = draft.keys
     if keys.min_improvement is not None:
         return Margin("min_improvement", keys.min_improvement)
@@ -71,8 +78,8 @@ def margin_of(draft: Draft[MetricRuleKeys]) -> Margin | None:
 
 
 def margin_misfits(draft: Draft[MetricRuleKeys], test: StatTest) -> dict[str, object]:
-    """What a test may not fit, on rows and on folds alike, and whether this rule is such."""
-    margin = margin_of(draft)
+    """Map each kind of margin that `test` cannot handle to whether this rule has it."""
+    margin = find_margin(draft)
     return {
         "a rule with no baseline comparison": margin is None and not test.limits and draft.whole,
         "a margin other than zero": margin and margin.gain != 0 and not test.margins,
@@ -80,9 +87,12 @@ def margin_misfits(draft: Draft[MetricRuleKeys], test: StatTest) -> dict[str, ob
 
 
 def check_requirements(draft: Draft[MetricRuleKeys], scale: Scale | None) -> None:
-    """`scale` is None for an unknown metric, whose rule may still have other faults."""
+    """Record a fault for each limit, margin or slice setting that makes no sense.
+
+    `scale` is None for an unknown metric, whose rule may still have other faults.
+    """
     keys = draft.keys
-    asked = (keys.min, keys.max, keys.max_gap, margin_of(draft))
+    asked = (keys.min, keys.max, keys.max_gap, find_margin(draft))
     if draft.whole and all(each is None for each in asked):
         draft.fault("this rule asks for nothing. Add min, max, max_regression or min_improvement.")
     if keys.min and keys.max and keys.min.value > keys.max.value:

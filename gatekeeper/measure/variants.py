@@ -10,8 +10,8 @@ from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
 from gatekeeper.policy.load import Policy
 
 
-def optimizing(policy: Policy) -> MetricRule:
-    """The policy's `optimize` rule, or else its nearest parent's, whatever its id."""
+def find_goal(policy: Policy) -> MetricRule:
+    """Return the policy's `optimize` rule, or else its nearest parent's, whatever its id."""
     written = [d.content["optimize"] for d in policy.documents if "optimize" in d.content]
     for rule in list_metric_rules(policy) if written else ():
         if rule.id == str(written[-1].get("id", "optimize")):
@@ -20,8 +20,8 @@ def optimizing(policy: Policy) -> MetricRule:
     raise GatekeeperError(policy.documents[-1].fault((), cause))
 
 
-def observed(rule: MetricRule) -> MetricRule:
-    """Judged by its value alone, so that no time goes on intervals."""
+def drop_intervals(rule: MetricRule) -> MetricRule:
+    """Return the rule as judged by its value alone, so that no time goes on intervals."""
     source = rule.source
     if computed := rule.computed:
         metric = replace(computed.metric, item=replace(computed.metric.item, interval=False))
@@ -30,7 +30,7 @@ def observed(rule: MetricRule) -> MetricRule:
 
 
 def on_rows(rule: MetricRule, policy: Policy, split: str) -> MetricRule:
-    """The rule on the rows of `split`, even if it was written for fold scores."""
+    """Return the rule on the rows of `split`, even if it was written for fold scores."""
     if rule.folds is None:
         return rule.on_splits((split,))
     options = dict(rule.folds.metric_options)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gatekeeper.api import Runner
-from gatekeeper.common.errors import GatekeeperError, listing, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list, suggest_name
 from gatekeeper.common.files import files_under
 from gatekeeper.models.manifest import Model, ModelKeys
 from gatekeeper.registry import RUNNERS, Provided, Registry
@@ -14,6 +14,8 @@ from gatekeeper.registry import RUNNERS, Provided, Registry
 
 @dataclass(frozen=True)
 class Artifact:
+    """The files of a manifest's `model`, and the runner that can load them."""
+
     model: Model
     keys: ModelKeys
     runner: Provided[Runner]
@@ -36,7 +38,7 @@ class Artifact:
         return self.own_files if self.keys.files is None else self.listed_files
 
 
-def artifact_of(model: Model, registry: Registry) -> Artifact:
+def find_artifact(model: Model, registry: Registry) -> Artifact:
     keys = model.manifest.model
     if keys is None:
         refuse(
@@ -48,8 +50,8 @@ def artifact_of(model: Model, registry: Registry) -> Artifact:
     runner = _runner(model, keys, registry)
     options = runner.item.options
     for name in keys.options.keys() - options.keys():
-        hint = nearest(name, options, "Its options are") if options else "It takes none."
-        refuse(model, f"the {runner.title} has no option {quoted(name)}. {hint}", "options", name)
+        hint = suggest_name(name, options, "Its options are") if options else "It takes none."
+        refuse(model, f"the {runner.title} has no option {quote(name)}. {hint}", "options", name)
     if keys.path and runner.item.companions:
         with runner.running():
             own = _files(model, [*own, *runner.item.companions(keys.path)], "path")
@@ -57,7 +59,7 @@ def artifact_of(model: Model, registry: Registry) -> Artifact:
 
 
 def model_paths(model: Model, registry: Registry) -> list[Path]:
-    """The files and folders that are the model, even if no runner can read it."""
+    """List the files and folders that make up the model, even if no runner can read it."""
     keys = model.manifest.model
     if keys is None:
         return []
@@ -83,13 +85,15 @@ def _runner(model: Model, keys: ModelKeys, registry: Registry) -> Provided[Runne
             refuse(model, str(error), "runner")
     fitting = _fitting(keys.path, registry)
     if len(fitting) > 1:
-        cause = f"the runners {listing(sorted(fitting))} all read it. Choose one with 'runner'."
+        cause = f"the runners {quote_list(sorted(fitting))} all read it. Choose one with 'runner'."
         refuse(model, f"{keys.path.name} is ambiguous: {cause}", "path")
     if not fitting:
-        known = listing(sorted({suffix for each in _all(registry) for suffix in each.suffixes}), 20)
+        known = quote_list(
+            sorted({suffix for each in _all(registry) for suffix in each.suffixes}), 20
+        )
         refuse(
             model,
-            f"no runner reads {quoted(keys.path.name)}; they read {known}. Name one with "
+            f"no runner reads {quote(keys.path.name)}; they read {known}. Name one with "
             '\'runner\', or load it yourself with {"python": "FILE.py:load"}.',
             "path",
         )
@@ -110,7 +114,7 @@ def _fitting(path: Path, registry: Registry) -> set[str]:
 
 
 def _files(model: Model, paths: Sequence[Path], key: str) -> list[Path]:
-    """Each file once, with folders opened."""
+    """List each file under `paths` once. `key` is the manifest's key that names them."""
     found: dict[Path, Path] = {}
     for path in paths:
         try:

@@ -1,4 +1,4 @@
-"""The columns that a model is handed, each in the type that it expects, and never the label."""
+"""Chooses the columns that a model is given, and their types. The label is never among them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import BatchForm, FeatureType
-from gatekeeper.common.errors import GatekeeperError, listing, nearest, quoted
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list, suggest_name
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.models.artifact import Artifact, refuse
 from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import Settings
@@ -30,13 +30,13 @@ class Signature:
     types: Mapping[str, FeatureType] | FeatureType
 
 
-def features_of(
+def select_features(
     table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool = False
 ) -> pl.DataFrame:
-    """Return the model's inputs. With `guess`, unnamed ones are taken in the table's order."""
+    """Return the model's input columns from `table`, each in the type that the model expects."""
     names, model = _names(table, artifact, signature, settings, guess), artifact.model
     for name in artifact.keys.types.keys() - set(names):
-        cause = f"'types' names {quoted(name)}, which is not a feature. {nearest(name, names)}"
+        cause = f"'types' names {quote(name)}, which is not a feature. {suggest_name(name, names)}"
         refuse(model, cause, "types")
     told = signature.types
     types = {
@@ -46,9 +46,9 @@ def features_of(
     frame = pl.DataFrame([_typed(table, s, types.get(s.name)) for s in table.columns(names)])
     width = sum(_width(dtype) for dtype in frame.dtypes)
     if signature.width is not None and width != signature.width:
-        takes = counted(signature.width, "value")
+        takes = count_noun(signature.width, "value")
         cause = f"the model takes {takes} for each row, but would get {width}"
-        cause = f"{cause} from {table.name}: {listing(names)}. {_NAME_THEM}"
+        cause = f"{cause} from {table.name}: {quote_list(names)}. {_NAME_THEM}"
         # Otherwise the table may hold raw columns, from which the model's inputs are derived.
         if artifact.keys.features or (width > signature.width and not settings.columns.features):
             raise GatekeeperError(model.document.fault(("model", "features"), cause, UNNAMED))
@@ -57,7 +57,7 @@ def features_of(
 
 
 def portable(rows: pl.DataFrame, form: BatchForm) -> Any:
-    """Rows as the worker takes them, so that it needs polars only if the model does."""
+    """Convert rows to what the model's process can unpickle without importing polars needlessly."""
     if form == "polars":
         return rows
     if form != "numpy":
@@ -87,8 +87,8 @@ def _names(
         if len(names) > 1 and by_position and not guess:
             # In another order than it was trained on, a model predicts wrongly and raises nothing.
             cause = (
-                f"the model does not name its inputs, so it is not known which of {listing(names)} "
-                f"in {table.name} it takes, or in what order. {_NAME_THEM}"
+                "the model does not name its inputs, so it is not known which of "
+                f"{quote_list(names)} in {table.name} it takes, or in what order. {_NAME_THEM}"
             )
             raise GatekeeperError(model.document.fault(("model",), cause, UNNAMED))
     if not names:
@@ -96,17 +96,15 @@ def _names(
     for name in names:
         table.require(name, f"an input of the {model.role}'s model")
         if _holds_label(table, name, settings):
-            cause = (
-                f"the model would be handed the label, in {quoted(name)}. It cannot be an input."
-            )
+            cause = f"the model would be handed the label, in {quote(name)}. It cannot be an input."
             refuse(model, cause, "features")
     if len(set(names)) < len(names):
-        refuse(model, f"the features have a name twice: {listing(names)}.", "features")
+        refuse(model, f"the features have a name twice: {quote_list(names)}.", "features")
     return names
 
 
 def _holds_label(table: Table, name: str, settings: Settings) -> bool:
-    """Whether the column is the label, or the record around it, or a part of it."""
+    """Say whether a column is the label, a record that contains it, or a part of it."""
 
     def path(name: str) -> list[str]:
         parts = name.split(".")

@@ -1,4 +1,4 @@
-"""A candidate or a baseline: who it is, and where its outputs are."""
+"""Reads a manifest, which says who a candidate or a baseline is, and where its outputs are."""
 
 import math
 import os
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from gatekeeper.api import FeatureType, Store
-from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.common.files import holds_json_rows
 from gatekeeper.common.paths import expect_ordinary
 from gatekeeper.documents.fields import (
@@ -79,7 +79,7 @@ class ModelKeys(Section):
         if self.python is not None:
             source, _, function = self.python.rpartition(":")
             if not source or not function.isidentifier():
-                raise ValueError(f"needs 'python' as FILE.py:FUNCTION, not {quoted(self.python)}.")
+                raise ValueError(f"needs 'python' as FILE.py:FUNCTION, not {quote(self.python)}.")
             if source.endswith(".py"):
                 self._script = (info.context or {}).get("folder", Path()) / source
         return self
@@ -127,13 +127,15 @@ class Model:
     """The store that it was fetched from, if it was."""
 
     def name_of(self, path: Path) -> str:
-        """What messages and the verdict call one of its files."""
+        """Return the name by which messages and the verdict call one of its files."""
         return self.origin.name_of(path) if self.origin else str(path)
 
     def part(self, noun: str) -> str:
-        """What messages call a data frame of this model's, which has no file name."""
+        """Return the name by which messages call one of its data frames, which have
+        no file name.
+        """
         name = self.manifest.name
-        return f"the {self.role}'s {noun}" if name == self.role else f"the {noun} of {quoted(name)}"
+        return f"the {self.role}'s {noun}" if name == self.role else f"the {noun} of {quote(name)}"
 
     @property
     def identity(self) -> Identity:
@@ -152,19 +154,21 @@ class Model:
         return [each for each in named if isinstance(each, Path)]
 
     def reported(self, name: str) -> float:
-        """A number that the model reports about itself. `name` may be a dotted path."""
+        """Return a number that the manifest reports. `name` may be a dotted path."""
         document = self.metrics or self.document
         at: Key = () if self.metrics else ("metrics",)
         numbers = _flattened(self.metrics.content if self.metrics else self.manifest.metrics or {})
         if name not in numbers:
-            hint = nearest(name, numbers, "It reports") if numbers else "Add it under 'metrics'."
-            cause = f"{quoted(self.manifest.name)} does not report {quoted(name)}. {hint}"
+            hint = (
+                suggest_name(name, numbers, "It reports") if numbers else "Add it under 'metrics'."
+            )
+            cause = f"{quote(self.manifest.name)} does not report {quote(name)}. {hint}"
             raise GatekeeperError(document.fault(at, cause))
         key, raw = numbers[name]
         try:
             return quantity(raw).value
         except ValueError as error:
-            cause = f"the reported {quoted(name)} {error}"
+            cause = f"the reported {quote(name)} {error}"
             raise GatekeeperError(document.fault((*at, *key), cause)) from error
 
 
@@ -179,7 +183,10 @@ def is_manifest(path: Path, registry: Registry | None = None) -> bool:
 
 
 def load_model(source: object, role: str, registry: Registry | None = None) -> Model:
-    """From a manifest's path or dict, a store's address, or a table, which is its `test` split."""
+    """Read a model from a manifest's path or dict, a store's address, or a bare table.
+
+    A bare table is taken as the predictions for `test`. `role` is "candidate" or "baseline".
+    """
     if store := store_for(source, registry):
         return fetch_model(str(source), role, store)
     if is_frame(source):
@@ -233,7 +240,10 @@ def _model_in(document: Document, role: str, origin: Origin | None = None) -> Mo
 
 
 def _is_missing(path: Path) -> bool:
-    """Other faults, such as a link that loops, are reported by whatever reads the file."""
+    """Say whether a file does not exist.
+
+    Other faults, such as a link that loops, are reported by whatever reads the file.
+    """
     try:
         path.stat()
     except (OSError, ValueError) as error:
@@ -263,7 +273,7 @@ def _flattened(numbers: Mapping[str, Any], at: Key = ()) -> dict[str, tuple[Key,
 
 
 def _plain(value: Any) -> Any:
-    """A parameter's value as strict JSON can hold it."""
+    """Convert a parameter's value to what strict JSON can hold."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -16,7 +16,7 @@ import psutil
 from gatekeeper.api import Floats, Ints
 from gatekeeper.common import progress
 from gatekeeper.models.artifact import Artifact
-from gatekeeper.models.features import Signature, features_of, portable
+from gatekeeper.models.features import Signature, portable, select_features
 from gatekeeper.models.process.environment import environment
 from gatekeeper.models.process.memory import Watch, descendants, watching
 from gatekeeper.models.process.process import Child, Limits
@@ -48,7 +48,7 @@ class Predictor(Protocol):
         """Release the model. It must be safe to call twice."""
 
 
-class Served:
+class ProcessPredictor:
     """`threads` is None to leave the model's libraries their own choice."""
 
     def __init__(self, artifact: Artifact, settings: Settings, threads: int | None) -> None:
@@ -104,11 +104,11 @@ class Served:
         key = ("features", self.artifact.model.manifest.columns, self.artifact.keys, signature)
         return table.derived(
             repr((key, guess)),
-            lambda: features_of(table, self.artifact, signature, self.settings, guess),
+            lambda: select_features(table, self.artifact, signature, self.settings, guess),
         )
 
     def predict(self, rows: pl.DataFrame) -> list[dict[str, Any]]:
-        """The worker's reply for each batch. Batches grow for as long as they stay quick."""
+        """Return the worker's reply for each batch. Batches grow for as long as they stay quick."""
         fixed, form = self.artifact.keys.batch_size, self.signature.form
         size, most = fixed or _FIRST_BATCH, _rows_within(rows, _BATCH_BYTES, _PREDICTION_BATCH)
         quick = min(0.5, self.settings.probes.timeout / 16)
@@ -130,10 +130,12 @@ class Served:
         return replies
 
 
-class Subject:
+class ProbedModel:
     """What a probe takes as `model`. Rows come in a seeded order, the same for every model."""
 
-    def __init__(self, served: Served, table: Callable[[], Table], batch_size: int) -> None:
+    def __init__(
+        self, served: ProcessPredictor, table: Callable[[], Table], batch_size: int
+    ) -> None:
         self._served, self._table, self.batch_size = served, table, batch_size
         self._child, self._probes = served.child, served.settings.probes
         self.core: int | None = None
@@ -177,7 +179,9 @@ class Subject:
         return float(self._child.ask(self._doing, "call")["times"][0, 0])
 
     def block(self, calls: int, core: int | None = None) -> Floats:
-        """The seconds that each of `calls` calls took, above the CPU seconds of its process."""
+        """Return the seconds that each of `calls` calls took, above the CPU seconds
+        of its process.
+        """
         self.stage(self.batch_size, calls)
         reply = self._child.ask(self._doing, "call", core=core)
         self.core = reply["core"]
@@ -198,7 +202,7 @@ class Subject:
         return watching(child.keeper, child.worker, lambda: child.ask(self._doing, "usage"))
 
     def helpers_cpu(self) -> float:
-        """The CPU seconds so far of every process that the model has started."""
+        """Return the CPU seconds so far of every process that the model has started."""
         total = 0.0
         with suppress(psutil.Error):
             for process in (self._child.keeper, *descendants(self._child.keeper)):
@@ -210,7 +214,7 @@ class Subject:
         return total
 
     def _repeat(self, asked: int | None, usual: int, seconds: float) -> list[float]:
-        """As many calls as the policy `asked`, or else the `usual` number within `seconds`."""
+        """Make as many calls as the policy `asked`, or else the `usual` number within `seconds`."""
         self.load()
         deadline, taken = time.monotonic() + seconds, list[float]()
         while len(taken) < (usual if asked is None else asked):

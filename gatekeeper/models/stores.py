@@ -11,7 +11,7 @@ from pathlib import Path
 from gatekeeper.api import Fetched, Store, Unfit
 from gatekeeper.common import progress
 from gatekeeper.common.errors import Fault, GatekeeperError
-from gatekeeper.documents.fields import scheme_of
+from gatekeeper.documents.fields import find_scheme
 from gatekeeper.registry import STORES, Provided, Registry
 
 _SECRETS = re.compile(r"(?<=://).*@(?=.*/)|(?<=://)[^/]*@|\?.*")
@@ -44,15 +44,17 @@ class Origin:
                 raise GatekeeperError(Fault(str(error), str(self))) from error
 
     def name_of(self, path: Path) -> str:
-        """A fetched file by its address, since the folder's own name means nothing afterwards."""
+        """Name a fetched file by its address, since its temporary folder means
+        nothing afterwards.
+        """
         if not path.is_relative_to(self.folder):
             return str(path)
         return "/".join([str(self), *path.relative_to(self.folder).parts])
 
 
 def store_for(source: object, registry: Registry | None) -> Provided[Store] | None:
-    """None unless `source` is an address."""
-    if (scheme := scheme_of(source)) is None:
+    """Return the store for an address, or None if `source` is not one."""
+    if (scheme := find_scheme(source)) is None:
         return None
     try:
         return (registry or Registry()).find(STORES, scheme)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gatekeeper.common.errors import Fault, nearest, quoted
+from gatekeeper.common.errors import Fault, quote, suggest_name
 from gatekeeper.documents.parse import Document
 from gatekeeper.registry import SANITY_CHECKS, Registry
 
@@ -19,7 +19,7 @@ def find_unknown_codes(
     for index, code in enumerate(codes):
         known = [*registry.provided(SANITY_CHECKS), CANDIDATE_COLUMNS, CANDIDATE_ROWS]
         if code not in known:
-            cause = f"{quoted(code)} is not a code that can be allowed. {nearest(code, known)}"
+            cause = f"{quote(code)} is not a code that can be allowed. {suggest_name(code, known)}"
             yield document.fault(("allow", index), cause)
 
 

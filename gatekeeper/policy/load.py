@@ -33,12 +33,14 @@ class Policy:
     """Where the policy may be laxer than its parents."""
 
 
-def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
+def load_policy(
+    source: object, plugins: Iterable[Path] = (), registry: Registry | None = None
+) -> Policy:
     """Read a policy from a path or a dict. All of its faults are raised together."""
     faults: list[Fault] = []
     lineage = _lineage(open_document(source, "policy"), faults)
     settings = _settings(lineage)
-    registry = Registry()
+    registry = registry or Registry()
     try:
         registry.load_files([*plugins, *settings.plugins])
     except GatekeeperError as error:
@@ -70,7 +72,7 @@ def load_policy(source: object, plugins: Iterable[Path] = ()) -> Policy:
 
 
 def _id_faults(lineage: Lineage, settings: Settings, rules: Iterable[Rule[Any]]) -> Iterator[Fault]:
-    """A waiver of a rule that is not there, or a rule that has a reserved id."""
+    """Yield a fault for a waiver of a rule that is not there, and for a rule with a reserved id."""
     ids = [each for rule in rules for each in rule.result_ids]
     if settings.max_test_uses:
         if TEST_USES in ids:
@@ -105,7 +107,10 @@ def _lineage(document: Document, faults: list[Fault]) -> Lineage:
 
 
 def _settings(lineage: Lineage) -> Settings:
-    """A child's setting replaces its parent's; mappings merge, and plugins and waivers add up."""
+    """Merge the settings of a policy and its parents.
+
+    A child's setting replaces its parent's; mappings merge, and plugins and waivers add up.
+    """
     settings = Settings()
     for _, keys in lineage:
         update = {}

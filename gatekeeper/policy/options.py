@@ -1,4 +1,4 @@
-"""A rule's `options`, checked against the keyword-only parameters of a plugin's function."""
+"""Validates a rule's `options` against the keyword-only parameters of a plugin's function."""
 
 import inspect
 import math
@@ -11,19 +11,22 @@ from pydantic.errors import PydanticUserError
 
 from gatekeeper.api.metric import Declared
 from gatekeeper.api.rules import Draft
-from gatekeeper.common.errors import nearest, quoted
+from gatekeeper.common.errors import quote, suggest_name
 from gatekeeper.documents.validate import explain
 
 
-def checked_options(
+def validate_options(
     draft: Draft[Any], given: dict[str, Any], takers: list[Declared], also: Iterable[str] = ()
 ) -> list[dict[str, Any]]:
-    """For each of `takers`, its share of `given`. `also` names options that the gate handles."""
+    """Validate `given`, and return the options that belong to each of `takers`.
+
+    `also` names options that the gate handles itself. Faults are recorded on `draft`.
+    """
     valid = [*(name for taker in takers for name in taker.options), *also]
     unknown = [name for name in given if name not in valid]
     for name in unknown:
-        hint = nearest(name, valid, "Its options are") if valid else "It takes none."
-        draft.fault(f"{takers[0].name} has no option {quoted(name)}. {hint}", "options", name)
+        hint = suggest_name(name, valid, "Its options are") if valid else "It takes none."
+        draft.fault(f"{takers[0].name} has no option {quote(name)}. {hint}", "options", name)
     shares: list[dict[str, Any]] = []
     for taker in takers:
         shares.append({})
@@ -44,7 +47,7 @@ def _converted(draft: Draft[Any], taker: Declared, name: str, value: Any) -> Any
         value = float(value)
     try:
         if isinstance(value, float) and not math.isfinite(value):
-            draft.fault(f"{quoted(name)} must be a finite number.", "options", name)
+            draft.fault(f"{quote(name)} must be a finite number.", "options", name)
         return _adapter(annotation).validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
@@ -56,7 +59,7 @@ def _converted(draft: Draft[Any], taker: Declared, name: str, value: Any) -> Any
 
 
 def _annotation(taker: Declared, name: str) -> Any:
-    """The declared type, or else the type of a number, text or flag given as the default."""
+    """Return an option's declared type, or else the type of its default value."""
     parameter = taker.options[name]
     if parameter.annotation is inspect.Parameter.empty:
         usual = {bool: bool, int: int | float, float: float, str: str}

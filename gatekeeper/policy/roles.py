@@ -8,7 +8,7 @@ INDEX_HEADERS = ("", "Unnamed: 0", "__index_level_0__")
 
 
 def find_unassigned(table: Table, settings: Settings, *also: OutputColumns) -> list[str]:
-    """The headers that have no role, and are not an index that pandas or R left behind."""
+    """Return the headers that have no role, and are not an index that pandas or R left behind."""
     roles = settings.columns
     taken = [
         *roles.id_names,

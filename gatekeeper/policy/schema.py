@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from gatekeeper.api import Task
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.documents.fields import (
     File,
     Files,
@@ -24,17 +24,19 @@ from gatekeeper.documents.fields import (
     Section,
     TableSource,
     Whole,
+    find_scheme,
     is_frame,
     quantity,
-    scheme_of,
 )
 from gatekeeper.policy.waivers import WaiverKeys
 
 Evidence = Literal["observed", "proven", "unrefuted"]
 
 
-def champion_named(baseline: object) -> str | None:
-    """NAME for `ledger:NAME`, empty for `ledger`, and None for any other baseline."""
+def parse_champion_name(baseline: object) -> str | None:
+    """Return NAME for `ledger:NAME`, an empty string for `ledger`, and None for any
+    other baseline.
+    """
     if not isinstance(baseline, str):
         return None
     word, _, name = baseline.partition(":")
@@ -46,8 +48,12 @@ def is_trivial(baseline: object) -> bool:
 
 
 def is_model(baseline: object) -> bool:
-    """Whether there is a manifest, a table or a store's address to load."""
-    return baseline is not None and not is_trivial(baseline) and champion_named(baseline) is None
+    """Say whether a baseline is a manifest, a table or a store's address, and so has
+    to be loaded.
+    """
+    return (
+        baseline is not None and not is_trivial(baseline) and parse_champion_name(baseline) is None
+    )
 
 
 def _class_scores(raw: object) -> str | dict[str, str]:
@@ -61,10 +67,12 @@ def _class_scores(raw: object) -> str | dict[str, str]:
 
 
 def _baseline(raw: object, info: ValidationInfo) -> object:
-    """A named baseline, a path, or a manifest or table handed in from Python."""
+    """Validate `baseline`, which is a keyword, a path, or a manifest or table passed
+    from Python.
+    """
     if isinstance(raw, Mapping) or is_frame(raw):
         return raw
-    if is_trivial(raw) or champion_named(raw) is not None or scheme_of(raw):
+    if is_trivial(raw) or parse_champion_name(raw) is not None or find_scheme(raw):
         return raw
     if not hasattr(raw, "__fspath__") and not (isinstance(raw, str) and raw.strip()):
         raise ValueError("must be a manifest, a table, 'ledger' or 'trivial'.")
@@ -108,7 +116,7 @@ def _positive(unit: str, example: str) -> BeforeValidator:
     def parsed(raw: object) -> float:
         amount = quantity(raw)
         if amount.unit not in (None, unit) or amount.value <= 0:
-            raise ValueError(f"must be {unit} above 0, such as {example}, not {quoted(raw)}.")
+            raise ValueError(f"must be {unit} above 0, such as {example}, not {quote(raw)}.")
         return amount.value
 
     return BeforeValidator(parsed, json_schema_input_type=float | str)

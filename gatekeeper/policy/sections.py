@@ -8,7 +8,7 @@ from pydantic import create_model
 
 from gatekeeper.api import RuleKind
 from gatekeeper.api.rules import CheckKeys, Draft
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.documents.fields import Section
 from gatekeeper.documents.parse import Document
 from gatekeeper.documents.validate import validate
@@ -30,7 +30,7 @@ def find_sections(registry: Registry) -> Sections:
             if name in Settings.model_fields or (len(kinds) > 1 and not shared):
                 raise GatekeeperError(
                     f"The {provided.title} of {provided.plugin} cannot use the section "
-                    f"{quoted(name)}, which is taken. Give it a section of its own.",
+                    f"{quote(name)}, which is taken. Give it a section of its own.",
                     code="plugin_unfit",
                 )
     return sections

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import PlainValidator, WithJsonSchema
 
-from gatekeeper.common.errors import Fault, nearest, quoted
+from gatekeeper.common.errors import Fault, quote, suggest_name
 from gatekeeper.documents.fields import Name, Section
 from gatekeeper.documents.parse import Document
 
@@ -20,12 +20,15 @@ def _expiry(raw: object) -> str:
     try:
         last_moment(text)
     except ValueError:
-        raise ValueError(f"must be a date such as 2030-06-30, not {quoted(raw)}.") from None
+        raise ValueError(f"must be a date such as 2030-06-30, not {quote(raw)}.") from None
     return text
 
 
 def last_moment(text: str) -> datetime:
-    """A date lasts to its end. UTC unless told, so that every runner agrees."""
+    """Return the moment at which a waiver expires.
+
+    A date lasts to its end, in UTC unless stated.
+    """
     with suppress(ValueError):
         return datetime.combine(date.fromisoformat(text), time.max, UTC)
     moment = datetime.fromisoformat(text)
@@ -50,6 +53,6 @@ def unknown_rules(
 ) -> Iterator[Fault]:
     for index, waiver in enumerate(waivers):
         if waiver.rule not in ids:
-            hint = nearest(waiver.rule, ids, "The rules are")
-            cause = f"there is no rule {quoted(waiver.rule)} to waive. {hint}"
+            hint = suggest_name(waiver.rule, ids, "The rules are")
+            cause = f"there is no rule {quote(waiver.rule)} to waive. {hint}"
             yield document.fault(("waivers", index, "rule"), cause)

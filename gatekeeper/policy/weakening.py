@@ -13,7 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from gatekeeper.api.rules import Draft
-from gatekeeper.common.passwords import masked
+from gatekeeper.common.passwords import mask_passwords
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.documents.parse import Document
 from gatekeeper.policy.schema import Settings
@@ -98,7 +98,7 @@ def compare_keys(
 
 
 def _is_tighter(key: str, old: Any, new: Any, *, fractions: bool = False) -> bool:
-    """Whether a number stayed as it was, or moved to the side that is known to be stricter.
+    """Say whether a number stayed as it was, or moved to the side that is known to be stricter.
 
     With `fractions`, 90% is 0.9. Otherwise it is a share of something, and 0.9 is an amount.
     """
@@ -138,4 +138,4 @@ def _show(value: Any, folder: Path) -> str | None:
         return f"{{{', '.join(f'{name}: {item}' for name, item in shown.items() if item)}}}"
     if isinstance(value, tuple | list):
         return f"[{', '.join(str(_show(item, folder)) for item in value)}]"
-    return "a data frame" if is_frame(value) else masked(str(value))
+    return "a data frame" if is_frame(value) else mask_passwords(str(value))

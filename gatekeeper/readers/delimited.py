@@ -100,7 +100,10 @@ def _header_doubt(names: list[str], rows: list[list[str]]) -> str | None:
 
 
 def _may_hide_rows(source: bytes | Path, cells: pl.DataFrame) -> bool:
-    """polars reads on past a value that ends in an escaped quote, and takes rows for its text."""
+    """Say whether a backslash before a quote may have made polars lose rows.
+
+    polars reads on past a value that ends in an escaped quote, and takes rows for its text.
+    """
     if isinstance(source, bytes):
         escaped = b'\\"' in source
     else:
@@ -119,7 +122,10 @@ def _opened(source: bytes | Path) -> BinaryIO:
 
 
 def _types(lines: list[str], separator: str) -> list[type[pl.DataType]]:
-    """Long decimals are no one's ids or classes, and parsing them at once is twice as fast."""
+    """Guess each column's type from the first lines.
+
+    Long decimals are no one's ids or classes, and parsing them at once is twice as fast.
+    """
 
     def kind(cells: Sequence[str]) -> type[pl.DataType]:
         filled = [cell for cell in cells if cell]
@@ -179,7 +185,7 @@ def _convert(text: pl.Series, numbers: pl.Series) -> pl.Series:
 
 
 def _data_rows(cells: pl.DataFrame, names: list[str]) -> pl.Series | None:
-    """The rows to keep, if some are blank or repeat the header, as in joined files."""
+    """Return the rows to keep, if some are blank or repeat the header, as in joined files."""
     if not cells.height:
         return None
     last = cells.to_series(-1)
@@ -199,7 +205,7 @@ def _data_rows(cells: pl.DataFrame, names: list[str]) -> pl.Series | None:
 
 
 def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
-    """The separator, the column names, and the line on which the header ends."""
+    """Return the separator, the column names, and the line on which the header ends."""
     splits = {separator: _rows(sample, separator) for separator in _SEPARATORS}
     separator = max(splits, key=lambda each: _regularity(splits[each]))
     if _regularity(splits[separator])[0] == 0:
@@ -227,7 +233,9 @@ def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
 
 
 def _is_note(row: list[str], following: list[str]) -> bool:
-    """Whether a row that is as full as the rows of data stands above the header all the same."""
+    """Say whether a row that is as full as the rows of data stands above the header
+    all the same.
+    """
     if any(NUMERIC.fullmatch(cell) for cell in following):
         return False
     return row[0].startswith(("# ", "sep=")) or (
@@ -260,13 +268,13 @@ def _filled(row: list[str]) -> int:
 
 
 def _regularity(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
-    """How many rows share one width above 1, and that width."""
+    """Return how many rows share one width above 1, and that width."""
     widths = Counter(len(row) for _, row in rows if len(row) > 1)
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def _regular(body: bytes, separator: str, width: int, name: str, header_end: int) -> bytes:
-    """The same rows in the strict form that polars reads: regular quotes, and one width."""
+    """Return the same rows in the strict form that polars reads: regular quotes, and one width."""
     text, out = io.StringIO(body.decode("utf-8"), newline=""), io.StringIO()
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     writer = csv.writer(out, delimiter=separator, lineterminator="\n")

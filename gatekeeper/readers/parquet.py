@@ -9,8 +9,8 @@ import polars as pl
 
 from gatekeeper.api import Ints, Reader
 from gatekeeper.common import memory
-from gatekeeper.common.threads import mapped
-from gatekeeper.tables.parts import Partition, join_parts, partition_of
+from gatekeeper.common.threads import map_in_threads
+from gatekeeper.tables.parts import Partition, join_parts, read_partition
 from gatekeeper.tables.table import Table, reading
 
 PARQUET = (".parquet", ".pq", ".parq")
@@ -47,17 +47,23 @@ def _scan(files: list[Path]) -> pl.LazyFrame:
 
 
 def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
-    """A folder named `key=value` adds a column. A part may have the types of its own rows."""
+    """Scan a folder's parts as one table.
+
+    A folder named `key=value` adds a column. A part may have the types of its own rows.
+    """
 
     def kind(part: Path) -> tuple[Partition, pl.Schema]:
         schema = _scan([part]).collect_schema()
-        return partition_of(part, folder, schema.names()), schema
+        return read_partition(part, folder, schema.names()), schema
 
     return join_parts([(keys, _scan(list(run))) for (keys, _), run in groupby(parts, kind)])
 
 
 def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:
-    """A long column of numbers goes straight into one array, which polars would hold twice over."""
+    """Read the columns of a scan.
+
+    A long column of numbers goes straight into one array, which polars would hold twice over.
+    """
     kinds = scan.collect_schema()
     size = 8.0 * len(kinds)
     if height > _SAMPLE_ROWS * 10 and not all(kind.is_numeric() for kind in kinds.dtypes()):
@@ -83,7 +89,9 @@ def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:
 
     # In halves, since getting the array's pages from the kernel takes longer than decoding.
     halves = (0, height // 2), (height // 2, height)
-    gaps = [each for found in mapped(lambda half: fill(*half), halves, height) for each in found]
+    gaps = [
+        each for found in map_in_threads(lambda half: fill(*half), halves, height) for each in found
+    ]
     series = pl.Series(kinds.names()[0], whole)
     return [series.scatter(np.concatenate(gaps), None) if gaps else series]
 

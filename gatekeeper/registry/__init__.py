@@ -31,7 +31,13 @@ from gatekeeper.api import (
     hooks,
 )
 from gatekeeper.common import pinned
-from gatekeeper.common.errors import Fault, GatekeeperError, described, nearest, quoted
+from gatekeeper.common.errors import (
+    Fault,
+    GatekeeperError,
+    describe_error,
+    quote,
+    suggest_name,
+)
 from gatekeeper.common.paths import expect_ordinary
 
 T = TypeVar("T")
@@ -122,7 +128,10 @@ class Registry:
     """Installed plugins, and the one-file plugins of one run."""
 
     def __init__(self, only: Plugin | None = None) -> None:
-        """A model's process loads `only` its runner's plugin, so that no other adds to its size."""
+        """Load the installed plugins.
+
+        A model's process loads `only` its runner's plugin, so that no other adds to its size.
+        """
         self._kinds = KINDS if only is None else (RUNNERS,)
         self._manager = pluggy.PluginManager("gatekeeper")
         self._manager.add_hookspecs(hooks)
@@ -158,14 +167,16 @@ class Registry:
                         _only(rivals)
 
     def provided(self, kind: PluginKind[T]) -> dict[str, list[Provided[T]]]:
-        """By name, all that is provided of one kind. Two entries under a name are a clash."""
+        """Return all that plugins provide of one kind, by name. Two entries under a name are a
+        clash.
+        """
         if kind.hook not in self._provided:
             found: dict[str, list[Provided[Any]]] = {}
             for hook in getattr(self._manager.hook, kind.hook).get_hookimpls():
                 plugin = self.plugins[hook.plugin_name]
                 with self._loading(plugin):
                     for item in _items(hook.function(), kind):
-                        title = f"{kind.noun} {quoted(item.name)}"
+                        title = f"{kind.noun} {quote(item.name)}"
                         found.setdefault(item.name, []).append(Provided(item, plugin, title))
             self._provided[kind.hook] = found
         return self._provided[kind.hook]
@@ -175,16 +186,16 @@ class Registry:
         return [_only(rivals) for rivals in self.provided(kind).values()]
 
     def find(self, kind: PluginKind[T], name: str, also: Iterable[str] = ()) -> Provided[T]:
-        """The one provider of `name`. `also` holds other valid names, for the suggestion."""
+        """Return the one provider of `name`. `also` holds other valid names, for the suggestion."""
         provided = self.provided(kind)
         if name in provided:
             return _only(provided[name])
-        hint = nearest(name, [*provided, *also], "`gatekeeper plugins` lists them")
+        hint = suggest_name(name, [*provided, *also], "`gatekeeper plugins` lists them")
         broken = "".join(
             f" It may belong to {plugin}, which failed to load: {why}"
             for plugin, why in self.broken.items()
         )
-        raise GatekeeperError(f"there is no {kind.noun} {quoted(name)}. {hint}{broken}")
+        raise GatekeeperError(f"there is no {kind.noun} {quote(name)}. {hint}{broken}")
 
     def _register(self, module: object, plugin: Plugin) -> None:
         known = [kind.hook for kind in KINDS]
@@ -198,7 +209,7 @@ class Registry:
                 if name in known:
                     raise TypeError(f"{name} needs the decorator @hookimpl")
             elif name not in known:
-                raise TypeError(f"{name} is not a hook. {nearest(name, known)}")
+                raise TypeError(f"{name} is not a hook. {suggest_name(name, known)}")
         if not set(declared) & set(known):
             raise TypeError(f"it defines none of the hooks {', '.join(known)}")
         self._manager.register(module, str(plugin))
@@ -249,8 +260,8 @@ def _only(rivals: list[Provided[T]]) -> Provided[T]:
 
 
 def _last_words(error: BaseException) -> str:
-    """The exception, and the last line of the plugin's own code that it passed through."""
-    ours = str(Path(__file__).parent) + "/"
+    """Return the exception, and the last line of the plugin's own code that it passed through."""
+    ours = str(Path(__file__).parents[1]) + "/"
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
@@ -258,4 +269,4 @@ def _last_words(error: BaseException) -> str:
     ]
     own = [frame for frame in frames if frame.filename == frames[0].filename]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"{described(error)}{place}"
+    return f"{describe_error(error)}{place}"

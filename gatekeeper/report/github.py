@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gatekeeper.common.errors import listing
+from gatekeeper.common.errors import quote_list
 from gatekeeper.report import markdown, standings, summary
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import RuleResult, Verdict
@@ -23,7 +23,10 @@ class _Annotation:
 
 
 def render(verdict: Verdict) -> str:
-    """Every line is one command of ours, so no user's text can start another."""
+    """Return the verdict as GitHub workflow commands.
+
+    Every line is one command of ours, so no user's text can start another.
+    """
     errors = [_Annotation("Could not judge", [e.message], e.file, e.line) for e in verdict.errors]
     explained = summary.needs_words(verdict)
     errors += [_of_rule(rule) for rule in explained if rule.blocks]
@@ -33,7 +36,7 @@ def render(verdict: Verdict) -> str:
         if isinstance(verdict, Selection) and verdict.candidates:
             why = standings.words(verdict, _MOST_SHOWN)
         errors.append(_Annotation(top.title, [*top.lines, *why]))
-    warnings = [_of_rule(r) for r in explained if summary.row_of(r).status == "warn"]
+    warnings = [_of_rule(r) for r in explained if summary.make_row(r).status == "warn"]
     warnings[:0] = [_Annotation("Weakened", [said]) for said in summary.describe_weakened(verdict)]
     waived = [_of_rule(rule) for rule in explained if rule.status == "waived"]
     waived[:0] = [_Annotation("Allowed", [said]) for said in summary.describe_allowed(verdict)]
@@ -44,7 +47,7 @@ def render(verdict: Verdict) -> str:
 
 
 def step_summary(verdict: Verdict, written: int) -> str:
-    """What to append to a summary that already holds so many bytes. Empty if it is full."""
+    """Return what to append to a summary that already holds so many bytes. Empty if it is full."""
     lead = "\n\n" if written else ""
     room = _SUMMARY_BYTES - written - len(lead) - 1
     text = markdown.render(verdict, room)
@@ -53,26 +56,26 @@ def step_summary(verdict: Verdict, written: int) -> str:
 
 def _of_rule(rule: RuleResult) -> _Annotation:
     # The log shows the message without its title, so the message names the rule too.
-    title = " ".join(summary.title_of(rule))
+    title = " ".join(summary.make_title(rule))
     first, *rest = summary.explanation(rule) or [rule.status]
     return _Annotation(title, [f"{rule.id}: {first}", *rest])
 
 
 def _within_limit(found: list[_Annotation]) -> list[_Annotation]:
-    """The last one that GitHub will show names those that it would not."""
+    """Keep as many annotations as GitHub shows, with a last one that names the rest."""
     if len(found) <= _MOST_SHOWN:
         return found
     shown, rest = found[: _MOST_SHOWN - 1], found[_MOST_SHOWN - 1 :]
-    names = listing((each.lines[0] for each in rest), 30)
+    names = quote_list((each.lines[0] for each in rest), 30)
     return [*shown, _Annotation(f"{len(rest):,} more", [f"Also {names}. See the step summary."])]
 
 
 def _command(level: str, annotation: _Annotation) -> str:
     given = {"file": annotation.file, "line": annotation.line, "title": annotation.title}
     properties = ",".join(
-        f"{key}={summary.clipped(summary.visible(str(value)), 255).translate(_IN_PROPERTY)}"
+        f"{key}={summary.clip_text(summary.visible(str(value)), 255).translate(_IN_PROPERTY)}"
         for key, value in given.items()
         if value is not None
     )
-    message = "\n".join(summary.clipped(summary.visible(line)) for line in annotation.lines)
+    message = "\n".join(summary.clip_text(summary.visible(line)) for line in annotation.lines)
     return f"::{level} {properties}::{message.translate(_IN_DATA)}"

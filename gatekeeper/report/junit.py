@@ -59,7 +59,7 @@ def _cases(verdict: Verdict) -> Iterator[_Case]:
     if isinstance(verdict, Selection) and verdict.candidates:
         # A dropped candidate is no failure, unless all are: then there is no rule to carry it.
         nobody = not any(each.eligible for each in verdict.candidates)
-        lines = [summary.headline(verdict), *summary.aligned(standings.cells(verdict))]
+        lines = [summary.headline(verdict), *summary.align_cells(standings.cells(verdict))]
         lines += standings.words(verdict)
         yield _Case("select", "failure" if nobody else None, "fail", lines)
     told = "\n".join(rule.message for rule in verdict.rules if rule.status == "error")
@@ -72,8 +72,8 @@ def _cases(verdict: Verdict) -> Iterator[_Case]:
 
 def _of_rule(verdict: Verdict, rule: RuleResult) -> _Case:
     if rule.status == "error":
-        return _Case(rule.id, "error", rule.status, [summary.clipped(rule.message)])
-    row, headings = summary.row_of(rule), summary.headings(verdict)
+        return _Case(rule.id, "error", rule.status, [summary.clip_text(rule.message)])
+    row, headings = summary.make_row(rule), summary.headings(verdict)
     lines = summary.explanation(rule) or [rule.status]
     if row.status == "warn":
         lines[0] = f"Warning ({rule.status}): {lines[0]}"
@@ -82,13 +82,16 @@ def _of_rule(verdict: Verdict, rule: RuleResult) -> _Case:
             lines.append(f"{getattr(headings, key)}: {getattr(row, key)}")
     if rule.details:
         lines.append(f"{summary.tally(rule, _MOST_DETAILS)}:")
-        lines += summary.aligned(summary.detail_cells(verdict, rule, _MOST_DETAILS))
+        lines += summary.align_cells(summary.detail_cells(verdict, rule, _MOST_DETAILS))
     outcome = "failure" if rule.blocks else "skipped" if rule.status == "waived" else None
     return _Case(rule.id, outcome, rule.status, lines)
 
 
 def _unique(names: Sequence[str]) -> Iterator[str]:
-    """GitLab keeps only the first test of a name, which could hide a failure."""
+    """Number any repeated names.
+
+    GitLab keeps only the first test of a name, which could hide a failure.
+    """
     taken: set[str] = set()
     for name in map(summary.visible, names):
         unique, count = name, 1
@@ -102,7 +105,10 @@ def _unique(names: Sequence[str]) -> Iterator[str]:
 def _add(
     parent: ElementTree.Element, tag: str, lines: Sequence[str] = (), /, **attributes: str
 ) -> ElementTree.Element:
-    """All text passes through here, since XML cannot hold a control character even escaped."""
+    """Add an XML element.
+
+    All text passes through here, since XML cannot hold a control character even escaped.
+    """
     shown = {key: summary.visible(value) for key, value in attributes.items()}
     element = ElementTree.SubElement(parent, tag, shown)
     element.text = "\n".join(summary.visible(line) for line in lines if line) or None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.report import text
 from gatekeeper.report.summary import visible
 from gatekeeper.results.selection import Selection
@@ -22,7 +22,7 @@ def history_text(answer: _View) -> str:
         when, version = _minute(each["time"]), each["version"] or ""
         rows.append([each["id"], when, each["kind"], version, each["actor"], what(each)])
     more = ["There are earlier records. Raise --limit to see them."] if answer["more"] else []
-    return "\n\n".join([text.wrapped(top), _columns(rows), *more])
+    return "\n\n".join([text.wrap_text(top), _columns(rows), *more])
 
 
 def record_text(answer: _View) -> str:
@@ -42,9 +42,9 @@ def record_text(answer: _View) -> str:
         answer["kind"]
     )
     subject = f" {link} {_who(answer)}" if link else ""
-    top = text.wrapped(f"Record {answer['id']}: {answer['kind']}{subject}")
+    top = text.wrap_text(f"Record {answer['id']}: {answer['kind']}{subject}")
     lines = [f"{key:<8} {visible(value)}" for key, value in listed if value]
-    verdict = [text.render(verdict_of(answer["verdict"]))] if "verdict" in answer else []
+    verdict = [text.render(load_verdict(answer["verdict"]))] if "verdict" in answer else []
     return "\n\n".join([top, "\n".join(lines), *verdict])
 
 
@@ -64,17 +64,18 @@ def tokens_text(answer: _View) -> str:
     return _columns(rows) if answer["tokens"] else "There are no tokens."
 
 
-def verdict_of(stored: _View) -> Verdict:
+def load_verdict(stored: _View) -> Verdict:
     return (Selection if "candidates" in stored else Verdict).model_validate(stored)
 
 
 def audit_text(answer: _View) -> str:
-    size = f"{counted(answer['records'], 'record')} and {counted(answer['files'], 'stored file')}"
+    files = count_noun(answer["files"], "stored file")
+    size = f"{count_noun(answer['records'], 'record')} and {files}"
     if answer["ok"]:
         return f"INTACT  {size}\nhead    {answer['head']}"
     problems = answer["problems"]
-    lines = [f"BROKEN  {counted(len(problems), 'problem')} in {size}"]
-    lines += [text.wrapped(problem, "  ") for problem in problems[:_MOST_PROBLEMS]]
+    lines = [f"BROKEN  {count_noun(len(problems), 'problem')} in {size}"]
+    lines += [text.wrap_text(problem, "  ") for problem in problems[:_MOST_PROBLEMS]]
     return "\n".join(lines + ["  --format json lists them all."] * (len(problems) > _MOST_PROBLEMS))
 
 
@@ -83,7 +84,10 @@ def _who(record: _View) -> str:
 
 
 def what(record: _View) -> str:
-    """What a record says, in a few words. A verdict must be in the brief form of a listing."""
+    """Return what a record says, in a few words.
+
+    A verdict must be in the brief form of a listing.
+    """
     if record["kind"] == "token":
         return f"{record['action']} for {record['holder']}, {record['role']}"
     if record["kind"] == "reload":

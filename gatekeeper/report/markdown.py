@@ -25,7 +25,10 @@ _BLOCK_START = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+#>=:\[]))")
 
 
 def render(verdict: Verdict, most_bytes: int = MOST_BYTES) -> str:
-    """A block that does not fit is left out whole, so that what remains is still well formed."""
+    """Return the verdict as Markdown, within `most_bytes`.
+
+    A block that does not fit is left out whole, so that what remains is still well formed.
+    """
     kept, cut, room = [], False, most_bytes - len(_CUT)
     for block in filter(None, _blocks(verdict)):
         size = len(block.encode()) + 2
@@ -38,13 +41,13 @@ def render(verdict: Verdict, most_bytes: int = MOST_BYTES) -> str:
 
 
 def _blocks(verdict: Verdict) -> Iterator[str]:
-    yield f"## {verdict.verdict.upper()}: {_text(summary.clipped(summary.headline(verdict)))}"
+    yield f"## {verdict.verdict.upper()}: {_text(summary.clip_text(summary.headline(verdict)))}"
     for error in verdict.errors[:_MOST_SAID]:
-        yield f"**Error:** {_text(summary.clipped(error.message))}"
+        yield f"**Error:** {_text(summary.clip_text(error.message))}"
     yield summary.left_out(len(verdict.errors), _MOST_SAID, "error")
     explained = summary.needs_words(verdict)
     for rule in explained[:_MOST_SAID]:
-        label, subject = summary.title_of(rule)
+        label, subject = summary.make_title(rule)
         yield f"**{label}** {_text(subject)}\n\n{_bullets(summary.explanation(rule))}".rstrip()
     yield summary.left_out(len(explained), _MOST_SAID, "explanation")
     if isinstance(verdict, Selection) and verdict.candidates:
@@ -85,12 +88,12 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _bullets(texts: Sequence[str]) -> str:
-    items = (_text(summary.clipped(text)).lstrip() for text in texts)
+    items = (_text(summary.clip_text(text)).lstrip() for text in texts)
     return "\n".join("- " + _BLOCK_START.sub(r"\1\\", item) for item in items)
 
 
 def _text(text: str) -> str:
-    """Inline Markdown that shows exactly `text`."""
+    """Escape `text` so that Markdown shows exactly that."""
     text, pieces, done = summary.visible(text), [], 0
     for word in _WORD.finditer(text):
         if _LIVE.search(word[0]):

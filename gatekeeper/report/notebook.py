@@ -10,9 +10,9 @@ from gatekeeper.report.summary import (
     describe_weakened,
     headings,
     headline,
+    make_row,
     needs_words,
     notes,
-    row_of,
     visible,
 )
 from gatekeeper.results.selection import Selection
@@ -25,7 +25,7 @@ def render(verdict: Verdict) -> str:
         parts.append(_table(*standings.cells(verdict)))
         parts.append(_paragraphs([*standings.words(verdict), standings.confirmation(verdict)]))
     if verdict.rules:
-        parts.append(_table(*map(astuple, [headings(verdict), *map(row_of, verdict.rules)])))
+        parts.append(_table(*map(astuple, [headings(verdict), *map(make_row, verdict.rules)])))
     words = [f"{rule.id}: {rule.message} {rule.advice or ''}" for rule in needs_words(verdict)]
     words += [*(error.message for error in verdict.errors), *notes(verdict)]
     words += describe_weakened(verdict)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from gatekeeper.common.formatting import counted, digits_apart, figure
-from gatekeeper.report.summary import clipped, left_out, visible
+from gatekeeper.common.formatting import count_noun, digits_apart, figure
+from gatekeeper.report.summary import clip_text, left_out, visible
 from gatekeeper.results.selection import Omnibus, Ranking, Selection, Standing
 from gatekeeper.results.verdict import Verdict
 
@@ -14,7 +14,7 @@ _WIDEST_PARAMETER = 30
 
 
 def cells(selection: Ranking) -> list[list[str]]:
-    """A row of headings, then a row for each candidate. Empty columns are left out."""
+    """Return a row of headings, then a row for each candidate. Empty columns are left out."""
     candidates = selection.candidates
     columns = [
         ["#", *(str(each.rank or "-") for each in candidates)],
@@ -42,13 +42,13 @@ def cells(selection: Ranking) -> list[list[str]]:
 
 def _parameter_columns(params: Sequence[dict[str, Any]]) -> list[list[str]]:
     return [
-        [name, *(clipped(each, _WIDEST_PARAMETER) for each in shown)]
-        for name, shown in varied(params).items()
+        [name, *(clip_text(each, _WIDEST_PARAMETER) for each in shown)]
+        for name, shown in find_varied(params).items()
     ]
 
 
-def varied(params: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
-    """Each model's value, spelt out, of the parameters that are not the same throughout."""
+def find_varied(params: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
+    """Return each model's value, spelt out, of the parameters that are not the same throughout."""
     columns = {
         name: [spelt(each[name]) if name in each else "-" for each in params]
         for name in dict.fromkeys(name for each in params for name in each)
@@ -57,19 +57,19 @@ def varied(params: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
 
 
 def changed_parameters(verdict: Verdict) -> list[list[str]]:
-    """Headings, then each parameter that differs from the baseline's. Empty if none does."""
+    """Return headings, then each parameter that differs from the baseline's. Empty if none does."""
     if verdict.candidate is None:
         return []
-    changed = varied(
+    changed = find_varied(
         [verdict.candidate.params, verdict.baseline.params if verdict.baseline else {}]
     )
     rows = [["parameter", "candidate", "baseline"], *([k, *v] for k, v in changed.items())]
     width = 3 if verdict.baseline else 2
-    return [[clipped(visible(c), 200) for c in row[:width]] for row in rows] if changed else []
+    return [[clip_text(visible(c), 200) for c in row[:width]] for row in rows] if changed else []
 
 
 def words(selection: Ranking, most_dropped: int | None = None) -> list[str]:
-    """How to read the table, who was dropped and why, and what the omnibus tests found."""
+    """Return how to read the table, who was dropped and why, and what the omnibus tests found."""
     ranking, candidates = selection.criteria[0], selection.candidates
     where = f" on {ranking.split}" if ranking.split else ""
     said = [f"Ranked by {ranking.metric}{where}; {ranking.better} is better."]
@@ -97,7 +97,7 @@ def confirmation(selection: Selection) -> str:
 
 
 def _omnibus(test: Omnibus, among: int) -> str:
-    title = f"Omnibus test {test.test}, of {test.metric} among {counted(among, 'candidate')}"
+    title = f"Omnibus test {test.test}, of {test.metric} among {count_noun(among, 'candidate')}"
     if test.p_value is None:
         return f"{title}: undefined, as {test.message}."
     figures = {"statistic": test.statistic, "p": test.p_value, **test.figures}
@@ -117,7 +117,7 @@ def _marks(standing: Standing) -> str:
 
 
 def _figures(values: list[float | None], unit: str | None) -> list[str]:
-    """With the digits that it takes to tell the two best, or the two worst, apart."""
+    """Format values with the digits that it takes to tell the two best, or the two worst, apart."""
     known = sorted({value for value in values if value is not None})
     neighbours = list(pairwise(known))
     digits = max((digits_apart(*pair) for pair in neighbours[:1] + neighbours[-1:]), default=4)

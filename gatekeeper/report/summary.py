@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from gatekeeper.common.formatting import counted, digits_apart, figure, span
+from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Detail, RuleResult, Verdict
 
@@ -27,33 +27,34 @@ class Row:
 
 
 def visible(text: str) -> str:
-    """A user's text with each control character spelt out, so that it cannot act on a terminal."""
+    """Return a user's text with each control character spelt out, so that it cannot act on a
+    terminal.
+    """
     return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def clipped(text: str, most: int = _LONGEST_SENTENCE) -> str:
+def clip_text(text: str, most: int = _LONGEST_SENTENCE) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
 def headline(verdict: Verdict) -> str:
-    """What follows the result: who was judged, and how many rules block."""
+    """Return what follows the result: who was judged, and how many rules block."""
     who = " against ".join(str(each) for each in (verdict.candidate, verdict.baseline) if each)
     rules = verdict.rules
     blocking = sum(rule.blocks for rule in rules)
     if verdict.verdict == "error":
         said = "could not judge"
     elif blocking:
-        said = (
-            f"{blocking} of {counted(len(rules), 'rule')} {'blocks' if blocking == 1 else 'block'}"
-        )
+        verb = "blocks" if blocking == 1 else "block"
+        said = f"{blocking} of {count_noun(len(rules), 'rule')} {verb}"
     else:
         passed, waived = (sum(r.status == status for r in rules) for status in ("pass", "waived"))
-        said = f"{counted(passed, 'rule')} passed" + (f", {waived} waived" if waived else "")
+        said = f"{count_noun(passed, 'rule')} passed" + (f", {waived} waived" if waived else "")
         if warnings := len(rules) - passed - waived:
-            said += f", {counted(warnings, 'warning')}"
+            said += f", {count_noun(warnings, 'warning')}"
     said = f"{who}: {said}" if who else said
     if isinstance(verdict, Selection) and verdict.verdict != "error":
-        among = counted(len(verdict.candidates), "candidate")
+        among = count_noun(len(verdict.candidates), "candidate")
         if verdict.winner is not None:
             said = f"The winner of {among} is {said}"
         else:
@@ -73,8 +74,11 @@ def headings(verdict: Verdict) -> Row:
     )
 
 
-def row_of(rule: RuleResult, detail: Detail | None = None) -> Row:
-    """The interval is the one that decides: the difference's, where the rule has a margin."""
+def make_row(rule: RuleResult, detail: Detail | None = None) -> Row:
+    """Return the cells of one rule or slice.
+
+    The interval is the one that decides: the difference's, where the rule has a margin.
+    """
     figures, unit = detail or rule, rule.unit
     value, baseline = figures.value, figures.baseline_value
     digits = 4 if value is None else digits_apart(value, rule.min, rule.max, baseline)
@@ -96,13 +100,13 @@ def row_of(rule: RuleResult, detail: Detail | None = None) -> Row:
 
 
 def needs_words(verdict: Verdict) -> list[RuleResult]:
-    """The rules that a line of figures does not explain: blockers first, and no errors."""
+    """Return the rules that a line of figures does not explain: blockers first, and no errors."""
     rules = [r for r in verdict.rules if r.status != "error" and (r.status != "pass" or r.cautions)]
     return sorted(rules, key=lambda rule: (not rule.blocks, not rule.waiver, rule.status == "pass"))
 
 
-def title_of(rule: RuleResult) -> tuple[str, str]:
-    """What introduces a rule's explanation, and the rule with its status."""
+def make_title(rule: RuleResult) -> tuple[str, str]:
+    """Return what introduces a rule's explanation, and the rule with its status."""
     labels = {"pass": "Note on", "waived": "Waived:"}
     label = "Blocked by" if rule.blocks else labels.get(rule.status, "Warning from")
     return label, f"{rule.id} ({rule.status})"
@@ -111,7 +115,7 @@ def title_of(rule: RuleResult) -> tuple[str, str]:
 def explanation(rule: RuleResult) -> list[str]:
     """Why a rule has its status, and then what to do about it."""
     said = [rule.message, rule.advice and f"Next: {rule.advice}"]
-    return [clipped(visible(each)) for each in said if each]
+    return [clip_text(visible(each)) for each in said if each]
 
 
 def notes(verdict: Verdict) -> list[str]:
@@ -145,7 +149,10 @@ def describe_weakened(verdict: Verdict) -> list[str]:
 
 
 def _recorded(verdict: Verdict) -> list[str]:
-    """Said even beside an error, since a promotion stands whatever goes wrong after it."""
+    """Say where the ledger has the verdict.
+
+    Said even beside an error, since a promotion stands whatever goes wrong after it.
+    """
     receipt = verdict.ledger
     if receipt is None:
         return []
@@ -158,26 +165,28 @@ def _recorded(verdict: Verdict) -> list[str]:
 
 
 def rule_cells(verdict: Verdict, most: int) -> list[list[str]]:
-    """Headings, then the rules in the policy's order. If some must be left out, blockers lead."""
+    """Return headings, then the rules in the policy's order. If some must be left out, blockers
+    lead.
+    """
     rules = verdict.rules
     if len(rules) > most:
         rules = sorted(
             rules, key=lambda rule: (not rule.blocks, not rule.waiver, _URGENCY[rule.status])
         )[:most]
-    return _filled([astuple(row) for row in (headings(verdict), *map(row_of, rules))])
+    return _filled([astuple(row) for row in (headings(verdict), *map(make_row, rules))])
 
 
 def detail_cells(verdict: Verdict, rule: RuleResult, most: int) -> list[list[str]]:
-    """Headings, then a rule's worst slices or columns."""
+    """Return headings, then a rule's worst slices or columns."""
     rows = [("", "name", *astuple(headings(verdict))[2:-1], "rows", "why")]
     for detail in worst_details(rule, most):
         count = "" if detail.rows is None else f"{detail.rows:,}"
-        rows.append((*astuple(row_of(rule, detail))[:-1], count, visible(detail.message)))
+        rows.append((*astuple(make_row(rule, detail))[:-1], count, visible(detail.message)))
     return _filled(rows)
 
 
 def worst_details(rule: RuleResult, most: int) -> list[Detail]:
-    """Those that fail by the most, and then those that hold by the least."""
+    """Return those that fail by the most, and then those that hold by the least."""
     values = sorted(detail.value for detail in rule.details if detail.value is not None)
 
     def urgency(detail: Detail) -> tuple[int, float]:
@@ -194,7 +203,7 @@ def worst_details(rule: RuleResult, most: int) -> list[Detail]:
 
 
 def tally(rule: RuleResult, most: int) -> str:
-    """How many slices or columns have each status, and how many of them a table shows."""
+    """Return how many slices or columns have each status, and how many of them a table shows."""
     statuses = [detail.status for detail in rule.details]
     said = ", ".join(f"{statuses.count(each):,} {each}" for each in _URGENCY if each in statuses)
     return said + (f"; the worst {most} are shown" if len(statuses) > most else "")
@@ -203,15 +212,15 @@ def tally(rule: RuleResult, most: int) -> str:
 def left_out(total: int, most: int, noun: str) -> str:
     if total <= most:
         return ""
-    return f"Not shown: {counted(total - most, f'more {noun}')}. The JSON verdict has them all."
+    return f"Not shown: {count_noun(total - most, f'more {noun}')}. The JSON verdict has them all."
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def align_cells(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _filled(rows: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Without the columns that have only a heading."""
+    """Drop the columns that have only a heading."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return [[clipped(cell, _LONGEST_CELL) for cell in row] for row in zip(*columns, strict=True)]
+    return [[clip_text(cell, _LONGEST_CELL) for cell in row] for row in zip(*columns, strict=True)]

@@ -5,10 +5,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from gatekeeper.results.verdict import Identity, Interval, Record, Verdict
+from gatekeeper.results.verdict import Identity, Interval, ResultModel, Verdict
 
 
-class Criterion(Record):
+class Criterion(ResultModel):
     """A rule by which every candidate was measured."""
 
     id: str
@@ -18,12 +18,12 @@ class Criterion(Record):
     better: Literal["higher", "lower"] | None = None
 
 
-class Miss(Record):
+class Miss(ResultModel):
     rule: str
     message: str
 
 
-class Lead(Record):
+class Lead(ResultModel):
     """The leader's value minus this candidate's, tested against zero."""
 
     difference: float | None = None
@@ -46,7 +46,7 @@ class Standing(Identity):
     lead: Lead | None = None
 
 
-class Omnibus(Record):
+class Omnibus(ResultModel):
     """Whether any of the candidates differ. It informs, and decides nothing."""
 
     test: str
@@ -58,7 +58,7 @@ class Omnibus(Record):
     message: str = ""
 
 
-class Ranking(Record):
+class Ranking(ResultModel):
     """The candidates side by side, before any is judged."""
 
     criteria: list[Criterion] = Field([], description="The first one ranks.")

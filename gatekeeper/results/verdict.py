@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from gatekeeper.common.errors import Fault, GatekeeperError
-from gatekeeper.common.passwords import masked
+from gatekeeper.common.passwords import mask_passwords
 
 Status = Literal["pass", "fail", "inconclusive", "waived", "error"]
 Severity = Literal["block", "warn"]
 Interval = tuple[float, float]
 
 
-class Record(BaseModel):
+class ResultModel(BaseModel):
     """A part of the verdict. It cannot hold NaN, so its JSON is always strict."""
 
     model_config = ConfigDict(
@@ -27,7 +27,7 @@ class Record(BaseModel):
     )
 
 
-class Figures(Record):
+class Figures(ResultModel):
     """What was measured, for a whole rule or for one of its slices."""
 
     rows: int | None = None
@@ -42,7 +42,7 @@ class Figures(Record):
     rows_needed: int | None = None
 
 
-class _Part(Record):
+class _Part(ResultModel):
     name: str
     status: Status
 
@@ -54,16 +54,18 @@ class Detail(Figures, _Part):
     distance: str | None = Field(None, description="For drift, which distance `value` is.")
     psi: float | None = Field(None, description="For drift, the population stability index.")
     examples: list[str] = Field([], description="For leakage, where some leaked rows are.")
+    exempt: SkipJsonSchema[bool] = Field(False, exclude=True, repr=False)
+    """The slice is under `min_rows`. This is for `select`, and is not serialized."""
 
 
-class Waiver(Record):
+class Waiver(ResultModel):
     reason: str
     approved_by: str
     expires: str
     covers: Status = Field(description="The status that the rule has without it.")
 
 
-class _Rule(Record):
+class _Rule(ResultModel):
     id: str
     kind: str | None = Field(None, description="The kind of rule. Null in older stored verdicts.")
     status: Status
@@ -100,6 +102,11 @@ class RuleResult(Figures, _Rule):
         rejudge = before and (lambda level: change(before(level)))
         return change(self).model_copy(update={"rejudge": rejudge})
 
+    def detach(self) -> "RuleResult":
+        """Return the result as it is serialized, without what only its run needed."""
+        details = [d.model_copy(update={"exempt": False}) if d.exempt else d for d in self.details]
+        return self.model_copy(update={"rejudge": None, "tried": (), "details": details})
+
     @property
     def compares_splits(self) -> bool:
         """Whether the figures are about the tables of two splits, and not about a model."""
@@ -112,7 +119,7 @@ class RuleResult(Figures, _Rule):
         return self.severity == "block" and self.status in ("fail", "inconclusive")
 
 
-class Identity(Record):
+class Identity(ResultModel):
     name: str
     version: str | None = None
     params: dict[str, Any] = {}
@@ -121,19 +128,19 @@ class Identity(Record):
         return self.name if self.version is None else f"{self.name} {self.version}"
 
 
-class Input(Record):
+class Input(ResultModel):
     path: str
     sha256: str
 
 
-class Error(Record):
+class Error(ResultModel):
     code: str | None = Field(None, description="The kind of error. Null in older stored verdicts.")
     message: str
     file: str | None = None
     line: int | None = None
 
 
-class Use(Record):
+class Use(ResultModel):
     """How often a test set has been used, by the ledger's count."""
 
     split: str
@@ -147,7 +154,7 @@ class Use(Record):
     )
 
 
-class Receipt(Record):
+class Receipt(ResultModel):
     """Where the ledger has the verdict."""
 
     id: int
@@ -157,7 +164,7 @@ class Receipt(Record):
     already_champion: bool = Field(False, description="An earlier run promoted these same bytes.")
 
 
-class Weakening(Record):
+class Weakening(ResultModel):
     """A change to a parent policy that is not known to be at least as strict."""
 
     parent: str = Field(description="The policy that was extended, relative to the one used.")
@@ -167,7 +174,7 @@ class Weakening(Record):
     now: str | None = Field(None, description="The value that was used. Null if it was removed.")
 
 
-class Verdict(Record):
+class Verdict(ResultModel):
     schema_version: Literal[1] = Field(1, alias="schema")
     verdict: Literal["pass", "fail", "error"]
     candidate: Identity | None = None
@@ -200,18 +207,18 @@ class Verdict(Record):
 
 
 def outcome(rules: Sequence[RuleResult]) -> Literal["pass", "fail", "error"]:
-    """The verdict that these rules add up to. Nothing checked is not a pass."""
+    """Return the verdict that these rules add up to. Nothing checked is not a pass."""
     if not rules or any(rule.status == "error" for rule in rules):
         return "error"
     return "fail" if any(rule.blocks for rule in rules) else "pass"
 
 
-def errors_of(error: GatekeeperError) -> list[Error]:
+def describe_errors(error: GatekeeperError) -> list[Error]:
     return [
         Error(
             code=fault.code,
-            message=masked(str(fault)),
-            file=fault.file and masked(fault.file),
+            message=mask_passwords(str(fault)),
+            file=fault.file and mask_passwords(fault.file),
             line=fault.line,
         )
         for fault in dict.fromkeys(error.faults)
@@ -221,9 +228,9 @@ def errors_of(error: GatekeeperError) -> list[Error]:
 V = TypeVar("V", bound=Verdict)
 
 
-def errored(verdict: V, error: GatekeeperError) -> V:
-    """The same verdict, outranked by one more error."""
-    errors = [*verdict.errors, *errors_of(error)]
+def add_error(verdict: V, error: GatekeeperError) -> V:
+    """Return the verdict as an error, with `error` added to its errors."""
+    errors = [*verdict.errors, *describe_errors(error)]
     return verdict.model_copy(update={"verdict": "error", "errors": errors})
 
 

@@ -51,8 +51,8 @@ _INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 _RUN_TOGETHER = re.compile(r"^y(?=(true|pred|hat|prob|proba|score)$)|ground(?=truth)")
 
 
-def words_of(name: str) -> list[str]:
-    """`yPred_2` is y, pred and 2."""
+def split_words(name: str) -> list[str]:
+    """Split a column's name into words: `yPred_2` is y, pred and 2."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
     return re.findall(r"[^\W\d_]+(?:(?<=\bf)1)?|\d+", _RUN_TOGETHER.sub(r"\g<0> ", spaced))
 
@@ -68,7 +68,7 @@ class Column:
 
     @cached_property
     def words(self) -> list[str]:
-        return words_of(self.name)
+        return split_words(self.name)
 
     def says(self, words: frozenset[str]) -> bool:
         return not words.isdisjoint(self.words)
@@ -140,11 +140,11 @@ class Column:
             names = categories(self.table, self.name).values.head(limits.CLASSES + 1)
         except GatekeeperError:
             return {}
-        return {key_of(name): name for name in names}
+        return {fold_class(name): name for name in names}
 
     def rows_of(self, key: str) -> Bools:
         found = categories(self.table, self.name)
-        return np.isin(found.codes, [i for i, n in enumerate(found.names) if key_of(n) == key])
+        return np.isin(found.codes, [i for i, n in enumerate(found.names) if fold_class(n) == key])
 
     @property
     def unique(self) -> bool:
@@ -152,18 +152,24 @@ class Column:
 
 
 def _may_be_numbers(text: pl.Series) -> bool:
-    """A word or a date in the first cells settles it, without trying every spelling on the rest."""
+    """Say whether a column could hold numbers.
+
+    A word or a date in the first cells settles it, without trying every spelling on the rest.
+    """
     first = text.head(100).drop_nulls().str.strip_chars().str.to_lowercase()
     words = first.filter(~first.is_in([*MISSING, "true", "false"]))
     return not words.str.contains(r"^[a-hj-z]|\d-\d+-\d").any()
 
 
-def key_of(name: str) -> str:
+def fold_class(name: str) -> str:
     return class_key(name).casefold()
 
 
-def columns_of(table: Table) -> list[Column]:
-    """Records are opened into dotted paths. An index that R or pandas left is no column."""
+def list_columns(table: Table) -> list[Column]:
+    """List a table's columns.
+
+    Records are opened into dotted paths. An index that R or pandas left is no column.
+    """
 
     def opened(series: pl.Series) -> Iterator[pl.Series]:
         if not isinstance(series.dtype, pl.Struct):

@@ -34,7 +34,9 @@ def manifest_text(guess: Guess, name: str, predictions: dict[str, str]) -> str:
 
 
 def policy_text(guess: Guess, table: str, template: str | None, per: str | None) -> str:
-    """With a `template`, its rules under the table's own settings."""
+    """Write the policy. With a `template`, it has the template's rules and the table's own
+    settings.
+    """
     settings = "\n".join(_settings(guess)) + f"\n\n{_BASELINE}"
     if template is not None:
         return _TASK_LINE.sub(lambda _: f"\n{settings}", sliced_by(template, per), count=1)
@@ -100,7 +102,7 @@ def _rules(guess: Guess, per: str | None) -> Iterator[str]:
 
 
 def _metrics(guess: Guess) -> tuple[str, list[str], str]:
-    """The metric to optimize, the rules that guard others, and an example of a floor."""
+    """Return the metric to optimize, the rules that guard others, and an example of a floor."""
     choices, task = guess.choices, guess.choices["task"].value
     calibrated = ["log_loss, max_regression: 2%"] if guess.probabilities else []
     if guess.one_class:
@@ -130,7 +132,7 @@ def _metrics(guess: Guess) -> tuple[str, list[str], str]:
 
 
 def _text(name: str) -> str:
-    """A user's name as YAML that is that text and nothing else."""
+    """Return a user's name as YAML that is that text and nothing else."""
     if _PLAIN.fullmatch(name) and name.lower() not in _RESERVED:
         return name
     return visible(json.dumps(name, ensure_ascii=False)).replace("\ufeff", "\\ufeff")

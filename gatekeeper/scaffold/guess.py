@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from gatekeeper.scaffold.columns import Column, words_of
+from gatekeeper.scaffold.columns import Column, split_words
 
 TOLD = "as you said"
 ROLES = ("id", "group", "weight", "label", "prediction", "score", "class_scores")
@@ -78,7 +78,7 @@ class Guess:
         """The free columns that are named like a model's. `credit_score` comes after `y_hat`."""
         named = [column for column in self.free if column.named_as_output]
         label = self.choices.get("label")
-        known = set(words_of(str(label.value))) if label else set()
+        known = set(split_words(str(label.value))) if label else set()
         return sorted(named, key=lambda column: bool(column.subject - known))
 
     def refuse(self, cause: str) -> NoReturn:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gatekeeper.common.errors import Fault, GatekeeperError, listing, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.scaffold import columns as looks
-from gatekeeper.scaffold.columns import Column, columns_of
+from gatekeeper.scaffold.columns import Column, list_columns
 from gatekeeper.scaffold.guess import Guess, Told
 from gatekeeper.scaffold.scores import choose_scores, scored_classes
 from gatekeeper.tables.table import Table
@@ -16,14 +16,14 @@ _SPLIT_COLUMNS = ("split", "set", "subset", "partition", "dataset", "data_split"
 
 
 def guess_from(table: Table, told: Told) -> Guess:
-    guess = Guess(told, columns_of(table))
+    guess = Guess(told, list_columns(table))
     if not guess.columns:
         table.refuse("it has no named column. Add a header row.")
     _expect_held_out(guess)
     label = None if told.task == "per_example" else _label(guess)
     for role in ("prediction", "score"):
         if (output := guess.given(role)) and label and output.name == label.name:
-            guess.refuse(f"{quoted(label.name)} cannot be both the label and the {role}.")
+            guess.refuse(f"{quote(label.name)} cannot be both the label and the {role}.")
     clusters = [c for c in guess.free if "cluster" in c.words and c.classes]
     outputs = told.score or told.prediction or guess.outputs
     if told.task == "clustering" or (not told.task and clusters and not outputs):
@@ -32,7 +32,7 @@ def guess_from(table: Table, told: Told) -> Guess:
     elif label is None:
         _per_example(guess)
     elif told.task in (None, "ranking") and (query := _query(guess, label)):
-        guess.choose("task", "ranking", f"each {quoted(query.name)} has several scored rows")
+        guess.choose("task", "ranking", f"each {quote(query.name)} has several scored rows")
         guess.choose("group", query.name, "the query, by its name")
         _output(guess, "score", _numeric_outputs(guess, looks.SCORE))
         guess.longest_list = int(query.series.unique_counts().to_numpy().max())
@@ -55,7 +55,7 @@ def _expect_held_out(guess: Guess) -> None:
     for column in (c for c in guess.columns if "_".join(c.words) in _SPLIT_COLUMNS):
         if len(column.classes) > 1 and column.classes.keys() & {"train", "training"}:
             guess.refuse(
-                f"column {quoted(column.name)} holds {listing(column.classes.values(), 4)}, and "
+                f"column {quote(column.name)} holds {quote_list(column.classes.values(), 4)}, and "
                 "training rows would flatter the model. Save the test rows as a table of their own."
             )
 
@@ -80,7 +80,7 @@ def _label(guess: Guess) -> Column | None:
     if not found and guess.told.task != "clustering":
         found, why = _fitting_labels(guess), "the only column that fits the model's outputs"
     if len(found) > 1:
-        names = listing(c.name for c in found)
+        names = quote_list(c.name for c in found)
         guess.refuse(f"any of {names} could hold the true labels. Say which with --label COLUMN.")
     if found and _marks_beside(guess, found[0]):
         return None
@@ -92,7 +92,9 @@ def _label(guess: Guess) -> Column | None:
 
 
 def _marks_beside(guess: Guess, label: Column) -> bool:
-    """Whether the label is a reference answer in free text, which a column of marks has judged."""
+    """Say whether the label is a reference answer in free text, which a column of
+    marks has judged.
+    """
     if guess.told.task or guess.told.prediction or not _marks(guess):
         return False
     verdicts = [c for c in _marks(guess) if not c.says(looks.SCORE) and not c.fractional]
@@ -101,7 +103,7 @@ def _marks_beside(guess: Guess, label: Column) -> bool:
 
 
 def _fitting_labels(guess: Guess) -> list[Column]:
-    """For a label that is named after what it measures, such as `solubility` or `churned`."""
+    """List the columns that could be a label named after what it measures, such as `churned`."""
     told = [c for role in ("prediction", "score") if (c := guess.given(role))]
     outputs = told or guess.outputs
     others = [c for c in guess.free if not c.named_as_output and not c.says(looks.ID)]
@@ -134,7 +136,7 @@ def _marks(guess: Guess) -> list[Column]:
 
 
 def _is_results_matrix(marks: list[Column]) -> bool:
-    """Whether these are several models' right and wrong answers, a column for each model."""
+    """Say whether these are several models' right and wrong answers, a column for each model."""
     plain = [
         c for c in marks if c.classes and c.probabilities and not c.says(looks.MARK | looks.LOSS)
     ]
@@ -163,7 +165,7 @@ def _per_example(guess: Guess) -> None:
         guess.choose("better", "higher", "as for any table's 'score' column")
     else:
         cause = (
-            f"nothing shows whether a higher or a lower {quoted(score.name)} is better. Look at "
+            f"nothing shows whether a higher or a lower {quote(score.name)} is better. Look at "
             "its values, and say which with --better higher or --better lower."
         )
         raise GatekeeperError(Fault(cause, score.table.name, code="direction_unknown"))
@@ -172,7 +174,7 @@ def _per_example(guess: Guess) -> None:
         guess.midpoint = float(finite.min() + finite.max()) / 2
     if score.fractional and not guess.told.task:
         guess.notes.append(
-            f"If {quoted(score.name)} is a classifier's score, its mean says nothing of the "
+            f"If {quote(score.name)} is a classifier's score, its mean says nothing of the "
             "model. Add the true labels to the table, and start again with --label COLUMN."
         )
 
@@ -218,7 +220,7 @@ def _numeric_outputs(guess: Guess, preferred: frozenset[str]) -> list[Column]:
 
 
 def _last_standing(guess: Guess) -> list[Column]:
-    """The only column left, unless it is the label over again."""
+    """Return the only column left, unless it is the label over again."""
     rest = [c for c in guess.free if not c.says(looks.ID)]
     label = guess.column(str(guess.choices["label"].value), "label")
     if len(rest) != 1 or rest[0].named_as_truth or rest[0].series.equals(label.series):
@@ -228,7 +230,7 @@ def _last_standing(guess: Guess) -> list[Column]:
 
 def _classification(guess: Guess, label: Column) -> None:
     if not label.classes:
-        guess.refuse(f"column {quoted(label.name)} holds no classes. Check --label and --task.")
+        guess.refuse(f"column {quote(label.name)} holds no classes. Check --label and --task.")
     scored = scored_classes(guess, label)
     named = [c for c in guess.outputs if not c.says(looks.SCORE) and c.words != ["model"]]
     found = [c for c in named or _last_standing(guess) if _same_classes(c, label)]
@@ -245,18 +247,21 @@ def _classification(guess: Guess, label: Column) -> None:
         # A column of predictions that does not match the labels must not go unexplained.
         for odd in (c for c in named if c.classes):
             guess.refuse(
-                f"column {quoted(odd.name)} holds {listing(odd.classes.values(), 4)}, but the "
-                f"labels are {listing(label.classes.values(), 4)}. Write the classes the same "
+                f"column {quote(odd.name)} holds {quote_list(odd.classes.values(), 4)}, but the "
+                f"labels are {quote_list(label.classes.values(), 4)}. Write the classes the same "
                 "way in both."
             )
         flags = "--prediction COLUMN" + (" or --score COLUMN" if task == "binary" else "")
-        cause = f"no column looks like the model's output for the labels in {quoted(label.name)}."
+        cause = f"no column looks like the model's output for the labels in {quote(label.name)}."
         guess.refuse(" ".join([cause, *guess.notes, _ask(guess, flags)]))
 
 
 def _one_class(guess: Guess, label: Column, prediction: Column | None) -> None:
-    """Such labels can say how often a prediction is right, and nothing of a score."""
-    held = f"every label in {quoted(label.name)} is {listing(label.classes.values())}"
+    """Choose the settings for labels that are all of one class.
+
+    Such labels can say how often a prediction is right, and nothing of a score.
+    """
+    held = f"every label in {quote(label.name)} is {quote_list(label.classes.values())}"
     if prediction is None:
         guess.refuse(f"{held}, so no score can be judged. Use a table with rows of every class.")
     guess.one_class = True
@@ -321,4 +326,6 @@ def _unique_pair(guess: Guess, ids: list[Column]) -> list[str]:
 
 
 def _ask(guess: Guess, flags: str) -> str:
-    return f"Name it with {flags}. The columns are {listing((c.name for c in guess.columns), 20)}."
+    return (
+        f"Name it with {flags}. The columns are {quote_list((c.name for c in guess.columns), 20)}."
+    )

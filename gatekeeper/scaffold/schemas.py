@@ -27,7 +27,7 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
-def schema_of(document: str, registry: Registry) -> Schema:
+def build_schema(document: str, registry: Registry) -> Schema:
     made = _policy(registry) if document == "policy" else _DOCUMENTS[document]()
     made.pop("description", None)
     return {"$schema": _Untitled.schema_dialect, **made, "title": f"Gatekeeper {document}"}
@@ -66,7 +66,10 @@ def _policy(registry: Registry) -> Schema:
 
 
 def _never_empty(entry: Schema) -> Schema:
-    """In a policy, a key with no value is an error."""
+    """Remove null from what a key may be.
+
+    In a policy, a key with no value is an error.
+    """
     entry = {k: v for k, v in entry.items() if (k, v) not in (("default", None), ("default", []))}
     choices = [choice for choice in entry.pop("anyOf", ()) if choice != _NULL]
     return entry | (choices[0] if len(choices) == 1 else {"anyOf": choices} if choices else {})
@@ -88,7 +91,7 @@ def _manifest() -> Schema:
 
 
 def _verdict() -> Schema:
-    """That of `check`, with the further keys that `select` gives."""
+    """Return the schema of a verdict, with the further keys that `select` gives."""
     schema = Selection.model_json_schema(mode="serialization", schema_generator=_Untitled)
     schema["required"] = ["schema", "verdict", "rules", "inputs", "errors"]
     return schema

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from gatekeeper.api import Bools, Floats
-from gatekeeper.common.errors import listing, nearest, quoted
+from gatekeeper.common.errors import quote, quote_list, suggest_name
 from gatekeeper.scaffold import columns as looks
-from gatekeeper.scaffold.columns import Column, key_of, words_of
+from gatekeeper.scaffold.columns import Column, fold_class, split_words
 from gatekeeper.scaffold.guess import Guess
 from gatekeeper.tables.categories import natural_order
 
@@ -22,7 +22,7 @@ _DECIDES = 0.95
 
 
 def scored_classes(guess: Guess, label: Column) -> dict[str, str]:
-    """Class to column, if each class has a column named after it in one way, as in `prob_cat`."""
+    """Map each class to a column that is named after it, as `prob_cat` is, if all have one."""
     free = {_plain(c.name): c for c in guess.free if c is not label}
     first = next(iter(label.classes.values()), None)
     names = sorted(free)
@@ -30,13 +30,13 @@ def scored_classes(guess: Guess, label: Column) -> dict[str, str]:
     for before, after in () if first is None else dict.fromkeys(_affixes(first, list(free))):
         if not any(_between(before, after, fractional)):
             continue
-        family = {key_of(middle): free[name] for name, middle in _between(before, after, names)}
+        family = {fold_class(middle): free[name] for name, middle in _between(before, after, names)}
         own = {name: family.pop(_plain(key), None) for key, name in label.classes.items()}
         found = {name: c for name, c in own.items() if c and c.numbers is not None}
         if len(found) < len(own) or not any(c.fractional for c in found.values()):
             continue  # whole numbers are the labels one-hot, or several models' predictions
         raw = not {"logit", "logits", "margin", "decision", "score", "scores"}.isdisjoint(
-            words_of(f"{before} {after}")
+            split_words(f"{before} {after}")
         )
         # A class may have a column and yet be absent from these labels.
         unseen = {c.name[len(before) : len(c.name) - len(after)]: c for c in family.values()}
@@ -53,7 +53,7 @@ def _plain(name: str) -> str:
 
 
 def _affixes(spelling: str, names: list[str]) -> Iterator[tuple[str, str]]:
-    for word in dict.fromkeys([_plain(spelling), _plain(key_of(spelling))]):
+    for word in dict.fromkeys([_plain(spelling), _plain(fold_class(spelling))]):
         for name in names:
             for at in dict.fromkeys([name.rfind(word), name.find(word)]):
                 if at >= 0:
@@ -61,7 +61,7 @@ def _affixes(spelling: str, names: list[str]) -> Iterator[tuple[str, str]]:
 
 
 def _between(before: str, after: str, names: list[str]) -> Iterator[tuple[str, str]]:
-    """Each of the sorted names that has these two ends, with what lies between them."""
+    """Yield each of the sorted names that has these two ends, with what lies between them."""
     start, stop = (bisect_left(names, before + end) for end in ("", chr(sys.maxunicode)))
     for name in names[start:stop]:
         if name.endswith(after) and name != before + after:
@@ -99,8 +99,8 @@ def choose_scores(
             _choose_score(guess, label, prediction, [told] if told else found)
     elif unused := [c.name for c in named if c.fractional]:
         guess.notes.append(
-            f"Not used: {listing(unused, 4)}. Scores count only if each class has a column named "
-            "after it. If these are such, map them under 'class_scores' in the policy."
+            f"Not used: {quote_list(unused, 4)}. Scores count only if each class has a column "
+            "named after it. If these are such, map them under 'class_scores' in the policy."
         )
     if binary and "positive" not in guess.choices:
         key, why = _expected_positive(guess, label) or _rarer(label)
@@ -128,8 +128,8 @@ def _choose_list(guess: Guess, label: Column, prediction: Column | None, column:
             why = "alphabetical order, which the labels bear out"
         else:
             guess.refuse(
-                f"column {quoted(column.name)} holds lists of {width} scores, but nothing says "
-                f"which is for which class ({listing(label.classes.values(), 4)}). Give their "
+                f"column {quote(column.name)} holds lists of {width} scores, but nothing says "
+                f"which is for which class ({quote_list(label.classes.values(), 4)}). Give their "
                 "order with --class NAME, once for each."
             )
         guess.choose("classes", [label.classes[key] for key in keys], why)
@@ -147,7 +147,10 @@ def _usual_place(matrix: Floats, rows: Bools) -> int:
 def _choose_score(
     guess: Guess, label: Column, prediction: Column | None, found: list[Column]
 ) -> None:
-    """One column of scores must be the positive class's, so it may decide which that is."""
+    """Choose the column of scores.
+
+    One column of scores must be the positive class's, so it may decide which that is.
+    """
     expected = _expected_positive(guess, label)
     if expected:
         found.sort(key=lambda column: _class_named(column, label) not in (None, expected[0]))
@@ -155,7 +158,7 @@ def _choose_score(
     if score.numbers is None:
         guess.choose("score", score.name, "")  # the gate's own reader says what is wrong with it
         return
-    name, evidence = quoted(score.name), _class_scored(score, label, prediction)
+    name, evidence = quote(score.name), _class_scored(score, label, prediction)
     if not told.score and _is_confidence(score, label, prediction):
         guess.notes.append(
             f"Not used: {name}, which does not rise with one class. It may be the confidence in "
@@ -165,17 +168,17 @@ def _choose_score(
     if evidence and expected and evidence[0] != expected[0]:
         if told.positive and not told.score:
             guess.refuse(
-                f"{name} is the score of {quoted(label.classes[evidence[0]])} ({evidence[1]}), "
-                f"not of {quoted(told.positive)}. Save the positive class's score, or insist "
+                f"{name} is the score of {quote(label.classes[evidence[0]])} ({evidence[1]}), "
+                f"not of {quote(told.positive)}. Save the positive class's score, or insist "
                 "with --score COLUMN."
             )
         if not told.positive:
-            usual = quoted(label.classes[expected[0]])
+            usual = quote(label.classes[expected[0]])
             guess.notes.append(f"The positive class is not {usual}, since {name} is not its score.")
     key, why = (expected if told.positive else evidence or expected) or _scores_higher(score, label)
     if _separation(score.numbers, label.rows_of(key)) < 0.5:
         guess.notes.append(
-            f"{name} is lower, not higher, on rows of {quoted(label.classes[key])}. Either the "
+            f"{name} is lower, not higher, on rows of {quote(label.classes[key])}. Either the "
             "model is worse than chance, or this is the other class's score: then change "
             "'positive', or save the right score."
         )
@@ -207,14 +210,16 @@ def _is_confidence(score: Column, label: Column, prediction: Column | None) -> b
 def _class_scored(
     score: Column, label: Column, prediction: Column | None
 ) -> tuple[str, str] | None:
-    """The class that a score is for, from evidence that does not depend on the model being good."""
+    """Return the class that a score is for, from evidence that does not depend on the model being
+    good.
+    """
     assert score.numbers is not None
     if prediction and len(prediction.classes) > 1:
         for key in label.classes:
             if _separation(score.numbers, prediction.rows_of(key)) >= _DECIDES:
-                return key, f"it is predicted where {quoted(score.name)} is high"
+                return key, f"it is predicted where {quote(score.name)} is high"
     named = _class_named(score, label)
-    return (named, f"{quoted(score.name)} is named after it") if named else None
+    return (named, f"{quote(score.name)} is named after it") if named else None
 
 
 def _class_named(score: Column, label: Column) -> str | None:
@@ -223,10 +228,10 @@ def _class_named(score: Column, label: Column) -> str | None:
     # `score_2` and `model_1` are more often the second model than the score of the class 2.
     numbered = not score.says(looks.PROBABILITY | {"class"}) or "model" in score.words
     spellings = [(s, k) for s, k in spellings if not (numbered and s.lstrip("-").isdigit())]
-    hits = [(len(s), key) for s, key in spellings if f" {' '.join(words_of(s))} " in name]
+    hits = [(len(s), key) for s, key in spellings if f" {' '.join(split_words(s))} " in name]
     hits = [(size, key) for size, key in hits if key != "-1" or "-1" in score.name]
     named = max(hits)[1] if hits else None
-    negated = _NEGATING & set(score.words) - set(words_of(label.classes[named]) if named else ())
+    negated = _NEGATING & set(score.words) - set(split_words(label.classes[named]) if named else ())
     named = named or (_conventional(label) if negated else None)
     if named and negated:
         return next(key for key in label.classes if key != named)
@@ -237,16 +242,16 @@ def _conventional(label: Column) -> str | None:
     if label.classes.keys() in ({"0", "1"}, {"-1", "1"}):
         return "1"
     found = [key for key in label.classes if key in _POSITIVE - {"1"}]
-    plain = [key for key in label.classes if _NEGATING.isdisjoint(words_of(key))]
+    plain = [key for key in label.classes if _NEGATING.isdisjoint(split_words(key))]
     return next((keys[0] for keys in (found, plain) if len(keys) == 1), None)
 
 
 def _expected_positive(guess: Guess, label: Column) -> tuple[str, str] | None:
     told = guess.told.positive
-    if told is not None and key_of(told) not in label.classes:
-        hint = nearest(told, label.classes.values(), "They are")
-        guess.refuse(f"the positive class {quoted(told)} is not in the labels. {hint}")
-    key = _conventional(label) if told is None else key_of(told)
+    if told is not None and fold_class(told) not in label.classes:
+        hint = suggest_name(told, label.classes.values(), "They are")
+        guess.refuse(f"the positive class {quote(told)} is not in the labels. {hint}")
+    key = _conventional(label) if told is None else fold_class(told)
     return None if key is None else (key, "by convention")
 
 
@@ -262,13 +267,13 @@ def _scores_higher(score: Column, label: Column) -> tuple[str, str]:
     assert values is not None
     key = max(label.classes, key=lambda key: _separation(values, label.rows_of(key)))
     return key, (
-        f"its rows have the higher {quoted(score.name)}. Check this one: a model that is worse "
+        f"its rows have the higher {quote(score.name)}. Check this one: a model that is worse "
         "than chance would look the same"
     )
 
 
 def _separation(values: Floats, rows: Bools) -> float:
-    """The chance that one of these rows outscores one of the others."""
+    """Return the chance that one of these rows outscores one of the others."""
     others = np.sort(values[~rows])
     if not len(others) or not rows.any():
         return 0.5

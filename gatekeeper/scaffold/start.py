@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatekeeper.common import progress
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.common.paths import expect_output
-from gatekeeper.engine.judging import judge_run, prepare
+from gatekeeper.engine.judging import judge_policy, prepare
 from gatekeeper.models.manifest import MANIFEST_SUFFIXES
 from gatekeeper.policy.load import load_policy
 from gatekeeper.results.verdict import raise_errors
@@ -35,7 +35,10 @@ def start_from_table(
     ready: str | None,
     per: str | None,
 ) -> Guess:
-    """`tables` has each split's predictions. The guesses are made from those for `test`."""
+    """Write a manifest and a policy, and return the guesses behind them.
+
+    `tables` has each split's predictions. The guesses are made from those for `test`.
+    """
     if manifest.suffix.lower() not in MANIFEST_SUFFIXES:
         raise GatekeeperError(f"A manifest's name ends in .json, and {manifest} does not.")
     _expect_new(manifest=manifest, policy=policy)
@@ -47,7 +50,7 @@ def start_from_table(
     for other in (path for path in tables.values() if path != table):
         read_table(other)  # no rule may look at it yet, and a wrong path should not wait for one
     if rules and (misfit := _misfit(rules, guess, tables, per)):
-        raise GatekeeperError(f"The policy {quoted(ready)} {misfit}")
+        raise GatekeeperError(f"The policy {quote(ready)} {misfit}")
     stem = Path(table.resolve().name.removesuffix(".gz")).stem
     name = name or (stem if stem.strip() else "candidate")
     predictions = {split: _path_from(manifest.parent, path) for split, path in tables.items()}
@@ -80,7 +83,7 @@ def start_from_template(ready: str, policy: Path, per: str | None) -> None:
 def _template(ready: str, per: str | None) -> str:
     text = template(ready)
     if per is not None and not drafts.is_sliced(text):
-        raise GatekeeperError(f"The policy {quoted(ready)} has no slices. Remove --per.")
+        raise GatekeeperError(f"The policy {quote(ready)} has no slices. Remove --per.")
     return text
 
 
@@ -98,7 +101,10 @@ def _expect_new(**paths: Path) -> None:
 
 
 def _path_from(folder: Path, table: Path) -> str:
-    """Relative, so that the two can move together, unless it lies elsewhere and was given whole."""
+    """Return a table's path as a manifest in `folder` should write it.
+
+    Relative, so that the two can move together, unless it lies elsewhere and was given whole.
+    """
     whole = table.parent.resolve() / table.name
     if table.is_absolute() and not whole.is_relative_to(Path.cwd().resolve()):
         return table.as_posix()
@@ -113,12 +119,12 @@ def _rehearse(manifest: object, policy: str, ready: str | None) -> None:
         draft.write_text(policy, encoding="utf-8")
         try:
             # Not `check`, which would record this in the ledger that the environment names.
-            raise_errors(judge_run(prepare(manifest, load_policy(draft))))
+            raise_errors(judge_policy(prepare(manifest, load_policy(draft))))
         except GatekeeperError as error:
             first = error.faults[0]
             cause = first.cause if first.file == str(draft) else str(first)
             if ready:
-                said = f"The policy {quoted(ready)} cannot judge this table: {cause} {_ALONE}"
+                said = f"The policy {quote(ready)} cannot judge this table: {cause} {_ALONE}"
             else:
                 said = f"{cause} Nothing was written. If a guess is at fault, see `init --help`."
             raise GatekeeperError(said) from error

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -18,10 +18,12 @@ def template(name: str) -> str:
     found = templates()
     stem = name.removesuffix(".yaml").replace("_", "-")
     if stem not in found:
-        raise GatekeeperError(f"There is no ready policy {quoted(name)}. {nearest(name, found)}")
+        raise GatekeeperError(
+            f"There is no ready policy {quote(name)}. {suggest_name(name, found)}"
+        )
     return found[stem].read_text(encoding="utf-8")
 
 
 def summary(name: str) -> str:
-    """The first sentence of its opening comment."""
+    """Return the first sentence of its opening comment."""
     return " ".join(template(name).replace("#", " ").split()).partition(". ")[0] + "."

@@ -4,18 +4,18 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.documents.fields import is_frame
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import documents_read
+from gatekeeper.engine.judging import list_documents
 from gatekeeper.models.manifest import Model, load_model
 from gatekeeper.registry import Registry
 from gatekeeper.results.selection import Selection
-from gatekeeper.results.verdict import Verdict, errored
+from gatekeeper.results.verdict import Verdict, add_error
 from gatekeeper.selection.confirm import confirm
-from gatekeeper.selection.omnibus import omnibus_of
+from gatekeeper.selection.omnibus import run_omnibus_tests
 from gatekeeper.selection.screen import screen, screening_rules
-from gatekeeper.selection.standings import criteria_of, standings_of
+from gatekeeper.selection.standings import list_criteria, make_standings
 
 
 def load_candidates(sources: Iterable[object], registry: Registry | None = None) -> list[Model]:
@@ -34,7 +34,7 @@ def load_candidates(sources: Iterable[object], registry: Registry | None = None)
         name = model.manifest.name
         if models.setdefault(name, model) is not model:
             cause = (
-                f"the name {quoted(name)} is also that of {models[name].document.name}. The winner "
+                f"the name {quote(name)} is also that of {models[name].document.name}. The winner "
                 "is told by name, so give each candidate its own."
             )
             faults.append(model.document.fault(("name",), cause))
@@ -45,30 +45,33 @@ def load_candidates(sources: Iterable[object], registry: Registry | None = None)
     return [models[name] for name in sorted(models)]
 
 
-def choose(run: Context, models: Sequence[Model]) -> Selection:
-    """`run` has the policy, the baseline and the tables, which all the candidates share."""
-    if not run.needs_ledger:
-        return _chosen(run, models)
-    from gatekeeper.governance.session import recorded
+def choose(context: Context, models: Sequence[Model]) -> Selection:
+    """Rank the candidates, and check the leader.
 
-    return recorded(run, models, lambda ready: _chosen(ready, models))
+    `context` has the policy, the baseline and the tables, which all the candidates share.
+    """
+    if not context.needs_ledger:
+        return _chosen(context, models)
+    from gatekeeper.governance.session import judge_and_record
+
+    return judge_and_record(context, models, lambda ready: _chosen(ready, models))
 
 
-def _chosen(run: Context, models: Sequence[Model]) -> Selection:
-    with run.sources.cleanup:
-        rules = screening_rules(run)
-        entries = screen(run, models, rules)
-        criteria = criteria_of(rules, entries)
-        standings = standings_of(run, rules[0], criteria, entries)
-        omnibus = omnibus_of(run, rules[0], entries)
-        verdict = _unconfirmed(run)
+def _chosen(context: Context, models: Sequence[Model]) -> Selection:
+    with context.sources.cleanup:
+        rules = screening_rules(context)
+        entries = screen(context, models, rules)
+        criteria = list_criteria(rules, entries)
+        standings = make_standings(context, rules[0], criteria, entries)
+        omnibus = run_omnibus_tests(context, rules[0], entries)
+        verdict = _unconfirmed(context)
         if entries[0].eligible:
             try:
-                verdict = confirm(run, entries[0].model, rules[0], len(entries))
+                verdict = confirm(context, entries[0].model, rules[0], len(entries))
             except GatekeeperError as error:
-                verdict = errored(verdict, error)
-    documents = [each for m in models for each in documents_read(replace(run, candidate=m))]
-    tables = sorted(run.sources.inputs, key=lambda each: each.path)
+                verdict = add_error(verdict, error)
+    documents = [each for m in models for each in list_documents(replace(context, candidate=m))]
+    tables = sorted(context.sources.inputs, key=lambda each: each.path)
     return Selection(
         **dict(verdict) | {"inputs": list(dict.fromkeys([*documents, *tables]))},
         winner=entries[0].name if verdict.passed else None,
@@ -78,12 +81,12 @@ def _chosen(run: Context, models: Sequence[Model]) -> Selection:
     )
 
 
-def _unconfirmed(run: Context) -> Verdict:
+def _unconfirmed(context: Context) -> Verdict:
     return Verdict(
         verdict="fail",
-        baseline=run.baseline_identity,
-        confidence=run.policy.settings.confidence,
-        allowed=list(run.policy.settings.allow or ()),
-        weakened=list(run.policy.weakened),
-        notes=list(run.sources.notes),
+        baseline=context.baseline_identity,
+        confidence=context.policy.settings.confidence,
+        allowed=list(context.policy.settings.allow or ()),
+        weakened=list(context.policy.weakened),
+        notes=list(context.sources.notes),
     )

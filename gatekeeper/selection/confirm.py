@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from gatekeeper.api.rules import Rule
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import judge_rule, judge_run
-from gatekeeper.engine.waivers import waived
+from gatekeeper.engine.judging import judge_policy, judge_rule
+from gatekeeper.engine.waivers import apply_waiver
 from gatekeeper.measure.metric_rule import TEST, MetricRule
-from gatekeeper.measure.variants import on_rows, optimizing
+from gatekeeper.measure.variants import find_goal, on_rows
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import RuleResult, Verdict, outcome
 from gatekeeper.selection.screen import DEV
@@ -18,26 +18,31 @@ from gatekeeper.selection.screen import DEV
 _UNCOMPARED = "There is no baseline, so the leader's fold scores are compared with nothing."
 
 
-def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Verdict:
-    """`ranking` is the rule that put the leader first, among so many candidates."""
-    run = replace(run, candidate=leader)
-    goal = optimizing(run.policy)
+def confirm(context: Context, leader: Model, ranking: MetricRule, among: int) -> Verdict:
+    """Check the leader as `check` would.
+
+    `ranking` is the rule that put the leader first, among so many candidates.
+    """
+    context = replace(context, candidate=leader)
+    goal = find_goal(context.policy)
     goals = [goal]
     reused = goal.source.sampled and set(goal.splits) <= {*ranking.splits}
-    if reused and _has_test(run, leader, goal):
-        goals.append(replace(on_rows(goal, run.policy, TEST), id=f"{goal.id}.{TEST}"))
+    if reused and _has_test(context, leader, goal):
+        goals.append(replace(on_rows(goal, context.policy, TEST), id=f"{goal.id}.{TEST}"))
         reused = False
     elif reused:
         note = (
             f"{goal.keys.metric} was not confirmed on test. That needs a metric of rows, a 'task', "
             "and test predictions from the leader and any baseline."
         )
-        run.sources.notes[note] = None
-    if ranking.splits == (DEV,) and goals[-1].splits == (TEST,) and _one_table(run, leader):
-        run.sources.notes["The dev and test splits are one table, so the test is not fresh."] = None
+        context.sources.notes[note] = None
+    if ranking.splits == (DEV,) and goals[-1].splits == (TEST,) and _one_table(context, leader):
+        context.sources.notes[
+            "The dev and test splits are one table, so the test is not fresh."
+        ] = None
         reused = True
-    if run.baseline is None and not run.trivial and goal.margin and goal.margin.strict:
-        run = replace(run, trivial=True)
+    if context.baseline is None and not context.trivial and goal.margin and goal.margin.strict:
+        context = replace(context, trivial=True)
         # Fold scores do not show what a constant would score, so only their limits are judged.
         uncompared = goal.folds is not None
     else:
@@ -46,11 +51,15 @@ def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Ver
         goals[0] = replace(goal, margin=None)
     corrected = []
     if reused and among > 1 and not uncompared and (goal.keys.evidence or "proven") == "proven":
-        corrected = [_corrected(run, goal, among).amend(lambda r: waived(r, run, goal.id))]
-    rules = [r for rule in run.policy.rules for r in (goals if rule is goal else [rule])]
-    _expect_predictions(run, leader, rules)
+        corrected = [
+            _corrected(context, goal, among).amend(lambda r: apply_waiver(r, context, goal.id))
+        ]
+    rules = [r for rule in context.policy.rules for r in (goals if rule is goal else [rule])]
+    _expect_predictions(context, leader, rules)
     aliases = {each.id: goal.id for each in goals}
-    verdict = judge_run(replace(run, policy=replace(run.policy, rules=tuple(rules))), aliases)
+    verdict = judge_policy(
+        replace(context, policy=replace(context.policy, rules=tuple(rules))), aliases
+    )
     results = [r.amend(_uncompared) if uncompared and r.id == goal.id else r for r in verdict.rules]
     results += corrected
     notes = [_UNCOMPARED] if uncompared and (goal.keys.min or goal.keys.max) else []
@@ -60,38 +69,41 @@ def confirm(run: Context, leader: Model, ranking: MetricRule, among: int) -> Ver
     )
 
 
-def _has_test(run: Context, leader: Model, goal: MetricRule) -> bool:
-    """Whether the optimizing metric can also be computed on rows that the choice never saw."""
-    if goal.folds and not (goal.folds.metric and run.policy.settings.task):
+def _has_test(context: Context, leader: Model, goal: MetricRule) -> bool:
+    """Say whether the optimizing metric can also be computed on rows that the choice never saw."""
+    if goal.folds and not (goal.folds.metric and context.policy.settings.task):
         return False
-    if run.baseline and not run.sources.predicts(run.baseline, TEST):
+    if context.baseline and not context.sources.predicts(context.baseline, TEST):
         return False
     # Where the policy has a test set, leaving its predictions out is no way around it.
-    return TEST in run.policy.settings.datasets or run.sources.predicts(leader, TEST)
+    return TEST in context.policy.settings.datasets or context.sources.predicts(leader, TEST)
 
 
-def _one_table(run: Context, leader: Model) -> bool:
-    if not run.sources.predicts(leader, TEST):
+def _one_table(context: Context, leader: Model) -> bool:
+    if not context.sources.predicts(leader, TEST):
         return False
-    dev, test = (run.sources.predictions(leader, split) for split in (DEV, TEST))
+    dev, test = (context.sources.predictions(leader, split) for split in (DEV, TEST))
     return dev.equals(test)
 
 
-def _expect_predictions(run: Context, leader: Model, rules: Sequence[Rule[Any]]) -> None:
+def _expect_predictions(context: Context, leader: Model, rules: Sequence[Rule[Any]]) -> None:
     splits = {name for rule in rules for name in rule.reads.judged}
-    lacking = [name for name in sorted(splits) if not run.sources.predicts(leader, name)]
+    lacking = [name for name in sorted(splits) if not context.sources.predicts(leader, name)]
     if lacking and leader.manifest.folds:
         cause = (
-            f"{quoted(leader.manifest.name)} leads, but has no predictions for "
-            f"{quoted(lacking[0])}. Add them under 'predictions', as `gatekeeper crossval "
+            f"{quote(leader.manifest.name)} leads, but has no predictions for "
+            f"{quote(lacking[0])}. Add them under 'predictions', as `gatekeeper crossval "
             "--refit all` does for every setting."
         )
         raise GatekeeperError(leader.document.fault(("predictions",), cause))
 
 
-def _corrected(run: Context, goal: MetricRule, among: int) -> RuleResult:
-    """The best of many looks better than it is on the evidence that chose it (Bonferroni)."""
-    [result] = judge_rule(replace(goal, id=f"{goal.id}.best_of_{among}"), run).results
+def _corrected(context: Context, goal: MetricRule, among: int) -> RuleResult:
+    """Judge the goal again, allowing for the number of candidates.
+
+    The best of many looks better than it is on the evidence that chose it (Bonferroni).
+    """
+    [result] = judge_rule(replace(goal, id=f"{goal.id}.best_of_{among}"), context).results
     judge = result.rejudge
     assert judge is not None
 
@@ -105,7 +117,7 @@ def _corrected(run: Context, goal: MetricRule, among: int) -> RuleResult:
         update = {"message": f"{why} {best.message}", "cautions": [*best.cautions, "best_of_many"]}
         return best.model_copy(update=update)
 
-    return judge_best(run.confidence).model_copy(update={"rejudge": judge_best})
+    return judge_best(context.confidence).model_copy(update={"rejudge": judge_best})
 
 
 def _uncompared(result: RuleResult) -> RuleResult:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.engine.context import Context
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.models.manifest import Model
@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 def for_each(
-    work: Callable[[Model], T], models: Sequence[Model], run: Context, rules: Sequence[MetricRule]
+    work: Callable[[Model], T],
+    models: Sequence[Model],
+    context: Context,
+    rules: Sequence[MetricRule],
 ) -> list[T]:
     def announced(model: Model) -> T:
         progress.step(f"Measuring {model.manifest.name}")
@@ -24,21 +27,23 @@ def for_each(
     results = [announced(model) for model in models[:1]]
     if len(models) > 1:
         progress.step(f"Measuring {len(models):,} candidates")
-        notes = set(run.sources.notes)
-        results += mapped(announced, models[1:], _rows_for_threads(models, run, rules))
-        for note in sorted(run.sources.notes.keys() - notes):  # whichever thread was first
-            run.sources.notes[note] = run.sources.notes.pop(note)
+        notes = set(context.sources.notes)
+        results += map_in_threads(announced, models[1:], _rows_for_threads(models, context, rules))
+        for note in sorted(context.sources.notes.keys() - notes):  # whichever thread was first
+            context.sources.notes[note] = context.sources.notes.pop(note)
     return results
 
 
-def _rows_for_threads(models: Sequence[Model], run: Context, rules: Sequence[MetricRule]) -> int:
-    """0 where threads are unsafe: in others' plugins, in models, and beside a probe's clock."""
+def _rows_for_threads(
+    models: Sequence[Model], context: Context, rules: Sequence[MetricRule]
+) -> int:
+    """Return the number of rows that threads would work on, or 0 if threads would be unsafe."""
     if not all(rule.source.thread_safe for rule in rules):
         return 0
     splits = {split for rule in rules for split in rule.reads.judged}
     if not all(splits <= model.manifest.predictions.keys() for model in models):
         return 0
     try:
-        return max((run.sources.predictions(models[0], s).height for s in splits), default=0)
+        return max((context.sources.predictions(models[0], s).height for s in splits), default=0)
     except GatekeeperError:  # `work` reports it, along with the other candidates' faults
         return 0

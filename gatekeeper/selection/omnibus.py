@@ -11,7 +11,7 @@ from gatekeeper.api import Floats, OmnibusTest, Undefined
 from gatekeeper.api.omnibus import Design
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
-from gatekeeper.measure.folds import scores_of
+from gatekeeper.measure.folds import read_fold_scores
 from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.registry import OMNIBUS_TESTS, Provided
 from gatekeeper.results.selection import Omnibus
@@ -27,17 +27,19 @@ class _Evidence:
     scores: list[Floats]
 
 
-def omnibus_of(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> list[Omnibus]:
-    """Over all the candidates, eligible or not."""
-    evidence = _evidence(run, goal, entries) if len(entries) > 1 else None
+def run_omnibus_tests(
+    context: Context, goal: MetricRule, entries: Sequence[Entry]
+) -> list[Omnibus]:
+    """Run each omnibus test that fits, over all the candidates, eligible or not."""
+    evidence = _evidence(context, goal, entries) if len(entries) > 1 else None
     if evidence is None:
         return []
-    registry = run.policy.registry
+    registry = context.policy.registry
     tests = [registry.find(OMNIBUS_TESTS, name) for name in registry.provided(OMNIBUS_TESTS)]
     offers = {
         "scores": evidence.scores,
         "better": "higher" if evidence.metric == "accuracy" else goal.scale.better,
-        "confidence": run.policy.settings.confidence,
+        "confidence": context.policy.settings.confidence,
     }
     names = [entry.name for entry in entries]
     return [
@@ -47,10 +49,10 @@ def omnibus_of(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> list
     ]
 
 
-def _evidence(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> _Evidence | None:
-    source, settings = goal.computed, run.policy.settings
+def _evidence(context: Context, goal: MetricRule, entries: Sequence[Entry]) -> _Evidence | None:
+    source, settings = goal.computed, context.policy.settings
     if goal.folds:
-        found = [scores_of(goal, goal.folds, run, entry.model) for entry in entries]
+        found = [read_fold_scores(goal, goal.folds, context, entry.model) for entry in entries]
         design: Design = "runs" if found[0].independent else "folds"
         return _Evidence(design, goal.keys.metric, [each.values for each in found])
     if source is None or settings.columns.weight or settings.columns.group:
@@ -62,14 +64,14 @@ def _evidence(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> _Evid
     else:
         return None
     # Pairing each with the first puts them all in one order of rows.
-    splits = [run.sources.split(goal.splits[0], entries[0].model, e.model) for e in entries[1:]]
+    splits = [context.sources.split(goal.splits[0], entries[0].model, e.model) for e in entries[1:]]
     scores = [_hits(splits[0], 0, source), *(_hits(split, 1, source) for split in splits)]
     hits = [each for each in scores if each is not None]
     return _Evidence("rows", metric, hits) if len(hits) == len(scores) else None
 
 
 def _hits(split: Split, at: int, source: Computed) -> Floats | None:
-    """Whether a model got each row right. None for scores that are not just 0 and 1."""
+    """Say whether a model got each row right. None for scores that are not just 0 and 1."""
     outputs = split.outputs[at]
     if split.task.has_classes:
         return np.asarray(outputs.y_pred == split.y_true)

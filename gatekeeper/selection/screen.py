@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_rule
-from gatekeeper.engine.waivers import waived
+from gatekeeper.engine.waivers import apply_waiver
 from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
-from gatekeeper.measure.variants import observed, optimizing
+from gatekeeper.measure.variants import drop_intervals, find_goal
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.selection import Miss
 from gatekeeper.results.verdict import RuleResult
@@ -39,31 +39,34 @@ class Entry:
         return not self.missed
 
 
-def screening_rules(run: Context) -> list[MetricRule]:
-    """The policy's metric rules on the splits that the choice may see. The first one ranks."""
-    goal = optimizing(run.policy)
+def screening_rules(context: Context) -> list[MetricRule]:
+    """Return the policy's metric rules on the splits that the choice may see.
+
+    The first one ranks.
+    """
+    goal = find_goal(context.policy)
     ranking = goal.on_splits((DEV,)) if goal.computed else goal
     rules = [replace(ranking, margin=None)]
-    for rule in list_metric_rules(run.policy):
+    for rule in list_metric_rules(context.policy):
         if rule is not goal:
             if opened := _opened(rule):
                 rules.append(opened)
             else:
-                _defer(run, rule, "it is on a split that is held out")
+                _defer(context, rule, "it is on a split that is held out")
     return rules
 
 
-def screen(run: Context, models: Sequence[Model], rules: Sequence[MetricRule]) -> list[Entry]:
-    """The candidates, best first. If any cannot be measured, there is no fair choice."""
-    quick = [observed(rule) for rule in rules]
+def screen(context: Context, models: Sequence[Model], rules: Sequence[MetricRule]) -> list[Entry]:
+    """Return the candidates, best first. If any cannot be measured, there is no fair choice."""
+    quick = [drop_intervals(rule) for rule in rules]
 
     def measured(model: Model) -> Entry | GatekeeperError:
         try:
-            return _entry(run, model, quick)
+            return _entry(context, model, quick)
         except GatekeeperError as error:
             return error
 
-    results = for_each(measured, models, run, rules)
+    results = for_each(measured, models, context, rules)
     if errors := [each for each in results if isinstance(each, GatekeeperError)]:
         raise GatekeeperError(*dict.fromkeys(fault for error in errors for fault in error.faults))
     entries = [each for each in results if isinstance(each, Entry)]
@@ -71,7 +74,7 @@ def screen(run: Context, models: Sequence[Model], rules: Sequence[MetricRule]) -
 
 
 def same(first: float, second: float) -> bool:
-    """Equal but for the order in which sums were taken."""
+    """Say whether two values are equal but for the order in which sums were taken."""
     return math.isclose(first, second, rel_tol=ROUNDING)
 
 
@@ -83,49 +86,56 @@ def _opened(rule: MetricRule) -> MetricRule | None:
     return rule.on_splits(splits) if splits and not partial else None
 
 
-def _entry(run: Context, model: Model, rules: Sequence[MetricRule]) -> Entry:
+def _entry(context: Context, model: Model, rules: Sequence[MetricRule]) -> Entry:
     goal = rules[0]
-    if not _predicts(run, model, goal):
+    if not _predicts(context, model, goal):
         cause = (
-            f"{quoted(model.manifest.name)} has no predictions for {quoted(goal.splits[0])}, and "
+            f"{quote(model.manifest.name)} has no predictions for {quote(goal.splits[0])}, and "
             "the test split is never used to choose. Add them under 'predictions' in a manifest, "
             "or rank on fold scores with `split: folds` in 'optimize'."
         )
         raise GatekeeperError(model.document.fault(("predictions",), cause))
-    alone = replace(run, candidate=model, baseline=None, trivial=False)
-    compared = replace(run, candidate=model)
+    alone = replace(context, candidate=model, baseline=None, trivial=False)
+    compared = replace(context, candidate=model)
     results: list[RuleResult] = []
     for rule in rules:
-        if not _predicts(run, model, rule):
+        if not _predicts(context, model, rule):
             _defer(
-                run, rule, f"not every candidate has predictions for {' and '.join(rule.splits)}"
+                context,
+                rule,
+                f"not every candidate has predictions for {' and '.join(rule.splits)}",
             )
             continue
-        if rule.margin and run.baseline and not _predicts(run, run.baseline, rule):
-            _defer(run, rule, f"the baseline has no predictions for {' and '.join(rule.splits)}")
+        if rule.margin and context.baseline and not _predicts(context, context.baseline, rule):
+            _defer(
+                context, rule, f"the baseline has no predictions for {' and '.join(rule.splits)}"
+            )
             rule = replace(rule, margin=None)
         results += judge_rule(rule, compared if rule.margin else alone).results
     value = _ranking_value(goal, results[0])
-    excused = (waived(result, alone) for result in results)
+    excused = (apply_waiver(result, alone) for result in results)
     missed = [Miss(rule=r.id, message=r.message) for r in excused if r.blocks]
     if value is None and goal.id not in (miss.rule for miss in missed):
         missed.insert(0, Miss(rule=goal.id, message=results[0].message))
     return Entry(model, value, {r.id: r.value for r in results} | {goal.id: value}, missed)
 
 
-def _predicts(run: Context, model: Model, rule: MetricRule) -> bool:
-    return all(run.sources.predicts(model, split) for split in rule.reads.judged)
+def _predicts(context: Context, model: Model, rule: MetricRule) -> bool:
+    return all(context.sources.predicts(model, split) for split in rule.reads.judged)
 
 
-def _defer(run: Context, rule: MetricRule, why: str) -> None:
-    run.sources.notes[f"Rule {quoted(rule.id)} waits for the leader's check: {why}."] = None
+def _defer(context: Context, rule: MetricRule, why: str) -> None:
+    context.sources.notes[f"Rule {quote(rule.id)} waits for the leader's check: {why}."] = None
 
 
 def _ranking_value(goal: MetricRule, result: RuleResult) -> float | None:
-    """A rule that must hold in every slice ranks by the worst of them."""
+    """Return the value by which a candidate is ranked.
+
+    A rule that must hold in every slice ranks by the worst of them.
+    """
     if not goal.keys.per:
         return result.value
-    slices = [each for each in result.details if each.status != "waived"]
+    slices = [each for each in result.details if not each.exempt]
     values = [each.value for each in slices if each.value is not None]
     if not values or len(values) < len(slices):
         return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_rule
-from gatekeeper.measure.folds import measure_folds, scores_of, t_statistic
+from gatekeeper.measure.folds import measure_folds, read_fold_scores, t_statistic
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.measure.requirements import STRICTLY_BETTER, Better
 from gatekeeper.models.manifest import Model
@@ -17,7 +17,7 @@ from gatekeeper.selection.screen import ROUNDING, Entry, same
 from gatekeeper.stats.distances import holm
 
 
-def criteria_of(rules: Sequence[MetricRule], entries: Sequence[Entry]) -> list[Criterion]:
+def list_criteria(rules: Sequence[MetricRule], entries: Sequence[Entry]) -> list[Criterion]:
     return [
         Criterion(
             id=rule.id,
@@ -31,23 +31,23 @@ def criteria_of(rules: Sequence[MetricRule], entries: Sequence[Entry]) -> list[C
     ]
 
 
-def standings_of(
-    run: Context, goal: MetricRule, criteria: Sequence[Criterion], entries: Sequence[Entry]
+def make_standings(
+    context: Context, goal: MetricRule, criteria: Sequence[Criterion], entries: Sequence[Entry]
 ) -> list[Standing]:
-    _expect_same_evidence(run, goal, entries)
+    _expect_same_evidence(context, goal, entries)
     eligible = [entry for entry in entries if entry.eligible]
-    leads = _leads(run, goal, eligible)
+    leads = _leads(context, goal, eligible)
     front = _pareto_front(criteria, eligible)
     standings = []
     for rank, entry in enumerate(entries, start=1):
         lead, tied, deviation = leads.get(entry.name), None, None
         if lead is not None:
-            alpha = 1 - run.policy.settings.confidence
+            alpha = 1 - context.policy.settings.confidence
             tied = lead.holm_p_value is None or lead.holm_p_value > alpha
         elif entry.eligible and same(entry.value or 0, eligible[0].value or 0):
             tied = True
         if goal.folds:
-            deviation = scores_of(goal, goal.folds, run, entry.model).deviation
+            deviation = read_fold_scores(goal, goal.folds, context, entry.model).deviation
         standings.append(
             Standing(
                 **dict(entry.model.identity),
@@ -66,7 +66,7 @@ def standings_of(
 
 
 def _direction(rule: MetricRule) -> Better | None:
-    """The way that the rule pushes its value. Between two limits, neither way is better."""
+    """Return the way that the rule pushes its value. Between two limits, neither way is better."""
     keys = rule.keys
     if keys.max_gap or (keys.max and not keys.min):
         return "lower"
@@ -75,24 +75,26 @@ def _direction(rule: MetricRule) -> Better | None:
     return rule.scale.better
 
 
-def _expect_same_evidence(run: Context, goal: MetricRule, entries: Sequence[Entry]) -> None:
-    """Values from different rows or folds cannot be ranked."""
+def _expect_same_evidence(context: Context, goal: MetricRule, entries: Sequence[Entry]) -> None:
+    """Refuse candidates that were measured on different rows or folds, which cannot be ranked."""
     first = entries[0].model
     for entry in entries[1:]:
         if goal.folds:
-            ours, theirs = (scores_of(goal, goal.folds, run, m) for m in (entry.model, first))
+            ours, theirs = (
+                read_fold_scores(goal, goal.folds, context, m) for m in (entry.model, first)
+            )
             ours.expect_matching(theirs)
         elif goal.computed:
-            split = run.sources.split(goal.splits[0], first, entry.model)
+            split = context.sources.split(goal.splits[0], first, entry.model)
             # Or a candidate could bring slices, weights or groups that suit it.
-            for rule in run.policy.rules:
+            for rule in context.policy.rules:
                 for name in rule.reads.slices:
                     if split.truth.table.has(name):
                         split.truth.slice_column(name)
             _ = split.truth.weight, split.truth.groups
 
 
-def _leads(run: Context, goal: MetricRule, eligible: Sequence[Entry]) -> dict[str, Lead]:
+def _leads(context: Context, goal: MetricRule, eligible: Sequence[Entry]) -> dict[str, Lead]:
     if not goal.source.sampled:
         return {}
     if goal.keys.per or (goal.computed and not goal.computed.metric.item.interval):
@@ -101,10 +103,12 @@ def _leads(run: Context, goal: MetricRule, eligible: Sequence[Entry]) -> dict[st
     rule = replace(goal, keys=keys, margin=STRICTLY_BETTER)
 
     def lead_over(other: Model) -> Lead:
-        return _lead(rule, replace(run, candidate=eligible[0].model, baseline=other, trivial=False))
+        return _lead(
+            rule, replace(context, candidate=eligible[0].model, baseline=other, trivial=False)
+        )
 
     others = [entry.model for entry in eligible[1:]]
-    found = for_each(lead_over, others, run, [rule])
+    found = for_each(lead_over, others, context, [rule])
     leads = {other.manifest.name: lead for other, lead in zip(others, found, strict=True)}
     adjusted = holm([1.0 if lead.p_value is None else lead.p_value for lead in found]).tolist()
     return {

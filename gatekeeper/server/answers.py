@@ -1,7 +1,7 @@
 """Who may ask for what, and the answer that a repeated request already had."""
 
 from gatekeeper.ledger.roles import Role, wrong_role
-from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.store import LedgerReader
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.results.verdict import Receipt
@@ -14,7 +14,7 @@ def permit(holder: Holder, role: Role) -> Holder:
     return holder
 
 
-def stored_receipt(reader: Reader, ticket: Ticket) -> Receipt | None:
+def stored_receipt(reader: LedgerReader, ticket: Ticket) -> Receipt | None:
     """Return where the ledger has the verdict that this request already got, if it got one."""
     stored = ticket.receipt(reader)
     return None if stored is None else Receipt(**stored)

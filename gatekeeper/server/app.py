@@ -12,9 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.results.verdict import errors_of
+from gatekeeper.results.verdict import describe_errors
 from gatekeeper.server import pages
-from gatekeeper.server.exceptions import refusal_of
+from gatekeeper.server.exceptions import make_refusal
 from gatekeeper.server.middleware import Watched
 from gatekeeper.server.routes import judging, operations, records
 from gatekeeper.server.service import Service
@@ -50,7 +50,7 @@ def create_app(service: Service) -> FastAPI:
 
 
 async def _refused(_: Request, error: Exception) -> Response:
-    refusal = refusal_of(error)
+    refusal = make_refusal(error)
     headers: Mapping[str, str] = getattr(error, "headers", None) or refusal.headers
-    errors = [dict(each) for each in errors_of(refusal)]
+    errors = [dict(each) for each in describe_errors(refusal)]
     return Response(json.dumps({"errors": errors}), refusal.status, headers, "application/json")

@@ -11,8 +11,8 @@ from gatekeeper.server.logs import log
 from gatekeeper.server.refusals import Refusal, ledger_down
 
 
-def refusal_of(error: Exception) -> Refusal:
-    """What a client may be told of an error."""
+def make_refusal(error: Exception) -> Refusal:
+    """Return what a client may be told of an error."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, HTTPException):

@@ -93,5 +93,8 @@ class Reply(BaseModel):
 
 
 def encodable(text: str) -> str:
-    """JSON and some charsets can spell half a character, which UTF-8 cannot."""
+    """Replace what cannot be encoded.
+
+    JSON and some charsets can spell half a character, which UTF-8 cannot.
+    """
     return text.encode(errors="backslashreplace").decode()

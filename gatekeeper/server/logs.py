@@ -5,7 +5,7 @@ import logging
 import re
 from datetime import UTC, datetime
 
-from gatekeeper.common.passwords import masked
+from gatekeeper.common.passwords import mask_passwords
 from gatekeeper.ledger.tokens import PREFIX
 
 _TOKEN = re.compile(rf"{PREFIX}[0-9a-f]{{16,}}")
@@ -17,7 +17,7 @@ def log(event: str, level: int = logging.INFO, **fields: object) -> None:
 
 
 def start_logging() -> None:
-    """For the libraries' messages and warnings too."""
+    """Send the server's log, with the libraries' messages and warnings, to stderr."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Lines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
@@ -39,4 +39,4 @@ class _Lines(logging.Formatter):
 
 
 def _clean(value: object) -> object:
-    return _TOKEN.sub("***", masked(value)) if isinstance(value, str) else value
+    return _TOKEN.sub("***", mask_passwords(value)) if isinstance(value, str) else value

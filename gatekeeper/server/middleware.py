@@ -48,7 +48,9 @@ class Watched:
 
 
 def _bounded(scope: Scope, receive: Receive, seconds: float) -> Receive:
-    """Acts only once a route reads the body, so a route may first check the token.
+    """Limit the size of a request's body, and the time that it may take.
+
+    Acts only once a route reads the body, so a route may first check the token.
 
     A route that takes uploads sets `request.state.body_limit`.
     """

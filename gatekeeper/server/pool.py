@@ -75,7 +75,10 @@ class _Worker:
         return ready
 
     def ask(self, job: Job) -> Reply:
-        """After a `Refusal`, the worker must be ended."""
+        """Send a job, and wait for the reply.
+
+        After a `Refusal`, the worker must be ended.
+        """
         limits, start = self._limits, time.monotonic()
         try:
             self._channel.send_bytes(job.model_dump_json().encode())
@@ -196,7 +199,10 @@ class Pool:
         return False
 
     def _sweep(self) -> None:
-        """Or a server that lost its idle workers would be unready, and so never be sent work."""
+        """Replace dead idle workers every second.
+
+        Otherwise readiness fails, and no request arrives to trigger a replacement.
+        """
         while not self._closed.wait(1):
             for _ in range(self._idle.qsize()):
                 with suppress(queue.Empty):

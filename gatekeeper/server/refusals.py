@@ -20,5 +20,8 @@ class Refusal(GatekeeperError):
 
 
 def ledger_down() -> Refusal:
-    """The cause names the database, so it goes only to the log."""
+    """Return the refusal for a ledger that cannot be reached.
+
+    The cause names the database, so it goes only to the log.
+    """
     return Refusal(503, "The server cannot use its ledger. Try again, or see the server's log.")

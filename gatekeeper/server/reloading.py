@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.ledger import reloads
 from gatekeeper.ledger.provenance import Provenance, provenance
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.server.logs import log
@@ -31,7 +31,7 @@ class Reloader:
             if changed := reloads.find_changed(writer, policies):
                 reloads.append(writer, "restarted", policies, changed)
 
-    def reload(self, actor: str, ticket: Ticket | None) -> Record:
+    def reload(self, actor: str, ticket: Ticket | None) -> LedgerRecord:
         """Put the policies on the disk in force, and return the record. A fault changes nothing."""
         with self._lock:
             with self._ledger.reading() as reader:
@@ -87,12 +87,12 @@ class Reloader:
         """Raise a 503 if this process cannot judge by the recorded version of a policy."""
         if name in self.follow():
             cause = (
-                f"This server's files for the policy {quoted(name)} are not those that were last "
+                f"This server's files for the policy {quote(name)} are not those that were last "
                 "reloaded. Give every server the same policies, or run `gatekeeper reload`."
             )
             raise Refusal(503, Fault(cause, code="policy_out_of_date"))
 
-    def _find_behind(self) -> tuple[Record | None, list[str]]:
+    def _find_behind(self) -> tuple[LedgerRecord | None, list[str]]:
         with self._ledger.reading() as reader:
             latest = reloads.find_latest(reader)
         own = self._pool.policies

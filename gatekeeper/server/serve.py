@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import uvicorn
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.ledger.address import Address
 from gatekeeper.server.app import create_app
 from gatekeeper.server.jobs import Setup
@@ -20,7 +20,7 @@ _BACKLOG = 2048
 
 
 def serve(policies: Path, ledger: Address, host: str, port: int, limits: Limits) -> None:
-    """Until SIGTERM or Ctrl-C, after which the work in flight is finished."""
+    """Serve until SIGTERM or Ctrl-C, and then finish the work that is in flight."""
     start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _bound(host, port) as listener, TemporaryDirectory(prefix="gatekeeper-server-") as folder:
@@ -65,7 +65,7 @@ def serve(policies: Path, ledger: Address, host: str, port: int, limits: Limits)
 
 
 def _bound(host: str, port: int) -> socket.socket:
-    """Bound at once, so that a busy port is found before the workers start."""
+    """Bind the socket at once, so that a busy port is found before the workers start."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     # asyncio turns Nagle's delay off only if the protocol is stated.
     listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
@@ -90,5 +90,5 @@ def _listen(listener: socket.socket, host: str, port: int) -> None:
 def _unbound(host: str, port: int, error: Exception) -> GatekeeperError:
     cause = getattr(error, "strerror", None) or error
     return GatekeeperError(
-        f"Cannot listen on {quoted(host)}, port {port}: {cause}. Choose another --host or --port."
+        f"Cannot listen on {quote(host)}, port {port}: {cause}. Choose another --host or --port."
     )

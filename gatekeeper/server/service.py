@@ -15,7 +15,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.governance.disclosure import disclose_receipt, disclose_record
 from gatekeeper.governance.rollback import roll_back
 from gatekeeper.governance.workflow import TRANSITIONS
@@ -25,7 +25,7 @@ from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import KeyReused, Ticket
-from gatekeeper.ledger.tokens import Holder, holder_of
+from gatekeeper.ledger.tokens import Holder, find_holder
 from gatekeeper.results.verdict import Receipt, Verdict
 from gatekeeper.server.answers import permit, stored_receipt
 from gatekeeper.server.jobs import Job, Reply, Setup
@@ -47,10 +47,10 @@ class Service:
         self.slots = Slots(self.limits.in_flight)
 
     def holder_of(self, token: str | None) -> Holder:
-        """Whose this token is, by the ledger as it is now."""
+        """Return the holder of a token, by the ledger as it is now."""
         if not token:
             raise Refusal(401, "This needs a token. Send it as `Authorization: Bearer TOKEN`.")
-        if holder := holder_of(self.ledger, token):
+        if holder := find_holder(self.ledger, token):
             return holder
         raise Refusal(401, "The token is unknown or revoked. Ask for a new one.")
 
@@ -178,8 +178,8 @@ class Service:
     def _expect_policy(self, job: Job) -> None:
         self.reloader.expect_in_force(job.policy)
         if job.policy not in self.pool.policies:
-            hint = nearest(job.policy, self.pool.policies, "It has")
-            raise Refusal(404, f"The server has no policy {quoted(job.policy)}. {hint}")
+            hint = suggest_name(job.policy, self.pool.policies, "It has")
+            raise Refusal(404, f"The server has no policy {quote(job.policy)}. {hint}")
 
     def _folder(self) -> TemporaryDirectory[str]:
         self._scratch.mkdir(mode=0o700, exist_ok=True)  # the system may have tidied it away
@@ -199,13 +199,13 @@ def _expect_success(reply: Reply, job: Job) -> None:
         raise Refusal(reply.status, *(Fault(*each) for each in reply.faults))
 
 
-def service_of(request: Request) -> Service:
+def get_service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
 
 
 async def _service(request: Request) -> Service:
-    return service_of(request)
+    return get_service(request)
 
 
 Served = Annotated[Service, Depends(_service)]

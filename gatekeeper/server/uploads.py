@@ -45,7 +45,7 @@ class Submission(BaseModel):
     commit: str | None = Field(None, pattern=COMMIT, description="Likewise, the git commit.")
 
 
-def job_of(
+def make_job(
     form: FormData,
     folder: Path,
     actor: str,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from gatekeeper.common.errors import listing
+from gatekeeper.common.errors import quote_list
 from gatekeeper.common.files import file_digest, files_under, unreadable
 
 
@@ -18,7 +18,7 @@ class Contents:
     """The folders that were taken whole, in which any further file is a change."""
 
 
-def contents_of(paths: Sequence[Path]) -> Contents:
+def hash_contents(paths: Sequence[Path]) -> Contents:
     paths = [_absolute(path) for path in paths]
     root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
     return Contents(
@@ -28,7 +28,9 @@ def contents_of(paths: Sequence[Path]) -> Contents:
 
 
 def differences(signed: Contents, model: Path) -> list[str]:
-    """Empty if `model` is the signed folder, or a signed file with the others in their places."""
+    """List how `model` differs from what was signed. It may be the folder, or one file in its
+    place.
+    """
     model = _absolute(model)
     if model.is_dir():
         return list(_compared(signed, model, ["."]))
@@ -50,7 +52,10 @@ def differences(signed: Contents, model: Path) -> list[str]:
 def _compared(
     signed: Contents, root: Path, whole: Iterable[str], known: str | None = None
 ) -> Iterator[str]:
-    """`known` names a file that has been compared already."""
+    """Yield each file that differs from the signed one.
+
+    `known` names a file that has been compared already.
+    """
     expected = {name: digest for name, digest in signed.digests.items() if name != known}
     missing = {name: None for name in expected if not (root / name).is_file()}
     changed = [n for n in expected if n not in missing and file_digest(root / n) != expected[n]]
@@ -58,7 +63,7 @@ def _compared(
     added = [name for name in present if name not in signed.digests]
     for what, names in (("changed", changed), ("missing", list(missing)), ("added", added)):
         if names:
-            yield f"{what}: {listing(names)}"
+            yield f"{what}: {quote_list(names)}"
 
 
 def _names(paths: Sequence[Path], root: Path) -> list[str]:

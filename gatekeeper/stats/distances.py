@@ -12,12 +12,12 @@ _STRIDE = 64
 
 
 def kolmogorov_smirnov(first: Floats, second: Floats) -> float:
-    """The largest gap between the distribution functions of two sorted samples."""
+    """Return the largest gap between the distribution functions of two sorted samples."""
     return max(_lead(first, second), _lead(second, first))
 
 
 def _lead(ahead: Floats, behind: Floats) -> float:
-    """How far one distribution function gets ahead of the other."""
+    """Return how far one distribution function gets ahead of the other."""
 
     def shares(at: Ints) -> tuple[Floats, Floats]:
         return (at + 1) / len(ahead), np.searchsorted(behind, ahead[at], "right") / len(behind)
@@ -31,7 +31,7 @@ def _lead(ahead: Floats, behind: Floats) -> float:
 
 
 def jensen_shannon(first: Floats, second: Floats) -> float:
-    """The distance, in base 2, between the shares that two sets of counts make."""
+    """Return the distance, in base 2, between the shares that two sets of counts make."""
     shares = np.array([first / first.sum(), second / second.sum()])
     middle = np.broadcast_to(shares.mean(axis=0), shares.shape)
     held = shares > 0
@@ -40,13 +40,13 @@ def jensen_shannon(first: Floats, second: Floats) -> float:
 
 
 def stability_index(first: Floats, second: Floats) -> float:
-    """The population stability index of two sets of counts."""
+    """Return the population stability index of two sets of counts."""
     before, after = (np.maximum(each / each.sum(), _PSI_FLOOR) for each in (first, second))
     return float(((after - before) * np.log(after / before)).sum())
 
 
 def decile_counts(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """The counts of two sorted samples between the deciles of the first."""
+    """Return the counts of two sorted samples between the deciles of the first."""
     edges = np.unique(quantiles(first, np.arange(1, 10) / 10))
     before, after = (
         np.diff(np.searchsorted(each, edges, "right"), prepend=0, append=len(each))
@@ -61,11 +61,11 @@ def quantiles(ordered: Floats, levels: Floats) -> Floats:
 
 
 def effective_sizes(marks: Iterable[Bools], groups: Sequence[Ints]) -> tuple[float, float]:
-    """Kish's effective sample sizes, for the mark whose rows agree most within their groups.
+    """Return Kish's effective sample sizes, for the mark whose rows agree most within their groups.
 
     A mark is a yes or no for each row of both splits, such as "is below the median". Its mean is
-    taken over both, as if there were no drift. With few groups that overstates the correlation
-    just when the splits differ by chance, which keeps the tests at their level.
+    taken over both, as if there were no drift. With few groups that overstates the correlation just
+    when the splits differ by chance, which keeps the tests at their level.
     """
     units = np.concatenate([groups[0], groups[1] + groups[0].max() + 1])
     members = np.bincount(units).astype(float)
@@ -85,7 +85,9 @@ def effective_sizes(marks: Iterable[Bools], groups: Sequence[Ints]) -> tuple[flo
 
 
 def holm(p_values: Sequence[float]) -> Floats:
-    """P-values adjusted so that the chance of any false alarm among them is the level."""
+    """Adjust p-values by Holm's method, so that the chance of any false alarm among them is the
+    level.
+    """
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))

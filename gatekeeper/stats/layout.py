@@ -1,4 +1,4 @@
-"""How rows, sorted by slice, add up into units and slices."""
+"""Describes how rows, sorted by slice, add up into units and slices."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,12 @@ import numpy as np
 from gatekeeper.api import Bools, Floats, Ints, blocks
 
 Terms = Callable[..., Sequence[Floats]]
-"""From a block of each of some arrays, the things to add up."""
+"""Takes a block of each of some arrays, and returns the arrays to add up."""
 
 
 @dataclass(frozen=True)
 class Segments:
-    """Consecutive runs of an array, none of them empty."""
+    """Divides an array into consecutive, non-empty runs, and reduces each run."""
 
     sizes: Ints
 
@@ -36,7 +36,7 @@ class Segments:
         return np.add.reduceat(values, self.starts, dtype=np.float64)
 
     def sums(self, terms: Terms, *arrays: Floats) -> Floats:
-        """A row of sums for each of the terms, which are never held whole."""
+        """Sum each of `terms(*arrays)` over each run. Works in blocks, so no term is held whole."""
         totals = None
         for block in blocks(len(arrays[0])):
             first, stop = self.starts.searchsorted([block.start + 1, block.stop])
@@ -54,18 +54,23 @@ class Segments:
         return np.maximum.reduceat(values, self.starts)
 
     def each(self, per_segment: Floats) -> Floats:
-        """One value per segment, in a shape that broadcasts against the whole array."""
+        """Repeat one value for each run into a shape that broadcasts against the whole array."""
         return per_segment if len(self) == 1 else np.repeat(per_segment, self.sizes)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A unit is what is sampled independently: a row or, if there are groups, a group."""
+    """The slices, weights and groups of some rows that are sorted by slice.
+
+    A unit is what is sampled independently: a row or, if there are groups, a group.
+    """
 
     rows: Segments
     weight: Floats | None = None
     group: Ints | None = None
-    """Each row's group, numbered anew in each slice and running on from one slice to the next."""
+    """Each row's unit. A group with rows in two slices is two units. Numbers rise from slice to
+    slice.
+    """
     count: Floats | None = None
     """How many equal rows each entry stands for. Only without weights and groups."""
 
@@ -90,22 +95,25 @@ class Layout:
 
     @cached_property
     def typical_weight(self) -> Floats:
-        """The weight of the row that a random unit of weight belongs to."""
+        """The weighted mean of the weights in each slice."""
         if self.weight is None:
             return np.ones(len(self.rows))
         typical: Floats = self.rows.sum(self.weight**2) / self.rows.sum(self.weight)
         return typical
 
     def by_unit(self, per_row: Floats) -> Floats:
+        """Sum a value of each row into a value for each unit."""
         return per_row if self.group is None else np.bincount(self.group, per_row)
 
     def any_by_unit(self, per_row: Bools) -> Bools:
         return per_row if self.group is None else self.by_unit(per_row) > 0
 
     def over_rows(self, per_row: Floats) -> Floats:
+        """Sum a value of each row into a value for each slice."""
         return self.rows.sum(per_row if self.count is None else per_row * self.count)
 
     def over_units(self, per_unit: Floats) -> Floats:
+        """Sum a value of each unit into a value for each slice."""
         return self.over_rows(per_unit) if self.group is None else self.units.sum(per_unit)
 
     def sums_over_units(self, terms: Terms, *per_unit: Floats) -> Floats:
@@ -114,8 +122,11 @@ class Layout:
         return np.array([self.over_rows(term) for term in terms(*per_unit)])
 
 
-def renumbered(keys: Ints, size: int) -> tuple[Ints, Ints]:
-    """The distinct keys, all below `size`, in order, and each key's position among them."""
+def renumber(keys: Ints, size: int) -> tuple[Ints, Ints]:
+    """Return the sorted distinct `keys`, and each key's position among them.
+
+    All are below `size`.
+    """
     if size > 8 * len(keys) + 1024:
         distinct, positions = np.unique(keys, return_inverse=True)
         return distinct, positions

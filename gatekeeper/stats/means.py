@@ -8,6 +8,7 @@ from gatekeeper.stats.layout import Layout
 
 
 def value_of_means(form: Mean | Means, layout: Layout) -> Floats:
+    """Return the value in each slice, without computing influences."""
     mass = _mass(form, layout)
     means = [_mean(column, mass, layout) for column in _columns(form, layout)]
     if isinstance(form, Mean):
@@ -16,6 +17,7 @@ def value_of_means(form: Mean | Means, layout: Layout) -> Floats:
 
 
 def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
+    """Return the value in each slice, and each row's influence on it."""
     rows, mass, columns = layout.rows, _mass(form, layout), _columns(form, layout)
     total = layout.height if mass is None else rows.sum(mass)
     means = [_mean(column, mass, layout) for column in columns]
@@ -57,7 +59,7 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
 
 
 def seen_reach(influence: Floats, mass: Floats | None, layout: Layout) -> tuple[Floats, Floats]:
-    """The influence that the most extreme rows would have at a typical weight."""
+    """Return the lowest and highest influence that a row of typical weight has in each slice."""
     rows = layout.rows
     if mass is None:
         return rows.min(influence), rows.max(influence)
@@ -67,6 +69,7 @@ def seen_reach(influence: Floats, mass: Floats | None, layout: Layout) -> tuple[
 
 
 def per_row(values: object, height: int) -> Floats:
+    """Convert a plugin's array to floats, and check that it has one value for each row."""
     array = np.asarray(values, dtype=float)
     if array.shape != (height,):
         raise ValueError(f"expected one value for each of {height} rows, got shape {array.shape}")

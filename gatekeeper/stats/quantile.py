@@ -16,7 +16,7 @@ def quantiles(values: Floats, levels: Floats, weight: Floats | None) -> Floats:
 
 
 def influence_of_quantile(form: Quantile, weight: Floats | None) -> Influence:
-    """Woodruff's method: the share of rows above the quantile, times the local slope."""
+    """Compute influences by Woodruff's method: the share of rows above, times the local slope."""
     values, level = np.asarray(form.values, dtype=float), form.level
     share = np.full(len(values), 1 / len(values)) if weight is None else weight / weight.sum()
     one = float(share @ share)

@@ -1,7 +1,8 @@
-"""From each row's influence to how much an estimate, or a difference of two, can vary.
+"""Works out how much an estimate, or a difference of two, can vary, from each row's influence.
 
-The variance is the delete-one-unit jackknife's. What it cannot show is a kind of row that the
-sample happens to lack, so the spread also says how far one such row could move the estimate.
+The variance is that of the delete-one-unit jackknife. That cannot show a kind of row that the
+sample lacks, so the spread also says how far one such row could move the estimate. docs/methods.md
+gives the formulas.
 """
 
 from dataclasses import dataclass
@@ -21,12 +22,12 @@ ENOUGH_OF_A_CLASS = 20
 
 @dataclass(frozen=True)
 class Units:
-    """One model's estimate, unit by unit."""
+    """One model's jackknife deviation for each unit, and the number of units in each slice."""
 
     estimate: Estimate
     deviation: Floats
     scale: Floats
-    """What `deviation` has yet to be multiplied by, in a shape that broadcasts against it."""
+    """A factor that `deviation` still needs. Applying it later saves a copy of the array."""
     count: Floats
     effective: Floats
     rows_per_group: Floats
@@ -34,7 +35,8 @@ class Units:
     """Per row of the commoner class: its influence if it had the rarer label. Elsewhere 0."""
 
 
-def units_of(estimate: Estimate, relabelled: Floats | None = None) -> Units:
+def compute_units(estimate: Estimate, relabelled: Floats | None = None) -> Units:
+    """Compute the jackknife deviations of an estimate, with their leverage corrections."""
     layout, influence = estimate.layout, estimate.influence
     assert influence is not None
     if layout.plain and estimate.mass is None:
@@ -70,7 +72,9 @@ def units_of(estimate: Estimate, relabelled: Floats | None = None) -> Units:
 
 
 def _equal_rows(estimate: Estimate, influence: Floats, relabelled: Floats | None) -> Units:
-    """Where all rows of a class have the same leverage, so that counts say all there is."""
+    """Compute the deviations of unweighted, independent rows, whose leverage depends only on
+    counts.
+    """
     rows, n, positives = estimate.layout.rows, estimate.layout.height, estimate.positives
     if positives is None:
         deviation, scale = influence, rows.each(np.sqrt(n / np.maximum(n - 1, 1)))
@@ -89,13 +93,16 @@ def _equal_rows(estimate: Estimate, influence: Floats, relabelled: Floats | None
 
 
 def spread_alone(units: Units, scarcity: Floats | None) -> Spread:
-    """`scarcity` runs from 1, with no row of the rarer class, to 0, with enough of them."""
+    """Return the spread of one model's value.
+
+    `scarcity` runs from 1, with no row of the rarer class, to 0, with enough of them.
+    """
     estimate, layout = units.estimate, units.estimate.layout
     assert estimate.reach is not None
     low, high = estimate.reach
     eventful = cache(partial(_eventful, estimate))
     if estimate.far_reach is not None:
-        doubt = doubt_from(layout.over_rows(eventful()), layout.height, ENOUGH_EVENTS)
+        doubt = weigh_doubt(layout.over_rows(eventful()), layout.height, ENOUGH_EVENTS)
         low, high = (
             seen + (far - seen) * doubt
             for seen, far in zip(estimate.reach, estimate.far_reach, strict=True)
@@ -115,7 +122,11 @@ def spread_alone(units: Units, scarcity: Floats | None) -> Spread:
 def spread_paired(
     ours: Units, theirs: Units, scarcity: Floats | None, baseline_factor: Floats | None
 ) -> Spread:
-    """With a relative margin, the rule is about `candidate - baseline_factor * baseline`."""
+    """Return the spread of candidate minus baseline.
+
+    With a relative margin the rule is about `candidate - baseline_factor * baseline`, and the
+    variance of that contrast is used if it is larger.
+    """
     first, second, layout = ours.estimate, theirs.estimate, ours.estimate.layout
 
     def moments(factor: Floats) -> tuple[Floats, Floats, Floats]:
@@ -126,7 +137,7 @@ def spread_paired(
     contrast = variance
     if baseline_factor is not None:
         contrast = np.maximum(variance, moments(layout.units.each(baseline_factor))[0])
-    differs = disagreements(first, second)
+    differs = find_disagreements(first, second)
     size = np.maximum(_span(first), _span(second))
     size = np.maximum(*_with_relabelled(size, size, theirs.relabelled, scarcity, layout))
     event = step
@@ -157,18 +168,21 @@ def spread_paired(
 
 
 def _doubt_about(differs: Bools, units: Units, scarcity: Floats | None) -> Floats:
-    """How much to fear an unseen disagreement: where few rows differ, or a class is scarce."""
+    """Weigh the risk of an unseen disagreement.
+
+    It is high if few rows differ or a class is scarce.
+    """
     estimate, layout = units.estimate, units.estimate.layout
     counted = np.ones(len(differs), dtype=bool) if estimate.mass is None else estimate.mass > 0
     strata = [counted]
     if estimate.positives is not None:
         strata = [counted & estimate.positives, counted & ~estimate.positives]
     doubts = [
-        doubt_from(layout.over_rows(differs & rows), layout.over_rows(rows), ENOUGH_EVENTS)
+        weigh_doubt(layout.over_rows(differs & rows), layout.over_rows(rows), ENOUGH_EVENTS)
         for rows in strata
     ]
     if estimate.positives is not None:
-        doubts.append(scarcity_of(units.effective * units.rows_per_group))
+        doubts.append(weigh_scarcity(units.effective * units.rows_per_group))
     if scarcity is not None:
         doubts.append(scarcity**4)  # `relabelled` covers all but the very scarcest
     doubt: Floats = np.max(doubts, axis=0)
@@ -176,7 +190,7 @@ def _doubt_about(differs: Bools, units: Units, scarcity: Floats | None) -> Float
 
 
 def _bias(estimate: Estimate, variance: Floats) -> Floats:
-    """A metric states its bias for independent rows. Groups raise it as they raise the variance."""
+    """Scale a metric's stated bias, which is for independent rows, by the groups' design effect."""
     if estimate.bias is None or estimate.influence is None:
         return np.zeros(len(variance))
     if estimate.layout.group is None:
@@ -187,8 +201,8 @@ def _bias(estimate: Estimate, variance: Floats) -> Floats:
     return scaled
 
 
-def disagreements(first: Estimate, second: Estimate) -> Bools:
-    """The rows on which two models differ by more than the rounding of an export."""
+def find_disagreements(first: Estimate, second: Estimate) -> Bools:
+    """Mark the rows on which two models differ by more than the rounding of an export."""
     differs = np.zeros(int(first.layout.rows.sizes.sum()), dtype=bool)
     for ours, theirs in zip(first.outcomes, second.outcomes, strict=False):
         if ours.dtype.kind in "OU":
@@ -199,18 +213,18 @@ def disagreements(first: Estimate, second: Estimate) -> Bools:
     return differs
 
 
-def scarcity_of(events: Floats) -> Floats:
+def weigh_scarcity(events: Floats) -> Floats:
     return np.maximum(0, 1 - events / ENOUGH_OF_A_CLASS)
 
 
-def doubt_from(events: Floats, out_of: Floats, enough: int) -> Floats:
-    """1 with no event, falling to 0 as events become either many or the rule."""
+def weigh_doubt(events: Floats, out_of: Floats, enough: int) -> Floats:
+    """Return 1 where there is no event, falling to 0 as events become numerous or the majority."""
     doubt: Floats = np.nan_to_num(1 - events / out_of) ** 2 * np.maximum(0, 1 - events / enough)
     return doubt
 
 
 def _strata(estimate: Estimate) -> list[tuple[Floats, Floats]]:
-    """The influence and the mass that belong to each of the metric's denominators."""
+    """Split the influence and the mass by the metric's denominators. AUC has one for each class."""
     influence, positives = estimate.influence, estimate.positives
     assert influence is not None
     mass = np.ones(len(influence)) if estimate.mass is None else estimate.mass
@@ -226,7 +240,7 @@ def _powers(deviation: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _moments(powers: Floats) -> tuple[Floats, Floats, Floats]:
-    """The second and third moments, and the typical size of the deviations that matter."""
+    """Return the variance, the third moment, and the typical size of an influential deviation."""
     variance, third, size = powers
     return variance, third, np.divide(size, variance, out=np.zeros(len(size)), where=variance > 0)
 
@@ -240,7 +254,7 @@ def _span(estimate: Estimate) -> Floats:
 
 
 def _eventful(estimate: Estimate) -> Bools:
-    """The rows that break the pattern: mistakes, or values off the commoner extreme."""
+    """Mark the rows that are events: mistakes, or values other than the commoner extreme."""
     if estimate.mistakes is not None:
         return estimate.mistakes
     assert estimate.influence is not None
@@ -252,10 +266,12 @@ def _eventful(estimate: Estimate) -> Bools:
 
 
 def _group_size(eventful: Bools, units: Units) -> Floats:
-    """How many rows an unseen event could cover: a whole group, while few groups have had any."""
+    """Return how many rows an unseen event could cover: a whole group, while few groups have had
+    any.
+    """
     layout = units.estimate.layout
     busy = layout.over_units(layout.any_by_unit(eventful))
-    size: Floats = 1 + (units.rows_per_group - 1) * doubt_from(
+    size: Floats = 1 + (units.rows_per_group - 1) * weigh_doubt(
         busy, layout.unit_count, ENOUGH_GROUPS
     )
     return size

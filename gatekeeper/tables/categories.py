@@ -1,4 +1,4 @@
-"""A column to integer codes: classes, groups and slices."""
+"""Reads a column as integer codes, for classes, groups and slices."""
 
 import re
 import unicodedata
@@ -10,7 +10,7 @@ import polars as pl
 
 from gatekeeper.api import Ints, blocks, in_blocks, ranking
 from gatekeeper.api.arrays import Array
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.tables.numbers import MISSING, NEVER_DROPPED, PLAIN_INTEGER
 from gatekeeper.tables.table import Table
 
@@ -23,8 +23,10 @@ _SCIENTIFIC = re.compile(r"[-+]?\d\.\d+[eE][-+]\d\d")
 
 @dataclass(frozen=True)
 class Categories:
+    """A column as its distinct values, and each row's index into them."""
+
     compact: Ints
-    """An index into `values` for each row, or -1 where it is missing. Too narrow for arithmetic."""
+    """Each row's index into `values`, or -1 if it is missing. Use `codes` for arithmetic."""
     values: pl.Series
     """Sorted, so that codes do not depend on the order of the rows."""
 
@@ -40,20 +42,21 @@ class Categories:
 
 
 def categories(table: Table, name: str) -> Categories:
+    """Read a column as categories. Missing values are allowed."""
     return table.derived(("categories", name), lambda: _categories(table, table.stored(name)))
 
 
-def complete(table: Table, name: str) -> Categories:
-    """A column in which every row must have a value."""
+def read_complete(table: Table, name: str) -> Categories:
+    """Read a column as categories, and refuse it if any value is missing."""
     found = categories(table, name)
     if found.compact.min() < 0:
         table.refuse_rows(found.compact < 0, table.column(name), "is missing", NEVER_DROPPED)
     return found
 
 
-def class_column(table: Table, name: str) -> Categories:
-    """Labels or predictions. NA is a class among names, but a gap among numbers."""
-    found = complete(table, name)
+def read_classes(table: Table, name: str) -> Categories:
+    """Read labels or predicted classes. "NA" is a class among names, but missing among numbers."""
+    found = read_complete(table, name)
     if len(found.values) <= 1000:
         gaps = [i for i, n in enumerate(found.names) if n.lower() in (*MISSING[:5], "inf", "-inf")]
         if (
@@ -67,14 +70,14 @@ def class_column(table: Table, name: str) -> Categories:
     return found
 
 
-def recoded(codes: Ints, numbers: Ints) -> Ints:
-    """`numbers[codes]`, in the narrowest signed type that holds them."""
+def recode(codes: Ints, numbers: Ints) -> Ints:
+    """Return `numbers[codes]`, in the narrowest signed type that holds them."""
     narrow = numbers.astype(np.min_scalar_type(-int(numbers.max(initial=0)) - 1))
     return in_blocks(narrow.take, codes)
 
 
 def class_key(name: str) -> str:
-    """One spelling for each class: 1, 1.0 and true are the same."""
+    """Return the standard spelling of a class, in which 1, 1.0 and true are the same."""
     name = re.sub(_SPACES, " ", unicodedata.normalize("NFC", name.strip()))
     if name.lower() in ("true", "false"):
         return "1" if name.lower() == "true" else "0"
@@ -85,18 +88,18 @@ def class_key(name: str) -> str:
 
 
 def natural_order(key: str) -> tuple[int, int, str]:
-    """Whole numbers by size, then names."""
+    """Return a sort key that puts whole numbers first, by size, and then names."""
     return (0, int(key), "") if _is_integer(key) else (1, 0, key)
 
 
 def as_text(table: Table, series: pl.Series) -> pl.Series:
-    """Cells as trimmed text, with null for what is missing."""
+    """Convert cells to trimmed text, with null for what is missing."""
     if isinstance(series.dtype, pl.Array) and series.dtype.size == 1:
         series = series.arr.first()
     elif isinstance(series.dtype, pl.List) and series.list.len().max() == 1:
         series = series.list.first()
     if series.dtype.is_nested() or series.dtype == pl.Object:
-        table.refuse(f"column {quoted(series.name)} holds lists or records, not single values.")
+        table.refuse(f"column {quote(series.name)} holds lists or records, not single values.")
     if series.dtype.is_float():
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if series.dtype == pl.Duration:
@@ -123,7 +126,7 @@ def _categories(table: Table, series: pl.Series) -> Categories:
     cleaned = as_text(table, distinct).str.normalize("NFC")  # macOS writes an accent separately
     cleaned = cleaned.str.replace_all(_SPACES, " ").str.replace(_WHOLE, "${1}")
     ranks = cleaned.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
-    codes = recoded(raw, np.append(ranks, -1))
+    codes = recode(raw, np.append(ranks, -1))
     places, first = np.unique(ranks, return_index=True)
     return Categories(codes, cleaned.gather(first[places >= 0]))
 
@@ -139,7 +142,7 @@ def _text_codes(text: pl.Series) -> tuple[Ints, pl.Series]:
 
 
 def _numbered(values: Ints) -> tuple[Ints, Ints]:
-    """A number for each row that equal values share, and for each number, a row that has it."""
+    """Number the distinct values. Returns each row's number, and one row for each number."""
     ranked, numbers = ranking(values), np.empty(len(values), dtype=np.intp)
     numbers[ranked.order] = np.cumsum(ranked.ends) - ranked.ends
     return numbers, ranked.order[ranked.ends]
@@ -153,7 +156,7 @@ def _number_codes(series: pl.Series) -> tuple[Ints, pl.Series]:
         for block in blocks(len(values)):
             seen[values[block].astype(np.intp, copy=False)] = True
         distinct = np.flatnonzero(seen).astype(values.dtype)
-        codes = recoded(values, np.cumsum(seen) - 1)
+        codes = recode(values, np.cumsum(seen) - 1)
     else:
         # By their bits, since NaN has no rank. Those that are spelt alike are merged later.
         codes, examples = _numbered(values.view(f"i{values.itemsize}"))

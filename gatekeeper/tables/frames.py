@@ -10,7 +10,7 @@ from gatekeeper.tables.table import Table, reading
 
 
 def frame_table(frame: Any, name: str) -> Table:
-    """A polars, pandas or Arrow table handed in from Python."""
+    """Wrap a polars, pandas or Arrow table that was passed from Python."""
     with reading(name):
         if isinstance(frame, pl.LazyFrame):
             frame = frame.collect()

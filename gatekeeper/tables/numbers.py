@@ -1,4 +1,4 @@
-"""A column to floats, however its numbers were typed or spelt."""
+"""Reads a column as floats, however its numbers were typed or spelt."""
 
 import re
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import polars as pl
 
 from gatekeeper.api import Floats
 from gatekeeper.common import memory
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.tables.table import Table
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-")
@@ -24,8 +24,8 @@ _COMMA_STYLE = r"^[-+]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?" + _EXPONENT
 _BLOCK = 64
 
 
-def finite(table: Table, name: str) -> Floats:
-    """A column in which every row must be a finite number."""
+def read_finite(table: Table, name: str) -> Floats:
+    """Read a column as floats, and refuse it if any value is missing or infinite."""
 
     def make() -> Floats:
         series = table.stored(name)
@@ -42,20 +42,20 @@ def all_finite(table: Table, series: pl.Series) -> Floats:
     return values
 
 
-def stored_as(table: Table, name: str) -> pl.DataType:
-    """A column's type, without reading it again if `finite` has."""
+def find_stored_type(table: Table, name: str) -> pl.DataType:
+    """Return a column's type, without reading the column again if `finite` has read it."""
     return table.derived(("type", name), lambda: table.stored(name).dtype)
 
 
 def numbers(table: Table, series: pl.Series) -> Floats:
-    """Read-only floats, with NaN for what is missing. Other text is an error."""
+    """Convert cells to read-only floats, with NaN for what is missing. Other text is an error."""
     if series.dtype.is_nested():
         rows = number_lists(table, series)
         if rows.shape[1] != 1:
-            table.refuse(f"column {quoted(series.name)} holds lists. Name it as 'class_scores'.")
+            table.refuse(f"column {quote(series.name)} holds lists. Name it as 'class_scores'.")
         return rows[:, 0]
     if series.dtype.is_temporal() or series.dtype in (pl.Binary, pl.Object):
-        table.refuse(f"column {quoted(series.name)} holds {series.dtype}, not numbers.")
+        table.refuse(f"column {quote(series.name)} holds {series.dtype}, not numbers.")
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
         parsed = series.cast(pl.Float64)
     else:
@@ -69,7 +69,7 @@ def numbers(table: Table, series: pl.Series) -> Floats:
 
 
 def number_columns(table: Table, names: Sequence[str]) -> Floats:
-    """Finite columns side by side, fetched a few at a time to keep the peak of memory low."""
+    """Read finite columns into one matrix, a few at a time to keep the peak of memory low."""
     memory.require(8 * table.height * len(names), "reading its scores", table.name)
     matrix = np.empty((table.height, len(names)), order="F")
     for start in range(0, len(names), _BLOCK):
@@ -80,7 +80,7 @@ def number_columns(table: Table, names: Sequence[str]) -> Floats:
 
 
 def number_lists(table: Table, series: pl.Series) -> Floats:
-    """A column of equally long lists of finite numbers, as a matrix."""
+    """Convert a column of equally long lists of finite numbers to a matrix."""
     given = series
     try:
         if series.dtype == pl.String:  # "[0.1, 0.9]", or NumPy's "[0.1 0.9]"
@@ -92,14 +92,14 @@ def number_lists(table: Table, series: pl.Series) -> Floats:
             series = series.list.to_array(usual)
         matrix = series.cast(pl.Array(pl.Float64, series.dtype.size)).to_numpy()  # type: ignore[attr-defined]
     except (pl.exceptions.PolarsError, AttributeError):
-        table.refuse(f"column {quoted(given.name)} must hold a list of numbers in each row.")
+        table.refuse(f"column {quote(given.name)} must hold a list of numbers in each row.")
     missing = ~np.isfinite(matrix).all(axis=1) | given.is_null().to_numpy()
     table.refuse_rows(missing, given, "is missing or not finite", NEVER_DROPPED)
     return matrix
 
 
 def _spelt(table: Table, given: pl.Series) -> pl.Series:
-    """Percentages, truth values, thousands separators and decimal commas."""
+    """Parse numbers written as percentages, truth values, or with separators or decimal commas."""
     text = given.str.strip_chars().str.to_lowercase().str.replace("\N{MINUS SIGN}", "-")
     text = text.set(text.is_in(MISSING).fill_null(False), None)
     text = text.replace({"true": "1", "false": "0"})

@@ -1,4 +1,4 @@
-"""Which row of one table is which row of another."""
+"""Pairs the rows of two tables by their ids."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,9 @@ import polars as pl
 
 from gatekeeper.api import Ints, blocks, ranking
 from gatekeeper.common import memory
-from gatekeeper.common.errors import listing, quoted
-from gatekeeper.common.formatting import counted
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.common.formatting import count_noun
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.tables.categories import as_text
 from gatekeeper.tables.table import Table
 
@@ -17,8 +17,10 @@ _SORTING_BYTES = 16  # a row
 _BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
 
 
-def ids_of(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
-    """The table's ids, checked to be unique, or None if it has no id column."""
+def read_ids(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
+    """Return the table's ids after checking that they are unique, or None if it has
+    no id column.
+    """
     if not any(table.has(name) for name in names):
         return None
     return table.derived("ids", lambda: _unique_ids(table, names))
@@ -27,7 +29,10 @@ def ids_of(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
 def pair_by_id(
     wanted: pl.DataFrame, truth: Table, given: pl.DataFrame, table: Table
 ) -> Ints | None:
-    """For each row of `truth`, its row in `table`. None when they are in the same order."""
+    """Return, for each row of `truth`, its row in `table`, or None if they are in the same order.
+
+    `wanted` and `given` are their ids. An id that only one of them has is an error.
+    """
     if wanted.schema != given.schema:
         kinds = {name: _shared_type(wanted[name].dtype, given[name].dtype) for name in given.schema}
         wanted, given = wanted.cast(kinds), given.cast(kinds)  # type: ignore[arg-type]
@@ -37,7 +42,9 @@ def pair_by_id(
     memory.require(size, f"pairing its rows with those of {truth.name}", table.name)
     if wanted.height == given.height:
         # Sorting hashes is several times as fast as a join on text; the result is then verified.
-        ours, theirs = mapped(lambda ids: ranking(_keys(ids)).order, [wanted, given], wanted.height)
+        ours, theirs = map_in_threads(
+            lambda ids: ranking(_keys(ids)).order, [wanted, given], wanted.height
+        )
         order = np.empty_like(theirs)
         for block in blocks(len(order)):
             order[ours[block]] = theirs[block]
@@ -53,12 +60,12 @@ def pair_by_id(
     causes = []
     if absent.height:
         causes.append(
-            f"has no prediction for {absent.height:,} of the {counted(truth.height, 'row')} of "
+            f"has no prediction for {absent.height:,} of the {count_noun(truth.height, 'row')} of "
             f"{truth.name} ({_examples(absent)})"
         )
     if extra.height:
         causes.append(
-            f"has {counted(extra.height, 'row')} not in {truth.name} ({_examples(extra)})"
+            f"has {count_noun(extra.height, 'row')} not in {truth.name} ({_examples(extra)})"
         )
     if causes:
         table.refuse(f"it {', and '.join(causes)}. Both must cover exactly the same ids.")
@@ -105,7 +112,7 @@ def _shared_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
 
 
 def _keys(ids: pl.DataFrame) -> Ints:
-    """Integers that are equal where the ids are, and all but never elsewhere."""
+    """Hash ids to integers. Equal ids get equal keys, and different ids almost never do."""
     if ids.width > 1:
         return ids.hash_rows().to_numpy()
     only = ids.to_series()
@@ -116,5 +123,5 @@ def _keys(ids: pl.DataFrame) -> Ints:
 def _examples(ids: pl.DataFrame) -> str:
     shown = [", ".join(map(str, row)) for row in ids.head(5).rows()]
     if ids.height == 1:
-        return f"id {quoted(shown[0])}"
-    return f"ids {listing(shown)}{', ...' if ids.height > 5 else ''}"
+        return f"id {quote(shown[0])}"
+    return f"ids {quote_list(shown)}{', ...' if ids.height > 5 else ''}"

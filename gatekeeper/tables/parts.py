@@ -18,13 +18,13 @@ Partition = dict[str, str | None]
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def parts_of(folder: Path) -> list[Path]:
+def list_parts(folder: Path) -> list[Path]:
     """Return the parts with part.10 after part.2, which matters when rows pair by position."""
     parts = table_files(folder)
     return sorted(parts, key=lambda part: re.sub(r"\d+", lambda n: n[0].zfill(20), str(part)))
 
 
-def partition_of(part: Path, folder: Path, columns: list[str]) -> Partition:
+def read_partition(part: Path, folder: Path, columns: list[str]) -> Partition:
     """Return the values that `key=value` folders give a part, except for its own `columns`."""
     names = part.relative_to(folder).parts[:-1]
     pairs = (map(unquote, name.split("=", 1)) for name in names if "=" in name)
@@ -63,7 +63,7 @@ def read_text_parts(folder: Path, parts: list[Path], read: Callable[[Path], Tabl
         if table.header_doubt and table.headers != first.headers:
             table.refuse(f"Its columns are not those of {first.name}.")
     whole = join_parts(
-        [(partition_of(part, folder, t.headers), _as_frame(t)) for part, t in tables.items()]
+        [(read_partition(part, folder, t.headers), _as_frame(t)) for part, t in tables.items()]
     ).collect()
     headers = [name.partition("\0")[0] for name in whole.columns]
     return Table.of(
@@ -76,7 +76,10 @@ def read_text_parts(folder: Path, parts: list[Path], read: Callable[[Path], Tabl
 
 
 def _as_frame(table: Table) -> pl.LazyFrame:
-    """A frame's names must differ, so a repeated header gets its count after a null character."""
+    """Convert a table to a frame.
+
+    A frame's names must differ, so a repeated header gets its count after a null character.
+    """
     seen: Counter[str] = Counter()
     columns = {}
     for header, series in zip(table.headers, table.all_columns(), strict=True):

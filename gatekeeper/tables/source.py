@@ -10,12 +10,12 @@ from typing import Any
 
 from gatekeeper.api import Reader, Undefined, Unfit
 from gatekeeper.common import limits, memory
-from gatekeeper.common.errors import Fault, GatekeeperError, listing
+from gatekeeper.common.errors import Fault, GatekeeperError, quote_list
 from gatekeeper.common.files import file_digest, files_under
 from gatekeeper.common.paths import expect_ordinary
 from gatekeeper.registry import READERS, Provided, Registry
 from gatekeeper.tables.frames import frame_table
-from gatekeeper.tables.parts import parts_of, read_text_parts
+from gatekeeper.tables.parts import list_parts, read_text_parts
 from gatekeeper.tables.table import Table, reading
 
 # Hashing releases the GIL, so it is free while the table is parsed.
@@ -39,7 +39,7 @@ def read_table(
         if reader:
             table = _call(reader, path, {"path": path, "verbatim": verbatim})
             return table, _hashers.submit(_folder_digest, path, files_under([path]))
-        parts = parts_of(path)
+        parts = list_parts(path)
         return _read_parts(path, parts, registry), _hashers.submit(_folder_digest, path, parts)
 
 
@@ -55,7 +55,7 @@ def recognize(path: Path, registry: Registry) -> Provided[Reader] | None:
 
 def _choose(readers: list[Provided[Reader]], path: Path) -> Provided[Reader] | None:
     if len(readers) > 1:
-        cause = f"the readers {listing(each.item.name for each in readers)} all read it."
+        cause = f"the readers {quote_list(each.item.name for each in readers)} all read it."
         raise GatekeeperError(Fault(f"{cause} Remove one.", str(path), code="unknown_format"))
     return readers[0] if readers else None
 
@@ -115,7 +115,7 @@ def _read_parts(folder: Path, parts: list[Path], registry: Registry) -> Table:
             return read_text_parts(folder, parts, partial(_read_part, reader))
     cause = (
         "a folder is read as Parquet, CSV or JSON parts of one kind, but this one holds "
-        f"{listing(examples.values(), 3) or 'none'}. Name one table."
+        f"{quote_list(examples.values(), 3) or 'none'}. Name one table."
     )
     raise GatekeeperError(Fault(cause, str(folder), code="unknown_format"))
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools
-from gatekeeper.common.errors import Fault, GatekeeperError, nearest, quoted
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
+from gatekeeper.common.formatting import count_noun
 
 T = TypeVar("T")
 _LARGE = 5_000_000
@@ -18,7 +18,10 @@ Fetch = Callable[[Sequence[int]], list[pl.Series]]
 
 
 class Table:
-    """Columns are fetched when asked for, so unused ones cost little and cannot be at fault."""
+    """A table from any source, with lookup of columns by name and errors that point at rows.
+
+    Columns are fetched when asked for, so unused ones cost little and cannot be at fault.
+    """
 
     def __init__(
         self,
@@ -54,6 +57,7 @@ class Table:
 
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, **known: Any) -> "Table":
+        """Wrap a data frame that is already in memory."""
         headers, columns = known.pop("headers", frame.columns), frame.get_columns()
 
         def fetch(indexes: Sequence[int]) -> list[pl.Series]:
@@ -69,22 +73,28 @@ class Table:
         return self._index(name) is not None or self._nested(name) is not None
 
     def header_of(self, name: str) -> str | None:
+        """Return the header that `name` matches, or None."""
         index = self._index(name)
         return None if index is None else self.headers[index]
 
     def require(self, name: str, what: str, fix: str = "") -> None:
+        """Raise an error unless the column exists. `what` says what it is needed for."""
         if not self.has(name):
-            hint = nearest(name, filter(None, self.headers), "Its columns are")
-            self.refuse(f"there is no column {quoted(name)} for {what}. {hint} {fix}".strip())
+            hint = suggest_name(name, filter(None, self.headers), "Its columns are")
+            self.refuse(f"there is no column {quote(name)} for {what}. {hint} {fix}".strip())
         if header := self.header_of(name):
             self.headers_read.add(header)
 
     def column(self, name: str) -> pl.Series:
-        """By its header, with case and spacing forgiven, or by a dotted path into nested data."""
+        """Fetch a column by its header, ignoring case and spacing, or by a dotted path into nested
+        data.
+        """
         return self.columns([name])[0]
 
     def stored(self, name: str) -> pl.Series:
-        """As `column`, but text that is all plain whole numbers may come as narrow integers."""
+        """Fetch a column as `column` does, but leave plain whole numbers from a CSV file as
+        integers.
+        """
         return self.columns([name], stored=True)[0]
 
     def columns(self, names: Sequence[str], *, stored: bool = False) -> list[pl.Series]:
@@ -94,7 +104,7 @@ class Table:
         for name, index in zip(names, indexes, strict=True):
             series = self._nested(name) if index is None else next(fetched)
             if series is None:
-                self.refuse(f"there is no column {quoted(name)}. {nearest(name, self.headers)}")
+                self.refuse(f"there is no column {quote(name)}. {suggest_name(name, self.headers)}")
             if index is not None:
                 self.headers_read.add(self.headers[index])
             if self.separator and series.dtype.is_integer() and not stored:
@@ -107,7 +117,7 @@ class Table:
         return self._fetch(range(len(self.headers)))
 
     def equals(self, other: "Table") -> bool:
-        """Whether the two hold the same cells, whatever their names."""
+        """Say whether two tables hold the same headers and cells."""
         if (self.height, self.headers) != (other.height, other.headers):
             return False
         places = range(len(self.headers))
@@ -115,21 +125,23 @@ class Table:
         return all(all(map(pl.Series.equals, self._fetch(b), other._fetch(b))) for b in batches)
 
     def derived(self, key: Any, make: Callable[[], T]) -> T:
-        """Something made from this table, made only once."""
+        """Return `make()`, cached on this table under `key`."""
         if key not in self._derived:
             self._derived[key] = make()
         made: T = self._derived[key]
         return made
 
     def release(self, key: Any) -> None:
-        """Forget what was derived, if the table is so large that memory matters more than time."""
+        """Drop a cached value, if the table is so large that memory matters more than time."""
         if self.height > _LARGE:
             self._derived.pop(key, None)
 
     def place(self, row: int) -> str:
+        """Say where a row is, as "line 12" in a text file and otherwise as "row 11"."""
         return f"line {self._line_of(row)}" if self._line_of else f"row {row + 1}"
 
     def refuse(self, cause: str, code: str = "invalid_table") -> NoReturn:
+        """Raise an error about this table."""
         if self.header_doubt:
             cause, code = f"{self.header_doubt} {cause[0].upper()}{cause[1:]}", "invalid_header"
         raise GatekeeperError(Fault(cause, self.name, code=code))
@@ -142,7 +154,7 @@ class Table:
         ids = self.columns(self.id_names, stored=True)
         shown = ", ".join(self._cell(series, int(row), ids) for row in rows[:3])
         cause = (
-            f"column {quoted(series.name)} {what} in {counted(len(rows), 'row')}: "
+            f"column {quote(series.name)} {what} in {count_noun(len(rows), 'row')}: "
             f"{shown}{', ...' if len(rows) > 3 else ''}. {fix}"
         )
         line = self._line_of(int(rows[0])) if self._line_of else None
@@ -151,9 +163,9 @@ class Table:
     def _cell(self, series: pl.Series, row: int, ids: list[pl.Series]) -> str:
         value = series[row]
         value = value.to_list() if isinstance(value, pl.Series) else value
-        said = ["empty" if value in (None, "") else quoted(value)]
+        said = ["empty" if value in (None, "") else quote(value)]
         if ids:
-            said.append(f"id {quoted(', '.join(str(each[row]).strip() for each in ids))}")
+            said.append(f"id {quote(', '.join(str(each[row]).strip() for each in ids))}")
         return f"{self.place(row)} ({', '.join(said)})"
 
     def _index(self, name: str) -> int | None:
@@ -161,7 +173,7 @@ class Table:
         if matches:
             self.header_doubt = None
         if matches and len(matches) > 1:
-            self.refuse(f"{len(matches)} columns are called {quoted(name)}. Rename or remove one.")
+            self.refuse(f"{len(matches)} columns are called {quote(name)}. Rename or remove one.")
         return matches[0] if matches else None
 
     def _nested(self, path: str) -> pl.Series | None:

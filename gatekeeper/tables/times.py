@@ -1,12 +1,12 @@
-"""A column of dates, times or step numbers to values that sort in time order."""
+"""Reads a column of dates, times or step numbers as values that sort in time order."""
 
 import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.tables.categories import as_text
-from gatekeeper.tables.numbers import NEVER_DROPPED, finite
+from gatekeeper.tables.numbers import NEVER_DROPPED, read_finite
 from gatekeeper.tables.table import Table
 
 _DAYS = (
@@ -22,19 +22,19 @@ _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %H:%M:%S%.f%#z", " %I:%M:%S %p", " %I
 _ISO = "Write dates as 2024-01-31, and times as 2024-01-31 13:45:00."
 
 
-def instants(table: Table, name: str) -> Floats:
-    """Seconds since 1970 for dates and times, and numbers as they are. None may be missing."""
+def read_instants(table: Table, name: str) -> Floats:
+    """Read dates and times as seconds since 1970, and numbers as they are. None may be missing."""
     series = table.column(name)
-    moments = datetimes(table, series)
+    moments = parse_datetimes(table, series)
     if moments is None:
-        return finite(table, name)
+        return read_finite(table, name)
     table.refuse_rows(moments.is_null().to_numpy(), series, "is missing", NEVER_DROPPED)
     seconds: Floats = moments.dt.epoch("us").to_numpy() / 1e6
     return seconds
 
 
-def datetimes(table: Table, series: pl.Series) -> pl.Series | None:
-    """The column as UTC datetimes, or None if it does not hold dates."""
+def parse_datetimes(table: Table, series: pl.Series) -> pl.Series | None:
+    """Parse a column as UTC datetimes, or return None if it does not hold dates."""
     if series.dtype in (pl.Date, pl.Datetime):
         return series.cast(pl.Datetime("us"))
     if series.dtype not in (pl.String, pl.Categorical, pl.Enum):
@@ -61,8 +61,8 @@ def datetimes(table: Table, series: pl.Series) -> pl.Series | None:
     if not all(each.equals(whole[0]) for each in whole):
         differing = int(np.argmax((whole[0] != whole[-1]).fill_null(False).to_numpy()))
         table.refuse(
-            f"the dates in column {quoted(series.name)} could be day first or month first, such as "
-            f"{quoted(series[differing])} on {table.place(differing)}. {_ISO}"
+            f"the dates in column {quote(series.name)} could be day first or month first, such as "
+            f"{quote(series[differing])} on {table.place(differing)}. {_ISO}"
         )
     return whole[0]
 

@@ -11,7 +11,7 @@ from gatekeeper.api import Floats
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.tables.numbers import MISSING, NUMERIC, number_lists, numbers
 from gatekeeper.tables.table import Table
-from gatekeeper.tables.times import datetimes
+from gatekeeper.tables.times import parse_datetimes
 
 ColumnKind = Literal["numbers", "dates", "categories", "text", "vectors", "empty"]
 _NUMBER = (
@@ -47,6 +47,10 @@ class Typed:
 
 
 def infer_type(table: Table, series: pl.Series) -> Typed:
+    """Decide what a column holds, and convert it.
+
+    A few stray markers such as "?" count as missing.
+    """
     dtype, nothing = series.dtype, np.empty(0)
     kind: ColumnKind = "categories"
     values: Floats | None = None
@@ -127,12 +131,14 @@ def _hours(times: pl.Series) -> Floats:
 
 
 def to_seconds(table: Table, series: pl.Series) -> Floats | None:
-    moments = datetimes(table, series)
+    moments = parse_datetimes(table, series)
     return None if moments is None else moments.dt.epoch("us").to_numpy() / 1e6
 
 
 def _vectors(table: Table, series: pl.Series) -> Floats | None:
-    """None unless the lists are equally long. An empty one, or one that holds NaN, is missing."""
+    """Read equally long lists as a matrix, or return None. An empty list, or one with NaN, is
+    missing.
+    """
     whole = series.is_not_null()
     try:
         if series.dtype.is_nested():
@@ -158,7 +164,9 @@ def innermost_type(dtype: pl.DataType) -> pl.DataType:
 
 
 def parse_exactly(table: Table, text: pl.Series, *, must: bool) -> pl.Series:
-    """A CSV column as whole numbers, truth values or numbers if all of it is; or else as text."""
+    """Convert text to whole numbers, truth values or numbers if every cell is one, as
+    for a model.
+    """
     glimpse = text.drop_nulls().head(_GLIMPSE).str.strip_chars().str.to_lowercase()
     if len(glimpse) and glimpse.str.contains(r"^\[[-+\d\s.,e]+\]$").all():
         return pl.Series(text.name, number_lists(table, text))

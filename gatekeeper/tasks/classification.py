@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Ints, Task
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.view import View
-from gatekeeper.tables.categories import class_column, class_key
+from gatekeeper.tables.categories import class_key, read_classes
 from gatekeeper.tasks.decoding import ClassDecoder
 
 _MOST_CLASSES = 50
@@ -29,14 +29,14 @@ def read_class_labels(table: Split) -> Ints:
 def number_classes(split: Split) -> Classes:
     """Number the classes that the labels, or any model's outputs, mention."""
     truth, settings = split.truth, split.truth.settings
-    where = f"column {quoted(truth.label_name)}"
+    where = f"column {quote(truth.label_name)}"
     mentions = [Mention(truth.label_classes.names, where, truth.table)]
     told: set[str] = set()
     for decoder in (outputs.helper(ClassDecoder) for outputs in split.outputs):
         table = decoder.aligned.table
         if name := decoder.aligned.prediction_column:
             mentions.append(
-                Mention(class_column(table, name).names, f"column {quoted(name)}", table)
+                Mention(read_classes(table, name).names, f"column {quote(name)}", table)
             )
         if scored := decoder.scored_classes:
             mentions.append(Mention(scored, "'class_scores'", table))

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, in_blocks
-from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.inputs.split import Outputs
 from gatekeeper.tables.categories import class_key
-from gatekeeper.tables.numbers import stored_as
+from gatekeeper.tables.numbers import find_stored_type
 
 _ROUNDING = 1e-3
 _OVERSHOOT = 1e-3
@@ -44,8 +44,9 @@ class ClassDecoder:
         labels = self.split.truth.label_classes.names
         if not {class_key(label) for label in labels} <= set(positions):
             aligned.table.refuse(
-                f"column {quoted(columns)} holds lists of scores, but nothing says which is for "
-                f"which class ({listing(labels, 4)}). List their order in the manifest's 'classes'."
+                f"column {quote(columns)} holds lists of scores, but nothing says which is for "
+                f"which class ({quote_list(labels, 4)}). List their order in the manifest's "
+                "'classes'."
             )
         return positions
 
@@ -80,13 +81,13 @@ class ClassDecoder:
             return aligned.numbers(aligned.required("score"))
         matrix, positions = aligned.class_scores[1], self._scored_positions
         if self._binary:
-            return aligned.arranged(np.ascontiguousarray(matrix[:, positions.tolist().index(1)]))
+            return aligned.reorder(np.ascontiguousarray(matrix[:, positions.tolist().index(1)]))
         classes = len(self.split.classes.names)
         if aligned.order is None and np.array_equal(positions, np.arange(classes)):
             return matrix
         scores = np.full((len(matrix), classes), min(0.0, matrix.min()), order="F")
         for column, position in enumerate(positions):
-            scores[:, position] = aligned.arranged(matrix[:, column])
+            scores[:, position] = aligned.reorder(matrix[:, column])
         aligned.release_class_scores()
         return scores
 
@@ -123,10 +124,10 @@ class ClassDecoder:
         names = self.scored_classes or self.aligned.class_scores[0] or []
         positions = classes.of(names)
         if len(set(positions)) < len(positions):
-            table.refuse(f"'class_scores' names one class twice: {listing(names)}.")
+            table.refuse(f"'class_scores' names one class twice: {quote_list(names)}.")
         unscored = np.setdiff1d(classes.of(self.split.truth.label_classes.names), positions)
         if len(unscored):
-            absent = listing(classes.names[position] for position in unscored)
+            absent = quote_list(classes.names[position] for position in unscored)
             table.refuse(
                 f"'class_scores' has no score for {absent}. Add every class of the labels."
             )
@@ -135,7 +136,9 @@ class ClassDecoder:
     def _threshold(self) -> float:
         threshold = 0.5 if self.aligned.threshold is None else self.aligned.threshold
         if self.aligned.class_score_columns is None:
-            single = stored_as(self.aligned.table, self.aligned.required("score")) == pl.Float32
+            single = (
+                find_stored_type(self.aligned.table, self.aligned.required("score")) == pl.Float32
+            )
             if single:  # or a score saved as 0.42 would fall short of 0.42
                 return float(np.float32(threshold))
         return threshold

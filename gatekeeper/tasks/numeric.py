@@ -8,7 +8,7 @@ import numpy as np
 from gatekeeper.api import Floats, Ints, Task
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.inputs.view import View
-from gatekeeper.tables.categories import complete
+from gatekeeper.tables.categories import read_complete
 from gatekeeper.tasks.decoding import ClassDecoder
 
 _NUMBERS = {
@@ -39,7 +39,7 @@ def read_references(table: Split) -> Floats:
 
 def _read_assignments(outputs: Outputs) -> Ints:
     aligned = outputs.aligned
-    return aligned.arranged(complete(aligned.table, aligned.required("prediction")).codes)
+    return aligned.reorder(read_complete(aligned.table, aligned.required("prediction")).codes)
 
 
 def _propose_number(view: View, outputs: list[str], loss: Any) -> list[dict[str, Any]]:

@@ -17,7 +17,7 @@ import numpy as np
 from gatekeeper import registry
 from gatekeeper.api import Undefined
 from gatekeeper.api.metric import Declared
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.registry import KINDS, Plugin, PluginKind, Provided, Registry
 from gatekeeper.testing import (
     metrics,
@@ -73,7 +73,9 @@ def check_plugin(
     (loaded, found), faults = _provided(plugin), []
     names = [each.item.name for _, each in found]
     for name in {*(options or ()), *(models or ())} - set(names):
-        faults.append(f"The plugin provides nothing called {quoted(name)}. {nearest(name, names)}")
+        faults.append(
+            f"The plugin provides nothing called {quote(name)}. {suggest_name(name, names)}"
+        )
     for kind, provided in found:
         name = provided.item.name
         model = (models or {}).get(name)
@@ -87,7 +89,7 @@ def check_plugin(
 
 
 def provided_by(plugin: Source) -> list[Any]:
-    """Each thing that a plugin provides, for a test apiece."""
+    """Return each thing that a plugin provides, for a test apiece."""
     return [provided.item for _, provided in _provided(plugin)[1]]
 
 
@@ -110,11 +112,15 @@ def _faults(
 
 
 def _provided(plugin: Source) -> tuple[Registry, list[tuple[PluginKind[Any], Provided[Any]]]]:
-    """Loaded by the gate's own registry, so that what it would refuse is refused here."""
+    """Load a plugin with the gate's own registry, so that what the gate would refuse is refused
+    here.
+    """
     if isinstance(plugin, Declared):
         kind = next(kind for kind in KINDS if isinstance(plugin, kind.type))
         source = Plugin(plugin.name, "under test", installed=False)
-        return Registry(), [(kind, Provided(plugin, source, f"{kind.noun} {quoted(plugin.name)}"))]
+        loaded, alone = Registry(), Provided(plugin, source, f"{kind.noun} {quote(plugin.name)}")
+        loaded.provided(kind)[plugin.name] = [alone]
+        return loaded, [(kind, alone)]
     try:
         loaded, ours = _load(plugin)
         found = [
@@ -149,7 +155,7 @@ def _load(plugin: str | os.PathLike[str] | ModuleType) -> tuple[Registry, set[Pl
     if isinstance(plugin, str) and not plugin.endswith(".py"):
         if ours := {each for each in installed if each.name == plugin}:
             return loaded, ours
-        hint = nearest(plugin, [each.name for each in installed], "Those installed are")
-        raise GatekeeperError(f"No entry point {quoted(plugin)} is installed. {hint}")
+        hint = suggest_name(plugin, [each.name for each in installed], "Those installed are")
+        raise GatekeeperError(f"No entry point {quote(plugin)} is installed. {hint}")
     loaded.load_files([Path(plugin)])
     return loaded, set(loaded.plugins.values()) - installed

@@ -15,8 +15,8 @@ from gatekeeper.testing.rows import (
     ROWS,
     SAMPLED_TASKS,
     inputs_for,
+    make_view,
     taken,
-    view_of,
     with_outputs,
 )
 from gatekeeper.testing.subject import Subject, is_worse, outside, same
@@ -45,7 +45,7 @@ def faults(subject: Subject[Metric]) -> Iterator[str]:
 
 
 def _in_task(subject: Subject[Metric], evaluator: Evaluator, task: str) -> Iterator[str]:
-    good, fair, poor = (view_of(inputs_for(task, share), task) for share in (_GOOD, _FAIR, _POOR))
+    good, fair, poor = (make_view(inputs_for(task, share), task) for share in (_GOOD, _FAIR, _POOR))
     try:
         values = [evaluator.value(view) for view in (good, fair, poor)]
         if not all(map(math.isfinite, values)):

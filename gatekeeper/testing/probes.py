@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from gatekeeper.api import Probe
-from gatekeeper.measure.probes.measurer import number_of
+from gatekeeper.measure.probes.measurer import to_number
 from gatekeeper.testing.subject import Subject, is_worse, outside, same
 
 _MIB = 2**20
@@ -90,4 +90,4 @@ def _reading(subject: Subject[Probe], weight: int, folder: Path) -> float:
         "files": [file],
     }
     with subject.provided.running():
-        return number_of(subject.call(offers))
+        return to_number(subject.call(offers))

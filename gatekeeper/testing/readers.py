@@ -6,13 +6,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from gatekeeper.api import Reader
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.tables.source import read_table
 from gatekeeper.testing.subject import Subject
 
 
 def faults(subject: Subject[Reader]) -> Iterator[str]:
-    """The sample is `subject.model.path`, and `expected` may give its columns as a dict."""
+    """Yield the ways in which a reader breaks the gate's expectations.
+
+    The sample is `subject.model.path`, and `expected` may give its columns as a dict.
+    """
     reader, sample = subject.item, subject.model
     if odd := [each for each in reader.suffixes if each != each.lower() or each[:1] != "."]:
         yield f"its suffix {odd[0]!r} would never match. Write it in lower case, with its dot."
@@ -25,7 +28,7 @@ def faults(subject: Subject[Reader]) -> Iterator[str]:
     expected: Any = sample.expected
     found = dict(zip(first.headers, (each.to_list() for each in first.all_columns()), strict=True))
     if expected is not None and found != dict(expected):
-        yield f"it read {quoted(found)}, where {quoted(expected)} was expected."
+        yield f"it read {quote(found)}, where {quote(expected)} was expected."
     with TemporaryDirectory() as folder:
         damaged = Path(folder, path.name)
         damaged.write_bytes(b"\x00\xff" * 8)

@@ -16,7 +16,7 @@ Inputs = dict[str, Any]
 
 
 def inputs_for(task: str, mistakes: float) -> Inputs:
-    """The same labels each time, from a model that guesses on this share of the rows."""
+    """Return the same labels each time, from a model that guesses on this share of the rows."""
     rng = np.random.default_rng(0)
     count = 2 if task in ("binary", "per_example") else 3
     group = rng.permutation(ROWS) % GROUPS
@@ -46,7 +46,7 @@ def inputs_for(task: str, mistakes: float) -> Inputs:
     return inputs | {"y_prob": inputs["y_score"]}
 
 
-def view_of(inputs: Inputs, task: str) -> View:
+def make_view(inputs: Inputs, task: str) -> View:
     return View(inputs.__getitem__, binary=task == "binary")
 
 
@@ -55,5 +55,5 @@ def taken(view: View, rows: Ints) -> View:
 
 
 def with_outputs(view: View, rows: Ints) -> View:
-    """The same labels, with the outputs that the model gave for other rows."""
+    """Return the same labels, with the outputs that the model gave for other rows."""
     return view.with_inputs(**{name: view[name][rows] for name in OUTPUTS})

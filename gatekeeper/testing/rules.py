@@ -13,7 +13,10 @@ from gatekeeper.testing.subject import Subject
 
 
 def faults(subject: Subject[RuleKind]) -> Iterator[str]:
-    """`subject.options` are the keys of the rule to try. A kind that needs more is not run."""
+    """Yield the ways in which a rule kind breaks the gate's expectations.
+
+    `subject.options` are the keys of the rule to try. A kind that needs more is not run.
+    """
     kind = subject.item
     name, layout = next(iter(kind.sections.items()))
     required = [key for key, each in kind.keys.model_fields.items() if each.is_required()]
@@ -23,7 +26,7 @@ def faults(subject: Subject[RuleKind]) -> Iterator[str]:
         return
     datasets = {split: _make_rows(seed) for seed, split in enumerate(("train", "dev", "test"))}
     written = {"task": "binary", "datasets": datasets, name: keys if layout == "single" else [keys]}
-    policy = load_policy(written, subject.registry.files)
+    policy = load_policy(written, registry=subject.registry)
     [rule] = policy.rules
     if not {*rule.reads.compared} <= {*rule.reads.judged}:
         yield "its `Reads` has a split under `compared` that is not under `judged`."

@@ -11,7 +11,7 @@ import numpy as np
 from gatekeeper.api import Loaded, Runner
 from gatekeeper.api.arrays import Array
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.models.process.outputs import Misshapen, columns_of
+from gatekeeper.models.process.outputs import Misshapen, collect_columns
 from gatekeeper.testing.subject import SampleModel, Subject
 
 
@@ -56,7 +56,7 @@ def _on_sample(subject: Subject[Runner], sample: SampleModel) -> Iterator[str]:
         part = copy.deepcopy(_part(batch, span))
         with subject.provided.running():
             returned = function(model.prepare(part) if model.prepare else part)
-        return columns_of(returned, len(range(rows)[span]), model.classes)[0]
+        return collect_columns(returned, len(range(rows)[span]), model.classes)[0]
 
     scored, everything = model.outputs or model.predict, slice(None)
     outputs(model.predict, everything)

@@ -5,7 +5,7 @@ from itertools import product
 
 from gatekeeper.api import SanityCheck
 from gatekeeper.inputs.sanity import run_check
-from gatekeeper.testing.rows import SAMPLED_TASKS, inputs_for, view_of
+from gatekeeper.testing.rows import SAMPLED_TASKS, inputs_for, make_view
 from gatekeeper.testing.subject import Subject
 
 
@@ -22,5 +22,5 @@ def faults(subject: Subject[SanityCheck]) -> Iterator[str]:
         if task not in ("binary", "multiclass", "clustering"):
             inputs["labels"] = None
         for absent in ({}, {"group": None, "y_pred": None}, {"group": None, "y_score": None}):
-            if said := run_check(subject.provided, view_of(inputs | absent, task)):
+            if said := run_check(subject.provided, make_view(inputs | absent, task)):
                 yield f"it refuses an honest {role} in a {task} task: {said}"

@@ -9,7 +9,7 @@ import numpy as np
 
 from gatekeeper.api import Floats, Inference, Mean, Metric, StatTest
 from gatekeeper.inputs.view import View
-from gatekeeper.measure.infer import Evidence, inference_by
+from gatekeeper.measure.infer import InferenceInputs, make_inference
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.samples import Comparison
 from gatekeeper.registry import Plugin, Provided
@@ -39,7 +39,9 @@ class _World:
     def infer(
         self, gain: float, null: float, trials: int, *, paired: bool = True, level: float = 0.95
     ) -> Inference:
-        """The candidate's true mean is `gain` above the baseline's."""
+        """Run the test on trials in which the candidate's true mean is `gain` above
+        the baseline's.
+        """
         rng, size = np.random.default_rng(0), _FOLDS if self.folds else _ROWS
         means = np.array([_BASE + gain, _BASE])[: 1 + paired, None, None]
         shape = (len(means), trials, size)
@@ -53,8 +55,8 @@ class _World:
         if fitting := self.subject.item.metrics:
             sample = replace(sample, metric=fitting[0], binary=True)
         offers = [self._offers(scores[:, trial], trial) for trial in range(trials)]
-        evidence = Evidence(sample.estimate, sample, offers, (-np.inf, np.inf), {})
-        infer = inference_by(self.subject.provided, self.subject.options, evidence, 0)
+        evidence = InferenceInputs(sample.estimate, sample, offers, (-np.inf, np.inf), {})
+        infer = make_inference(self.subject.provided, self.subject.options, evidence, 0)
         return infer(np.full(trials, null), level)
 
     def _offers(self, scores: Floats, seed: int) -> dict[str, Callable[[], Any]]:

@@ -7,14 +7,14 @@ from pathlib import Path
 from gatekeeper.api import Store, Unfit
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.files import file_digest, files_under
-from gatekeeper.documents.fields import scheme_of
+from gatekeeper.documents.fields import find_scheme
 from gatekeeper.models.manifest import Model, fetch_model
 from gatekeeper.testing.subject import Subject
 
 
 def faults(subject: Subject[Store]) -> Iterator[str]:
     empty = f"{subject.item.name}:/"
-    if scheme_of(empty) != subject.item.name:
+    if find_scheme(empty) != subject.item.name:
         yield "its name must be a URI scheme: two or more lower-case letters or digits."
         return
     if subject.item.options:

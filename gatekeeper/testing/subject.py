@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 
 from gatekeeper.api import Floats, Task
 from gatekeeper.api.metric import Declared
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.registry import TASKS, Provided, Registry
 
 T = TypeVar("T", bound=Declared)
@@ -52,9 +52,9 @@ class Subject(Generic[T]):
 
 
 def options_for(item: Declared, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Those given, and for each other that is required, an ordinary value of its type."""
+    """Return those given, and for each other that is required, an ordinary value of its type."""
     for name in given.keys() - item.options.keys():
-        raise GatekeeperError(f"it has no option {quoted(name)}. {nearest(name, item.options)}")
+        raise GatekeeperError(f"it has no option {quote(name)}. {suggest_name(name, item.options)}")
     required = [name for name, each in item.options.items() if each.default is each.empty]
     return {name: _ordinary(item, name) for name in required if name not in given} | dict(given)
 
@@ -82,7 +82,7 @@ def is_worse(value: float, than: float, better: str | None) -> bool:
 
 
 def too_often(hits: Floats, promised: float) -> bool:
-    """Beyond what chance and an approximate method explain: half as often again, and 3 sigma."""
+    """Say whether hits exceed the promised rate by half, and by three standard errors more."""
     allowed = 1.5 * promised + 3 * math.sqrt(promised * (1 - promised) / len(hits))
     return bool(np.mean(hits) > allowed)
 

@@ -22,7 +22,10 @@ _COLUMNS = {
 
 
 def faults(subject: Subject[Task]) -> Iterator[str]:
-    """`subject.options` replace columns of the table, for a task that needs other values."""
+    """Yield the ways in which a task breaks the gate's expectations.
+
+    `subject.options` replace columns of the table, for a task that needs other values.
+    """
     task, table = subject.item, pl.DataFrame(_COLUMNS | subject.options)
     if not task.outputs:
         yield "it has no `outputs`, so no metric could read a model's answers."

@@ -9,7 +9,7 @@ import pytest
 import gatekeeper
 from gatekeeper.policy.load import load_policy
 from gatekeeper.report.formats import render
-from gatekeeper.scaffold.schemas import schema_of
+from gatekeeper.scaffold.schemas import build_schema
 from tests.helpers import ROOT
 from tests.ledger.builders import table
 from tests.server.harness import Gate
@@ -66,7 +66,7 @@ def test_the_rule_is_in_every_report(form):
 
 
 def test_the_rule_is_in_the_schema():
-    schema = schema_of("policy", load_policy(SHARE, [EXAMPLE / RULE]).registry)
+    schema = build_schema("policy", load_policy(SHARE, [EXAMPLE / RULE]).registry)
     jsonschema.validate(SHARE, schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"predictions": [{"check": "largest_class"}]}, schema)
@@ -105,7 +105,7 @@ def test_an_undefined_rule_is_inconclusive(write):
 def test_a_server_seals_a_rule_that_prints_the_labels(tmp_path):
     policy = "task: binary\ndatasets: {test: test.csv}\nplugins: own.py\nown: [{check: own}]\n"
     gate = Gate(tmp_path, policies={"floor": policy})
-    said = 'f"LABELS {context.rows(\'test\').y_true}"'
+    said = "f\"LABELS {context.rows('test').y_true}\""
     body = f'return rule.result("fail", value=0.4242, message={said})'
     (gate.policies / "own.py").write_text(KIND.format(body=body))
     with gate.started():

@@ -15,7 +15,7 @@ from sklearn import metrics
 import gatekeeper
 from gatekeeper.api import in_blocks, ranking
 from gatekeeper.api.blockwise import BLOCK
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.measure.data.precision import _to_digits
 from gatekeeper.readers import parquet
 from gatekeeper.stats.layout import Segments
@@ -155,7 +155,7 @@ def test_an_interruption_does_not_wait_for_the_threads():
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            mapped(work, range(2), ROWS)
+            map_in_threads(work, range(2), ROWS)
         assert not finished
     finally:
         released.set()

@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import gatekeeper
-from gatekeeper.client.upload import parcel_of
+from gatekeeper.client.upload import collect_upload
 from gatekeeper.tables.source import read_table
 from tests.helpers import judged
 
@@ -159,7 +159,7 @@ def test_a_folder_with_a_log_is_not_read_uploaded_or_stored(tmp_path, given, mar
     put(tmp_path / "lake/t" / marker)
     unread = {"name": "m", "predictions": {"test": rows(), "dev": tmp_path / given}}
     assert fault(judged, tmp_path / given, AUC).code == code
-    assert fault(parcel_of, str(tmp_path / given)).code == code
+    assert fault(collect_upload, str(tmp_path / given)).code == code
     assert fault(gatekeeper.promote, unread, POLICY, ledger=tmp_path / "l.db").code == code
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from gatekeeper import GatekeeperError
 from gatekeeper.tables.table import Table
-from gatekeeper.tables.times import instants
+from gatekeeper.tables.times import read_instants
 from tests.helpers import frame
 
 DAY = 86_400
@@ -24,7 +24,7 @@ DAY = 86_400
     ],
 )
 def test_spellings_of_two_days(cells):
-    assert (instants(Table.of("t", frame(t=cells)), "t") / DAY).tolist() == [19753, 19754]
+    assert (read_instants(Table.of("t", frame(t=cells)), "t") / DAY).tolist() == [19753, 19754]
 
 
 @pytest.mark.parametrize(
@@ -37,4 +37,4 @@ def test_spellings_of_two_days(cells):
 )
 def test_dates_are_not_guessed(cells, said):
     with pytest.raises(GatekeeperError, match=said):
-        instants(Table.of("t", frame(t=cells)), "t")
+        read_instants(Table.of("t", frame(t=cells)), "t")

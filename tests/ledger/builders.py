@@ -6,7 +6,7 @@ from sqlalchemy import text
 
 import gatekeeper
 from gatekeeper.ledger import views
-from gatekeeper.ledger.address import address_of
+from gatekeeper.ledger.address import parse_address
 from gatekeeper.ledger.audit import audit
 from gatekeeper.ledger.store import Ledger
 
@@ -29,7 +29,7 @@ def first(ledger, wrong=60):
 
 
 def opened(ledger):
-    return Ledger(address_of(ledger))
+    return Ledger(parse_address(ledger))
 
 
 def history(ledger, name="churn"):

@@ -7,7 +7,7 @@ from gatekeeper import GatekeeperError
 from gatekeeper.common.names import is_same_name
 from gatekeeper.governance.rollback import roll_back
 from gatekeeper.ledger.provenance import Provenance
-from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.store import LedgerReader
 from tests.ledger.builders import POLICY, champion, first, history, model, opened, problems
 
 TWINS = ["Churn ", "ch urn", "churn\u200b", "\ufeffCHURN", "churn\u3164", "chu\xadrn\ufe0f"]
@@ -46,7 +46,7 @@ def test_a_waiver_covers_every_spelling():
 
 def test_twins_in_an_older_ledger_keep_their_champions(ledger, monkeypatch):
     with monkeypatch.context() as older:
-        older.setattr(Reader, "_find_spellings", lambda self, name: [])
+        older.setattr(LedgerReader, "_find_spellings", lambda self, name: [])
         first(ledger)
         gatekeeper.promote(model(7, 50, "Churn "), POLICY, "trivial", ledger=ledger)
     assert (champion(ledger), history(ledger, "Churn ")["champion"]["version"]) == ("1", "7")

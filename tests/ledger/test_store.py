@@ -14,7 +14,7 @@ from sqlalchemy import make_url
 import gatekeeper
 from gatekeeper import GatekeeperError
 from gatekeeper.ledger import tables, tokens, views
-from gatekeeper.ledger.records import canonical, sha256_of
+from gatekeeper.ledger.records import canonical, hash_text
 from gatekeeper.report import ledger as texts
 from tests.helpers import ROOT
 from tests.ledger.builders import (
@@ -66,7 +66,7 @@ def test_a_record_with_a_fresh_hash_breaks_the_chain_and_a_cut_one_needs_an_anch
     assert "cut or rewritten" in problems("ledger.db", noted)
     body = canonical(one.body | {"actor": "someone-else"})
     statement = f"UPDATE {RECORDS} SET body = :body, hash = :hash WHERE id = 1"
-    edit("ledger.db", statement, body=body, hash=sha256_of(body))
+    edit("ledger.db", statement, body=body, hash=hash_text(body))
     assert "2 does not follow" in problems("ledger.db")
 
 
@@ -135,7 +135,7 @@ def test_a_ledger_of_the_second_format_opens_whole(write):
     ledger = write("ledger.db", gzip.decompress(kept.read_bytes()))
     assert (problems(ledger), champion(ledger)) == ("", "1")
     assert [each["version"] for each in views.waiting(opened(ledger), 10)["records"]] == ["2"]
-    assert [each["name"] for each in tokens.listed(opened(ledger)) if each["revoked"]] == [
+    assert [each["name"] for each in tokens.list_tokens(opened(ledger)) if each["revoked"]] == [
         "old-job"
     ]
     trail = views.trail(opened(ledger), 100)["records"]
@@ -153,7 +153,7 @@ def test_a_first_format_that_cannot_be_written_is_still_read(postgres):
         connection.exec_driver_sql("UPDATE gatekeeper_version SET version_num = '0001'")
     read_only = f"{postgres}?options=-cdefault_transaction_read_only%3Don"
     assert (problems(read_only), champion(read_only)) == ("", "1")
-    assert tokens.listed(opened(postgres)) == []
+    assert tokens.list_tokens(opened(postgres)) == []
 
 
 def test_what_is_not_a_ledger_of_ours_is_left_alone(write):

@@ -18,12 +18,16 @@ from gatekeeper.api import (
     Metric,
     OmnibusTest,
     Probe,
+    Reader,
+    RuleKind,
     Runner,
     SanityCheck,
     StatTest,
     Store,
+    Task,
     TwoSampleTest,
 )
+from gatekeeper.api.rules import Reads, RuleKeys
 from gatekeeper.registry import KINDS
 from gatekeeper.testing import ConformanceError, SampleModel, check_plugin, provided_by
 from tests.helpers import ROOT
@@ -41,7 +45,10 @@ calls = itertools.count()
     ids=lambda item: f"{type(item).__name__}-{item.name}",
 )
 def test_every_built_in_conforms(item):
-    check_plugin(item)
+    between, drop = {"between": ["dev", "test"]}, {"metric": "f1", "max_drop": 0.1}
+    keys = {"metric": {"metric": "f1"}, "generalization": drop, "learning_curve": drop}
+    is_rule = isinstance(item, RuleKind)
+    check_plugin(item, options={item.name: keys.get(item.name, between)} if is_rule else None)
 
 
 def test_every_built_in_runner_conforms(write):
@@ -127,7 +134,18 @@ ANOVA, KS = (
     next(i for i in BUILT_IN if i.name == n and "Test" in type(i).__name__) for n in ("anova", "ks")
 )
 BINARY = {"tasks": ("binary",), "better": "higher"}
+
+
+def rule_kind(judge):
+    return RuleKind("r", judge, keys=RuleKeys, reads=lambda rule: Reads(), sections={"r": "single"})
+
+
 BROKEN = [
+    (rule_kind(lambda rule: rule.result("pass")), "no `message`"),
+    (rule_kind(lambda rule: rule.result("pass", message=str(next(calls)))), "two results"),
+    (Task("t", lambda table: table.text("label")), "no `outputs`"),
+    (Task("t", lambda table: [1], outputs={"y_pred": lambda t: t.text("prediction")}), "shape"),
+    (Reader("r", lambda data: {}, suffixes=(".CSV",)), "never match"),
     (metric(error, better="higher"), "would promote the worse model"),
     (metric(error, bounds=(0, 1)), "outside its `bounds`"),
     (metric(error, tasks="regression"), "`tasks` must be a tuple"),

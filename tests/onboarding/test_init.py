@@ -1,16 +1,16 @@
 import json
 import shlex
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import gatekeeper
-from gatekeeper.api import Task
+from gatekeeper import registry
 from gatekeeper.cli.init import TASKS
 from gatekeeper.documents.parse import read_document
+from gatekeeper.registry import Registry
 from tests.helpers import frame, reference
 
 ROWS = 300
@@ -283,7 +283,7 @@ def test_the_commented_rules_work_when_switched_on(run, write):
 
 
 def test_every_task_can_be_named():
-    assert get_args(Task) == TASKS
+    assert tuple(Registry().provided(registry.TASKS)) == TASKS
 
 
 def test_the_rehearsal_is_recorded_in_no_ledger(run, write, monkeypatch):

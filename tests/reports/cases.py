@@ -8,10 +8,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
+from click import unstyle
 from markdown_it import MarkdownIt
 from scipy.special import expit
 
-from gatekeeper.engine.judging import judge_run, prepare
+from gatekeeper.engine.judging import judge_policy, prepare
 from gatekeeper.policy.load import load_policy
 from gatekeeper.report.formats import render
 from gatekeeper.selection.choose import choose, load_candidates
@@ -22,7 +23,7 @@ COMMAND = re.compile(r"::(error|warning|notice) ([^:]*)::(.*)")
 
 
 def illustrated(candidate, policy, baseline=None):
-    return judge_run(prepare(candidate, load_policy(policy), baseline, illustrated=True))
+    return judge_policy(prepare(candidate, load_policy(policy), baseline, illustrated=True))
 
 
 def selected(candidates, policy):
@@ -95,5 +96,5 @@ def as_read(verdict, format_name):
     if format_name == "github":
         return "\n".join(message for _, _, message in annotations(text))
     if format_name == "text":
-        return str(verdict)
+        return unstyle(render(verdict, "text"))
     return (Page if format_name == "html" else from_markdown)(text).text

@@ -7,12 +7,13 @@ from xml.etree import ElementTree
 
 import pytest
 
+from gatekeeper import Verdict
 from gatekeeper.cli.judging import deliver
 from gatekeeper.cli.reports import Reports
 from gatekeeper.report import github
 from gatekeeper.report.formats import render
 from gatekeeper.results.selection import Selection
-from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict, outcome
+from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, outcome
 from tests.helpers import ROOT
 from tests.reports.cases import FORMATS, annotations, as_read, from_markdown, selected
 from tests.selection.builders import on_folds

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import gatekeeper
-from gatekeeper.engine.judging import judge_run
+from gatekeeper.engine.judging import judge_policy
 from gatekeeper.governance.sealing import Seal
-from gatekeeper.governance.session import recorded
+from gatekeeper.governance.session import judge_and_record
 from gatekeeper.ledger import tokens
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
@@ -50,7 +50,7 @@ class Vault:
 
     def run(self, predictions, baseline=None, **manifest):
         path = self.upload(predictions, **manifest)
-        return self.seal.run(path, self.ledger, Provenance("ci"), baseline)
+        return self.seal.run(path, self.ledger, baseline)
 
     def check(self, predictions, baseline=None, **manifest):
         return self.decide(self.run(predictions, baseline, **manifest))
@@ -59,7 +59,7 @@ class Vault:
         """The whole verdict, as a server's ledger keeps it."""
         folder = tempfile.mkdtemp(dir=self.folder)
         job = Job(promote=False, folder=folder, policy="prod", source=0, who=run.who)
-        return recorded(run, [run.candidate], partial(Stages(run, job).judge, judge_run))
+        return judge_and_record(run, [run.candidate], partial(Stages(run, job).judge, judge_policy))
 
     def locally(self, predictions, baseline=None, **manifest):
         return gatekeeper.check(self.upload(predictions, **manifest), self.path, baseline)

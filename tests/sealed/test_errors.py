@@ -5,7 +5,6 @@ import pytest
 
 from gatekeeper import GatekeeperError
 from gatekeeper.governance.promotion import promote_run
-from gatekeeper.ledger.provenance import Provenance
 from tests.sealed.rows import dataset, scored
 
 ACCURACY = [{"metric": "accuracy", "min": 0.5}]
@@ -71,7 +70,7 @@ def test_an_upload_cannot_name_the_test_set_or_bring_a_model(vault, tmp_path):
     path = kept.upload({}, columns={"prediction": "label"})
     path.write_text(path.read_text().replace("{}", '"../policies/test.csv"'))
     with pytest.raises(GatekeeperError, match="not uploaded"):
-        kept.seal.run(path, kept.ledger, Provenance("ci"))
+        kept.seal.run(path, kept.ledger)
     (path.parent / "serve.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     verdict = kept.check({}, model="serve.py:load")
     assert "no predictions" in verdict.errors[0].message and not (tmp_path / "ran").exists()

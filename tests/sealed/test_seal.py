@@ -3,18 +3,16 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 import gatekeeper
-from gatekeeper.api.rules import Rule
-from gatekeeper.engine.judging import judge_run
+from gatekeeper.engine.judging import judge_policy
 from gatekeeper.governance.sealing import Seal
-from gatekeeper.governance.sealing.holdings import splits_read
 from gatekeeper.ledger.address import Address
-from gatekeeper.ledger.provenance import Provenance
 from tests.helpers import ROOT
 from tests.sealed.rows import dataset, relabelled, scored
 
@@ -27,18 +25,26 @@ def same(sealed, local):
     assert sealed.model_dump(exclude=apart) == local.model_dump(exclude=apart)
 
 
-def test_a_kind_of_rule_that_does_not_declare_what_it_reads_is_refused():
-    with pytest.raises(gatekeeper.GatekeeperError) as caught:
-        splits_read(Rule("toy", "block"))
-    assert caught.value.faults[0].code == "undeclared_reads"
+def test_a_kind_of_rule_that_does_not_declare_what_it_reads_is_refused(write):
+    plugin = """
+        from gatekeeper.api import RuleKind, hookimpl
+        from gatekeeper.api.rules import RuleKeys
+
+        @hookimpl
+        def gatekeeper_rules():
+            return [RuleKind("toy", lambda rule: None, keys=RuleKeys, sections={"toy": "single"})]
+    """
+    write("toy.py", plugin)
+    with pytest.raises(gatekeeper.GatekeeperError, match="'reads'"):
+        Seal(Path(write("policy.yaml", "plugins: toy.py\ntoy: {}\n")))
 
 
 @pytest.mark.parametrize("name", ["boosted", "tree"])
 def test_the_example_gets_its_local_verdict(tmp_path, name):
     example = ROOT / "examples" / "churn"
     manifest = shutil.copytree(example, tmp_path / "upload") / f"{name}.json"
-    run = Seal(example / "policy.yaml").run(manifest, Address(tmp_path / "l.db"), Provenance("ci"))
-    same(judge_run(run), gatekeeper.check(manifest, example / "policy.yaml"))
+    run = Seal(example / "policy.yaml").run(manifest, Address(tmp_path / "l.db"))
+    same(judge_policy(run), gatekeeper.check(manifest, example / "policy.yaml"))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 from fastapi import routing
 
 from gatekeeper.ledger import tokens
-from gatekeeper.ledger.address import address_of
+from gatekeeper.ledger.address import parse_address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.roles import ROLES
 from gatekeeper.server import pages
@@ -46,7 +46,7 @@ def named(routes):
 
 
 def test_no_route_is_left_out():
-    setup = Setup(policies=Path(), ledger=address_of("unused"), limits=Limits(), scratch=Path())
+    setup = Setup(policies=Path(), ledger=parse_address("unused"), limits=Limits(), scratch=Path())
     assert named(create_app(Service(setup)).routes) - named(pages.router.routes) == NEEDS.keys()
 
 
@@ -99,7 +99,7 @@ def test_the_token_commands(cli):
     ledger = opened(".gatekeeper/ledger.db")
     tokens.create(ledger, "CI", "reader", Provenance("operator"))
     assert cli("token", "revoke", "1").returncode == 0
-    assert tokens.holder_of(ledger, made.stdout.strip()) is None
+    assert tokens.find_holder(ledger, made.stdout.strip()) is None
     listed = json.loads(cli("token", "list", "--format", "json").stdout)["tokens"]
     assert [(t["name"], bool(t["revoked"])) for t in listed] == [("ci", True), ("CI", False)]
     assert cli("token", "revoke", "nobody").returncode == 2

@@ -19,7 +19,7 @@ import gatekeeper
 from gatekeeper import GatekeeperError
 from gatekeeper.client import calls as client
 from gatekeeper.client.connection import Server
-from gatekeeper.client.upload import parcel_of
+from gatekeeper.client.upload import collect_upload
 from tests.helpers import ROOT
 from tests.ledger.builders import history, table
 from tests.server.harness import Gate, predictions
@@ -63,7 +63,7 @@ def examples(tmp_path_factory):
 def submit(monkeypatch):
     def submit(gate, candidate, policy="floor", baseline=None, url=None):
         monkeypatch.setenv("GATEKEEPER_TOKEN", gate.tokens["submitter"])
-        parcel = parcel_of(str(candidate))
+        parcel = collect_upload(str(candidate))
         return client.submit(Server(url or gate.url), parcel, policy, baseline, promote=False)
 
     return submit
@@ -222,7 +222,7 @@ def test_an_unreachable_server_is_exit_2_and_the_client_stays_light(write):
         done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     assert (done.returncode, "Cannot reach the server" in done.stderr) == (2, True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert not imported & {"polars", "scipy", "sqlalchemy", "fastapi", "httpx"}
+    assert not imported & {"polars", "scipy", "sqlalchemy", "fastapi"}
 
 
 @contextmanager

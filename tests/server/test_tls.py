@@ -21,7 +21,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from gatekeeper import GatekeeperError
 from gatekeeper.client import calls as client
 from gatekeeper.client.connection import Server
-from gatekeeper.client.upload import parcel_of
+from gatekeeper.client.upload import collect_upload
 from tests.server.harness import predictions
 
 LOGIN = base64.b64encode(b"runner:p@ssword")
@@ -93,7 +93,7 @@ def proxy(secure):
 def test_a_proxy_carries_a_submission_that_it_cannot_read(gate, secure, proxy, write, monkeypatch):
     address, seen = proxy
     monkeypatch.setenv("HTTPS_PROXY", f"http://runner:p%40ssword@{address}")
-    parcel = parcel_of(write("tunnelled.csv", predictions(9)))
+    parcel = collect_upload(write("tunnelled.csv", predictions(9)))
     assert client.submit(Server(secure), parcel, "floor", None, promote=False).passed
     assert seen.startswith(f"CONNECT {urlsplit(secure).netloc} ".encode())
     assert gate.tokens["submitter"].encode() not in seen
@@ -103,9 +103,9 @@ def test_no_proxy_and_plain_http_go_straight_there(gate, secure, proxy, monkeypa
     address, seen = proxy
     for variable in ("HTTPS_PROXY", "HTTP_PROXY"):
         monkeypatch.setenv(variable, address)
-    assert Server(gate.url).ask("/v1/me")["name"] == "ci"
+    assert Server(gate.url).get("/v1/me")["name"] == "ci"
     monkeypatch.setenv("NO_PROXY", "localhost,127.0.0.1")
-    assert (Server(secure).ask("/v1/me")["name"], seen) == ("ci", b"")
+    assert (Server(secure).get("/v1/me")["name"], seen) == ("ci", b"")
 
 
 @pytest.mark.parametrize(
@@ -114,11 +114,11 @@ def test_no_proxy_and_plain_http_go_straight_there(gate, secure, proxy, monkeypa
 def test_a_proxy_that_will_not_do_is_named(secure, proxy, monkeypatch, scheme, said):
     monkeypatch.setenv("HTTPS_PROXY", f"{scheme}://runner:mistyped@{proxy[0]}")
     with pytest.raises(GatekeeperError, match=said) as refused:
-        Server(secure).ask("/v1/me")
+        Server(secure).get("/v1/me")
     assert "mistyped" not in str(refused.value)
 
 
 def test_an_unknown_certificate_is_refused(secure, write, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", write("another.pem", self_signed()))
     with pytest.raises(GatekeeperError, match=r"not trusted .* set SSL_CERT_FILE"):
-        Server(secure).ask("/v1/me")
+        Server(secure).get("/v1/me")

@@ -10,7 +10,7 @@ import schemathesis
 from hypothesis import given, seed, settings
 from schemathesis.checks import not_a_server_error
 
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from tests.server.harness import predictions
 
 
@@ -24,7 +24,7 @@ def test_a_path_in_a_manifest_is_never_opened(gate, name, key):
             manifest = {"name": name, "predictions": "p.csv", "columns": {"prediction": "label"}}
             reply = gate.send(manifest | {key: value}, {"p.csv": predictions(0)})
             assert reply.status_code == 422
-            assert f"{quoted(str(path))} was not uploaded" in reply.json()["errors"][0]["message"]
+            assert f"{quote(str(path))} was not uploaded" in reply.json()["errors"][0]["message"]
 
 
 def test_a_path_said_to_be_absent_is_not_looked_for(gate, name):

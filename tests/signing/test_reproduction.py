@@ -51,8 +51,8 @@ def test_verify_says_whether_the_predictions_are_a_claim(sign, verify, write):
 def test_a_table_that_is_replaced_during_the_run_is_an_error(project, monkeypatch):
     read = sources.read_table
 
-    def read_and_replace(path):
-        found = read(path)
+    def read_and_replace(path, registry):
+        found = read(path, registry)
         Path("other").write_bytes(path.read_bytes())
         Path("other").replace(path)
         return found

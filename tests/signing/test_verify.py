@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization as pem
 
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.signing import attestation
-from gatekeeper.signing.contents import contents_of, differences
+from gatekeeper.signing.contents import differences, hash_contents
 from gatekeeper.signing.keys import generate, read_public
 
 SIGNED = Path("attestation.json")
@@ -113,7 +113,7 @@ def test_what_is_no_envelope_is_an_error(project, text):
 def test_a_folder_must_be_whole_and_no_more(write, given, change, said):
     for name in ("a.txt", "deep/b.txt", "c.txt"):
         write(f"model/{name}", name)
-    signed = contents_of([Path("model")])
+    signed = hash_contents([Path("model")])
     shutil.move("model", "copy")
     assert differences(signed, Path(given)) == []
     change()

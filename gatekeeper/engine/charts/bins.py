@@ -11,8 +11,8 @@ _BINS = 40
 _SAMPLE = 50_000
 
 
-def sampled(values: Floats) -> Floats:
-    """Enough of the values to place bins by. What is counted in the bins is every row."""
+def take_sample(values: Floats) -> Floats:
+    """Return enough of the values to place bins by. What is counted in the bins is every row."""
     if len(values) <= _SAMPLE:
         return values
     return values[np.random.default_rng(0).integers(0, len(values), _SAMPLE)]
@@ -21,8 +21,11 @@ def sampled(values: Floats) -> Floats:
 def histogram(
     topic: str, where: str, values: Mapping[str, Floats], weight: Floats | None = None
 ) -> Histogram:
-    """NaN is in no bin, but counts towards the whole."""
-    edges = _edges([sampled(each) for each in values.values()])
+    """Count each model's or split's values in shared bins.
+
+    NaN is in no bin, but counts towards the whole.
+    """
+    edges = _edges([take_sample(each) for each in values.values()])
     shares: dict[str, Numbers] = {}
     for name, each in values.items():
         inside = np.clip(each, edges[0], edges[-1])
@@ -32,7 +35,9 @@ def histogram(
 
 
 def _edges(samples: list[Floats]) -> Floats:
-    """They span all but the outliers, which would squeeze the rest into one bin."""
+    """Choose bin edges that span all but the outliers, which would squeeze the rest
+    into one bin.
+    """
     known = [kept for each in samples if len(kept := each[np.abs(each) < 1e300])] or [np.zeros(1)]
     ends = np.array([np.quantile(each, [0.005, 0.995], method="nearest") for each in known])
     low, high = float(ends.min()), float(ends.max())

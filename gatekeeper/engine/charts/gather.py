@@ -9,7 +9,7 @@ import numpy as np
 from gatekeeper.api.rules import Rule
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.engine.charts.predictions import pictures_of_split
+from gatekeeper.engine.charts.predictions import chart_predictions
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
 from gatekeeper.results.charts import Plugins
@@ -18,18 +18,20 @@ from gatekeeper.results.verdict import RuleResult
 Judged = Sequence[tuple[Rule[Any], RuleResult]]
 
 
-def gather_charts(run: Context, judged: Judged, of_rules: Iterable[object]) -> tuple[object, ...]:
+def gather_charts(
+    context: Context, judged: Judged, of_rules: Iterable[object]
+) -> tuple[object, ...]:
     """Return charts of the predictions on one split, followed by the rules' own."""
     progress.step("Drawing the charts")
-    split = _choose_split(run, judged)
+    split = _choose_split(context, judged)
     with np.errstate(all="ignore"):
-        of_rows = list(pictures_of_split(split)) if split else []
-    loaded = run.policy.registry.plugins.values()
+        of_rows = list(chart_predictions(split)) if split else []
+    loaded = context.policy.registry.plugins.values()
     plugins = {each.name: each.origin for each in loaded if not each.built_in}
     return (*of_rows, *of_rules, Plugins(plugins))
 
 
-def _choose_split(run: Context, judged: Judged) -> Split | None:
+def _choose_split(context: Context, judged: Judged) -> Split | None:
     """Choose test, or else the first split that was judged, with the baseline if that was too."""
     compared: dict[str, bool] = {}
     for rule, result in judged:
@@ -38,11 +40,11 @@ def _choose_split(run: Context, judged: Judged) -> Split | None:
         paired = any(each.baseline_value is not None for each in (result, *result.details))
         for name in reversed(result.tried) if chained else result.tried:
             compared[name] = (paired and not chained) or compared.get(name, False)
-    if run.candidate is None or not compared:
+    if context.candidate is None or not compared:
         return None
     name = "test" if "test" in compared else next(iter(compared))
-    if run.baseline and compared[name] and run.sources.at_hand(run.baseline, name):
+    if context.baseline and compared[name] and context.sources.has_outputs(context.baseline, name):
         # A rule with only limits does not depend on the baseline, and nor does its chart.
         with suppress(GatekeeperError):
-            return run.sources.split(name, run.candidate, run.baseline)
-    return run.sources.split(name, run.candidate)
+            return context.sources.split(name, context.candidate, context.baseline)
+    return context.sources.split(name, context.candidate)

@@ -7,7 +7,7 @@ import numpy as np
 
 from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.engine.charts.bins import histogram, sampled
+from gatekeeper.engine.charts.bins import histogram, take_sample
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.results.charts import Calibration, Confusion, Numbers, Residuals, Sweep
 
@@ -21,8 +21,8 @@ _TAIL = np.geomspace(1e-5, 0.01, 10)
 _RANKS = np.r_[_TAIL, np.linspace(0, 1, 61), 1 - _TAIL]
 
 
-def pictures_of_split(split: Split) -> Iterator[object]:
-    """A picture whose columns no rule needed, and the model lacks, is simply not drawn."""
+def chart_predictions(split: Split) -> Iterator[object]:
+    """Yield the charts of a split's predictions. One whose columns a model lacks is left out."""
     if split.task.has_classes:
         for make in (_confusion, _sweeps, _calibration):
             for outputs in split.outputs:
@@ -54,7 +54,7 @@ def _confusion(outputs: Outputs) -> Iterator[Confusion]:
 
 
 def _most_confused(split: Split) -> Ints:
-    """The classes, by how many of the candidate's mistakes they are part of."""
+    """Return the classes, by how many of the candidate's mistakes they are part of."""
     true, predicted, weight = split.y_true, split.outputs[0].y_pred, split.truth.weight
     wrong, size = true != predicted, len(split.classes.names)
     weight = None if weight is None else weight[wrong]
@@ -80,13 +80,16 @@ def _sweeps(outputs: Outputs) -> Iterator[Sweep]:
 
 
 def _sides(positive: Bools, scores: Floats, weight: Floats | None) -> list["_Side"]:
-    """The positives and the negatives, or nothing unless there are some of each."""
+    """Return the positives and the negatives, or nothing unless there are some of each."""
     sides = [_Side(scores, weight, np.flatnonzero(rows)) for rows in (positive, ~positive)]
     return sides if all(side.total > 0 for side in sides) else []
 
 
 def _widest_gap(sides: list["_Side"]) -> float:
-    """It is at a score of either class or just above one, so only the smaller class is tried."""
+    """Find the threshold at which the two classes' distributions are furthest apart.
+
+    It is at a score of either class or just above one, so only the smaller class is tried.
+    """
     fewer = min((side.scores for side in sides), key=len)
     tried = np.stack([fewer, np.nextafter(fewer, np.inf)], axis=1).ravel()
     first, second = (side.at_least(tried) / side.total for side in sides)
@@ -94,7 +97,7 @@ def _widest_gap(sides: list["_Side"]) -> float:
 
 
 def _counts(sides: list["_Side"], marks: list[float]) -> tuple[Numbers, Numbers, Numbers]:
-    """Exact counts at `marks`, and at thresholds spread over each class."""
+    """Return exact counts at `marks`, and at thresholds spread over each class."""
     spread = [side.scores[(_RANKS * (len(side.scores) - 1)).astype(np.intp)] for side in sides]
     thresholds = np.unique(np.concatenate([*spread, marks]))
     positives, negatives = (side.at_least(thresholds).tolist() for side in sides)
@@ -141,7 +144,7 @@ def _residuals(split: Split) -> Iterator[object]:
     yield histogram("residual", split.name, residuals, weight)
     residual = next(iter(residuals.values()))
     count = min(_BANDS, max(len(residual) // _FEWEST_IN_BAND, 1))
-    cuts = np.unique(np.quantile(sampled(predicted), np.arange(1, count) / count))
+    cuts = np.unique(np.quantile(take_sample(predicted), np.arange(1, count) / count))
     band = np.searchsorted(cuts, predicted).astype(np.uint8)
     rows = np.split(np.argsort(band, kind="stable"), np.bincount(band).cumsum()[:-1])
     bands = []

@@ -5,42 +5,46 @@ from dataclasses import replace
 import polars as pl
 
 from gatekeeper.engine.context import Context
-from gatekeeper.governance.sealing.holdings import splits_read
+from gatekeeper.governance.sealing.tables import splits_read
 from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
-from gatekeeper.tables.categories import class_column
-from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.categories import read_classes
+from gatekeeper.tables.pairing import read_ids
 from gatekeeper.tables.table import Table
 
 
-def screen(run: Context) -> None:
+def screen(context: Context) -> None:
     """Read the candidate's outputs as the rules will, and raise the first fault in them."""
     splits: dict[str, Split] = {}
-    settings = run.policy.settings
-    read = splits_read(run.policy) & settings.datasets.keys()
+    settings = context.policy.settings
+    read = splits_read(context.policy) & settings.datasets.keys()
     for name in sorted(read):
-        if run.candidate and run.sources.predicts(run.candidate, name):
+        if context.candidate and context.sources.predicts(context.candidate, name):
             # Pairing by position checks the upload's own labels, and so would confirm guesses.
-            upload = run.sources.predictions(run.candidate, name)
+            upload = context.sources.predictions(context.candidate, name)
             upload.require(settings.columns.id_names[0], "the id", "Rows are paired by id alone.")
-    for rule in run.policy.rules:
+    for rule in context.policy.rules:
         for name in rule.reads.compared:
-            run.require_baseline(rule)
-            if run.baseline:
-                run.sources.predictions(run.baseline, name)
+            context.require_baseline(rule)
+            if context.baseline:
+                context.sources.predictions(context.baseline, name)
         for name in (name for name in rule.reads.judged if name in settings.datasets):
-            splits[name] = splits.get(name) or _pair_with_ids(run, name)
-            read_outputs(splits[name], replace(rule.reads, labels=False), run.policy.registry)
+            splits[name] = splits.get(name) or _pair_with_ids(context, name)
+            read_outputs(splits[name], replace(rule.reads, labels=False), context.policy.registry)
 
 
-def _pair_with_ids(run: Context, name: str) -> Split:
+def _pair_with_ids(context: Context, name: str) -> Split:
     """Return a split made of the upload, the dataset's sorted ids and one constant as the label."""
-    settings, model, dataset = run.policy.settings, run.candidate, run.sources.dataset(name)
+    settings, model, dataset = (
+        context.policy.settings,
+        context.candidate,
+        context.sources.dataset(name),
+    )
     assert model is not None and dataset is not None
-    names, upload = settings.columns.id_names, run.sources.predictions(model, name)
-    ids = dataset.derived("sorted ids", lambda: _sort(ids_of(dataset, names)))
+    names, upload = settings.columns.id_names, context.sources.predictions(model, name)
+    ids = dataset.derived("sorted ids", lambda: _sort(read_ids(dataset, names)))
     label = pl.lit(_choose_label(Aligned(model, upload, upload, None, settings)))
     blank = Table.of(dataset.name, ids.with_columns(label.alias(settings.columns.label_name)))
     aligned = align(model, upload, blank, settings, owned=True)
@@ -59,4 +63,4 @@ def _choose_label(own: Aligned) -> str:
         return own.settings.positive or "1"
     if own.class_score_columns:
         return (own.class_scores[0] or ["0"])[0]
-    return class_column(own.table, own.required("prediction")).names[0]
+    return read_classes(own.table, own.required("prediction")).names[0]

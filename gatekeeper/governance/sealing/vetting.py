@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from gatekeeper.common.errors import Fault, GatekeeperError, listing, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_rule
 from gatekeeper.governance.champion import dataset_truth
-from gatekeeper.governance.fingerprints import of_test_set
-from gatekeeper.governance.sealing.holdings import sealed_splits, splits_read
+from gatekeeper.governance.fingerprints import fingerprint_test_set
+from gatekeeper.governance.sealing.tables import sealed_splits, splits_read
 from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.policy.load import Policy
-from gatekeeper.tables.pairing import ids_of
+from gatekeeper.tables.pairing import read_ids
 
 
 def vet_rules(policy: Policy) -> None:
@@ -24,39 +24,39 @@ def vet_rules(policy: Policy) -> None:
         raise GatekeeperError(*(Fault(cause, name, code="unsealable_policy") for cause in causes))
 
 
-def vet_tables(run: Context) -> None:
+def vet_tables(context: Context) -> None:
     """Raise a fault of the datasets or the baseline, which would make every submission fail."""
-    settings, baseline = run.policy.settings, run.baseline
-    _expect_open_rows_apart(run)
-    for rule in run.policy.rules:
+    settings, baseline = context.policy.settings, context.baseline
+    _expect_open_rows_apart(context)
+    for rule in context.policy.rules:
         reads = rule.reads
         if reads.only_data and not reads.outputs and reads.splits <= settings.datasets.keys():
-            judge_rule(rule, run)
+            judge_rule(rule, context)
         elif baseline and reads.manifest and getattr(rule, "margin", None):
-            judge_rule(rule, replace(run, candidate=baseline))
+            judge_rule(rule, replace(context, candidate=baseline))
         for name in reads.judged:
-            if (table := run.sources.dataset(name)) is None:
+            if (table := context.sources.dataset(name)) is None:
                 continue
             table.require(settings.columns.id_names[0], "the id", "A server pairs by id alone.")
-            ids_of(table, settings.columns.id_names)
+            read_ids(table, settings.columns.id_names)
             for column in reads.slices:
                 table.require(column, "'per'", "It cannot come with the candidate.")
             truth = Truth(table, settings, True, ())
             _ = truth.weight, truth.group, reads.labels and Split(name, truth).y_true
             if baseline and name in reads.compared:
-                read_outputs(run.sources.split(name, baseline), reads, run.policy.registry)
+                read_outputs(context.sources.split(name, baseline), reads, context.policy.registry)
 
 
-def _expect_open_rows_apart(run: Context) -> None:
+def _expect_open_rows_apart(context: Context) -> None:
     """Refuse an open dataset that is a copy of a sealed one, since its figures are given freely."""
-    settings = run.policy.settings
-    read = sealed_splits(settings) & splits_read(run.policy)
+    settings = context.policy.settings
+    read = sealed_splits(settings) & splits_read(context.policy)
     for pair in product(settings.open or (), sorted(read)):
-        first, second = (dataset_truth(run, split) for split in pair)
-        if first and second and of_test_set(first) == of_test_set(second):
-            opened, sealed = map(quoted, pair)
+        first, second = (dataset_truth(context, split) for split in pair)
+        if first and second and fingerprint_test_set(first) == fingerprint_test_set(second):
+            opened, sealed = map(quote, pair)
             cause = f"the open dataset {opened} has the rows of {sealed}. Give it its own."
-            name = run.policy.documents[-1].name
+            name = context.policy.documents[-1].name
             raise GatekeeperError(Fault(cause, name, code="unsealable_policy"))
 
 
@@ -65,9 +65,9 @@ def _find_unsealable(policy: Policy) -> Iterator[str]:
     sealed = [datasets[split] for split in sealed_splits(settings)]
     for split in settings.open or ():
         if split not in datasets or datasets[split] in sealed:
-            yield f"'open' lists {quoted(split)}, which has no file of its own under 'datasets'."
+            yield f"'open' lists {quote(split)}, which has no file of its own under 'datasets'."
     for rule in policy.rules:
-        reads, name = rule.reads, f"rule {quoted(rule.id)}"
+        reads, name = rule.reads, f"rule {quote(rule.id)}"
         unowned = sorted(reads.splits - datasets.keys())
         if reads.model:
             yield (
@@ -81,5 +81,5 @@ def _find_unsealable(policy: Policy) -> Iterator[str]:
         if unowned and datasets and chosen:
             yield (
                 f"{name} would rest on rows or labels that come with the candidate, which a "
-                f"submitter makes up. Add {listing(unowned)} to 'datasets'."
+                f"submitter makes up. Add {quote_list(unowned)} to 'datasets'."
             )

@@ -8,7 +8,9 @@ from sqlalchemy import Connection
 
 
 def upgrade(connection: Connection) -> None:
-    """Within the caller's transaction, so that a kill leaves the old format or the new one."""
+    """Migrate within the caller's transaction, so that a kill leaves the old format
+    or the new one.
+    """
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -49,7 +49,9 @@ class Column:
 
 
 def leaves(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
-    """The columns by name, with each one of records replaced by its fields, under dotted paths."""
+    """Return the columns by name, with each one of records replaced by its fields, under dotted
+    paths.
+    """
     found, waiting = {}, table.columns(names, stored=True)[::-1]
     memory.require(_WORKING_BYTES * table.height * len(names), "comparing its columns", table.name)
     while waiting:
@@ -63,7 +65,10 @@ def leaves(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
 
 
 def read(tables: Sequence[Table], both: Sequence[pl.Series], *, coded: bool = False) -> Column:
-    """With `coded`, the cells are the names of categories even if they look like numbers."""
+    """Read one column of two tables as the same type.
+
+    With `coded`, the cells are the names of categories even if they look like numbers.
+    """
     name = both[0].name
     if coded:
         return _categories(name, tables, both)
@@ -109,14 +114,17 @@ def _categories(name: str, tables: Sequence[Table], both: Sequence[pl.Series]) -
 
 
 def _spells_gaps(series: pl.Series, other: pl.Series) -> bool:
-    """NA can be a category, but not where it stands for the gaps that the other table has."""
+    """Say whether the text "NA" in `series` means a missing value.
+
+    NA can be a category, but not where it stands for the gaps that the other table has.
+    """
     if series.dtype != pl.String or series.has_nulls() or not other.has_nulls():
         return False
     return other.dtype in (pl.String, pl.Categorical, pl.Enum) and "NA" not in other.cast(pl.String)
 
 
 def _is_text(codes: Ints, levels: pl.Series) -> bool:
-    """Whether one table's cells are nearly unique, or are many different sentences."""
+    """Say whether one table's cells are nearly unique, or are many different sentences."""
     used = np.flatnonzero(np.bincount(codes))
     if 2 * len(used) > len(codes):
         return True
@@ -125,6 +133,8 @@ def _is_text(codes: Ints, levels: pl.Series) -> bool:
 
 
 def _overlap(column: Column) -> bool:
-    """Whether most rows have a value that the other table has too, as when one adds 3+ to 1, 2."""
+    """Say whether most rows have a value that the other table has too, as when one
+    adds 3+ to 1, 2.
+    """
     first, second = (each[each >= 0] for each in column.values)
     return bool(np.isin(first, second).mean() > 0.5 and np.isin(second, first).mean() > 0.5)

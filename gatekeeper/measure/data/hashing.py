@@ -12,7 +12,10 @@ _CHUNK = 1024
 
 
 def row_hashes(columns: Iterable[Floats]) -> Ints:
-    """`columns` hold floats or codes, and may be matrices. Empty if there are none."""
+    """Hash each row of some columns.
+
+    `columns` hold floats or codes, and may be matrices. Empty if there are none.
+    """
     hashes = None
     for column in columns:
         bits = _bits(column) if column.ndim == 1 else _folded(column)
@@ -36,7 +39,7 @@ def _bits(values: Floats) -> Ints:
 
 
 def _mixed(bits: Ints) -> Ints:
-    """In place."""
+    """Scramble 64-bit integers, in place."""
     for _ in range(2):
         bits ^= bits >> _HALF
         bits *= _ODD

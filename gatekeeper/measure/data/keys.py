@@ -19,7 +19,7 @@ class PairKeys(CheckKeys):
 
 
 def name_by_splits(keys: PairKeys) -> str:
-    """Such as `drift_dev_test`."""
+    """Return a default id, such as `drift_dev_test`."""
     return "_".join([keys.check, *keys.between]).replace(" ", "_")
 
 

@@ -48,14 +48,14 @@ class Pair:
         return Judgement([result], [*notes, f"{sizes}{percent(share)} of the two."])
 
 
-def pair_of(names: tuple[str, str], run: Context) -> Pair:
-    return Pair(names, (run.read_truth(names[0]), run.read_truth(names[1])))
+def read_pair(names: tuple[str, str], context: Context) -> Pair:
+    return Pair(names, (context.read_truth(names[0]), context.read_truth(names[1])))
 
 
-def output_names(run: Context) -> list[str]:
-    """The columns in which the candidate's tables would hold its outputs."""
-    policy = run.policy.settings.columns
-    own = run.candidate.manifest.columns if run.candidate else OutputColumns()
+def output_names(context: Context) -> list[str]:
+    """Return the columns in which the candidate's tables would hold its outputs."""
+    policy = context.policy.settings.columns
+    own = context.candidate.manifest.columns if context.candidate else OutputColumns()
     scores = own.class_scores or policy.class_scores
     names = [
         own.prediction or policy.prediction or "prediction",
@@ -66,7 +66,9 @@ def output_names(run: Context) -> list[str]:
 
 
 def shared_codes(*columns: Categories) -> tuple[list[Ints], pl.Series]:
-    """The columns under one numbering, in which 1, 1.0 and true are the same; and its names."""
+    """Return the columns under one numbering, in which 1, 1.0 and true are the same;
+    and its names.
+    """
     keys = []
     for values in (column.values for column in columns):
         odd = values.filter(values.str.contains(_RESPELT)).to_list()
@@ -80,12 +82,12 @@ def shared_codes(*columns: Categories) -> tuple[list[Ints], pl.Series]:
 
 
 def percent(share: float, digits: int = 3) -> str:
-    """With more digits where these would round a part up to the whole."""
+    """Format a share as a percentage, with more digits if it would otherwise round up to 100%."""
     text = f"{100 * share:.{digits}g}"
     return f"{100 * share:.8g}%" if "e+" in text or (text == "100" and share < 1) else f"{text}%"
 
 
 def moment(seconds: float) -> str:
-    """Seconds since 1970 as a date, with the time of day if it has one."""
+    """Format seconds since 1970 as a date, with the time of day if it has one."""
     when = datetime(1970, 1, 1) + timedelta(seconds=seconds)
     return when.isoformat(" ", "seconds").removesuffix(" 00:00:00")

@@ -18,7 +18,10 @@ Rounding = Callable[[Floats, int], Floats]
 
 
 def at_shared_precision(column: Column, fewest_decimals: int) -> Column:
-    """A table with under `fewest_decimals` is taken to hold other numbers, not rounded ones."""
+    """Round a column of two tables to the precision that both were saved with.
+
+    A table with under `fewest_decimals` is taken to hold other numbers, not rounded ones.
+    """
     if column.kind not in ("numbers", "vectors"):
         return column
     with np.errstate(all="ignore"):
@@ -46,7 +49,7 @@ def _as_the_coarser(sides: list[Floats], fewest_decimals: int) -> list[Floats]:
 
 
 def _saved_with(sides: list[Floats], rounded: Rounding, precisions: range) -> int | None:
-    """The precision that one side keeps to, if the other goes beyond it."""
+    """Return the precision that one side keeps to, if the other goes beyond it."""
     for precision in precisions:
         fitting = [side for side in sides if _fits(side, rounded, precision)]
         if fitting:

@@ -1,1 +1,1 @@
-"""Holds measurements against a rule, and says why and what next."""
+"""Compares measured numbers with a rule's limits, and explains the result."""

@@ -1,12 +1,12 @@
-"""Findings in words: what a rule asks, why it has its status, and what to do next."""
+"""Puts findings into words: what a rule asks, why it has its status, and what to do next."""
 
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from gatekeeper.common.errors import listing, quoted
-from gatekeeper.common.formatting import counted, digits_apart, figure, span
+from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
 from gatekeeper.measure.judge.findings import Findings
 from gatekeeper.measure.metric_rule import FOLDS
@@ -15,7 +15,7 @@ NO_CONSTANT = "No constant prediction has this number, so the comparison with 't
 
 
 def requirement(found: Findings, s: int) -> str:
-    """Such as `>= 0.9`, `diff > 0` or `<= +0.0066 (2%)`."""
+    """Say what the rule asks of slice `s`, such as `>= 0.9`, `diff > 0` or `<= +0.0066 (2%)`."""
     unit, margin, said = found.rule.scale.unit, found.rule.margin, []
     for bound in found.bounds:
         sign = (">" if bound.side > 0 else "<") + ("" if bound.strict else "=")
@@ -33,7 +33,7 @@ def requirement(found: Findings, s: int) -> str:
 
 
 def why(found: Findings, s: int) -> str:
-    """One slice's status, in a sentence or two."""
+    """Explain the status of slice `s` in a sentence or two."""
     measured, metric = found.measured, found.rule.keys.metric
     if np.isnan(measured.value[s]):
         return f"{metric} is undefined: {measured.reasons.get(s, 'it is not a number')}."
@@ -50,7 +50,7 @@ def why(found: Findings, s: int) -> str:
 
 
 def _held_against(found: Findings, bound: Bound, s: int) -> str:
-    """What was seen, what was asked, and what the evidence makes of the two."""
+    """Say what was measured, what was asked, and how the interval decides between them."""
     seen, asked, status = _seen(found, bound, s), _asked(found, bound, s), found.statuses[s]
     if bound.inference is None:
         return f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}, as observed."
@@ -75,19 +75,19 @@ def _held_against(found: Findings, bound: Bound, s: int) -> str:
 
 
 def message(found: Findings) -> str:
-    """The rule's status on one split."""
+    """Explain the rule's status on one split."""
     s, rule = found.closest, found.rule
     if not rule.keys.per:
         said = [why(found, s)]
     elif not found.counted.any():
         return f"Every slice is exempt, with under {rule.keys.min_rows} rows to go on."
     else:
-        said = [_tally(found), f"In {quoted(found.names[s])}: {why(found, s)}"]
+        said = [_tally(found), f"In {quote(found.names[s])}: {why(found, s)}"]
         if found.status != found.statuses[s]:
             said[1] = f"There is no slice to compare with that has {rule.keys.min_rows or 1} rows."
         exempt = [name for name, ok in zip(found.names, found.counted, strict=True) if not ok]
         if exempt:
-            said.append(f"Exempt, under min_rows: {listing(exempt, 5)}.")
+            said.append(f"Exempt, under min_rows: {quote_list(exempt, 5)}.")
     if found.status == PASS and rule.keys.evidence == "unrefuted":
         said += _detectable(found)
     if found.measured.no_constant and found.bounds:
@@ -96,6 +96,7 @@ def message(found: Findings) -> str:
 
 
 def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str | None:
+    """Say what to do next about a rule that did not pass."""
     if found.status == PASS:
         return None
     s, keys = found.closest, found.rule.keys
@@ -113,7 +114,7 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
         if bound.key == "max_gap":
             return "Improve the model on the weaker slice, such as with more training data for it."
         keep = "Keep the baseline, or improve" if bound.is_margin else "Improve"
-        where = f" in {quoted(found.names[s])}" if keys.per else ""
+        where = f" in {quote(found.names[s])}" if keys.per else ""
         close = " More rows would show whether the miss is real." if bound.within_noise()[s] else ""
         return f"{keep} the model's {keys.metric}{where}.{close}"
     if bound.inference and s in bound.inference.reasons:
@@ -122,7 +123,7 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
 
 
 def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str:
-    """What to do about an interval that lies on both sides of the bound."""
+    """Say what to do about an interval that lies on both sides of the limit."""
     s, measured, said = found.closest, found.measured, []
     bound = found.bound(s)
     if rows_needed and measured.rows is not None:
@@ -140,7 +141,7 @@ def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float]
 
 
 def could_pass(found: Findings) -> dict[str, float] | None:
-    """The strictest version of the deciding bound that the rule would pass as it stands."""
+    """Return the strictest limit or margin that an inconclusive rule would pass on these rows."""
     if found.status != INCONCLUSIVE or not found.bounds or not found.counted.any():
         return None
     bound = found.bound(found.closest)
@@ -162,13 +163,13 @@ def _rounded(value: float, *, up: bool, digits: int) -> float:
 
 def _tally(found: Findings) -> str:
     statuses = found.statuses[found.counted]
-    said = f"{int((statuses == PASS).sum()):,} of {counted(len(statuses), 'slice')} hold"
+    said = f"{int((statuses == PASS).sum()):,} of {count_noun(len(statuses), 'slice')} hold"
     if share := found.rule.keys.min_share:
         said += f", and {share:.4%}".rstrip("0%").rstrip(".") + "% must"
     for status, verb in ((FAIL, "failing"), (INCONCLUSIVE, "inconclusive")):
         at = np.flatnonzero(found.counted & (found.statuses == status)).tolist()
         if len(at) > 1 or (at and at[0] != found.closest):
-            said += f"; {verb}: {listing((found.names[s] for s in at), 4)}"
+            said += f"; {verb}: {quote_list((found.names[s] for s in at), 4)}"
     return said + "."
 
 
@@ -183,7 +184,7 @@ def _seen(found: Findings, bound: Bound, s: int) -> str:
         other = found.gap_partner[s]
         return (
             f"{metric} is {figure(value, unit)} against {figure(measured.value[other], unit)} in "
-            f"{quoted(found.names[other])}, a gap of {shown}"
+            f"{quote(found.names[other])}, a gap of {shown}"
         )
     if not bound.is_margin:
         return f"{metric} is {shown}"

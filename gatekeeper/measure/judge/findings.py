@@ -1,4 +1,4 @@
-"""A rule's bounds on one split's measurements: the status of every slice, and of the whole."""
+"""Works out the status of every slice of a rule on one split, and of the rule as a whole."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gatekeeper.api import Bools, Inference, Ints
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound, Key
 from gatekeeper.measure.judge.gaps import gaps_between
 from gatekeeper.measure.measured import Measured
@@ -17,20 +17,22 @@ from gatekeeper.tables.categories import class_key
 
 @dataclass(frozen=True)
 class Findings:
+    """The status of each slice of a rule on one split, before it is put into words."""
+
     rule: MetricRule
     measured: Measured
     own: Inference | None
     change: Inference | None
     bounds: list[Bound]
     statuses: Ints
-    """For each slice."""
+    """The status of each slice."""
     deciding: Ints
     """For each slice, the bound that gave it its status."""
     counted: Bools
     """The slices that are not exempt."""
     status: int
     closest: int
-    """The slice that stands for the rule: the worst of those that had to hold."""
+    """The slice whose figures are reported for the rule: the worst of those that had to pass."""
     gap_partner: Ints | None
 
     @cached_property
@@ -41,12 +43,12 @@ class Findings:
         return [", ".join(map("=".join, zip(per, key, strict=True))) for key in self.measured.keys]
 
     def bound(self, s: int) -> Bound:
-        """The bound that gave a slice its status."""
+        """Return the bound that gave slice `s` its status."""
         bound: Bound = self.bounds[self.deciding[s]]
         return bound
 
     def is_within_noise(self, s: int) -> bool:
-        """Whether a slice was judged as observed, where its interval leaves the matter open."""
+        """Say whether slice `s` was decided by its value although its interval spans the limit."""
         if not self.bounds:
             return False
         bound = self.bound(s)
@@ -58,13 +60,19 @@ class Findings:
 
 
 def counted_slices(rule: MetricRule, measured: Measured) -> Bools:
+    """Mark the slices that `min_rows` does not exempt."""
     if not rule.keys.min_rows or measured.denominator is None:
         return np.ones(len(measured.value), dtype=bool)
     return measured.denominator >= rule.keys.min_rows
 
 
 def find(rule: MetricRule, measured: Measured, confidence: float, family: int) -> Findings:
-    """`family` is the number of slices, over all splits, in which the rule could be refuted."""
+    """Compare a split's numbers with each of the rule's bounds.
+
+    `family` is the number of slices, over all splits, in which the rule could be refuted. An
+    `unrefuted` rule is corrected for that many tests. Any other rule uses Bonferroni over k + 1,
+    where k slices may fail.
+    """
     keys, counted = rule.keys, counted_slices(rule, measured)
     reference = _reference(rule, measured)
     judged = counted.copy()
@@ -100,7 +108,9 @@ def find(rule: MetricRule, measured: Measured, confidence: float, family: int) -
 
 
 def _ranked(bounds: list[Bound], *, between_limits: bool) -> tuple[Ints, Ints, Ints]:
-    """Each slice's status, the bound that decides it, and the slices from safest to worst."""
+    """Return each slice's status, the bound that decides it, and the slices from
+    safest to worst.
+    """
     each = np.array([bound.status() for bound in bounds])
     slack = np.array([bound.slack() for bound in bounds])
     statuses, deciding = each.max(axis=0), each.argmax(axis=0)
@@ -113,7 +123,7 @@ def _ranked(bounds: list[Bound], *, between_limits: bool) -> tuple[Ints, Ints, I
 def _limits(
     rule: MetricRule, measured: Measured, level: float
 ) -> tuple[Inference | None, list[Bound]]:
-    """The inference about the value itself, against the nearer limit, and the bounds on it."""
+    """Return the interval of the candidate's own value, and the `min` and `max` bounds on it."""
     keys, value = rule.keys, measured.value
     sides: dict[Key, int] = {"min": 1, "max": -1}
     limits = {key: np.full(len(value), a.value) for key in sides if (a := getattr(keys, key))}
@@ -130,7 +140,7 @@ def _limits(
 def _gap(
     rule: MetricRule, measured: Measured, reference: int | None, confidence: float, family: int
 ) -> tuple[Ints | None, list[Bound]]:
-    """The slice that each slice's gap is to, and the bound on those gaps."""
+    """Return the slice that each slice is compared with, and the `max_gap` bound on those gaps."""
     keys, value = rule.keys, measured.value
     if keys.max_gap is None:
         return None, []
@@ -149,7 +159,7 @@ def _more_than_gap(rule: MetricRule) -> bool:
 def _margin(
     rule: MetricRule, measured: Measured, level: float
 ) -> tuple[Inference | None, list[Bound]]:
-    """The inference about the difference from the baseline, and the bound on it."""
+    """Return the interval of candidate minus baseline, and the margin's bound on it."""
     baseline, margin = measured.baseline, rule.margin
     if baseline is None:
         return None, []
@@ -183,6 +193,6 @@ def _reference(rule: MetricRule, measured: Measured) -> int | None:
     keys = [tuple(map(class_key, key)) for key in measured.keys]
     if tuple(map(class_key, wanted)) not in keys:
         name = ", ".join(wanted)
-        hint = nearest(name, (", ".join(key) for key in measured.keys), "The slices are")
-        raise GatekeeperError(f"Rule {quoted(rule.id)}: there is no slice {quoted(name)}. {hint}")
+        hint = suggest_name(name, (", ".join(key) for key in measured.keys), "The slices are")
+        raise GatekeeperError(f"Rule {quote(rule.id)}: there is no slice {quote(name)}. {hint}")
     return keys.index(tuple(map(class_key, wanted)))

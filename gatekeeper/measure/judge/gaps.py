@@ -20,6 +20,7 @@ class Gaps:
 def gaps_between(
     measured: Measured, counted: Bools, reference: int | None, confidence: float
 ) -> Gaps:
+    """Measure each slice's gap to the `reference` slice, or else to the slice furthest from it."""
     value = measured.value
     known = np.flatnonzero(counted & ~np.isnan(value))
     if reference is None and len(known) < 2:
@@ -67,7 +68,10 @@ def gaps_between(
 
 
 def _front(first: Floats, second: Floats, among: Ints) -> list[int]:
-    """Those that no two others beat on both counts. Only they can be the far end of a gap."""
+    """Return the slices that fewer than two others beat on both scores.
+
+    Only these can be the far end of a gap, which saves comparing every pair.
+    """
     front: list[int] = []
     best = [-np.inf, -np.inf]
     for index in among[np.argsort(-first[among], kind="stable")].tolist():

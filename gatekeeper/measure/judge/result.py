@@ -1,4 +1,4 @@
-"""Findings to the verdict's record of a rule."""
+"""Turns a rule's findings into its result in the verdict."""
 
 import math
 from collections.abc import Sequence
@@ -33,7 +33,10 @@ def judge_for_any_try(
 
 
 def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> RuleResult:
-    """The rule must hold on each of `splits`. Its figures are those of the closest call."""
+    """Judge a rule that must hold on each of `splits`.
+
+    The result shows the closest call's figures.
+    """
     family = sum(int(counted_slices(rule, measured).sum()) for measured in splits)
     with np.errstate(all="ignore"):
         each = [find(rule, measured, confidence, family) for measured in splits]
@@ -86,7 +89,7 @@ def _slack(found: Findings) -> float:
 
 
 def _figures(found: Findings) -> dict[str, list[Any]]:
-    """The verdict's figures for every slice, column by column."""
+    """Return each figure of the verdict as a list with an entry for each slice."""
     measured, size = found.measured, len(found.statuses)
     margin = next((bound for bound in found.bounds if bound.is_margin), None)
     tested = found.change if margin else found.own
@@ -115,7 +118,7 @@ def _figures(found: Findings) -> dict[str, list[Any]]:
 
 
 def _overall(found: Findings, figures: dict[str, Any]) -> dict[str, Any]:
-    """The rule's figures from those of its closest slice."""
+    """Return the figures of the whole rule, given those of its closest slice."""
     rows, s = found.measured.rows, found.closest
     if rows is not None and found.rule.keys.per:
         total = found.measured.height or int(rows.sum())
@@ -155,7 +158,11 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
         if several:
             name = f"{split}: {name}" if found.rule.keys.per else str(split)
         figures = {key: column[s] for key, column in table.items()}
-        details.append(Detail(name=name, status=status, message=message, **figures))
+        details.append(
+            Detail(
+                name=name, status=status, message=message, exempt=not found.counted[s], **figures
+            )
+        )
     return details
 
 
@@ -173,7 +180,7 @@ def _intervals(inference: Inference | None, size: int) -> list[tuple[float, floa
 
 
 def _round_up(rows: float | None) -> int | None:
-    """To three significant digits: it is an estimate."""
+    """Round an estimated number of rows up to three significant digits."""
     if rows is None or rows > _MOST_ROWS:
         return None
     step = 10 ** max(0, int(math.log10(rows)) - 2)

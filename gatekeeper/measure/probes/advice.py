@@ -4,7 +4,7 @@ from gatekeeper.common.formatting import figure
 from gatekeeper.results.verdict import RuleResult
 
 
-def advised(result: RuleResult, *, timed: bool) -> RuleResult:
+def add_advice(result: RuleResult, *, timed: bool) -> RuleResult:
     if result.status == "fail":
         keep = "Keep the baseline, or improve" if result.margin is not None else "Improve"
         said = [f"{keep} the model's {result.metric}."]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from gatekeeper.api import Floats, Inference, Quantile, Sample, Spread
-from gatekeeper.measure.infer import Evidence, inference_by
+from gatekeeper.measure.infer import InferenceInputs, make_inference
 from gatekeeper.measure.measured import Infer
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.registry import STAT_TESTS, Registry
@@ -26,7 +26,7 @@ class Intervals:
     def of_units(
         self, values: list[float], draws: Floats, units: int, method: str, doubt: float = 0.0
     ) -> tuple[Infer, Infer | None]:
-        """For the candidate's value and its change, by Student's t over independent `units`.
+        """Return intervals for the candidate's value and its change, by Student's t over `units`.
 
         `draws` has a row for each model, whose variance is that of the model's value. `doubt` is a
         standard error of the change that the units cannot show.
@@ -60,5 +60,5 @@ class Intervals:
 
     def _by(self, test: str, sample: Sample) -> Infer:
         bounds = (-np.inf, np.inf) if sample.paired else self.rule.scale.bounds
-        evidence = Evidence(sample.estimate, sample, [], bounds, {})
-        return inference_by(self.registry.find(STAT_TESTS, test), {}, evidence, 0)
+        evidence = InferenceInputs(sample.estimate, sample, [], bounds, {})
+        return make_inference(self.registry.find(STAT_TESTS, test), {}, evidence, 0)

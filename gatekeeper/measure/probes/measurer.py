@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, Quantile, Reading, Undefined
-from gatekeeper.common.errors import GatekeeperError, listing
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import GatekeeperError, quote_list
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.measure.measured import Measured, z_of
+from gatekeeper.measure.measured import Measured, normal_quantile
 from gatekeeper.measure.metric_rule import MetricRule, Probed
 from gatekeeper.measure.probes.intervals import Intervals
 from gatekeeper.measure.probes.machine import machine
@@ -96,15 +96,15 @@ class ProbeMeasurer:
 
     def _note(self, job: _Job) -> None:
         cpu, cores, threads = (self.machine[name] for name in ("cpu", "cores", "threads"))
-        where = f"{counted(int(threads), 'thread')}, on {cpu} ({counted(int(cores), 'core')})"
+        where = f"{count_noun(int(threads), 'thread')}, on {cpu} ({count_noun(int(cores), 'core')})"
         self._sources.notes[f"The probes ran with {where}."] = None
         for model in job.models:
             # A later probe may have found rows to check them on.
             self._sources.notes.pop(self._doubts.pop(model, ""), None)
             if splits := self._sources.host.unverified(model):
                 note = self._doubts[model] = (
-                    f"The {model.role}'s saved predictions for {listing(splits)} were not checked "
-                    "against its model: the policy has no dataset for them."
+                    f"The {model.role}'s saved predictions for {quote_list(splits)} were not "
+                    "checked against its model: the policy has no dataset for them."
                 )
                 self._sources.notes[note] = None
 
@@ -145,16 +145,18 @@ class ProbeMeasurer:
         return not limit or not high - low > 2 * _PRECISION * abs(limit)
 
     def _luck_could_decide(self, job: _Job, measured: Measured) -> bool:
-        """Whether the rule is undecided, and the allowance for luck is much of the reason."""
+        """Say whether the rule is undecided, and the allowance for luck is much of the reason."""
         limit, low, high = self._margin_and_interval(job, measured)
         if job.rule.keys.evidence == "observed" or not low <= limit <= high:
             return False
         assert measured.baseline is not None
-        allowance = z_of(self._settings.confidence) * _LUCK * abs(measured.baseline[0])
+        allowance = normal_quantile(self._settings.confidence) * _LUCK * abs(measured.baseline[0])
         return bool((high - low) / 2 < 2 * allowance)
 
     def _margin_and_interval(self, job: _Job, measured: Measured) -> tuple[float, float, float]:
-        """The difference that the rule asks for, and the ends of its interval, or three NaNs."""
+        """Return the difference that the rule asks for, and the ends of its interval, or three
+        NaNs.
+        """
         margin = job.rule.margin
         if margin is None or measured.baseline is None or measured.change is None:
             return np.nan, np.nan, np.nan
@@ -197,12 +199,14 @@ class ProbeMeasurer:
             needed = max(needed, math.ceil(math.log(tail) / math.log(level)))
         if calls < needed or blocks < _FEWEST_BLOCKS:
             raise Undefined(
-                f"{counted(calls, 'call')} {'is' if calls == 1 else 'are'} too few, since it takes "
-                f"at least {max(needed, calls + 1):,}"
+                f"{count_noun(calls, 'call')} {'is' if calls == 1 else 'are'} too few, since it "
+                f"takes at least {max(needed, calls + 1):,}"
             )
 
     def _repeated(self, job: _Job) -> Measured:
-        """One reading, or one from each of several new processes if the rule needs an interval."""
+        """Return one reading, or one from each of several new processes if the rule needs an
+        interval.
+        """
         probe, rule = job.source.probe.item, job.rule
         needs_interval = (
             rule.keys.evidence or ("proven" if rule.margin else "observed")
@@ -241,7 +245,7 @@ class ProbeMeasurer:
         return self._sources.host.probing(model, job.models[0], job.split, job.source.batch_size)
 
     def _read(self, job: _Job, model: Model, offers: Offers) -> tuple[float, Any]:
-        """The probe's number, and what it returned."""
+        """Return the probe's number, and what it returned."""
         probe = job.source.probe
         offers = {
             **offers,
@@ -251,13 +255,13 @@ class ProbeMeasurer:
         arguments = {name: offers[name]() for name in probe.item.inputs}
         with probe.running(), np.errstate(all="ignore"):
             returned = probe.item.call(arguments.__getitem__, job.source.options)
-            value = number_of(returned)
+            value = to_number(returned)
         if not math.isfinite(value):
             raise Undefined(f"the probe returned NaN or infinity for the {model.role}")
         return value, returned
 
 
-def number_of(returned: Any) -> float:
+def to_number(returned: Any) -> float:
     if isinstance(returned, Quantile):
         return float(np.quantile(returned.values, returned.level))
     value = returned.value if isinstance(returned, Reading) else returned

@@ -8,7 +8,7 @@ import numpy as np
 
 from gatekeeper.api import Floats
 from gatekeeper.common import progress
-from gatekeeper.models.predictor import DEFAULT_RUNS, Subject
+from gatekeeper.models.predictor import DEFAULT_RUNS, ProbedModel
 from gatekeeper.policy.schema import Probes
 
 _BLOCK_SECONDS = 0.02
@@ -35,21 +35,24 @@ class Timings:
         return np.hstack(own if blocks is None else [own[at] for at in blocks])
 
     def exhausted(self, probes: Probes) -> bool:
-        """Whether the policy allows no more calls. Calls that it asks for by number are made."""
+        """Say whether the policy allows no more calls.
+
+        Calls that it asks for by number are made.
+        """
         if probes.runs is not None:
             return self.calls >= probes.runs or self.spent >= (probes.budget or np.inf)
         return self.calls >= _MOST_CALLS or self.spent >= probes.seconds
 
 
 def as_blocks(several: Sequence[Timings]) -> Timings:
-    """Timings in which each of `several` is one block."""
+    """Return timings in which each of `several` is one block."""
     models = range(len(several[0].blocks))
     blocks = [[each.joined(model) for each in several] for model in models]
     return Timings(blocks, sum(each.calls for each in several))
 
 
 def extend(
-    timings: Timings, models: Sequence[Subject], probes: Probes, suffice: Callable[[], bool]
+    timings: Timings, models: Sequence[ProbedModel], probes: Probes, suffice: Callable[[], bool]
 ) -> None:
     """Make the usual number of calls, and then more until they `suffice` or the budget ends."""
     typical = [float(np.median(model.warm_up() or [np.inf])) for model in models]

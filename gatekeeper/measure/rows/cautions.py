@@ -1,11 +1,11 @@
-"""What a reader should know before trusting a number."""
+"""Finds what a reader should know before trusting a number, such as that a few rows dominate it."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from gatekeeper.common.formatting import counted, figure
+from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.stats.estimate import Estimate
@@ -14,10 +14,12 @@ _FEWEST_ROWS = 50
 _DOMINANT_SHARE = 1 / 3
 
 
-def cautions_about(
+def find_cautions(
     evaluator: Evaluator, view: View, estimates: Sequence[Estimate], *, predicts: bool
 ) -> dict[str, str]:
-    """`predicts` is False where the outputs are marks that were given, not predictions."""
+    """Return cautions by name. Pass `predicts=False` where the outputs are marks and not
+    predictions.
+    """
     cautions = {}
     for name in evaluator.outputs if predicts else ():
         outputs = view[name]
@@ -29,7 +31,7 @@ def cautions_about(
         if math.isinf(high - low) and (dominant := _dominant(estimate)):
             cautions.setdefault(
                 "dominated",
-                f"A few rows dominate: {counted(dominant[0], 'row')} of "
+                f"A few rows dominate: {count_noun(dominant[0], 'row')} of "
                 f"{len(estimate.outcomes[0]):,} make up {dominant[1]:.0%} of the {role}'s total, "
                 "so the interval may be too narrow. Look at those rows.",
             )
@@ -43,7 +45,7 @@ def cautions_about(
 
 
 def _dominant(estimate: Estimate) -> tuple[int, float] | None:
-    """How many rows carry a large share of the loss, and what share, if 1% of them do."""
+    """If 1% of the rows carry a third of the loss or more, return their number and their share."""
     if estimate.form not in ("mean", "means") or len(estimate.outcomes[0]) < _FEWEST_ROWS:
         return None
     signed = estimate.outcomes[0] if estimate.mass is None else estimate.outcomes[0] * estimate.mass

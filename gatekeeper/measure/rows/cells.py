@@ -22,7 +22,9 @@ class Cells:
     binary: bool
 
     def totals(self, model: int) -> Floats:
-        """tp, fp and fn for each slice and class."""
+        """Return the true positives, false positives and false negatives of each
+        slice and class.
+        """
         layout, y_true, y_pred = self.layout, self.y_true, self.y_preds[model]
         slices = len(layout.rows)
         weight = layout.weight if layout.count is None else layout.count
@@ -34,7 +36,7 @@ class Cells:
         return np.stack([tp, np.bincount(offset + y_pred, wrong, size), fn]).reshape(3, slices, -1)
 
     def recounted(self, counts: Floats) -> "Cells":
-        """These cells again for each row of `counts`, as a slice with those counts."""
+        """Repeat these cells for each row of `counts`, as a slice with those counts."""
         times, size = counts.shape
         return replace(
             self,
@@ -44,7 +46,7 @@ class Cells:
         )
 
 
-def cells_of(views: Sequence[View], layout: Layout) -> Cells:
+def count_cells(views: Sequence[View], layout: Layout) -> Cells:
     columns = [views[0]["y_true"], *(view["y_pred"] for view in views)]
     classes, slices = len(views[0]["classes"]), len(layout.rows)
     if not layout.plain:

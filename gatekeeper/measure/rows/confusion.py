@@ -67,7 +67,9 @@ def estimate_confusion(function: Function, cells: Cells, model: int) -> Estimate
 
 
 def _evaluated(function: Function, totals: Floats, binary: bool) -> Floats:
-    """A value for each table; for a share, its part and its whole. The first axis tells which."""
+    """Return a value for each table; for a share, its part and its whole. The first axis tells
+    which.
+    """
     result = function(Confusion(totals[_TP], totals[_FP], totals[_FN], binary))
     parts = [result.part, result.whole] if isinstance(result, Share) else [result]
     array = np.asarray(parts, dtype=float)
@@ -77,7 +79,7 @@ def _evaluated(function: Function, totals: Floats, binary: bool) -> Floats:
 
 
 def _nudged(function: Function, totals: Floats, steps: Floats, binary: bool) -> Floats:
-    """The result after adding its step to each total in turn, shaped (-1, *totals.shape)."""
+    """Return the result after adding its step to each total in turn, shaped (-1, *totals.shape)."""
     _, slices, classes = totals.shape
     blocks, per_block = [], max(1, _BLOCK // (3 * slices * classes))
     for start in range(0, 3 * classes, per_block):
@@ -89,7 +91,9 @@ def _nudged(function: Function, totals: Floats, steps: Floats, binary: bool) -> 
 
 
 def _reach(change: Floats, totals: Floats, binary: bool) -> tuple[Floats, Floats]:
-    """The least and most that one more row could change the value, in any cell of the table."""
+    """Return the least and most that one more row could change the value, in any cell
+    of the table.
+    """
     if binary:
         misses = change[_FN] + change[_FP][:, ::-1]
         cells = np.concatenate([change[_TP], misses], axis=1)

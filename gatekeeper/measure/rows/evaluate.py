@@ -13,9 +13,9 @@ from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Und
 from gatekeeper.api.task import OUTPUTS
 from gatekeeper.common import memory
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.inputs.view import View
-from gatekeeper.measure.rows.cells import Cells, cells_of
+from gatekeeper.measure.rows.cells import Cells, count_cells
 from gatekeeper.measure.rows.confusion import Function, estimate_confusion, value_of_confusion
 from gatekeeper.registry import Provided
 from gatekeeper.stats.estimate import Estimate
@@ -29,7 +29,7 @@ _SIMPLE_BYTES, _WORKING_BYTES = 20, 80
 
 @dataclass(frozen=True)
 class Evaluator:
-    """A metric with its options."""
+    """Calls one metric, with its options, on the rows of a view."""
 
     provided: Provided[Metric]
     options: dict[str, Any]
@@ -52,16 +52,16 @@ class Evaluator:
         return [name for name in self.inputs if name in OUTPUTS]
 
     def value(self, view: View) -> float:
-        """The metric on all of these rows; NaN if it is undefined."""
+        """Return the metric's value on all the rows of `view`, or NaN if it is undefined."""
         if self.on_confusion:
             layout = Layout(Segments(np.array([len(view["y_true"])])), view["weight"])
-            return float(self.values_of(cells_of([view], layout), view, 0)[0])
+            return float(self.values_of(count_cells([view], layout), view, 0)[0])
         result = self._tried(view)
         with self.provided.running():
             return self._number(result, view)
 
     def values_of(self, cells: Cells, view: View, model: int) -> Floats:
-        """A confusion metric in each slice, with no influences."""
+        """Return a confusion metric's value in each slice, without computing influences."""
         try:
             with self.provided.running():
                 return value_of_confusion(self._on_table(view), cells.totals(model), view.binary)
@@ -71,7 +71,10 @@ class Evaluator:
     def estimates(
         self, views: Sequence[View], layout: Layout, make_cells: Callable[[], Cells]
     ) -> list[Estimate]:
-        """One for each model."""
+        """Return an estimate for each model.
+
+        `make_cells` counts the cells of a confusion metric.
+        """
         for view, name in product(views, () if self.on_confusion and layout.plain else self.inputs):
             view[name]  # read here, so that threads never race to make what they share
         height = int(layout.rows.sizes.sum())
@@ -83,7 +86,7 @@ class Evaluator:
             return [self._on_cells(cells, view, model) for model, view in enumerate(views)]
         # Many small slices keep Python busy, and not NumPy, so threads would only wait.
         rows, safe = int(layout.rows.sizes.mean()), self.provided.plugin.thread_safe
-        return mapped(partial(self.on_rows, layout=layout), views, rows, safe=safe)
+        return map_in_threads(partial(self.on_rows, layout=layout), views, rows, safe=safe)
 
     def _on_cells(self, cells: Cells, view: View, model: int) -> Estimate:
         try:
@@ -95,6 +98,7 @@ class Evaluator:
             return Estimate("function", cells.layout, nothing, dict.fromkeys(slices, str(why)))
 
     def on_rows(self, view: View, layout: Layout) -> Estimate:
+        """Return one model's estimate, for a metric that takes rows and not a confusion matrix."""
         first_view = slice_view(view, layout, 0)
         first = self._tried(first_view)
         if isinstance(first, Mean | Means):
@@ -113,7 +117,7 @@ class Evaluator:
         return replace(estimate, outcomes=tuple(view[name] for name in self.outputs))
 
     def _tried(self, view: View) -> object:
-        """What the function returns, or the `Undefined` that it raises."""
+        """Call the metric, and return its result or the `Undefined` that it raised."""
         arguments = {name: self._argument(view, name) for name in self.metric.inputs}
         try:
             with self.provided.running():
@@ -159,7 +163,7 @@ class Evaluator:
         return float(number.item())
 
     def _joined(self, results: list[Any], views: Sequence[View], layout: Layout) -> Estimate:
-        """One estimate from a result for each slice."""
+        """Combine one result for each slice into a single estimate."""
         value = np.array([self._number(r, view) for r, view in zip(results, views, strict=True)])
         reasons = {s: str(r) for s, r in enumerate(results) if isinstance(r, Undefined)}
         defined = np.flatnonzero(np.isfinite(value)).tolist()
@@ -198,6 +202,7 @@ class Evaluator:
 
 
 def slice_view(view: View, layout: Layout, index: int) -> View:
+    """Return the rows of one slice, with their groups numbered from 0."""
     if len(layout.rows) == 1:
         return view
     at = layout.rows[index]

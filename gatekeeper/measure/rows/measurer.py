@@ -9,22 +9,22 @@ import numpy as np
 
 from gatekeeper.api import Floats, Inference, Sample
 from gatekeeper.common import progress
-from gatekeeper.common.errors import GatekeeperError, listing
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import GatekeeperError, quote_list
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.inputs.sanity import find_mistakes
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.training import training
-from gatekeeper.inputs.view import View, view_of
-from gatekeeper.measure.infer import FEWEST_GROUPS, Evidence, Offers, inference_by
+from gatekeeper.inputs.view import View, make_view
+from gatekeeper.measure.infer import FEWEST_GROUPS, InferenceInputs, Offers, make_inference
 from gatekeeper.measure.measured import Infer, Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule
-from gatekeeper.measure.rows.cautions import cautions_about
-from gatekeeper.measure.rows.cells import Cells, EachClass, cells_of
+from gatekeeper.measure.rows.cautions import find_cautions
+from gatekeeper.measure.rows.cells import Cells, EachClass, count_cells
 from gatekeeper.measure.rows.evaluate import Evaluator
-from gatekeeper.measure.rows.samples import Comparison, joined
-from gatekeeper.measure.rows.slices import RowSelection, Slices, slices_of
-from gatekeeper.measure.rows.summary import Summary, summary_of
+from gatekeeper.measure.rows.samples import Comparison, join_slices
+from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices
+from gatekeeper.measure.rows.summary import Summary, summarize
 from gatekeeper.measure.rows.support import count_support
 from gatekeeper.measure.rows.trivial import best_constant
 from gatekeeper.stats.layout import Layout
@@ -46,19 +46,24 @@ class RowMeasurer:
     def measure(
         self, rule: MetricRule, source: Computed, split: Split, *, trivial: bool
     ) -> Measured:
-        """With `trivial`, the baseline is the best constant, and `split` holds the candidate's."""
+        """Measure a rule's metric in each slice of a split.
+
+        With `trivial`, the baseline is the best constant, and `split` holds the candidate's.
+        """
         progress.step(f"Checking {rule.id}")
         self._expect_sane(source, split)
         per_class, selection = source.slices != rule.keys.per, RowSelection(split, source.slices)
-        slices = self._once(selection, partial(slices_of, selection))
+        slices = self._once(selection, partial(make_slices, selection))
         if split.task.unit == "group" and slices.share_groups:
             split.truth.table.refuse(
-                f"'per' on {listing(selection.per)} would cut queries apart, and a part of a "
+                f"'per' on {quote_list(selection.per)} would cut queries apart, and a part of a "
                 "query has no ranking. Use a column that has one value for each query."
             )
         summarise = partial(self._summarise, rule, source, selection, slices, per_class, trivial)
         if "sample" in source.test.item.inputs:  # other tests keep arrays as long as the data
-            whole, cautions = self._once((selection, trivial, _work_of(rule, source)), summarise)
+            whole, cautions = self._once(
+                (selection, trivial, _make_cache_key(rule, source)), summarise
+            )
         else:
             whole, cautions = summarise()
         measured = self._measured(rule, source, whole, split)
@@ -85,7 +90,7 @@ class RowMeasurer:
         per_class: bool,
         trivial: bool,
     ) -> tuple[Summary, dict[str, str]]:
-        """All slices in summary, and the cautions."""
+        """Return the summary of all slices, and the cautions."""
         split = selection.split
         evaluator, layout = Evaluator(source.metric, source.options), slices.layout
         resamples = rule.keys.resamples or _resamples(rule, layout)
@@ -96,7 +101,7 @@ class RowMeasurer:
                     better = rule.scale.better or "higher"
                     if constant := best_constant(evaluator, views[0], split.task, better):
                         views = [*views, constant]
-                        cells = partial(cells_of, views, layout)
+                        cells = partial(count_cells, views, layout)
                 estimates = evaluator.estimates(views, layout, cells)
                 if not needed and np.isnan(estimates[0].value).all():
                     continue  # such as the recall of a class that no row has
@@ -108,15 +113,15 @@ class RowMeasurer:
                     keys = [(*key[:at], name, *key[at:]) for key in keys]
                 else:
                     predicts = not split.task.marks
-                    cautions = cautions_about(evaluator, views[0], estimates, predicts=predicts)
+                    cautions = find_cautions(evaluator, views[0], estimates, predicts=predicts)
                 comparison = Comparison(evaluator, views, layout, estimates, self._seed, resamples)
                 support = layout.height
                 if rule.keys.min_rows:
                     support = count_support(evaluator, views[0], layout, cells, per_class=per_class)
-                parts.append(summary_of(rule, source, comparison, keys, support))
+                parts.append(summarize(rule, source, comparison, keys, support))
         if trivial and any(part.baseline is not None for part in parts):
             parts = [part.without_constant() if part.baseline is None else part for part in parts]
-        return joined(parts), cautions
+        return join_slices(parts), cautions
 
     def _once(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._shared:
@@ -127,10 +132,10 @@ class RowMeasurer:
     def _views(
         self, source: Computed, selection: RowSelection, slices: Slices, per_class: bool
     ) -> Iterator[tuple[str | None, list[View], Callable[[], Cells], bool]]:
-        """Each model's rows, sorted by slice: once, or once for each class with its name.
+        """Yield each model's rows, sorted by slice: once, or once for each class with its name.
 
-        With them comes a way to make their cells.
-        The flag is False for a class that is only predicted, and so may have no value.
+        With them come a function that counts their cells, and a flag that is False for a class that
+        is only predicted, and so may have no value.
         """
 
         split, key = selection.split, (selection, source.score_column)
@@ -144,17 +149,19 @@ class RowMeasurer:
 
         views = self._once(
             key,
-            lambda: [slices.sorted(view_of(o, train, source.score_column)) for o in split.outputs],
+            lambda: [
+                slices.sorted(make_view(o, train, source.score_column)) for o in split.outputs
+            ],
         )
         layout = slices.layout
 
         def cells() -> Cells:
-            return self._once((key, "cells"), lambda: cells_of(views, layout))
+            return self._once((key, "cells"), lambda: count_cells(views, layout))
 
         def against_rest(index: int) -> tuple[list[View], Callable[[], Cells]]:
             own = [view.against_rest(index) for view in views]
             if not layout.plain:
-                return own, partial(cells_of, own, layout)
+                return own, partial(count_cells, own, layout)
             return own, lambda: self._once((key, "each"), lambda: EachClass(cells()))[index]
 
         if per_class:
@@ -181,8 +188,8 @@ class RowMeasurer:
             test, options = (source.test, source.test_options) if named else (source.auto, {})
             bounds = (low - high, high - low) if sample.paired else (low, high)
             obstacles = {} if split.truth.group is None else _too_few_groups(sample)
-            evidence = Evidence(sample.estimate, sample, offers, bounds, obstacles)
-            return inference_by(test, options, evidence, self._seed)
+            evidence = InferenceInputs(sample.estimate, sample, offers, bounds, obstacles)
+            return make_inference(test, options, evidence, self._seed)
 
         own = change = None
         if whole.alone is not None:
@@ -206,14 +213,17 @@ class RowMeasurer:
 
 
 def _resamples(rule: MetricRule, layout: Layout) -> int:
-    """`auto` needs only a variance from the resamples; a named test needs their tails."""
+    """Choose the number of resamples.
+
+    `auto` needs only a variance from the resamples; a named test needs their tails.
+    """
     if rule.keys.test != "auto":
         return 1999
     cost = layout.rows.sizes.sum() + 2000 * len(layout.rows)
     return int(np.clip(10_000_000 // cost, 200, 1000))
 
 
-def _work_of(rule: MetricRule, source: Computed) -> str:
+def _make_cache_key(rule: MetricRule, source: Computed) -> str:
     """Return the cache key of a measurement.
 
     It must include every setting that changes the numbers. So it lists the keys to leave out, and a
@@ -227,13 +237,13 @@ def _work_of(rule: MetricRule, source: Computed) -> str:
 def _too_few_groups(sample: Sample) -> dict[int, str]:
     groups, needs = sample.spread.units, f"and an interval needs at least {FEWEST_GROUPS}"
     return {
-        s: f"it rests on {counted(int(groups[s]), 'group')}, {needs}"
+        s: f"it rests on {count_noun(int(groups[s]), 'group')}, {needs}"
         for s in np.flatnonzero(groups < FEWEST_GROUPS).tolist()
     }
 
 
 def _against(measured: Measured, level: float) -> Measured:
-    """A comparison with a known level is a test of the candidate's own value."""
+    """Compare with a known `level`, which is a test of the candidate's own value."""
 
     def shifted(own: Infer) -> Infer:
         def change(null: Floats, confidence: float) -> Inference:

@@ -10,12 +10,12 @@ import numpy as np
 
 from gatekeeper.api import Floats, Ints, Spread
 from gatekeeper.common import progress
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.inputs.view import View
-from gatekeeper.measure.rows.cells import Cells, cells_of
+from gatekeeper.measure.rows.cells import Cells, count_cells
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.stats.layout import Layout, Segments
-from gatekeeper.stats.spread import ENOUGH_EVENTS, doubt_from
+from gatekeeper.stats.spread import ENOUGH_EVENTS, weigh_doubt
 
 _MOST_CELLS = 2_000_000
 _UNDEFINED_SHARE = 0.05
@@ -23,7 +23,9 @@ _UNDEFINED_SHARE = 0.05
 
 
 class Resampler:
-    """`views` hold one slice: the candidate's, and then the baseline's if there is one."""
+    """Bootstraps or permutes one slice. `views` are the candidate's rows, and perhaps the
+    baseline's.
+    """
 
     def __init__(
         self, evaluator: Evaluator, views: Sequence[View], height: int, seed: int, count: int
@@ -36,7 +38,7 @@ class Resampler:
 
     @cached_property
     def bootstrapped(self) -> Floats:
-        """Each model's value, a row for each, on every resample of the units."""
+        """Each model's value on every resample of the units, with a row for each model."""
         if (cells := self._few_cells) is not None:
             shares = np.asarray(cells.layout.count) / self._height
             counts = np.random.default_rng(self._seed).multinomial(
@@ -62,7 +64,11 @@ class Resampler:
         return difference
 
     def spread(self, values: Floats, differing: float | None, factor: float = 1.0) -> Spread:
-        """Of the candidate's value or, given how many units differ, of the difference."""
+        """Estimate the spread of the candidate's value from the resamples.
+
+        If `differing`, the number of units on which the models disagree, is given, it is the spread
+        of candidate minus baseline.
+        """
         paired, units = differing is not None, float(len(self._sizes))
         draws = self.bootstrapped
         estimate = values[0] - values[1] if paired else values[0]
@@ -88,7 +94,7 @@ class Resampler:
         discrete = all(self._views[0][n].dtype.kind in "iOU" for n in self._evaluator.outputs)
         if differing is not None:
             fall = rise = max(step, abs(estimate) / max(differing, 1))
-            doubt = float(doubt_from(np.array(differing), np.array(units), ENOUGH_EVENTS))
+            doubt = float(weigh_doubt(np.array(differing), np.array(units), ENOUGH_EVENTS))
             size = doubt * max(self._reach(values[0])) if doubt else 0.0
         elif variance == 0 or (discrete and self._evaluator.outputs):
             fall, rise = self._reach(values[0])
@@ -98,12 +104,14 @@ class Resampler:
 
     @cached_property
     def _few_cells(self) -> Cells | None:
-        """Where the rows are of few kinds, drawing how many there are of each is as good."""
+        """The cells of a confusion metric, if they are so few that resampling their counts is
+        faster.
+        """
         first = self._given[0]
         plain = first["weight"] is None and first["group"] is None
         if not (self._evaluator.on_confusion and plain):
             return None
-        cells = cells_of(self._given, Layout(Segments(np.array([self._height]))))
+        cells = count_cells(self._given, Layout(Segments(np.array([self._height]))))
         return cells if max(len(cells.y_true), cells.classes) * self._count < _MOST_CELLS else None
 
     def _on_cells(self, cells: Cells) -> Floats:
@@ -111,7 +119,9 @@ class Resampler:
         return np.array([values(cells, view, model) for model, view in enumerate(self._given)])
 
     def _for_each_model(self, draw: Callable[[int, np.random.Generator], View]) -> Floats:
-        """Each model has a generator of its own, with one seed, and so gets the same units."""
+        """Evaluate each model on its draws. The generators share a seed, so both draw the same
+        units.
+        """
         evaluator, rows, abandoned = self._evaluator, int(self._sizes.sum()), Event()
 
         def series(model: int) -> Floats:
@@ -124,7 +134,7 @@ class Resampler:
 
         safe = evaluator.provided.plugin.thread_safe
         try:
-            return np.array(mapped(series, range(len(self._views)), rows, safe=safe))
+            return np.array(map_in_threads(series, range(len(self._views)), rows, safe=safe))
         finally:
             abandoned.set()
 
@@ -170,7 +180,9 @@ class Resampler:
         return np.ones(self._height, dtype=np.intp) if group is None else np.bincount(group)
 
     def _reach(self, value: float) -> tuple[float, float]:
-        """How far down and up the value goes when one unit gets the most extreme outputs seen."""
+        """Return how far the value falls and rises when one unit gets the most extreme outputs
+        seen.
+        """
         view, outputs = self._views[0], self._evaluator.outputs
         changes = [0.0]
         if outputs:

@@ -1,4 +1,4 @@
-"""The evidence that tests are given: a `Sample` of all slices, and offers for each one."""
+"""Builds what statistical tests are given: a `Sample` of all slices, or inputs for one slice."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass, replace
@@ -16,11 +16,11 @@ from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout
 from gatekeeper.stats.spread import (
     Units,
-    disagreements,
-    scarcity_of,
+    compute_units,
+    find_disagreements,
     spread_alone,
     spread_paired,
-    units_of,
+    weigh_scarcity,
 )
 
 T = TypeVar("T")
@@ -49,6 +49,7 @@ class Comparison:
         self._resamplers: dict[int, Resampler] = {}
 
     def alone(self) -> Sample:
+        """Return the sample for an interval of the candidate's own value."""
         ours = self.estimates[0]
         if ours.influence is None:
             spread = self._resampled(None, None)
@@ -58,16 +59,21 @@ class Comparison:
         return self._sample(ours.value, spread, self.estimates[:1], quantiles=quantiles)
 
     def paired(self, baseline_factor: Floats | None) -> Sample:
+        """Return the sample for an interval of candidate minus baseline."""
         ours, theirs = self.estimates
         if ours.influence is None or theirs.influence is None:
-            differing = self.layout.over_units(self.layout.any_by_unit(disagreements(ours, theirs)))
+            differing = self.layout.over_units(
+                self.layout.any_by_unit(find_disagreements(ours, theirs))
+            )
             spread = self._resampled(differing, baseline_factor)
         else:
             spread = spread_paired(self._units[0], self._units[1], self._scarcity, baseline_factor)
         return self._sample(ours.value - theirs.value, spread, self.estimates)
 
     def offers(self, index: int, *, paired: bool) -> Offers:
-        """What a test that works one slice at a time can ask for."""
+        """Return the inputs for a test that works on one slice at a time, each made only if asked
+        for.
+        """
 
         def bootstrapped() -> Floats:
             draws = self._resampler(index).bootstrapped
@@ -108,15 +114,18 @@ class Comparison:
         )
 
     def _averages_groups(self, estimate: Estimate) -> bool:
-        """Whether each group has one value and counts once, as a query does: as good as a row."""
+        """Say whether each group has one value and counts once, as a query does. It then acts as a
+        row.
+        """
         if estimate.form != "mean" or estimate.mass is None:
             return False
         return bool(np.allclose(self.layout.by_unit(estimate.mass), 1))
 
     def _curved(self, spread: Spread, of: Sequence[Estimate]) -> Spread:
-        """A ratio's variance changes with its value even where its rows show no skew.
+        """Raise the third moment to allow for a metric whose variance changes with its value.
 
-        Lean the weights a little towards the units that raise the estimate, and see how much.
+        A ratio does that even where its rows show no skew. The change is measured by tilting the
+        weights a little towards the units that raise the estimate.
         """
         layout, signs = self.layout, (1, -1)
 
@@ -148,7 +157,9 @@ class Comparison:
 
     @staticmethod
     def _are_means(estimates: Sequence[Estimate]) -> bool:
-        """Whether all are means over the same rows. Two precisions, for one, are not."""
+        """Say whether all are means over the same rows. Two models' precisions, for example, are
+        not.
+        """
         masses = [each.mass for each in estimates]
         same = masses[0] is masses[-1] or np.array_equal(masses[0], masses[-1])  # type: ignore[arg-type]
         return same and all(each.values is not None for each in estimates)
@@ -166,7 +177,7 @@ class Comparison:
         )
 
     def _unit_values(self, index: int, position: int, models: int) -> Floats:
-        """Column `position` of: each unit's weight, then its mean under each model."""
+        """Return each unit's weight (`position` 0), or its mean under model number `position`."""
         layout, mass = self.estimates[0].layout, self.estimates[0].mass
         at = layout.rows[index]
         mass = np.ones(at.stop - at.start) if mass is None else mass[at]
@@ -196,13 +207,13 @@ class Comparison:
         rarer = np.minimum(self._positives, layout.height - self._positives)
         if layout.weight is not None:
             rarer = rarer * layout.over_rows(layout.weight) / layout.height / layout.typical_weight
-        scarcity = scarcity_of(rarer)
+        scarcity = weigh_scarcity(rarer)
         return scarcity if scarcity.any() else None
 
     @cached_property
     def _units(self) -> list[Units]:
         return [
-            units_of(estimate, self._relabelled(view, estimate))
+            compute_units(estimate, self._relabelled(view, estimate))
             for view, estimate in zip(self.views, self.estimates, strict=True)
             if estimate.influence is not None
         ]
@@ -237,18 +248,21 @@ class Comparison:
                 spreads.append(self._resampler(s).spread(values[:, s], count, scale))
             else:
                 spreads.append(Spread(*np.full((len(fields(Spread)), 1), np.nan)))
-        return joined(spreads)
+        return join_slices(spreads)
 
 
-def joined(parts: Sequence[T]) -> T:
-    """Records whose arrays have an entry per slice, end to end. None in any part gives None."""
+def join_slices(parts: Sequence[T]) -> T:
+    """Concatenate records whose arrays have an entry for each slice.
+
+    None in any part gives None.
+    """
     first: Any = parts[0]
     if len(parts) == 1:
         return parts[0]
     if any(part is None for part in parts):
         first = None
     elif is_dataclass(first) and not isinstance(first, type):
-        merged = {f.name: joined([getattr(p, f.name) for p in parts]) for f in fields(first)}
+        merged = {f.name: join_slices([getattr(p, f.name) for p in parts]) for f in fields(first)}
         first = replace(first, **merged)
     elif isinstance(first, np.ndarray):
         first = np.concatenate(parts)  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The columns of `per` to named slices, and the rows sorted by slice."""
+"""Divides a split's rows into the slices of a rule's `per`."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from gatekeeper.api import Ints
 from gatekeeper.common import limits
-from gatekeeper.common.errors import listing
+from gatekeeper.common.errors import quote_list
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.view import View
-from gatekeeper.stats.layout import Layout, Segments, renumbered
+from gatekeeper.stats.layout import Layout, Segments, renumber
 from gatekeeper.tables.categories import natural_order
 
 MISSING = "(missing)"
@@ -28,6 +28,8 @@ class RowSelection:
 
 @dataclass(frozen=True)
 class Slices:
+    """The slices of a split, and the order that sorts its rows by slice."""
+
     keys: list[tuple[str, ...]]
     """Each slice's value in each column."""
     order: Ints | None
@@ -39,7 +41,7 @@ class Slices:
         return view if self.order is None else view.take(self.order, self.layout.group)
 
 
-def slices_of(selection: RowSelection) -> Slices:
+def make_slices(selection: RowSelection) -> Slices:
     """Divide the selected rows into slices, with their weights and groups."""
     truth, columns = selection.split.truth, selection.per
     weight, group, height = truth.weight, truth.group, truth.table.height
@@ -54,10 +56,10 @@ def slices_of(selection: RowSelection) -> Slices:
             ranked = sorted(range(width - 1), key=lambda i: natural_order(column.names[i]))
             values = [*(column.names[i] for i in ranked), MISSING]
             rank = np.append(np.argsort(ranked), width - 1).astype(np.intp)
-            seen, codes = renumbered(codes * width + rank[column.codes], len(keys) * width)
+            seen, codes = renumber(codes * width + rank[column.codes], len(keys) * width)
         if width > limits.SLICES + 1 or len(seen) > limits.SLICES:
             truth.table.refuse(
-                f"'per' on {listing(columns)} makes more than the limit of {limits.SLICES:,} "
+                f"'per' on {quote_list(columns)} makes more than the limit of {limits.SLICES:,} "
                 "slices. Put the values into fewer bands first."
             )
         keys = [(*keys[key // width], values[key % width]) for key in seen.tolist()]
@@ -67,5 +69,5 @@ def slices_of(selection: RowSelection) -> Slices:
     if group is None:
         return Slices(keys, order, Layout(rows, weight))
     groups = int(group.max()) + 1
-    units, unit = renumbered((codes * groups + group)[order], len(keys) * groups)
+    units, unit = renumber((codes * groups + group)[order], len(keys) * groups)
     return Slices(keys, order, Layout(rows, weight, unit), share_groups=len(units) > groups)

@@ -1,4 +1,4 @@
-"""What the tests need of a comparison, so that its per-row arrays can be freed."""
+"""Reduces a comparison to what the tests need, so that its arrays of rows can be freed."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ from gatekeeper.measure.rows.samples import Comparison
 
 @dataclass(frozen=True)
 class Summary:
-    """The slices of one class against the rest, or of the task as it stands."""
+    """The figures of each slice, for the whole task or for one class against the rest."""
 
     keys: list[tuple[str, ...]]
     rows: Floats
@@ -28,13 +28,13 @@ class Summary:
     offers_paired: list[Offers]
 
     def without_constant(self) -> "Summary":
-        """A class for which no constant has a value, among classes that have one."""
+        """Give NaN as the baseline of a class for which no constant prediction has a value."""
         nothing = np.full(len(self.keys), np.nan)
         paired = self.alone and replace(self.alone, estimate=nothing, paired=True, counts=None)
         return replace(self, baseline=nothing, identical=nothing == 0, paired=paired)
 
 
-def summary_of(
+def summarize(
     rule: MetricRule,
     source: Computed,
     comparison: Comparison,

@@ -11,7 +11,9 @@ from gatekeeper.measure.rows.evaluate import Evaluator
 
 
 def best_constant(evaluator: Evaluator, view: View, task: Task, better: str) -> View | None:
-    """The rows as the best constant would predict them, or None if no constant has a value."""
+    """Return the rows as the best constant would predict them, or None if no constant
+    has a value.
+    """
     if task.constants is None or not evaluator.outputs:
         return None
     height = len(view[evaluator.outputs[0]])

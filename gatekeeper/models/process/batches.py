@@ -8,7 +8,7 @@ from gatekeeper.api import BatchForm
 
 
 def batches(rows: Any, form: BatchForm, count: int) -> list[Any]:
-    """`count` equal batches. None shares memory with another, since a model may write to it."""
+    """Cut rows into `count` equal batches. They share no memory, since a model may write to one."""
     if form in ("pandas", "columns"):
         rows = {name: _decoded(column, form) for name, column in rows.items()}
     if form == "pandas":

@@ -29,7 +29,10 @@ _SECRET_URL = re.compile(r"[^/\s]+:[^/\s]*@|://[^/\s]+@")
 
 
 def environment(threads: int | None, passed: Collection[str]) -> dict[str, str]:
-    """`passed` names the further variables that the policy lets through."""
+    """Return the environment variables of a model's process.
+
+    `passed` names the further variables that the policy lets through.
+    """
     kept = {
         name: value
         for name, value in os.environ.items()

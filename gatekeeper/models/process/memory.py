@@ -41,12 +41,14 @@ def descendants(keeper: psutil.Process) -> list[psutil.Process]:
 
 
 def room() -> float:
-    """The memory that a model may take without endangering the machine, or the container."""
+    """Return the memory that a model may take without endangering the machine, or the container."""
     return 0.8 * free()
 
 
 def resident(keeper: psutil.Process) -> tuple[int, dict[int, Size]]:
-    """The total below `keeper`, with shared pages counted once, and each process's own size."""
+    """Return the total below `keeper`, with shared pages counted once, and each
+    process's own size.
+    """
     sizes = {}
     for process in descendants(keeper):
         with suppress(psutil.Error, OSError, KeyError):  # it has ended meanwhile
@@ -137,7 +139,10 @@ def _size(process: psutil.Process) -> Size:
 
 
 def _borrows_memory(process: psutil.Process, keeper: psutil.Process) -> bool:
-    """Between vfork and exec, a process shows its parent's memory as its own."""
+    """Say whether a process still shares its parent's memory.
+
+    Between vfork and exec, a process shows its parent's memory as its own.
+    """
     parent = process.ppid()
     return parent != keeper.pid and process.memory_info() == psutil.Process(parent).memory_info()
 

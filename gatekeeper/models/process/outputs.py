@@ -16,10 +16,10 @@ class Misshapen(Exception):
     """What the model returned, in words that follow "it returned"."""
 
 
-def columns_of(
+def collect_columns(
     returned: Any, rows: int, classes: Sequence[Any] | None
 ) -> tuple[dict[str, Array], list[str] | None]:
-    """The arrays, and the classes of the score matrix if the model says what they are."""
+    """Return the arrays, and the classes of the score matrix if the model says what they are."""
     if isinstance(returned, list) and returned and isinstance(returned[0], Mapping):
         returned = {name: [row.get(name) for row in returned] for name in returned[0]}
     elif hasattr(returned, "columns"):
@@ -35,7 +35,7 @@ def columns_of(
 
 
 def sendable(array: Array) -> Any:
-    """Numbers as they are, and anything else as a list that JSON can hold."""
+    """Leave numbers as they are, and convert anything else to a list that JSON can hold."""
     if array.dtype.kind in "biuf":
         return array.astype(np.float32) if array.dtype == np.float16 else array
     cells = array.tolist()

@@ -82,7 +82,7 @@ class Child:
         self._listener.start()
 
     def greet(self, **arguments: Any) -> None:
-        """The first request. The interpreter's start-up is not held against the model."""
+        """Send the first request. The interpreter's start-up is not held against the model."""
         self.send("starting", "greet", **arguments)
         self._deadline += _START_UP
         self.worker = self.receive()["pid"]
@@ -92,7 +92,10 @@ class Child:
         return self.receive()
 
     def send(self, doing: str, request: str, **arguments: Any) -> None:
-        """`doing` completes "It failed while"."""
+        """Send a request without waiting for the reply.
+
+        `doing` completes "It failed while".
+        """
         now = time.monotonic()
         self._doing, self._deadline, self._next_look = doing, now + self._timeout, now + _TICK
         try:
@@ -106,7 +109,7 @@ class Child:
     def receive(self) -> dict[str, Any]:
         receive_into = partial(self._patiently, self._channel.recv_into)
         try:
-            reply = wire.read_reply(lambda size: wire.filled(size, receive_into))
+            reply = wire.read_reply(lambda size: wire.receive_exactly(size, receive_into))
         except (EOFError, OSError):
             self._died()
         except (ValueError, TypeError):
@@ -192,7 +195,7 @@ class Child:
         self.fail(f"its process was ended by {name}{self._place()}.{hint}")
 
     def _place(self) -> str:
-        """The innermost line of Python that the worker was at, if it could tell."""
+        """Return the innermost line of Python that the worker was at, if it could tell."""
         stack = os.pread(self._stack.fileno(), 4096, 0).decode(errors="replace")
         frame = _FRAME.search(stack)
         return f", at {Path(frame[1]).name}, line {frame[2]}" if frame else ""

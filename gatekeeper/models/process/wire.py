@@ -46,7 +46,7 @@ def reply_parts(reply: dict[str, Any]) -> Parts:
 
 
 def read_reply(read: Read) -> dict[str, Any]:
-    """Raises ValueError if the bytes are not a reply."""
+    """Read one reply, or raise `ValueError` if the bytes are not one."""
 
     def part() -> bytearray:
         length = _length(read)
@@ -63,8 +63,8 @@ def read_reply(read: Read) -> dict[str, Any]:
     return reply
 
 
-def filled(size: int, receive_into: Callable[[memoryview], int]) -> bytearray:
-    """Exactly `size` bytes, or EOFError."""
+def receive_exactly(size: int, receive_into: Callable[[memoryview], int]) -> bytearray:
+    """Receive exactly `size` bytes, or raise `EOFError`."""
     data = bytearray(size)
     rest = memoryview(data)
     while rest:

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import BatchForm, Loaded, Runner, Unfit
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.models.process import wire
 from gatekeeper.models.process.batches import batches
-from gatekeeper.models.process.outputs import Misshapen, columns_of, sendable
+from gatekeeper.models.process.outputs import Misshapen, collect_columns, sendable
 from gatekeeper.registry import RUNNERS, Plugin, Registry
 
 Reply = dict[str, Any]
@@ -75,7 +75,7 @@ class Worker:
         start = perf_counter()
         returned = (self.model.outputs or self.model.predict)(self.staged.pop())
         seconds = perf_counter() - start
-        columns, classes = columns_of(returned, batch_size, self.model.classes)
+        columns, classes = collect_columns(returned, batch_size, self.model.classes)
         sent = {name: sendable(array) for name, array in columns.items()}
         return {"columns": sent, "classes": classes, "seconds": seconds}
 
@@ -94,7 +94,7 @@ class Worker:
             end = perf_counter()
             times[:, at] = end - start, process_time() - cpu_start
             if returned is not None:
-                columns_of(returned, self.batch_size, None)
+                collect_columns(returned, self.batch_size, None)
             del returned  # or freeing it would be timed as part of the next call
         core = ctypes.CDLL(None).sched_getcpu() if sys.platform == "linux" else None
         return {"times": times, "core": core}
@@ -106,7 +106,9 @@ class Worker:
         return {}
 
     def usage(self) -> Reply:
-        """The kernel's record of the largest size of this process, and of any ended child."""
+        """Return the kernel's record of the largest size of this process, and of any
+        ended child.
+        """
         unit = 1 if sys.platform == "darwin" else 1024
         whose = {"own": resource.RUSAGE_SELF, "ended": resource.RUSAGE_CHILDREN}
         return {name: resource.getrusage(who).ru_maxrss * unit for name, who in whose.items()}
@@ -115,7 +117,7 @@ class Worker:
         try:
             reply: Reply = getattr(self, name)(**arguments)
         except Misshapen as what:
-            cause = f"it returned {what} for a batch of {counted(self.batch_size, 'row')}."
+            cause = f"it returned {what} for a batch of {count_noun(self.batch_size, 'row')}."
             return {"error": f"{cause} Return one prediction, or one list of scores, for each row."}
         except Unfit as error:
             return {"error": str(error), "code": error.code}
@@ -141,14 +143,14 @@ def serve(descriptor: int, stack: int) -> None:
     channel, worker = socket.socket(fileno=descriptor), Worker()
     with suppress(EOFError, OSError):
         while True:
-            request = wire.read_request(lambda size: wire.filled(size, channel.recv_into))
+            request = wire.read_request(lambda size: wire.receive_exactly(size, channel.recv_into))
             for part in wire.reply_parts(worker._answer(*request)):
                 channel.sendall(part)
 
 
 def _described(error: BaseException) -> str:
-    """The exception, and the last line of the user's own code that it passed through."""
-    ours = str(Path(__file__).parent.parent)
+    """Return the exception, and the last line of the user's own code that it passed through."""
+    ours = str(Path(__file__).parents[2])
     own = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)

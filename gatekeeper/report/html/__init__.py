@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from gatekeeper.report import standings, summary
-from gatekeeper.report.html.sections import MOST_ROWS, Table, bounded, sections_of
+from gatekeeper.report.html.sections import MOST_ROWS, Table, build_sections, limit_table
 from gatekeeper.results.charts import Plugins
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict
@@ -21,7 +21,10 @@ _DISTRIBUTIONS = ("model-gatekeeper", "numpy", "scipy", "polars")
 
 @cache
 def environment() -> Environment:
-    """A server's pages extend the report's template, and are escaped and clipped as it is."""
+    """Return the template environment.
+
+    A server's pages extend the report's template, and are escaped and clipped as it is.
+    """
     return Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -41,7 +44,7 @@ def render(verdict: Verdict) -> str:
 
 
 def contents(verdict: Verdict) -> dict[str, Any]:
-    """What the template needs, but for its style sheet."""
+    """Return what the template needs, but for its style sheet."""
     rules = None
     if any(rule.status != "error" for rule in verdict.rules):
         cut = summary.left_out(len(verdict.rules), MOST_ROWS, "rule")
@@ -53,15 +56,15 @@ def contents(verdict: Verdict) -> dict[str, Any]:
         "most": _MOST_SAID,
         "confirmation": standings.confirmation(verdict) if isinstance(verdict, Selection) else "",
         "rules": rules,
-        "sections": sections_of(verdict),
-        "inputs": bounded(digests, "input"),
+        "sections": build_sections(verdict),
+        "inputs": limit_table(digests, "input"),
         "versions": Table([("what", "version"), *_versions(verdict).items()]),
     }
 
 
 def _shown(value: object) -> object:
-    """Every value passes through here on its way to the page, and is then escaped."""
-    return value if isinstance(value, Markup) else summary.clipped(summary.visible(str(value)))
+    """Make a value safe to show. Every value passes through here, and is then escaped."""
+    return value if isinstance(value, Markup) else summary.clip_text(summary.visible(str(value)))
 
 
 def _versions(verdict: Verdict) -> dict[str, str]:

@@ -8,7 +8,7 @@ from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.report import standings
 from gatekeeper.report.html.intervals import Estimate, forest
 from gatekeeper.report.html.plot import WIDTH, Axis, Figure, Plot
-from gatekeeper.report.summary import clipped
+from gatekeeper.report.summary import clip_text
 from gatekeeper.results.selection import Criterion, Selection, Standing
 
 _MOST_LINES = 200
@@ -22,7 +22,7 @@ _ABSENT = "-"
 _Coordinate = tuple[str, list[float], dict[float, str]]
 
 
-def of_selection(selection: Selection) -> Iterator[Figure]:
+def draw_selection(selection: Selection) -> Iterator[Figure]:
     if len(selection.candidates) > 1:
         yield from _parallel(selection)
         yield from _critical_difference(selection)
@@ -31,7 +31,7 @@ def of_selection(selection: Selection) -> Iterator[Figure]:
 
 def _parallel(selection: Selection) -> Iterator[Figure]:
     candidates = selection.candidates[:_MOST_LINES]
-    varied = standings.varied([each.params for each in candidates])
+    varied = standings.find_varied([each.params for each in candidates])
     axes = [
         _coordinate(name, [each.params.get(name, _ABSENT) for each in candidates])
         for name in list(varied)[:_MOST_AXES]
@@ -47,7 +47,7 @@ def _parallel(selection: Selection) -> Iterator[Figure]:
     if len(axes) < 2:
         return
     width, room = 2 * WIDTH + 40, 120 // len(axes)
-    across = Axis(names=[clipped(title, room) for title, _, _ in axes])
+    across = Axis(names=[clip_text(title, room) for title, _, _ in axes])
     plot = Plot(across, Axis(names=[]), height=360, width=width)
     for look in ("dropped", "eligible", "leader"):
         rows = [at for at, each in enumerate(candidates) if _look(each) == look]
@@ -55,7 +55,7 @@ def _parallel(selection: Selection) -> Iterator[Figure]:
         plot.lines(runs, look, f"leader: {candidates[0].name}" if look == "leader" else look)
     plot.labels(
         [
-            ((x, height * 0.94 - 0.47), clipped(text, room - 2))
+            ((x, height * 0.94 - 0.47), clip_text(text, room - 2))
             for x, (_, _, marks) in enumerate(axes)
             for height, text in marks.items()
         ]
@@ -67,7 +67,10 @@ def _parallel(selection: Selection) -> Iterator[Figure]:
 
 
 def _coordinate(title: str, values: Sequence[Any], unit: str | None = None) -> _Coordinate:
-    """Numbers stand to scale, a logarithmic one if they span decades. Other values go below."""
+    """Lay out one axis of the parallel chart.
+
+    Numbers stand to scale, a logarithmic one if they span decades. Other values go below.
+    """
     numbers = sorted({value for value in values if _is_number(value)})
     words = sorted({standings.spelt(value) for value in values if not _is_number(value)})
     top = 1.0 if not numbers else 0.5 if len(words) > 2 else 0.1 * (len(words) - 1)

@@ -10,7 +10,7 @@ _WHOLE = (0, 1)
 _DIAGONAL = [(0, 0), (1, 1)]
 
 
-def of_sweeps(sweeps: Sequence[Sweep]) -> Iterator[Figure]:
+def draw_sweeps(sweeps: Sequence[Sweep]) -> Iterator[Figure]:
     if not sweeps:
         return
     yield _roc(sweeps)
@@ -20,7 +20,9 @@ def of_sweeps(sweeps: Sequence[Sweep]) -> Iterator[Figure]:
 
 
 def _rates(sweep: Sweep) -> tuple[list[float], list[float]]:
-    """The true and the false positive rate at each threshold. The lowest one takes in every row."""
+    """Return the true and the false positive rate at each threshold. The lowest one takes in every
+    row.
+    """
     hits, alarms = ([n / each[0] for n in each] for each in (sweep.positives, sweep.negatives))
     return hits, alarms
 
@@ -76,7 +78,7 @@ def _kolmogorov_smirnov(sweep: Sweep) -> Figure:
     return plot.figure(f"KS chart on {sweep.split}", caption)
 
 
-def of_calibrations(calibrations: Sequence[Calibration]) -> Iterator[Figure]:
+def draw_calibrations(calibrations: Sequence[Calibration]) -> Iterator[Figure]:
     if not calibrations:
         return
     first = calibrations[0]
@@ -91,7 +93,7 @@ def of_calibrations(calibrations: Sequence[Calibration]) -> Iterator[Figure]:
     yield plot.figure(f"Calibration on {first.split}", caption)
 
 
-def of_residuals(bands: Residuals) -> Figure:
+def draw_residuals(bands: Residuals) -> Figure:
     plot = Plot(Axis("prediction"), Axis("label - prediction"))
     plot.line([(bands.predicted[0], 0), (bands.predicted[-1], 0)], "faint")
     low, median, high = (

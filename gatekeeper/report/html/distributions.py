@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.report.html.plot import Axis, Figure, Plot
 from gatekeeper.results.charts import Drifted, Histogram, History, Latency, Shares
 
@@ -10,13 +10,13 @@ _DAY = 86_400
 _OUTER_BINS = "The outer bins take in what lies beyond them."
 
 
-def of_outputs(histogram: Histogram) -> Figure:
+def draw_outputs(histogram: Histogram) -> Figure:
     title = "label - prediction" if histogram.topic == "residual" else histogram.topic
     plot = _steps(histogram, title, ["candidate", "baseline"])
     return plot.figure(f"{histogram.topic.capitalize()}s on {histogram.where}", _OUTER_BINS)
 
 
-def of_drifted(drifted: Drifted) -> Figure:
+def draw_drifted(drifted: Drifted) -> Figure:
     overlay = drifted.overlay
     title = f"{overlay.topic}, in {overlay.where}"
     if isinstance(overlay, Shares):
@@ -52,7 +52,7 @@ def _bars(overlay: Shares) -> Plot:
     return plot
 
 
-def of_history(history: History) -> Figure:
+def draw_history(history: History) -> Figure:
     plot = Plot(Axis(history.counter), Axis(history.metric))
     for look, (name, curve) in zip(("tone0", "tone1 dashed"), history.curves.items(), strict=False):
         plot.line(zip(*curve, strict=True), look, name)
@@ -62,13 +62,13 @@ def of_history(history: History) -> Figure:
     return plot.figure(f"{history.metric} during training, in {history.rule}")
 
 
-def of_latency(latency: Latency) -> Figure:
+def draw_latency(latency: Latency) -> Figure:
     across = Axis("time of one call", "seconds", include=[0])
     plot = Plot(across, Axis("calls that took no longer", include=[1], spell=_percent))
     for model, seconds in latency.seconds.items():
         plot.line(zip(seconds, latency.levels, strict=True), model, model)
     caption = (
-        f"{counted(latency.calls, 'call')} of {counted(latency.batch_size, 'row')}, "
+        f"{count_noun(latency.calls, 'call')} of {count_noun(latency.batch_size, 'row')}, "
         "up to the 99.9th percentile."
     )
     return plot.figure(f"Latency on {latency.split}", caption)

@@ -22,7 +22,10 @@ class Estimate:
 
 
 def forest(estimates: Sequence[Estimate], axis: Axis, limit: str, *, keyed: bool = True) -> Plot:
-    """One row for each estimate, from the top down. `limit` is what the legend calls its limits."""
+    """Draw a row for each estimate, from the top down.
+
+    `limit` is what the legend calls its limits.
+    """
     rows = list(enumerate(reversed(estimates)))
     names = [each.name for _, each in rows]
     plot = Plot(axis, Axis(names=names if any(names) else []), height=72 + 20 * len(rows))
@@ -38,12 +41,14 @@ def forest(estimates: Sequence[Estimate], axis: Axis, limit: str, *, keyed: bool
     return plot
 
 
-def of_rule(rule: RuleResult) -> Iterator[Figure]:
-    """The difference against its margin, and the value against its limits: whichever it has."""
+def draw_rule(rule: RuleResult) -> Iterator[Figure]:
+    """Yield the difference against its margin, and the value against its limits:
+    whichever it has.
+    """
     parts: Sequence[RuleResult | Detail] = summary.worst_details(rule, MOST_SLICES) or [rule]
     differences, values = [], []
     for part in parts:
-        row = summary.row_of(rule, part if isinstance(part, Detail) else None)
+        row = summary.make_row(rule, part if isinstance(part, Detail) else None)
         name = part.name if isinstance(part, Detail) else ""
         if part.margin is not None and part.difference is not None:
             interval = part.difference_interval
@@ -53,7 +58,7 @@ def of_rule(rule: RuleResult) -> Iterator[Figure]:
             values.append(
                 Estimate(name, row.status, part.value, part.interval, limits, part.baseline_value)
             )
-    title, caption = summary.row_of(rule).name, f"Needs {rule.requirement}."
+    title, caption = summary.make_row(rule).name, f"Needs {rule.requirement}."
     caption = caption if rule.requirement else ""
     if differences:
         axis = Axis(f"difference in {rule.metric}", rule.unit, include=[0])
@@ -63,7 +68,7 @@ def of_rule(rule: RuleResult) -> Iterator[Figure]:
         yield forest(values, Axis(rule.metric or "", rule.unit), "limit").figure(title, caption)
 
 
-def of_chain(chain: Chain, verdict: Verdict) -> Iterator[Figure]:
+def draw_chain(chain: Chain, verdict: Verdict) -> Iterator[Figure]:
     by_id = {rule.id: rule for rule in verdict.rules}
     links = [by_id[name] for name in chain.rules if name in by_id]
     if len(links) < len(chain.rules) or all(link.value is None for link in links):
@@ -75,7 +80,7 @@ def of_chain(chain: Chain, verdict: Verdict) -> Iterator[Figure]:
     plot.line(points, "faint")
     plot.dots([point for point in points if point[0] == 0], "plain")
     for x, link in enumerate(links, 1):
-        look = summary.row_of(link).status
+        look = summary.make_row(link).status
         if link.baseline_value is not None and link.margin is not None:
             worst = link.baseline_value + link.margin
             plot.line([(x - 0.3, worst), (x + 0.3, worst)], "limit", "worst allowed")

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from pygal.style import Style
 
 from gatekeeper.common.formatting import BYTES, figure
-from gatekeeper.report.summary import clipped, visible
+from gatekeeper.report.summary import clip_text, visible
 
 # pygal adds an import hook for its maps, of an obsolete kind that breaks other importers.
 sys.meta_path[:] = [hook for hook in sys.meta_path if type(hook).__module__ != "pygal"]
@@ -97,8 +97,8 @@ class Plot:
             disable_xml_declaration=True,
             xrange=(1, 2),
             range=(1, 2),
-            x_title=clipped(visible(self.x.title), 50) or None,
-            y_title=clipped(visible(self.y.title), 32) or None,
+            x_title=clip_text(visible(self.x.title), 50) or None,
+            y_title=clip_text(visible(self.y.title), 32) or None,
             x_labels=across.ticks,
             y_labels=up.ticks,
         )
@@ -124,7 +124,9 @@ class Plot:
                 self._legend.setdefault(name, series.look)
 
     def _bare(self, root: Any, title: str) -> Any:
-        """Without what serves pygal's scripts, and without the date and the random id it adds."""
+        """Remove from the SVG what serves pygal's scripts, and the date and random id
+        that it adds.
+        """
         for parent in list(root.iter()):
             for child in list(parent):
                 unwanted = not isinstance(child.tag, str) or child.tag in ("defs", "desc", "title")
@@ -162,7 +164,7 @@ class _Scale:
         return 1 + (value - self._low) / (self._high - self._low)
 
     def _round_marks(self, axis: Axis, most: int) -> list[tuple[float, str]]:
-        """Round values, and fewer of them where they take many digits to tell apart."""
+        """Choose round tick values, and fewer of them where they take many digits to tell apart."""
         reach = max(abs(self._low), abs(self._high))
         sizes = [size for size in BYTES.values() if axis.unit == "bytes" and size <= reach]
         unit = max(sizes, default=1)
@@ -177,9 +179,9 @@ class _Scale:
 
 
 def _finite(points: Iterable[Point]) -> list[Point]:
-    """The range between two larger values could not be computed."""
+    """Drop points so large that the range between two of them could not be computed."""
     return [(x, y) for x, y in points if abs(x) < 1e305 and abs(y) < 1e305]
 
 
 def _label(text: str) -> str:
-    return clipped(visible(text), LONGEST_LABEL)
+    return clip_text(visible(text), LONGEST_LABEL)

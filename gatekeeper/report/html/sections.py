@@ -42,11 +42,11 @@ class Section:
         return bool(self.tables or self.matrices or self.figures or self.details)
 
 
-def sections_of(verdict: Verdict) -> list[Section]:
+def build_sections(verdict: Verdict) -> list[Section]:
     return [section for section in _sections(verdict) if section]
 
 
-def bounded(rows: Sequence[Sequence[str]], noun: str, title: str = "") -> Table:
+def limit_table(rows: Sequence[Sequence[str]], noun: str, title: str = "") -> Table:
     cuts = (
         summary.left_out(len(rows) - 1, MOST_ROWS, noun),
         summary.left_out(len(rows[0]), _MOST_COLUMNS, "column"),
@@ -62,52 +62,52 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
     if isinstance(verdict, Selection) and verdict.candidates:
         yield Section(
             "Candidates",
-            tables=[bounded(standings.cells(verdict), "candidate")],
+            tables=[limit_table(standings.cells(verdict), "candidate")],
             words=standings.words(verdict, _MOST_REASONS),
-            figures=list(candidates.of_selection(verdict)),
+            figures=list(candidates.draw_selection(verdict)),
         )
     judged = sorted((r for r in verdict.rules if r.status != "error"), key=lambda r: not r.blocks)
     whole = [rule for rule in judged if not rule.details and not rule.compares_splits]
     yield Section(
         "Margins and limits",
         words=[f"A dot is what was measured, and a bar its {summary.headings(verdict).interval}."],
-        figures=[each for rule in whole[:_MOST_STRIPS] for each in intervals.of_rule(rule)],
+        figures=[each for rule in whole[:_MOST_STRIPS] for each in intervals.draw_rule(rule)],
         cuts=[summary.left_out(len(whole), _MOST_STRIPS, "rule")],
     )
     yield Section(
         "Predictions",
         matrices=drawn(pictures.Confusion),
         figures=[
-            *curves.of_sweeps(drawn(pictures.Sweep)),
-            *curves.of_calibrations(drawn(pictures.Calibration)),
-            *map(distributions.of_outputs, drawn(pictures.Histogram)),
-            *map(curves.of_residuals, drawn(pictures.Residuals)),
+            *curves.draw_sweeps(drawn(pictures.Sweep)),
+            *curves.draw_calibrations(drawn(pictures.Calibration)),
+            *map(distributions.draw_outputs, drawn(pictures.Histogram)),
+            *map(curves.draw_residuals, drawn(pictures.Residuals)),
         ],
     )
     sliced = [rule for rule in judged if rule.details and not rule.compares_splits]
     yield Section(
         "Slices",
-        figures=[each for rule in sliced[:_MOST_FIGURES] for each in intervals.of_rule(rule)],
+        figures=[each for rule in sliced[:_MOST_FIGURES] for each in intervals.draw_rule(rule)],
         details=_details(verdict, sliced),
         cuts=[summary.left_out(len(sliced), _MOST_FIGURES, "rule")],
     )
     checks = [rule for rule in judged if rule.details and rule.compares_splits]
     yield Section(
         "Data",
-        figures=list(map(distributions.of_drifted, drawn(pictures.Drifted)[: 2 * _MOST_FIGURES])),
+        figures=list(map(distributions.draw_drifted, drawn(pictures.Drifted)[: 2 * _MOST_FIGURES])),
         details=_details(verdict, checks),
         cuts=[summary.left_out(len(checks), _MOST_FIGURES, "rule")],
     )
     chains = [
-        each for chain in drawn(pictures.Chain) for each in intervals.of_chain(chain, verdict)
+        each for chain in drawn(pictures.Chain) for each in intervals.draw_chain(chain, verdict)
     ]
-    histories = map(distributions.of_history, drawn(pictures.History)[:_MOST_FIGURES])
+    histories = map(distributions.draw_history, drawn(pictures.History)[:_MOST_FIGURES])
     yield Section("Generalization", figures=[*chains, *histories])
     latencies = drawn(pictures.Latency)[:_MOST_FIGURES]
-    yield Section("Latency", figures=list(map(distributions.of_latency, latencies)))
+    yield Section("Latency", figures=list(map(distributions.draw_latency, latencies)))
     if parameters := standings.changed_parameters(verdict):
         title = "Parameters that differ" if verdict.baseline else "Parameters"
-        yield Section(title, tables=[bounded(parameters, "parameter")])
+        yield Section(title, tables=[limit_table(parameters, "parameter")])
 
 
 def _details(verdict: Verdict, rules: Sequence[RuleResult]) -> list[Table]:

@@ -20,7 +20,9 @@ def overlays(
     details: Sequence[Detail],
     columns: Mapping[str, Column | None],
 ) -> Iterator[Drifted]:
-    """The columns that drifted most, or those that came nearest to it. `details` is worst first."""
+    """Yield the columns that drifted most, or those that came nearest to it. `details` is worst
+    first.
+    """
     drawable = [
         (detail, column)
         for detail in details
@@ -38,7 +40,7 @@ def overlays(
 
 
 def _shares(column: Column, splits: Sequence[str]) -> tuple[list[str], dict[str, Numbers]]:
-    """The categories whose shares moved most, and the rest as one."""
+    """Return the categories whose shares moved most, and the rest as one."""
     assert column.levels is not None
     size = len(column.levels) + 1
     table = np.array([np.bincount(each + 1, minlength=size) / len(each) for each in column.values])

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gatekeeper.api import Floats, Ints, ranking
-from gatekeeper.common.errors import listing, quoted
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.measure.data.columns import Column
 from gatekeeper.measure.data.hashing import row_hashes
 from gatekeeper.rules.drift.keys import DriftRule
-from gatekeeper.rules.drift.shifts import Groups, Shift, of_numbers
+from gatekeeper.rules.drift.shifts import Groups, Shift, compare_numbers
 
 # Rows of each split. More would sharpen a distance that is already known to about 0.005.
 _LEARNING_ROWS = 5_000
@@ -42,7 +42,9 @@ class _Term:
 def joint_shifts(
     columns: Sequence[Column], groups: Groups, rule: DriftRule, seed: int
 ) -> list[Shift]:
-    """Empty if there is nothing to combine."""
+    """Test the columns together, and return the shifts. There are none if there is nothing to
+    combine.
+    """
     if len(columns) < 2 and not any(column.kind == "vectors" for column in columns):
         return []
     columns = sorted(columns, key=lambda column: column.name)
@@ -57,7 +59,9 @@ def joint_shifts(
     units = groups and [each[own] for each, own in zip(groups, testing, strict=True)]
     summaries = [*_locations(terms, learn), *_dependences(terms, learn), *_spreads(terms, test)]
     return [
-        replace(of_numbers([each[s] for s in test], units, rule, seed, use="joint"), words=words)
+        replace(
+            compare_numbers([each[s] for s in test], units, rule, seed, use="joint"), words=words
+        )
         for each, words in summaries
     ]
 
@@ -65,7 +69,7 @@ def joint_shifts(
 def _sampled(
     columns: Sequence[Column], groups: Groups, rng: np.random.Generator
 ) -> tuple[list[Ints], list[Ints]]:
-    """Each split's rows to learn from and to test on. No group is in both."""
+    """Return each split's rows to learn from and to test on. No group is in both."""
     learning, testing = [], []
     if groups:
         learners = rng.permutation(max(int(each.max()) for each in groups) + 1)
@@ -75,7 +79,7 @@ def _sampled(
         keys = [column.values[side] for column in columns] + ([groups[side]] if groups else [])
         return ranking(row_hashes(keys)).order[::-1].astype(np.intp)
 
-    for side, rows in enumerate(mapped(by_content, range(2), len(columns[0].values[0]))):
+    for side, rows in enumerate(map_in_threads(by_content, range(2), len(columns[0].values[0]))):
         order = rng.permutation(rows)
         if groups:
             draws = learners[groups[side][order]]
@@ -88,7 +92,10 @@ def _sampled(
 
 
 def _terms(columns: Sequence[Column], rows: Sequence[Ints]) -> list[_Term]:
-    """Every column on one scale. It is the same for both splits, so it cannot part them."""
+    """Put every column on one scale.
+
+    It is the same for both splits, so it cannot tell them apart.
+    """
 
     def terms_of(column: Column) -> list[_Term]:
         values = np.concatenate([v[at] for v, at in zip(column.values, rows, strict=True)])
@@ -101,7 +108,9 @@ def _terms(columns: Sequence[Column], rows: Sequence[Ints]) -> list[_Term]:
                     terms.append(_Term(column, f"{place} {column.name}", form, term / scale))
         return terms
 
-    return [term for each in mapped(terms_of, columns, sum(map(len, rows))) for term in each]
+    return [
+        term for each in map_in_threads(terms_of, columns, sum(map(len, rows))) for term in each
+    ]
 
 
 def _forms(column: Column, values: Floats) -> Iterator[tuple[str, Floats]]:
@@ -122,7 +131,7 @@ def _forms(column: Column, values: Floats) -> Iterator[tuple[str, Floats]]:
 
 
 def _locations(terms: Sequence[_Term], learn: Sequence[slice]) -> Iterator[tuple[Floats, str]]:
-    """Many numbers that each moved a little."""
+    """Yield a summary of each row that shows whether many numbers each moved a little."""
     ranks = [term for term in terms if term.form == "rank"]
     if len(ranks) > 1 or any(term.column.kind == "vectors" for term in ranks):
         moves = np.array([t.values[learn[1]].mean() - t.values[learn[0]].mean() for t in ranks])
@@ -131,11 +140,11 @@ def _locations(terms: Sequence[_Term], learn: Sequence[slice]) -> Iterator[tuple
         for weight, term in zip(weights, ranks, strict=True):
             summary += weight * term.values
         leading = dict.fromkeys(ranks[at].column.name for at in np.argsort(-np.abs(weights))[:3])
-        yield summary, f"the rows moved as a whole, most of all in {listing(leading)}"
+        yield summary, f"the rows moved as a whole, most of all in {quote_list(leading)}"
 
 
 def _dependences(terms: Sequence[_Term], learn: Sequence[slice]) -> Iterator[tuple[Floats, str]]:
-    """Pairs of terms that go together in one split and not in the other."""
+    """Yield a summary of each row from pairs of terms that go together in only one split."""
     terms = sorted(terms, key=lambda term: term.form == "extremity")
     for start in range(0, len(terms), _BLOCK):
         block = terms[start : start + _BLOCK]
@@ -164,8 +173,8 @@ def _matrix(terms: Sequence[_Term], rows: slice) -> Floats:
 
 def _dependence(one: _Term, other: _Term, learn: Sequence[slice]) -> str:
     if one.column is other.column:
-        return f"the dependence within {quoted(one.column.name)} changed"
-    names = sorted(quoted(term.column.name) for term in (one, other))
+        return f"the dependence within {quote(one.column.name)} changed"
+    names = sorted(quote(term.column.name) for term in (one, other))
     said = f"the dependence between {' and '.join(names)} changed"
     if one.form == other.form == "rank":
         before, after = (np.corrcoef(one.values[s], other.values[s])[0, 1] for s in learn)
@@ -175,17 +184,23 @@ def _dependence(one: _Term, other: _Term, learn: Sequence[slice]) -> str:
 
 
 def _spreads(terms: Sequence[_Term], test: Sequence[slice]) -> Iterator[tuple[Floats, str]]:
-    """How far each vector lies from the centre."""
+    """Yield how far each vector lies from the centre."""
     radii: dict[str, Floats] = {}
     for term in terms:
         if term.column.kind == "vectors":
             radii[term.column.name] = radii.get(term.column.name, 0) + term.values**2
     for name, radius in radii.items():
         wider = radius[test[1]].mean() > radius[test[0]].mean()
-        yield radius, f"the vectors in {quoted(name)} lie {'further apart' if wider else 'closer'}"
+        yield (
+            radius,
+            f"the vectors in {quote(name)} lie {'further apart' if wider else 'closer'}",
+        )
 
 
 def _emphasised(changes: Floats) -> Floats:
-    """Cubing lets one real change stand out from thousands that are noise, yet keeps many."""
+    """Weight changes by their cubes.
+
+    Cubing lets one real change stand out from thousands that are noise, yet keeps many.
+    """
     weights: Floats = (changes / max(float(np.abs(changes).max()), 1e-30)) ** 3
     return weights

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api.rules import Judgement
-from gatekeeper.common.errors import listing, quoted
-from gatekeeper.common.formatting import counted, digits_apart, figure
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.common.formatting import count_noun, digits_apart, figure
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.engine.context import Context
 from gatekeeper.measure.data.columns import Column
-from gatekeeper.measure.data.pair import Pair, output_names, pair_of
+from gatekeeper.measure.data.pair import Pair, output_names, read_pair
 from gatekeeper.measure.infer import FEWEST_GROUPS
 from gatekeeper.results.verdict import Detail, Status
 from gatekeeper.rules.drift.joint import joint_shifts
 from gatekeeper.rules.drift.keys import DriftRule
-from gatekeeper.rules.drift.scope import IGNORED, Scope, read, scopes_of
-from gatekeeper.rules.drift.shifts import Shift, shifts_of
+from gatekeeper.rules.drift.scope import IGNORED, Scope, find_scopes, read
+from gatekeeper.rules.drift.shifts import Shift, measure_shifts
 from gatekeeper.stats.distances import holm
 
 JOINT = "joint"
@@ -48,14 +48,14 @@ class _Found:
     column: Column | None = None
 
 
-def judge(rule: DriftRule, run: Context) -> Judgement:
-    pair, limit = pair_of(rule.keys.between, run), rule.keys.max
-    level = 1 - run.policy.settings.confidence
-    scopes = scopes_of(rule, pair, run)
-    own, joint = _of_the_splits(scopes[0], pair, rule, run, level)
+def judge(rule: DriftRule, context: Context) -> Judgement:
+    pair, limit = read_pair(rule.keys.between, context), rule.keys.max
+    level = 1 - context.policy.settings.confidence
+    scopes = find_scopes(rule, pair, context)
+    own, joint = _of_the_splits(scopes[0], pair, rule, context, level)
     found = list(own)
     taken = {each.name for each in found}
-    for each in (each for scope in scopes[1:] for each in _compared(scope, pair, rule, run)):
+    for each in (each for scope in scopes[1:] for each in _compared(scope, pair, rule, context)):
         each.name += " (candidate)" * (each.name in taken)
         found.append(each)
     found += joint
@@ -67,12 +67,12 @@ def judge(rule: DriftRule, run: Context) -> Judgement:
     status, said, advice = _conclusion(details, found, pair, scopes[0], rule, level / max(tests, 1))
     cautions = _cautions(details, found, limit, level / max(tests, 1), status)
     worst = next((d for d in details if d.value is not None), None)
-    skips = [f"{quoted(each.name)} ({each.skipped})" for each in found if each.skipped]
+    skips = [f"{quote(each.name)} ({each.skipped})" for each in found if each.skipped]
     notes, charts = [], list[object]()
     if skips:
         more = f" and {len(skips) - 8:,} more" if len(skips) > 8 else ""
         notes.append(f"Skipped by {rule.id}: {', '.join(skips[:8])}{more}.")
-    if run.draws:
+    if context.draws:
         from gatekeeper.rules.drift.charts import overlays
 
         charts += overlays(rule.id, pair.names, details, {f.name: f.column for f in found})
@@ -94,25 +94,28 @@ def judge(rule: DriftRule, run: Context) -> Judgement:
 
 
 def _of_the_splits(
-    scope: Scope, pair: Pair, rule: DriftRule, run: Context, level: float
+    scope: Scope, pair: Pair, rule: DriftRule, context: Context, level: float
 ) -> tuple[list[_Found], list[_Found]]:
-    """Each column, and the joint test. Kept where no candidate has a say, for a server's sake."""
+    """Compare each column, and then all jointly.
+
+    A server reuses this where no candidate has a say.
+    """
 
     def find() -> tuple[list[_Found], list[_Found]]:
-        found = list(_compared(scope, pair, rule, run))
-        joint = _joint(found, scope, rule, run, level) if rule.keys.joint else []
-        if not run.draws:
+        found = list(_compared(scope, pair, rule, context))
+        joint = _joint(found, scope, rule, context, level) if rule.keys.joint else []
+        if not context.draws:
             found = [replace(each, column=None) for each in found]
         return found, joint
 
-    if not all(truth.owned for truth in pair.truths) or scope.has(output_names(run)[0]):
+    if not all(truth.owned for truth in pair.truths) or scope.has(output_names(context)[0]):
         return find()
     return pair.tables[0].derived(("drift", rule.id, pair.tables[1]), find)
 
 
-def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Context) -> Iterator[_Found]:
+def _compared(scope: Scope, pair: Pair, rule: DriftRule, context: Context) -> Iterator[_Found]:
     def compare(both: Sequence[pl.Series]) -> _Found:
-        column = read(scope, both, rule, run)
+        column = read(scope, both, rule, context)
         if column.changed:
             held = (
                 f"{what} in {split}" for what, split in zip(column.changed, pair.names, strict=True)
@@ -120,8 +123,8 @@ def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Context) -> Iterat
             return _Found(column.name, broken=f"changed type: {', but '.join(held)}")
         if column.kind == "empty":
             return _Found(column.name, skipped=_UNCOMPARED["empty"])
-        shifts = shifts_of(column, scope.groups, rule, run.policy.settings.seed)
-        wanted = rule.keys.joint or run.draws
+        shifts = measure_shifts(column, scope.groups, rule, context.policy.settings.seed)
+        wanted = rule.keys.joint or context.draws
         kept = column if wanted and column.kind != "text" else None
         return _Found(column.name, shifts, skipped=_UNCOMPARED.get(column.kind), column=kept)
 
@@ -129,18 +132,21 @@ def _compared(scope: Scope, pair: Pair, rule: DriftRule, run: Context) -> Iterat
         yield _Found(name, broken=f"absent from {pair.names[side]}")
     yield from (_Found(name, skipped=why) for name, why in scope.skipped.items())
     safe = all(chosen.test.plugin.thread_safe for chosen in rule.tests.values())
-    yield from mapped(compare, scope.cells, sum(pair.heights), safe=safe)
+    yield from map_in_threads(compare, scope.cells, sum(pair.heights), safe=safe)
 
 
 def _joint(
-    found: list[_Found], scope: Scope, rule: DriftRule, run: Context, level: float
+    found: list[_Found], scope: Scope, rule: DriftRule, context: Context, level: float
 ) -> list[_Found]:
-    """Columns that drift on their own are left out, so that this shows only what they do not."""
+    """Run the joint test.
+
+    Columns that drift on their own are left out, so that this shows only what they do not.
+    """
     drifted = {d.name for d in _details(found, rule, level) if d.status == "fail"}
     members = [each for each in found if each.column and each.name not in drifted]
     with np.errstate(all="ignore"):
         kept = [each.column for each in members if each.column]
-        shifts = joint_shifts(kept, scope.groups, rule, run.policy.settings.seed)
+        shifts = joint_shifts(kept, scope.groups, rule, context.policy.settings.seed)
     if not shifts:
         return []
     for each in members:
@@ -194,11 +200,11 @@ def _conclusion(
     rule: DriftRule,
     level: float,
 ) -> tuple[Status, str, str | None]:
-    """The rule's status, why, and what to do. `level` is that of one test among them all."""
+    """Return the rule's status, why, and what to do. `level` is that of one test among them all."""
     (first, second), limit = pair.names, rule.keys.max
     failed, unsure = ([d for d in details if d.status == s] for s in ("fail", "inconclusive"))
     if failed:
-        more = f" So did {listing(d.name for d in failed[_NAMED:])}." * (len(failed) > _NAMED)
+        more = f" So did {quote_list(d.name for d in failed[_NAMED:])}." * (len(failed) > _NAMED)
         lines = " ".join(_line(detail, limit) for detail in failed[:_NAMED])
         return (
             "fail",
@@ -207,7 +213,7 @@ def _conclusion(
             "column is meant to differ, list it under 'ignore'.",
         )
     if unsure:
-        lines = " ".join(f"{quoted(d.name)}: {d.message}" for d in unsure[:_NAMED])
+        lines = " ".join(f"{quote(d.name)}: {d.message}" for d in unsure[:_NAMED])
         fix = "List such columns under 'ignore' or 'categorical', or choose another test."
         return "inconclusive", f"Some columns could not be compared. {lines}", fix
     shifts = [shift for each in found if not each.skipped for shift in each.shifts]
@@ -217,7 +223,7 @@ def _conclusion(
     groups = [len(np.unique(each)) for each in scope.groups or ()]
     fewest = min(groups, default=FEWEST_GROUPS)
     if fewest < FEWEST_GROUPS:
-        said = f"One split has {counted(fewest, 'group')}, and a test needs {FEWEST_GROUPS}."
+        said = f"One split has {count_noun(fewest, 'group')}, and a test needs {FEWEST_GROUPS}."
         return "inconclusive", said, "Add rows from more groups."
     large = max(_LARGE, limit)
     needed = math.ceil((_detectable((1, 1), level) / large) ** 2)
@@ -232,12 +238,12 @@ def _conclusion(
     blind = _name_weak_columns(found, gross, level)
     if blind and groups and _detectable(groups, level) > gross:
         said = f"There are too few groups to detect even a distance of {gross:g} in "
-        return "inconclusive", f"{said}{listing(blind, _NAMED)}.", fix
+        return "inconclusive", f"{said}{quote_list(blind, _NAMED)}.", fix
     compared = sum(not each.skipped and each.name != JOINT for each in found)
     joined = " or in the joint test" * any(each.name == JOINT for each in found)
     return (
         "pass",
-        f"No drift from {first} to {second} in {counted(compared, 'column')}{joined}.",
+        f"No drift from {first} to {second} in {count_noun(compared, 'column')}{joined}.",
         None,
     )
 
@@ -250,13 +256,13 @@ def _cautions(
     if large:
         cautions["not_significant"] = (
             f"Above the limit but not significant, so it may be noise: "
-            f"{listing((d.name for d in large), _NAMED)}, at up to {large[0].value:.2g}."
+            f"{quote_list((d.name for d in large), _NAMED)}, at up to {large[0].value:.2g}."
         )
     weak = _name_weak_columns(found, max(_LARGE, limit), level)
     if weak and status == "pass":
         cautions["low_power"] = (
             f"Too few independent values to detect a distance of {max(_LARGE, limit):g} in "
-            f"{listing(weak, _NAMED)}."
+            f"{quote_list(weak, _NAMED)}."
         )
     return cautions
 
@@ -268,12 +274,12 @@ def _name_weak_columns(found: Sequence[_Found], distance: float, level: float) -
 
 
 def _detectable(sizes: Sequence[float], level: float) -> float:
-    """The least Kolmogorov-Smirnov distance that is significant at `level`."""
+    """Return the least Kolmogorov-Smirnov distance that is significant at `level`."""
     return math.sqrt(math.log(2 / level) / 2 * (1 / sizes[0] + 1 / sizes[1]))
 
 
 def _line(detail: Detail, limit: float) -> str:
-    said = f"{quoted(detail.name)}: {detail.message}"
+    said = f"{quote(detail.name)}: {detail.message}"
     if detail.value is None or detail.p_value is None:
         return said
     distance = figure(detail.value, digits=digits_apart(detail.value, limit, least=2))

@@ -8,10 +8,10 @@ from pydantic import Field, StrictBool
 
 from gatekeeper.api import TwoSampleTest
 from gatekeeper.api.rules import Draft, Rule
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.documents.fields import Names, Number
 from gatekeeper.measure.data.keys import PairKeys, check_share
-from gatekeeper.policy.options import checked_options
+from gatekeeper.policy.options import validate_options
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import TWO_SAMPLE_TESTS, Provided, Registry
 
@@ -44,7 +44,7 @@ def bind_drift(draft: Draft[DriftKeys], settings: Settings, registry: Registry) 
     keys = draft.keys
     check_share(draft, keys.max, "a distance")
     for name in sorted(set(keys.columns) & set(keys.ignore)):
-        draft.fault(f"{quoted(name)} is under both 'columns' and 'ignore'. Remove one.", "ignore")
+        draft.fault(f"{quote(name)} is under both 'columns' and 'ignore'. Remove one.", "ignore")
     try:
         named = [registry.find(TWO_SAMPLE_TESTS, name) for name in keys.test if name != "auto"]
         usual = {kind: registry.find(TWO_SAMPLE_TESTS, n) for kind, n in _DEFAULT_TESTS.items()}
@@ -59,7 +59,7 @@ def bind_drift(draft: Draft[DriftKeys], settings: Settings, registry: Registry) 
             cause = f"the test {test.item.name} does not take 'sizes', so it does not fit grouped"
             draft.fault(f"{cause} rows. Remove 'test' to use the default.", "test")
     used = {kind: chosen.get(kind, test) for kind, test in usual.items()}
-    options = checked_options(draft, keys.options, [test.item for test in used.values()])
+    options = validate_options(draft, keys.options, [test.item for test in used.values()])
     tests = {kind: ChosenTest(used[kind], own) for kind, own in zip(used, options, strict=True)}
     return DriftRule(
         draft.id,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from gatekeeper.common.errors import GatekeeperError, nearest, quoted
+from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.engine.context import Context
 from gatekeeper.measure.data import columns
 from gatekeeper.measure.data.columns import Column
@@ -39,22 +39,22 @@ class Scope:
         return any(table.has(name) for table in self.tables)
 
 
-def scopes_of(rule: DriftRule, pair: Pair, run: Context) -> list[Scope]:
+def find_scopes(rule: DriftRule, pair: Pair, context: Context) -> list[Scope]:
     keys, (first, second) = rule.keys, pair.names
     groups = [truth.groups for truth in pair.truths if truth.groups]
     own = Scope(pair.tables, shared_codes(*groups)[0] if groups else None)
     headers = [h for table in own.tables for h in table.headers if h not in INDEX_HEADERS]
-    scored, outputs = _candidates(pair, run, own.groups), output_names(run)
+    scored, outputs = _candidates(pair, context, own.groups), output_names(context)
     scopes = [own, scored] if scored else [own]
     for key in ("columns", "ignore", "categorical"):
         for name in getattr(keys, key):
             if not own.has(name) and not (scored and scored.has(name) and name in outputs):
-                hint = nearest(name, headers, "The columns are")
+                hint = suggest_name(name, headers, "The columns are")
                 raise GatekeeperError(
-                    f"Rule {quoted(rule.id)}: '{key}' names {quoted(name)}, which is in neither "
+                    f"Rule {quote(rule.id)}: '{key}' names {quote(name)}, which is in neither "
                     f"{first} nor {second}. {hint}"
                 )
-    roles = run.policy.settings.columns
+    roles = context.policy.settings.columns
     skips: dict[str, Sequence[str | None]] = {IGNORED: keys.ignore}
     if not keys.columns:
         skips |= {
@@ -91,10 +91,10 @@ def _gather(scope: Scope, names: Sequence[str], skips: Mapping[str, Sequence[str
             scope.absent[name] = int(name in sides[0])
 
 
-def read(scope: Scope, both: Sequence[pl.Series], rule: DriftRule, run: Context) -> Column:
-    """A column as drift sees it: classes are categories, and identifiers are text."""
-    settings, name = run.policy.settings, both[0].name
-    is_class = _among(name, [settings.columns.label_name, output_names(run)[0]], scope)
+def read(scope: Scope, both: Sequence[pl.Series], rule: DriftRule, context: Context) -> Column:
+    """Return a column as drift sees it: classes are categories, and identifiers are text."""
+    settings, name = context.policy.settings, both[0].name
+    is_class = _among(name, [settings.columns.label_name, output_names(context)[0]], scope)
     told = _among(name, rule.keys.categorical, scope)
     if told or (is_class and settings.traits.has_categories):
         return replace(columns.read(scope.tables, both, coded=True), kind="categories")
@@ -121,9 +121,9 @@ def read(scope: Scope, both: Sequence[pl.Series], rule: DriftRule, run: Context)
     return column
 
 
-def _candidates(pair: Pair, run: Context, groups: Groups) -> Scope | None:
-    """The candidate's own tables, where the splits' tables are the policy's."""
-    candidate, sources = run.candidate, run.sources
+def _candidates(pair: Pair, context: Context, groups: Groups) -> Scope | None:
+    """Return the candidate's own tables, where the splits' tables are the policy's."""
+    candidate, sources = context.candidate, context.sources
     if candidate is None:
         return None
     unpredicted = [name for name in pair.names if not sources.predicts(candidate, name)]
@@ -146,7 +146,7 @@ def _candidates(pair: Pair, run: Context, groups: Groups) -> Scope | None:
 
 
 def _distinct(names: Sequence[str], tables: Sequence[Table]) -> Iterator[str]:
-    """Each column once, though the two tables may spell its header differently."""
+    """Yield each column once, though the two tables may spell its header differently."""
     seen = set()
     for name in names:
         spellings = tuple(table.header_of(name) for table in tables)
@@ -156,7 +156,7 @@ def _distinct(names: Sequence[str], tables: Sequence[Table]) -> Iterator[str]:
 
 
 def _among(name: str, given: Sequence[str | None], scope: Scope) -> bool:
-    """Whether a column is one of those `given`, or a field of one."""
+    """Say whether a column is one of those `given`, or a field of one."""
     for each in filter(None, given):
         for table in scope.tables:
             header, own = table.header_of(each) or each, table.header_of(name)

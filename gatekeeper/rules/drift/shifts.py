@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, Undefined
-from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.measure.data.columns import Column
 from gatekeeper.measure.data.pair import moment, percent
@@ -37,8 +37,8 @@ class Shift:
     words: str
 
 
-def shifts_of(column: Column, groups: Groups, rule: DriftRule, seed: int) -> list[Shift]:
-    """The shift of the values that are there, and that of the share which is missing."""
+def measure_shifts(column: Column, groups: Groups, rule: DriftRule, seed: int) -> list[Shift]:
+    """Return the shift of the values that are there, and that of the share which is missing."""
     missing, shifts = column.missing, []
     values, kept = column.values, groups
     if any(each.any() for each in missing):
@@ -54,13 +54,13 @@ def shifts_of(column: Column, groups: Groups, rule: DriftRule, seed: int) -> lis
     if levels is None:
         levels, values = _as_two_levels(column, values)
     if levels is None:
-        shift = of_numbers(values, kept, rule, seed, dates=column.kind == "dates")
+        shift = compare_numbers(values, kept, rule, seed, dates=column.kind == "dates")
     else:
         shift = _of_codes(values, kept, rule, seed, lambda *counts: _moved_shares(levels, *counts))
     return [shift, *shifts]
 
 
-def of_numbers(
+def compare_numbers(
     values: Sequence[Floats],
     groups: Groups,
     rule: DriftRule,
@@ -113,7 +113,7 @@ def _of_codes(
 def _as_two_levels(
     column: Column, values: tuple[Floats, Floats]
 ) -> tuple[pl.Series | None, tuple[Floats, Floats]]:
-    """Numbers that take at most two values are a flag, and so are categories."""
+    """Treat numbers that take at most two values as categories."""
     if column.kind == "dates" or len(set(values[0][:64].tolist())) > 2:
         return None, values
     low, high = min(each.min() for each in values), max(each.max() for each in values)
@@ -133,7 +133,7 @@ def _tested(
     distance: float,
     seed: int,
 ) -> tuple[str, float, str | None]:
-    """The test's name, its p-value, and the reason if it has none."""
+    """Return the test's name, its p-value, and the reason if it has none."""
     chosen = rule.tests[use]
     test = chosen.test.item
     offers: dict[str, Any] = {"first": first, "second": second, "sizes": sizes}
@@ -190,10 +190,10 @@ def _moved_shares(levels: pl.Series, first: Floats, second: Floats) -> str:
         only = np.flatnonzero((own > 0) & (other == 0))
         if len(only):
             names = levels.gather(only[np.argsort(-own[only], kind="stable")])
-            said.append(f"{word}: {listing(names, 3)} ({percent(own[only].sum())} of the rows)")
+            said.append(f"{word}: {quote_list(names, 3)} ({percent(own[only].sum())} of the rows)")
     change = np.where((before > 0) & (after > 0), np.abs(after - before), 0)
     # Of two shares that move as far as each other, the smaller one has changed more.
     at = int(np.lexsort((before, -change.round(12)))[0])
     if change[at] > 0:
-        said.append(f"{quoted(levels[at])} went from {percent(before[at])} to {percent(after[at])}")
+        said.append(f"{quote(levels[at])} went from {percent(before[at])} to {percent(after[at])}")
     return "; ".join(said) or "the shares are the same"

@@ -7,15 +7,14 @@ import numpy as np
 
 from gatekeeper.api import Floats, Inference
 from gatekeeper.api.rules import Judgement
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import digits_apart, figure, span
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
-from gatekeeper.measure.averaging import averaged
+from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.judge import result
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.rows.measurer import RowMeasurer
-from gatekeeper.results.charts import Chain
 from gatekeeper.results.verdict import RuleResult
 from gatekeeper.rules.generalization.keys import TARGET, GeneralizationRule, Link
 
@@ -41,16 +40,16 @@ _UNTRAINED = (
 )
 
 
-def judge(rule: GeneralizationRule, run: Context) -> Judgement:
-    candidate, source = run.candidate, rule.measuring.computed
+def judge(rule: GeneralizationRule, context: Context) -> Judgement:
+    candidate, source = context.candidate, rule.measuring.computed
     if candidate is None:
-        raise GatekeeperError(f"Rule {quoted(rule.id)} measures a model, so give a candidate.")
+        raise GatekeeperError(f"Rule {quote(rule.id)} measures a model, so give a candidate.")
     assert source is not None
-    if run.baseline is not None and "test" in rule.keys.splits:
-        expect_baseline_rows(run.sources, "test", candidate, run.baseline, ())
+    if context.baseline is not None and "test" in rule.keys.splits:
+        expect_baseline_rows(context.sources, "test", candidate, context.baseline, ())
     splits = {
-        name: run.shared(RowMeasurer).measure(
-            rule.measuring, source, run.sources.split(name, candidate), trivial=False
+        name: context.shared(RowMeasurer).measure(
+            rule.measuring, source, context.sources.split(name, candidate), trivial=False
         )
         for name in rule.keys.splits
         if name != TARGET
@@ -64,15 +63,19 @@ def judge(rule: GeneralizationRule, run: Context) -> Judgement:
         else:
             # The splits hold different rows, so the gap is the mean of two independent parts.
             earlier = splits[link.earlier].value
-            gap = averaged([_transformed(later, 2), _transformed(splits[link.earlier], -2)])
+            gap = average_splits([_transformed(later, 2), _transformed(splits[link.earlier], -2)])
         compared = replace(later, baseline=earlier, change=gap.own, reasons=gap.reasons)
-        judged = result.judge_for_any_try(link.rule, [compared], run.confidence)
-        results.append(judged.amend(partial(_explained, link=link, gap=gap, run=run)))
+        judged = result.judge_for_any_try(link.rule, [compared], context.confidence)
+        results.append(judged.amend(partial(_explained, link=link, gap=gap, context=context)))
+    if not context.draws:
+        return Judgement(results)
+    from gatekeeper.results.charts import Chain
+
     return Judgement(results, charts={rule.id: Chain(rule.stages, rule.result_ids)})
 
 
 def _transformed(measured: Measured, factor: float, offset: float = 0) -> Measured:
-    """`factor` times the metric, plus `offset`."""
+    """Return the measurement of `factor` times the metric, plus `offset`."""
     own = measured.own
 
     def infer(null: Floats, confidence: float) -> Inference:
@@ -87,7 +90,7 @@ def _transformed(measured: Measured, factor: float, offset: float = 0) -> Measur
     return replace(measured, value=factor * measured.value + offset, own=own and infer)
 
 
-def _explained(judged: RuleResult, link: Link, gap: Measured, run: Context) -> RuleResult:
+def _explained(judged: RuleResult, link: Link, gap: Measured, context: Context) -> RuleResult:
     advice = None
     if judged.difference is None:
         said = [f"{judged.metric} is undefined: {gap.reasons.get(0, 'it is not a number')}."]
@@ -97,7 +100,7 @@ def _explained(judged: RuleResult, link: Link, gap: Measured, run: Context) -> R
         if judged.status == "fail":
             diagnosis, advice = (text.format(earlier=link.earlier) for text in _diagnosis(link))
             said.append(diagnosis)
-            if drift := _failed_drift(link, run):
+            if drift := _failed_drift(link, context):
                 said[1:] = [
                     f"Drift between these splits is the likelier cause, since {drift} failed. "
                     f"Otherwise, {diagnosis[0].lower()}{diagnosis[1:]}"
@@ -142,9 +145,9 @@ def _diagnosis(link: Link) -> tuple[str, str]:
     return _VARIANCE if link.earlier == "train" else _OVERFITTED
 
 
-def _failed_drift(link: Link, run: Context) -> str | None:
+def _failed_drift(link: Link, context: Context) -> str | None:
     """Return the id of a drift rule between the link's two splits that failed, if there is one."""
-    for rule, found in run.earlier:
+    for rule, found in context.earlier:
         on_these = rule.kind.name == "drift" and rule.reads.splits == {link.earlier, link.later}
         if on_these and found.status == "fail":
             return rule.id

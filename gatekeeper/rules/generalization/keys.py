@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import PlainValidator, WithJsonSchema
 
 from gatekeeper.api.rules import Draft, Rule
-from gatekeeper.common.errors import listing, nearest, quoted
+from gatekeeper.common.errors import quote, quote_list, suggest_name
 from gatekeeper.documents.fields import Amount, Names, Quantity, quantity
 from gatekeeper.measure.bind import bind
 from gatekeeper.measure.metric_rule import MetricRule
@@ -111,12 +111,12 @@ def _drop_of_each(draft: Draft[GeneralizationKeys], links: list[str]) -> list[Qu
     if isinstance(drops, tuple):
         if len(drops) == len(links):
             return list(drops)
-        cause = f"'max_drop' must have one number for each link: {listing(links)}."
+        cause = f"'max_drop' must have one number for each link: {quote_list(links)}."
     elif unknown := [name for name in drops if name not in links]:
-        hint = nearest(unknown[0], links, "The links are")
-        cause = f"'max_drop' names {quoted(unknown[0])}, which is not a link of this chain. {hint}"
+        hint = suggest_name(unknown[0], links, "The links are")
+        cause = f"'max_drop' names {quote(unknown[0])}, which is not a link of this chain. {hint}"
     elif absent := [name for name in links if name not in drops]:
-        cause = f"'max_drop' has no number for {listing(absent)}. Give one for each link."
+        cause = f"'max_drop' has no number for {quote_list(absent)}. Give one for each link."
     else:
         return [drops[name] for name in links]
     if draft.whole:

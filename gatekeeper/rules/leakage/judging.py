@@ -9,17 +9,24 @@ import polars as pl
 
 from gatekeeper.api import Bools, Ints
 from gatekeeper.api.rules import Judgement, Rule
-from gatekeeper.common.errors import GatekeeperError, listing, quoted
-from gatekeeper.common.formatting import counted
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
 from gatekeeper.measure.data import columns
-from gatekeeper.measure.data.pair import Pair, moment, output_names, pair_of, percent, shared_codes
+from gatekeeper.measure.data.pair import (
+    Pair,
+    moment,
+    output_names,
+    percent,
+    read_pair,
+    shared_codes,
+)
 from gatekeeper.policy.roles import INDEX_HEADERS
 from gatekeeper.results.verdict import Detail, Status
 from gatekeeper.rules.leakage.keys import LeakageKeys
-from gatekeeper.rules.leakage.matches import Matches, counts_rows, matches_of
-from gatekeeper.tables.pairing import ids_of
-from gatekeeper.tables.times import datetimes, instants
+from gatekeeper.rules.leakage.matches import Matches, counts_rows, find_matches
+from gatekeeper.tables.pairing import read_ids
+from gatekeeper.tables.times import parse_datetimes, read_instants
 
 _EXAMPLES = 5
 _COINCIDENCE = 1e-6
@@ -48,10 +55,10 @@ class _Way:
         return 0 if self.leaked is None else int(self.leaked.sum()) + self.excess
 
 
-def judge(rule: Rule[LeakageKeys], run: Context) -> Judgement:
-    pair = pair_of(rule.keys.between, run)
+def judge(rule: Rule[LeakageKeys], context: Context) -> Judgement:
+    pair = read_pair(rule.keys.between, context)
     (first, second), height = pair.names, pair.heights[1]
-    search = _Search(pair, run, rule.keys.by)
+    search = _Search(pair, context, rule.keys.by)
     ways: dict[str, _Way] = {by: getattr(search, f"by_{by}")() for by in search.ways}
     written = rule.keys.max
     limit = written.value * (height if written.unit else 1) if written else 0.0
@@ -62,7 +69,7 @@ def judge(rule: Rule[LeakageKeys], run: Context) -> Judgement:
     status: Status = "fail" if count > limit else "pass" if masks else "inconclusive"
     lead, advice = f"No row of {second} has leaked from {first}.", None
     if count:
-        lead = f"Leaked from {first}: {count:,} of the {counted(height, 'row')} of {second}"
+        lead = f"Leaked from {first}: {count:,} of the {count_noun(height, 'row')} of {second}"
         lead += f" ({percent(count / height)})."
     if status == "fail":
         remedies = " ".join(_ADVICE[by] for by, way in ways.items() if way.count)
@@ -77,7 +84,7 @@ def judge(rule: Rule[LeakageKeys], run: Context) -> Judgement:
         status=status,
         value=count if masks else None,
         max=limit,
-        requirement=f"<= {counted(int(limit), 'row')}",
+        requirement=f"<= {count_noun(int(limit), 'row')}",
         message=" ".join([lead, *(way.said + for_example(way.examples) for way in told)]),
         advice=advice,
         cautions=[way.caution for way in ways.values() if way.caution],
@@ -86,12 +93,12 @@ def judge(rule: Rule[LeakageKeys], run: Context) -> Judgement:
 
 
 def for_example(examples: Sequence[str]) -> str:
-    """What a message says of them, which a server takes out again."""
+    """Return the part of a message that gives examples."""
     return f" For example: {'; '.join(examples[:3])}." if examples else ""
 
 
 def _is_identifier(both: Sequence[pl.Series]) -> bool:
-    """Whether a column holds whole numbers or codes that tell the second table's rows apart.
+    """Say whether a column holds whole numbers or codes that tell the second table's rows apart.
 
     None of them may be in the first table, whose own may repeat, as they do after oversampling.
     """
@@ -122,11 +129,11 @@ def _detail(by: str, way: _Way, limit: float, height: int, overall: Status) -> D
 class _Search:
     """The ways of looking for leaks. Ids and rows each help to interpret the other."""
 
-    def __init__(self, pair: Pair, run: Context, asked: Sequence[str]) -> None:
-        self.pair, self.run, self.asked = pair, run, asked
+    def __init__(self, pair: Pair, context: Context, asked: Sequence[str]) -> None:
+        self.pair, self.context, self.asked = pair, context, asked
         self.notes: list[str] = []
         self.ways = asked or ("id", "rows")
-        self.roles = run.policy.settings.columns
+        self.roles = context.policy.settings.columns
         self.first, self.second = pair.names
 
     def by_id(self) -> _Way:
@@ -137,8 +144,8 @@ class _Search:
             said = "The ids are row numbers that restart in each file, so equal ids are not leaks."
             return _Way(said, caution="row_numbers")
         leaked = ids.is_in(self._ids[0].implode()).to_numpy()
-        said = f"{counted(int(leaked.sum()), 'id')} of {self.second} also in {self.first}."
-        return _Way(said, leaked, self._examples(leaked, lambda row: f"id {quoted(ids[row])}"))
+        said = f"{count_noun(int(leaked.sum()), 'id')} of {self.second} also in {self.first}."
+        return _Way(said, leaked, self._examples(leaked, lambda row: f"id {quote(ids[row])}"))
 
     def by_rows(self) -> _Way:
         found = self._matches
@@ -147,19 +154,18 @@ class _Search:
         if found.left_out:
             self.notes.append(
                 f"Rows of {self.first} and {self.second} were compared without "
-                f"{listing(found.left_out)}, which would hide any copy."
+                f"{quote_list(found.left_out)}, which would hide any copy."
             )
         leaked = found.leaked
         others = int((found.equal & ~leaked).sum())
-        said = (
-            f"{counted(int(leaked.sum()), 'row')} with the same features as a row of {self.first}."
-        )
+        rows = count_noun(int(leaked.sum()), "row")
+        said = f"{rows} with the same features as a row of {self.first}."
         if found.excess:
             also = f"{others:,} rows match one of {self.first}, at least {found.excess:,} more"
             said = f"{said} Another " * bool(leaked.any()) + f"{also} than chance explains."
         elif others:
             also = (
-                f"Chance explains the match of {counted(others, 'row')} with {self.first}: the "
+                f"Chance explains the match of {count_noun(others, 'row')} with {self.first}: the "
                 "values are too common to tell rows apart, so these are not leaks."
             )
             said = f"{said} {also}" if leaked.any() else also
@@ -179,29 +185,29 @@ class _Search:
     def by_group(self) -> _Way:
         (ours, theirs), names = shared_codes(*(t.groups for t in self.pair.truths if t.groups))
         leaked = np.isin(theirs, ours)
-        groups = counted(len(np.unique(theirs[leaked])), "group")
-        said = (
-            f"{groups} in both splits, with {counted(int(leaked.sum()), 'row')} of {self.second}."
-        )
-        examples = self._examples(leaked, lambda row: f"group {quoted(names[int(theirs[row])])}")
+        groups = count_noun(len(np.unique(theirs[leaked])), "group")
+        rows = count_noun(int(leaked.sum()), "row")
+        said = f"{groups} in both splits, with {rows} of {self.second}."
+        examples = self._examples(leaked, lambda row: f"group {quote(names[int(theirs[row])])}")
         return _Way(said, leaked, examples)
 
     def by_time(self) -> _Way:
         name, tables = str(self.roles.time), self.pair.tables
         for table in tables:
             table.require(name, "the time")
-        dated = {datetimes(table, table.column(name)) is not None for table in tables}
+        dated = {parse_datetimes(table, table.column(name)) is not None for table in tables}
         if len(dated) > 1:
             raise GatekeeperError(
-                f"Column {quoted(name)} holds dates in one of {tables[0].name} and "
+                f"Column {quote(name)} holds dates in one of {tables[0].name} and "
                 f"{tables[1].name}, and numbers in the other. Write the times one way in both."
             )
         show: Callable[[float], str] = moment if all(dated) else "{:.15g}".format
-        end, times = float(instants(tables[0], name).max()), instants(tables[1], name)
+        end, times = float(read_instants(tables[0], name).max()), read_instants(tables[1], name)
         leaked = times <= end
         said = (
             f"{self.first} ends at {show(end)}, and {self.second} starts at "
-            f"{show(float(times.min()))}, with {counted(int(leaked.sum()), 'row')} up to that end."
+            f"{show(float(times.min()))}, with {count_noun(int(leaked.sum()), 'row')} up to that "
+            "end."
         )
         return _Way(said, leaked, self._examples(leaked, lambda row: f"at {show(times[row])}"))
 
@@ -217,7 +223,7 @@ class _Search:
         for table in self.pair.tables:
             if self.roles.id or "id" in self.asked:
                 table.require(names[0], "the id", "Name it with `columns: {id: NAME}`.")
-            if (found := ids_of(table, names)) is not None:
+            if (found := read_ids(table, names)) is not None:
                 parts = pl.all().cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
                 ids.append(found.select(pl.concat_str(parts, separator=", ")).to_series())
         return ids if len(ids) == 2 else None
@@ -234,7 +240,7 @@ class _Search:
         return numbers if len(numbers) == 2 and all(map(counts_rows, numbers)) else None
 
     def _numbers_name_equal_rows(self) -> bool:
-        """Whether each shared number is the same row in both, so that it is an id after all."""
+        """Say whether each shared number is the same row in both, so that it is an id after all."""
         if self._matches is None or self._row_numbers is None:
             return False
         first, second = self._row_numbers
@@ -266,7 +272,7 @@ class _Search:
         for table in tables:
             for name in named:
                 table.require(name, "a feature")
-        taken = {tables[0].header_of(name) for name in (*output_names(self.run), *named)}
+        taken = {tables[0].header_of(name) for name in (*output_names(self.context), *named)}
         others = [
             header
             for header in self.pair.truths[0].unassigned_columns()
@@ -277,12 +283,12 @@ class _Search:
         if not every and "rows" in self.asked:
             raise GatekeeperError(
                 f"`by: rows` compares features, but {tables[0].name} and {tables[1].name} have "
-                f"none in common. The first has only {listing(tables[0].headers)}."
+                f"none in common. The first has only {quote_list(tables[0].headers)}."
             )
         views = [features, every] if 0 < len(features) < len(every) else [every]
-        matches = [found for cells in views if (found := matches_of(tables, cells))]
+        matches = [found for cells in views if (found := find_matches(tables, cells))]
         rest = {name: both for name, both in every.items() if not _is_identifier(both)}
-        if matches and 1 < len(rest) < len(every) and (found := matches_of(tables, rest)):
+        if matches and 1 < len(rest) < len(every) and (found := find_matches(tables, rest)):
             matches.append(replace(found, excess=0))
         return matches
 

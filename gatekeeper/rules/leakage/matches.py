@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints
-from gatekeeper.common.threads import mapped
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.measure.data import columns
 from gatekeeper.measure.data.columns import Column
 from gatekeeper.measure.data.hashing import row_hashes
@@ -45,8 +45,8 @@ class Matches:
     """Columns that tell the tables apart, and so would hide every copy."""
 
 
-def matches_of(tables: Sequence[Table], cells: Cells) -> Matches | None:
-    """None if no column is left to compare."""
+def find_matches(tables: Sequence[Table], cells: Cells) -> Matches | None:
+    """Find the rows that two tables share. Returns None if no column is left to compare."""
     height, used = tables[0].height, []
 
     def features() -> Iterator[Floats]:
@@ -84,8 +84,10 @@ def matches_of(tables: Sequence[Table], cells: Cells) -> Matches | None:
 def _rarity(
     tables: Sequence[Table], cells: Cells, patterns: Ints, counts: Ints
 ) -> tuple[Bools, Bools]:
-    """For each distinct row: whether independent columns would hardly repeat it, and whether it
-    holds a value that is rare in a finely divided column."""
+    """Mark the distinct rows that independent columns would hardly repeat.
+
+    A second array marks those that hold a value which is rare in a finely divided column.
+    """
     heights, totals, size = counts.sum(axis=1), counts.sum(axis=0), counts.shape[1]
     example = np.empty(size, np.intp)
     example[patterns] = np.arange(len(patterns))
@@ -120,7 +122,7 @@ def _rarity(
 
 
 def _find_rich_rows(tables: Sequence[Table], cells: Cells, patterns: Ints, counts: Ints) -> Bools:
-    """For each distinct row: whether it repeats, though not even dependent columns explain it."""
+    """Mark the distinct rows that repeat more than even dependent columns would explain."""
     example = np.unique(patterns, return_index=True)[1]
     totals, filler = counts.sum(axis=0), counts.min(axis=0) >= _FILLER_ROWS
     coded = []
@@ -136,19 +138,24 @@ def _find_rich_rows(tables: Sequence[Table], cells: Cells, patterns: Ints, count
 
 
 def _is_commonest(own: Ints, repeats: Ints) -> Bools:
-    """Whether few of a column's counts, `repeats`, reach even half of the count `own`."""
+    """Say whether few of a column's counts, `repeats`, reach even half of the count `own`."""
     return len(repeats) - np.searchsorted(np.sort(repeats), own / 2) <= _DEFAULTS
 
 
 def _expect_matches(chance: Floats, counts: Ints) -> Floats:
-    """For each distinct row: how many matches honest splits would show among rows as rare."""
+    """Return, for each distinct row, how many matches honest splits would show among
+    rows as rare.
+    """
     order = np.argsort(chance)
     expected: Floats = np.cumsum((counts[0].sum() * chance * counts[1])[order])
     return expected[np.searchsorted(chance[order], chance, "right") - 1]
 
 
 def _excess(counts: Ints) -> int:
-    """In a random split, equal rows fall on either side by chance. Copies always straddle it."""
+    """Count the matches beyond those that a random split would give.
+
+    In a random split, equal rows fall on either side by chance. Copies always straddle it.
+    """
     totals = counts.sum(axis=0)
     if not (totals > 1).any():
         return 0
@@ -161,7 +168,7 @@ def _excess(counts: Ints) -> int:
 
 
 def _comparable(tables: Sequence[Table], cells: Cells) -> Iterator[tuple[Column, Floats]]:
-    """Each column of both tables end to end, at the precision that both have."""
+    """Yield each column of both tables end to end, at the precision that both have."""
 
     def comparable(both: Sequence[pl.Series]) -> tuple[Column, Floats]:
         column = columns.read(tables, both)
@@ -174,7 +181,7 @@ def _comparable(tables: Sequence[Table], cells: Cells) -> Iterator[tuple[Column,
 
     pairs, rows = list(cells.values()), sum(table.height for table in tables)
     for start in range(0, len(pairs), _AT_ONCE):
-        yield from mapped(comparable, pairs[start : start + _AT_ONCE], rows)
+        yield from map_in_threads(comparable, pairs[start : start + _AT_ONCE], rows)
 
 
 def _is_whole(series: pl.Series) -> bool:
@@ -184,7 +191,9 @@ def _is_whole(series: pl.Series) -> bool:
 
 
 def _describes_the_file(column: Column) -> bool:
-    """Such as a column that says train or test, row numbers, or one that a table lacks."""
+    """Say whether a column is about the file: it says train or test, numbers rows, or is in one
+    table.
+    """
     if column.changed or any(gaps.all() for gaps in column.missing):
         return True
     first, second = column.values
@@ -194,7 +203,7 @@ def _describes_the_file(column: Column) -> bool:
 
 
 def counts_rows(values: Floats) -> bool:
-    """Whether these are the numbers from 0 or 1 up, each once and in any order."""
+    """Say whether these are the numbers from 0 or 1 up, each once and in any order."""
     start = values.min()
     if start not in (0, 1) or values.max() != start + len(values) - 1:
         return False

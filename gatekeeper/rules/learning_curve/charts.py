@@ -19,7 +19,9 @@ def chart_history(
 
 
 def _thinned(steps: Floats, values: Floats) -> tuple[Numbers, Numbers]:
-    """A long curve as its ends and the extremes of each stretch, so that no spike is lost."""
+    """Return a long curve as its ends and the extremes of each stretch, so that no
+    spike is lost.
+    """
     known = np.isfinite(values)
     steps, values = steps[known], values[known]
     if len(values) > 2 * _STRETCHES:

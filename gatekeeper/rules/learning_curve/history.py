@@ -1,4 +1,4 @@
-"""A training log's values of one metric, in the order of its steps."""
+"""Reads one metric's train and dev values from a training log."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.models.manifest import Log, Model
 from gatekeeper.tables.numbers import numbers
@@ -41,12 +41,14 @@ class TrainingLog:
         return self._column(f"dev_{self.metric}", f"val_{self.metric}")
 
     def as_logged(self, name: str) -> Curve:
-        """In the table's order and unchecked, for a column that only informs."""
+        """Return a column's values in the table's order, unchecked. Use it where they decide
+        nothing.
+        """
         steps, values, logged = self._read(name)
         return steps[logged], values[logged]
 
     def curve(self, name: str) -> Curve:
-        """In order, with one value for each step."""
+        """Return a column's values in step order, after checking that each step has only one."""
         table, counter = self.table, self.counter
         steps, values, logged = self._read(name)
         fix = "Every logged value needs its step."
@@ -68,7 +70,7 @@ class TrainingLog:
         return steps, values, _logged(series, values, steps)
 
     def _column(self, wanted: str, usual: str) -> str:
-        """The column that the manifest names, or else ours, or else what Keras would call it."""
+        """Find a column by the manifest's name for it, or else by our name, or else by Keras's."""
         table = self.table
         name = self.log.columns.get(wanted) or (
             usual if table.has(usual) and not table.has(wanted) else wanted
@@ -78,15 +80,15 @@ class TrainingLog:
         return name
 
 
-def history_of(sources: Sources, model: Model, metric: str, rule_id: str) -> TrainingLog:
+def read_history(sources: Sources, model: Model, metric: str, rule_id: str) -> TrainingLog:
     log = model.manifest.history
     if log is None:
-        cause = f"rule {quoted(rule_id)} needs the training log. Name it under 'history'."
+        cause = f"rule {quote(rule_id)} needs the training log. Name it under 'history'."
         raise GatekeeperError(model.document.fault((), cause))
     for key in log.columns:
         if key != "step" and not key.startswith(("train_", "dev_")):
             cause = (
-                f"{quoted(key)} is not step, train_METRIC or dev_METRIC. Those go on the left, and "
+                f"{quote(key)} is not step, train_METRIC or dev_METRIC. Those go on the left, and "
                 f"the log's own names on the right: `dev_{metric}: val_loss`."
             )
             raise GatekeeperError(model.document.fault(("history", "columns", key), cause))
@@ -94,7 +96,7 @@ def history_of(sources: Sources, model: Model, metric: str, rule_id: str) -> Tra
 
 
 def _logged(series: pl.Series, values: Floats, steps: Floats) -> Bools:
-    """A blank cell was not logged, but NaN was: it is what a diverged run writes."""
+    """Mark the rows that have a logged value. NaN counts, since a diverged run writes it."""
     known: Bools = ~np.isnan(values)
     if series.dtype == pl.String:
         spelt = series.str.strip_chars().str.to_lowercase().is_in(["nan", "-nan"])

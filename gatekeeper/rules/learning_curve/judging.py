@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api.rules import Judgement
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.rules.learning_curve.charts import chart_history
-from gatekeeper.rules.learning_curve.history import Curve, TrainingLog, history_of
+from gatekeeper.rules.learning_curve.history import Curve, TrainingLog, read_history
 from gatekeeper.rules.learning_curve.keys import LearningCurveRule
 
 _ROUNDING = 1e-12
 
 
-def judge(rule: LearningCurveRule, run: Context) -> Judgement:
-    if run.candidate is None:
-        raise GatekeeperError(f"Rule {quoted(rule.id)} reads a history, so give a candidate.")
+def judge(rule: LearningCurveRule, context: Context) -> Judgement:
+    if context.candidate is None:
+        raise GatekeeperError(f"Rule {quote(rule.id)} reads a history, so give a candidate.")
     metric = rule.keys.metric
-    history = history_of(run.sources, run.candidate, metric, rule.id)
+    history = read_history(context.sources, context.candidate, metric, rule.id)
     counter = history.counter
     steps, dev = history.curve(history.dev)
     found: dict[str, Any] = {"status": "inconclusive"}
@@ -37,7 +37,7 @@ def judge(rule: LearningCurveRule, run: Context) -> Judgement:
         found["advice"] = "Check the training."
     else:
         found = _last_against_best(rule, history, (steps, dev))
-        if run.draws:
+        if context.draws:
             curves = {"dev": (steps, dev)}
             with suppress(GatekeeperError):  # the rule does not need the train values
                 curves["train"] = history.curve(history.train)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from gatekeeper.api.rules import Draft, Rule
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.documents.fields import Amount
 from gatekeeper.measure.nested import NamedMetricKeys, as_metric_draft
 from gatekeeper.measure.requirements import Better, Scale, check_requirements
@@ -32,7 +32,7 @@ def bind_learning_curve(
 ) -> LearningCurveRule | None:
     keys = draft.keys
     for option in keys.options.keys() - {"better"}:
-        cause = f"a logged metric has no option {quoted(option)}. It takes only 'better'."
+        cause = f"a logged metric has no option {quote(option)}. It takes only 'better'."
         draft.fault(cause, "options", option)
     known = registry.provided(METRICS).get(keys.metric)
     last_word = re.split(r"[\W_]", keys.metric.lower())[-1]

@@ -9,16 +9,16 @@ import numpy as np
 
 from gatekeeper.api import Floats
 from gatekeeper.api.rules import Judgement
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
-from gatekeeper.measure.averaging import averaged
+from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.folds import measure_folds
 from gatekeeper.measure.judge.result import judge, judge_for_any_try
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, Folds, MetricRule, Probed, Reported, Source
-from gatekeeper.measure.probes.advice import advised
+from gatekeeper.measure.probes.advice import add_advice
 from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.models.manifest import Model
 
@@ -39,52 +39,58 @@ def judge_metric_rule(rule: MetricRule, context: Context) -> Judgement:
 
 
 @singledispatch
-def _judge_source(source: Source, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+def _judge_source(
+    source: Source, rule: MetricRule, candidate: Model, context: Context
+) -> Judgement:
     """Measure the rule's number where it comes from, and judge it."""
     raise NotImplementedError(type(source))
 
 
 @_judge_source.register
-def _(source: Computed, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
-    splits = [_computed(rule, source, name, candidate, run) for name in rule.splits]
+def _(source: Computed, rule: MetricRule, candidate: Model, context: Context) -> Judgement:
+    splits = [_computed(rule, source, name, candidate, context) for name in rule.splits]
     if rule.keys.average_over:
-        _expect_distinct(rule, candidate, run)
-        splits = [averaged(splits)]
-    return Judgement([judge_for_any_try(rule, splits, run.confidence)])
+        _expect_distinct(rule, candidate, context)
+        splits = [average_splits(splits)]
+    return Judgement([judge_for_any_try(rule, splits, context.confidence)])
 
 
 @_judge_source.register
-def _(source: Folds, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
-    return Judgement([judge_for_any_try(rule, measure_folds(rule, source, run), run.confidence)])
+def _(source: Folds, rule: MetricRule, candidate: Model, context: Context) -> Judgement:
+    return Judgement(
+        [judge_for_any_try(rule, measure_folds(rule, source, context), context.confidence)]
+    )
 
 
 @_judge_source.register
-def _(source: Reported, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
-    measured = _reported(rule, source, candidate, run)
-    return Judgement([judge_for_any_try(rule, [measured], run.confidence)])
+def _(source: Reported, rule: MetricRule, candidate: Model, context: Context) -> Judgement:
+    measured = _reported(rule, source, candidate, context)
+    return Judgement([judge_for_any_try(rule, [measured], context.confidence)])
 
 
 @_judge_source.register
-def _(source: Probed, rule: MetricRule, candidate: Model, run: Context) -> Judgement:
+def _(source: Probed, rule: MetricRule, candidate: Model, context: Context) -> Judgement:
     # Imported here, so that a run with no probe does not pay for it.
     from gatekeeper.measure.probes.measurer import ProbeMeasurer
 
-    probes, waived = run.shared(ProbeMeasurer), run.trivial and rule.margin is not None
+    probes, waived = context.shared(ProbeMeasurer), context.trivial and rule.margin is not None
     splits = [
-        replace(probes.measure(rule, source, name, candidate, run.baseline), no_constant=waived)
+        replace(probes.measure(rule, source, name, candidate, context.baseline), no_constant=waived)
         for name in rule.splits
     ]
-    result = advised(judge(rule, splits, run.confidence), timed=source.probe.item.timed)
-    charts = probes.chart_latencies() if run.draws else {}
+    result = add_advice(judge(rule, splits, context.confidence), timed=source.probe.item.timed)
+    charts = probes.chart_latencies() if context.draws else {}
     return Judgement([result], charts=charts, machine=probes.machine)
 
 
-def _reported(rule: MetricRule, source: Reported, candidate: Model, run: Context) -> Measured:
+def _reported(rule: MetricRule, source: Reported, candidate: Model, context: Context) -> Measured:
     value, baseline = _read_reported(rule, source, candidate), None
-    if run.baseline is not None:
+    if context.baseline is not None:
         with rule.reading_baseline():
-            baseline = _read_reported(rule, source, run.baseline)
-    return Measured(value, baseline=baseline, no_constant=run.trivial and rule.margin is not None)
+            baseline = _read_reported(rule, source, context.baseline)
+    return Measured(
+        value, baseline=baseline, no_constant=context.trivial and rule.margin is not None
+    )
 
 
 def _read_reported(rule: MetricRule, source: Reported, model: Model) -> Floats:
@@ -95,7 +101,7 @@ def _read_reported(rule: MetricRule, source: Reported, model: Model) -> Floats:
     value, (low, high) = model.reported(source.name), rule.scale.bounds
     if not low - _ROUNDING <= value <= high + _ROUNDING:
         cause = (
-            f"the {model.role} reports {quoted(source.name)} as {figure(value)}, but that metric "
+            f"the {model.role} reports {quote(source.name)} as {figure(value)}, but that metric "
             f"runs from {figure(low)} to {figure(high)}. Report it with its usual sign and scale "
             '(0.94 or "94%", not 94), or under another name with `options: {better: ...}`.'
         )
@@ -104,26 +110,31 @@ def _read_reported(rule: MetricRule, source: Reported, model: Model) -> Floats:
     return np.array([value])
 
 
-def _expect_distinct(rule: MetricRule, candidate: Model, run: Context) -> None:
-    """An average takes its splits for independent samples, so it would count one twice."""
-    tables = {name: run.sources.predictions(candidate, name) for name in rule.splits}
+def _expect_distinct(rule: MetricRule, candidate: Model, context: Context) -> None:
+    """Refuse an average over two splits that have the same rows.
+
+    An average takes its splits for independent samples, so it would count one twice.
+    """
+    tables = {name: context.sources.predictions(candidate, name) for name in rule.splits}
     for first, second in combinations(tables, 2):
         if tables[first].equals(tables[second]):
             tables[second].refuse(
-                f"rule {quoted(rule.id)} averages over {first} and {second}: the same rows."
+                f"rule {quote(rule.id)} averages over {first} and {second}: the same rows."
             )
 
 
 def _computed(
-    rule: MetricRule, source: Computed, name: str, candidate: Model, run: Context
+    rule: MetricRule, source: Computed, name: str, candidate: Model, context: Context
 ) -> Measured:
-    if run.baseline is not None and not rule.margin:
-        expect_baseline_rows(run.sources, name, candidate, run.baseline, rule.keys.per)
-    if run.baseline is not None and (rule.margin or run.sources.at_hand(run.baseline, name)):
+    if context.baseline is not None and not rule.margin:
+        expect_baseline_rows(context.sources, name, candidate, context.baseline, rule.keys.per)
+    if context.baseline is not None and (
+        rule.margin or context.sources.has_outputs(context.baseline, name)
+    ):
         with rule.reading_baseline():
-            split = run.sources.split(name, candidate, run.baseline)
-            return run.shared(RowMeasurer).measure(rule, source, split, trivial=False)
-    split = run.sources.split(name, candidate)
-    return run.shared(RowMeasurer).measure(
-        rule, source, split, trivial=run.trivial and rule.margin is not None
+            split = context.sources.split(name, candidate, context.baseline)
+            return context.shared(RowMeasurer).measure(rule, source, split, trivial=False)
+    split = context.sources.split(name, candidate)
+    return context.shared(RowMeasurer).measure(
+        rule, source, split, trivial=context.trivial and rule.margin is not None
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gatekeeper.api.rules import Draft
-from gatekeeper.measure.requirements import margin_of
+from gatekeeper.measure.requirements import find_margin
 from gatekeeper.policy.weakening import compare_keys
 
 _MARGINS = ("min_improvement", "max_regression")
@@ -20,15 +20,21 @@ def find_laxer_keys(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str
 
 
 def _is_stronger_evidence(parent: Draft[Any], old: str | None, new: str | None) -> bool:
-    """Unset evidence is `observed` for a limit and `proven` for a margin."""
+    """Say whether the child asks for evidence that is at least as strong.
+
+    Unset evidence is `observed` for a limit and `proven` for a margin.
+    """
     if new is None:
         return old == "observed" or not (parent.keys.min or parent.keys.max or parent.keys.max_gap)
-    return new == "observed" and old is None and margin_of(parent) is None
+    return new == "observed" and old is None and find_margin(parent) is None
 
 
 def _compare_margins(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str, Any, Any]]:
-    """A margin has two keys and a default, so the gain that it asks for is compared instead."""
-    old, new = margin_of(parent), margin_of(child)
+    """Yield the margin if the child's is laxer.
+
+    A margin has two keys and a default, so the gain that it asks for is compared instead.
+    """
+    old, new = find_margin(parent), find_margin(child)
     if old is None:
         return
     if new is not None:

@@ -4,11 +4,11 @@ import numpy as np
 
 from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common import limits
-from gatekeeper.common.errors import listing, quoted
+from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.classes import Mention, binary_classes
-from gatekeeper.measure.data.pair import Pair, pair_of, percent, shared_codes
+from gatekeeper.measure.data.pair import Pair, percent, read_pair, shared_codes
 from gatekeeper.results.verdict import Detail
 from gatekeeper.rules.stratification.keys import StratificationKeys
 from gatekeeper.tables.categories import Categories, categories
@@ -17,9 +17,9 @@ _ROUNDING = 1e-12
 _NAMED = 3
 
 
-def judge(rule: Rule[StratificationKeys], run: Context) -> Judgement:
-    pair = pair_of(rule.keys.between, run)
-    names, counts = _counted(rule, pair, run)
+def judge(rule: Rule[StratificationKeys], context: Context) -> Judgement:
+    pair = read_pair(rule.keys.between, context)
+    names, counts = _counted(rule, pair, context)
     # A share cannot be matched more closely than to one row of the smaller split.
     limit = max(rule.keys.max, 1 / min(pair.heights))
     details = [
@@ -28,9 +28,9 @@ def judge(rule: Rule[StratificationKeys], run: Context) -> Judgement:
     ]
     details.sort(key=lambda d: (d.status == "pass", -round(d.value or 0, 12), d.name))
     failed = [detail for detail in details if detail.status == "fail"]
-    said = " ".join(f"Class {quoted(d.name)} {d.message}" for d in failed[:_NAMED] or details[:1])
+    said = " ".join(f"Class {quote(d.name)} {d.message}" for d in failed[:_NAMED] or details[:1])
     if len(failed) > _NAMED:
-        said += f" Also out of balance: {listing(d.name for d in failed[_NAMED:])}."
+        said += f" Also out of balance: {quote_list(d.name for d in failed[_NAMED:])}."
     advice = (
         "Split again, stratified by class (in scikit-learn, `stratify=y`). A class needs rows in "
         "both splits, so collect more of a rare one or merge it."
@@ -48,10 +48,10 @@ def judge(rule: Rule[StratificationKeys], run: Context) -> Judgement:
 
 
 def _counted(
-    rule: Rule[StratificationKeys], pair: Pair, run: Context
+    rule: Rule[StratificationKeys], pair: Pair, context: Context
 ) -> tuple[list[str], np.ndarray]:
-    """The classes that have rows, and each split's count of them."""
-    settings, column = run.policy.settings, rule.keys.column
+    """Return the classes that have rows, and each split's count of them."""
+    settings, column = context.policy.settings, rule.keys.column
     sides: list[Categories] = []
     for truth in pair.truths:
         if column:
@@ -59,12 +59,12 @@ def _counted(
         sides.append(categories(truth.table, column) if column else truth.label_classes)
         if len(sides[-1].values) > limits.CLASSES:
             truth.table.refuse(
-                f"column {quoted(column or truth.label_name)} has over {limits.CLASSES:,} values, "
+                f"column {quote(column or truth.label_name)} has over {limits.CLASSES:,} values, "
                 "too many for classes. Compare it with `check: drift`."
             )
     if settings.traits.binary and not column:
         mentions = [
-            Mention(side.names, f"column {quoted(truth.label_name)}", truth.table)
+            Mention(side.names, f"column {quote(truth.label_name)}", truth.table)
             for side, truth in zip(sides, pair.truths, strict=True)
         ]
         # Shares do not depend on which class is positive, so the policy need not say.

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Path, Request, Response
 
 from gatekeeper.governance.workflow import TRANSITIONS
 from gatekeeper.server.answers import permit
-from gatekeeper.server.auth import admitted
+from gatekeeper.server.auth import admit
 from gatekeeper.server.limits import REASON_CHARACTERS
 from gatekeeper.server.pages.drawing import PageRoute, model_link, our_page, redirect, sign_in_page
 from gatekeeper.server.pages.visitors import AnonymousForm, ProvedForm, Visiting, remember
@@ -28,7 +28,7 @@ def sign_in(request: Request, form: AnonymousForm) -> Response:
     if not token:
         return sign_in_page(request, then, "Enter a token.")
     try:
-        admitted(request, token, "reader")
+        admit(request, token, "reader")
     except Refusal as refusal:
         return sign_in_page(request, then, str(refusal))
     response = redirect(then)

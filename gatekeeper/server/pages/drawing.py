@@ -22,8 +22,8 @@ from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.tokens import PREFIX
 from gatekeeper.report import html
 from gatekeeper.report.ledger import what
-from gatekeeper.report.summary import clipped
-from gatekeeper.server.exceptions import refusal_of
+from gatekeeper.report.summary import clip_text
+from gatekeeper.server.exceptions import make_refusal
 
 _OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~+-]*)?", re.ASCII)
 _LONGEST_LINK = 400
@@ -46,13 +46,15 @@ def sign_in_page(request: Request, then: str, cause: str = "") -> Response:
 
 
 def our_page(path: str) -> str:
-    """Where to go after signing in: never another site, nor an address with a token in it."""
+    """Return where to go after signing in: never another site, nor an address with a
+    token in it.
+    """
     fits = len(path) <= 2 * _LONGEST_LINK and PREFIX not in path and _OUR_PAGE.fullmatch(path)
     return path if fits else "/"
 
 
 def model_link(record: Mapping[str, Any]) -> str:
-    """By one of its records, where its name would not do in an address."""
+    """Link to a model's page by one of its records, since its name may not suit an address."""
     name = record["name"]
     link = f"/model?name={quote(name, safe='')}" if name.isprintable() else None
     return link if link and len(link) <= _LONGEST_LINK else f"/model?record={record['id']}"
@@ -73,7 +75,7 @@ class PageRoute(APIRoute):
 
 def _refused(request: Request, error: Exception) -> Response:
 
-    refusal = refusal_of(error)
+    refusal = make_refusal(error)
     if refusal.status == 401:
         query = request.scope["query_string"].decode("latin-1")
         return sign_in_page(
@@ -89,14 +91,14 @@ def _environment() -> Environment:
     report = html.environment()
     assert report.loader is not None
     pages = report.overlay(loader=ChoiceLoader([PackageLoader(__package__), report.loader]))
-    pages.filters = {**report.filters, "link": model_link, "what": _what, "clipped": clipped}
+    pages.filters = {**report.filters, "link": model_link, "what": _what, "clipped": clip_text}
     # A form's key makes a second click of its button harmless.
     pages.globals = {**report.globals, "new_key": lambda: secrets.token_hex(16)}
     return pages
 
 
 def _what(record: Answer) -> str:
-    return clipped(what(record), 300)
+    return clip_text(what(record), 300)
 
 
 @cache

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gatekeeper.common.formatting import figure, span
-from gatekeeper.ledger.records import Record
+from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.report.html.intervals import Estimate, forest
 from gatekeeper.report.html.plot import LONGEST_LABEL, Axis, Figure
 from gatekeeper.results.verdict import RuleResult
@@ -17,7 +17,7 @@ _MOST_CHARTS = 4
 class Standing:
     """A verdict's figure for the metric that its policy optimizes."""
 
-    record: Record
+    record: LedgerRecord
     rule: RuleResult
 
     @property
@@ -39,7 +39,7 @@ class Standing:
         return self.record.body.get("submission", {}).get("content", self.record["version"])
 
 
-def standing_of(record: Record) -> Standing | None:
+def find_standing(record: LedgerRecord) -> Standing | None:
     """Return the figure to chart, or None if the disclosed record has none."""
     rules = [
         rule for rule in record["verdict"]["rules"] if rule["metric"] and not rule["split_rows"]
@@ -52,12 +52,14 @@ def standing_of(record: Record) -> Standing | None:
     return Standing(record, RuleResult.model_validate(rules[0] | {"details": []}))
 
 
-def charts(verdicts: Sequence[Record], crowned: Record | None) -> list[Figure]:
-    """One for each metric. `verdicts` are newest first, and `crowned` promoted the champion."""
-    champion = crowned and standing_of(crowned)
+def charts(verdicts: Sequence[LedgerRecord], promoted: LedgerRecord | None) -> list[Figure]:
+    """Draw a chart for each metric. `verdicts` are newest first, and `promoted` promoted the
+    champion.
+    """
+    champion = promoted and find_standing(promoted)
     # The champion's metric leads, whichever policy was used last.
     by_measure: dict[str, dict[object, Standing]] = {champion.measure: {}} if champion else {}
-    for standing in filter(None, map(standing_of, verdicts)):
+    for standing in filter(None, map(find_standing, verdicts)):
         by_measure.setdefault(standing.measure, {}).setdefault(standing.candidate, standing)
     found = []
     for measure, versions in list(by_measure.items())[:_MOST_CHARTS]:

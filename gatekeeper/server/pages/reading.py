@@ -5,17 +5,17 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.governance.disclosure import disclose_record
 from gatekeeper.ledger import submissions
-from gatekeeper.ledger.records import Answer, Record
-from gatekeeper.ledger.store import LARGEST_ID, Reader
+from gatekeeper.ledger.records import Answer, LedgerRecord
+from gatekeeper.ledger.store import LARGEST_ID, LedgerReader
 from gatekeeper.report import html
-from gatekeeper.report.ledger import verdict_of
+from gatekeeper.report.ledger import load_verdict
 from gatekeeper.server.pages import listings
 from gatekeeper.server.pages.drawing import PageRoute, page
-from gatekeeper.server.pages.listings import row_of
-from gatekeeper.server.pages.progress import charts, standing_of
+from gatekeeper.server.pages.listings import make_row
+from gatekeeper.server.pages.progress import charts, find_standing
 from gatekeeper.server.pages.visitors import Visiting, Visitor
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.service import Served
@@ -33,7 +33,7 @@ def models(
     with service.ledger.reading() as reader:
         found = listings.models(reader, before)
         shown = _disclose(visitor, reader, found.records)
-        rows = [row_of(each) | _reign(visitor, reader, each["name"]) for each in shown]
+        rows = [make_row(each) | _reign(visitor, reader, each["name"]) for each in shown]
     return page(request, "models.html", rows=rows, older=found.older, first=before == LARGEST_ID)
 
 
@@ -50,7 +50,7 @@ def model(
         if record is not None and (named := reader.get(record)):
             name = named["name"] or ""
         if not (latest := reader.history(name, 1)):
-            raise Refusal(404, f"The ledger has nothing on a model called {quoted(name)}.")
+            raise Refusal(404, f"The ledger has nothing on a model called {quote(name)}.")
         reign, found = _reign(visitor, reader, name), listings.history(reader, name, before)
         champion = reign["champion"]
         verdicts = reader.history(name, _CHARTED_VERDICTS, kind="verdict")
@@ -66,10 +66,10 @@ def model(
     return page(
         request,
         "model.html",
-        model=row_of(latest[0]) | reign,
+        model=make_row(latest[0]) | reign,
         charts=charts(verdicts, reign["evidence"]),
         earlier=earlier,
-        rows=[row_of(each) for each in shown],
+        rows=[make_row(each) for each in shown],
         older=found.older,
         first=before == LARGEST_ID,
     )
@@ -82,7 +82,7 @@ def waiting(
     with service.ledger.reading() as reader:
         found = listings.waiting(reader, before)
         rows = [
-            row_of(shown)
+            make_row(shown)
             | {"own": _is_own(reader, each, visitor), "against": shown["verdict"]["baseline"]}
             for each in found.records
             for shown in _disclose(visitor, reader, [each])
@@ -96,7 +96,7 @@ def trail(
 ) -> Response:
     with service.ledger.reading() as reader:
         found = listings.trail(reader, before)
-        rows = [row_of(each) for each in _disclose(visitor, reader, found.records)]
+        rows = [make_row(each) for each in _disclose(visitor, reader, found.records)]
     return page(request, "trail.html", rows=rows, older=found.older, first=before == LARGEST_ID)
 
 
@@ -108,33 +108,35 @@ def one_record(
     with service.ledger.reading() as reader:
         record = reader.linked(number)
         waits = submissions.is_waiting(reader, record)
-        row = row_of(disclose_record(visitor.holder, reader, record))
+        row = make_row(disclose_record(visitor.holder, reader, record))
         row |= {"own": waits and _is_own(reader, record, visitor), "waits": waits}
     row["hash"] = shown["hash"]
     if "verdict" not in shown:
         return page(request, "record.html", row=row)
-    return page(request, "report.html", row=row, **html.contents(verdict_of(shown["verdict"])))
+    return page(request, "report.html", row=row, **html.contents(load_verdict(shown["verdict"])))
 
 
-def _disclose(visitor: Visitor, reader: Reader, records: list[Record]) -> list[Record]:
+def _disclose(
+    visitor: Visitor, reader: LedgerReader, records: list[LedgerRecord]
+) -> list[LedgerRecord]:
     """Return the records as the visitor may see them. No template is given any other."""
     return list(map(partial(disclose_record, visitor.holder, reader), records))
 
 
-def _reign(visitor: Visitor, reader: Reader, name: str) -> Answer:
+def _reign(visitor: Visitor, reader: LedgerReader, name: str) -> Answer:
     champion = reader.champion(name)
     if champion is None:
-        return dict.fromkeys(("champion", "since", "evidence", "crowned"))
+        return dict.fromkeys(("champion", "since", "evidence", "promoted"))
     linked = map(reader.linked, (champion.since, champion.promotion["evidence"]))
     promotion, since, evidence = _disclose(visitor, reader, [champion.promotion, *linked])
     return {
         "champion": promotion,
         "since": since,
         "evidence": evidence,
-        "crowned": standing_of(evidence),
+        "promoted": find_standing(evidence),
     }
 
 
-def _is_own(reader: Reader, record: Record, visitor: Visitor) -> bool:
+def _is_own(reader: LedgerReader, record: LedgerRecord, visitor: Visitor) -> bool:
     holder = visitor.holder
     return holder.may("approver") and submissions.is_own(reader, record, holder.name)

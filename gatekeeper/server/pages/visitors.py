@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Request, Response
 
 from gatekeeper.ledger.tokens import Holder
-from gatekeeper.server.auth import admitted
+from gatekeeper.server.auth import admit
 from gatekeeper.server.refusals import Refusal
 
 COOKIE = "gatekeeper_token"
@@ -27,12 +27,15 @@ class Visitor:
 
 
 def _visitor(request: Request) -> Visitor:
-    """The cookie holds the token itself, so every process knows it and a revocation ends it."""
+    """Identify the visitor by their cookie.
+
+    The cookie holds the token itself, so every process knows it and a revocation ends it.
+    """
     scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
     token = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(COOKIE)
     if not token:
         raise Refusal(401)
-    holder = admitted(request, token, "reader")
+    holder = admit(request, token, "reader")
     proof = hmac.new(token.encode(), b"a form of gatekeeper's", hashlib.sha256).hexdigest()
     request.state.visitor = found = Visitor(holder, proof)
     return found
@@ -65,7 +68,9 @@ ProvedForm = Annotated[Fields, Depends(_proved)]
 
 
 def remember(request: Request, response: Response, token: str | None) -> None:
-    """Until the browser closes, or with None no longer. Lax, so that a link from CI opens."""
+    """Set the cookie until the browser closes, or clear it. It is Lax, so that a link from CI
+    opens.
+    """
     headers = request.headers
     told = (headers.get("x-forwarded-proto", ""), headers.get("origin", ""), request.url.scheme)
     response.set_cookie(
@@ -79,7 +84,7 @@ def remember(request: Request, response: Response, token: str | None) -> None:
 
 
 def _from_another_site(request: Request) -> bool:
-    """By headers that a browser sets and no page can. They guard the sign-in form too."""
+    """Say whether a request came from another site, by headers that only a browser can set."""
     headers = request.headers
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")

@@ -44,6 +44,6 @@ class Document(Response):
 
 
 def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """For the OpenAPI document: these, and those that any route with a token may give."""
+    """Describe, for the OpenAPI document, these refusals and those that any route may give."""
     listed = sorted({401, 503, *statuses})
     return {status: {"model": Errors, "description": _MEANINGS[status]} for status in listed}

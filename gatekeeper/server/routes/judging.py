@@ -8,13 +8,13 @@ from starlette.concurrency import run_in_threadpool
 
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.results.verdict import Verdict
-from gatekeeper.server.auth import permitted
+from gatekeeper.server.auth import require_action
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.limits import FILES
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.routes import Document, Key, refusals
-from gatekeeper.server.service import Served, Service, service_of
-from gatekeeper.server.uploads import Submission, job_of
+from gatekeeper.server.service import Served, Service, get_service
+from gatekeeper.server.uploads import Submission, make_job
 
 T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["judging"])
@@ -31,7 +31,7 @@ _REFUSALS = refusals(400, 403, 404, 408, 409, 413, 422, 429)
 
 @router.post("/submissions", responses=_REFUSALS, openapi_extra=_FORM)
 async def submit(
-    request: Request, holder: Annotated[Holder, permitted("submit")], key: Key = None
+    request: Request, holder: Annotated[Holder, require_action("submit")], key: Key = None
 ) -> Verdict:
     """Judge a candidate and record the verdict. One that passes is kept, and awaits approval."""
     return await _run_upload(request, holder, key, Service.judge, promote=False)
@@ -39,7 +39,7 @@ async def submit(
 
 @router.post("/promotions", responses=_REFUSALS, openapi_extra=_FORM)
 async def promote(
-    request: Request, holder: Annotated[Holder, permitted("promote")], key: Key = None
+    request: Request, holder: Annotated[Holder, require_action("promote")], key: Key = None
 ) -> Verdict:
     """Judge a candidate that someone else has submitted, and on a pass make it the champion."""
     return await _run_upload(request, holder, key, Service.judge, promote=True)
@@ -47,7 +47,7 @@ async def promote(
 
 @router.post("/submissions/{id}/approval", responses=refusals(403, 404, 409, 413, 422, 429))
 def approve(
-    holder: Annotated[Holder, permitted("promote")],
+    holder: Annotated[Holder, require_action("promote")],
     service: Served,
     number: Annotated[int, Path(alias="id")],
     key: Key = None,
@@ -58,7 +58,7 @@ def approve(
 
 @router.post("/rescores", responses=_REFUSALS, openapi_extra=_FORM)
 async def rescore(
-    request: Request, holder: Annotated[Holder, permitted("rescore")], key: Key = None
+    request: Request, holder: Annotated[Holder, require_action("rescore")], key: Key = None
 ) -> Document:
     """Record the champion's predictions for the policy's present rows. Gives the new record."""
     return Document(
@@ -73,7 +73,7 @@ async def _run_upload(
     act: Callable[[Service, Holder, Job], T],
     **kind: bool,
 ) -> T:
-    service = service_of(request)
+    service = get_service(request)
     request.state.body_limit = service.limits.upload_bytes
     with service.slot(holder.id) as folder:
         if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
@@ -83,7 +83,9 @@ async def _run_upload(
             async with request.form(max_files=FILES + 1, max_fields=FILES) as form:
                 with service.slots.taking(None):
                     return await run_in_threadpool(
-                        lambda: act(service, holder, job_of(form, folder, holder.name, key, **kind))
+                        lambda: act(
+                            service, holder, make_job(form, folder, holder.name, key, **kind)
+                        )
                     )
         except UnicodeError as error:
             raise Refusal(400, "The form's text cannot be decoded. Send it as UTF-8.") from error

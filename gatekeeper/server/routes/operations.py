@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from gatekeeper.governance.disclosure import SUBMITTER_METRICS
 from gatekeeper.ledger.roles import Role
 from gatekeeper.ledger.tokens import Holder
-from gatekeeper.server.auth import Reader, permitted
+from gatekeeper.server.auth import Reader, require_action
 from gatekeeper.server.limits import Limits
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.routes import Document, Key, refusals
@@ -55,7 +55,7 @@ def me(holder: Reader, service: Served) -> Welcome:
 
 @router.post("/v1/reloads", responses=refusals(403, 409, 422))
 def reload(
-    holder: Annotated[Holder, permitted("reload")], service: Served, key: Key = None
+    holder: Annotated[Holder, require_action("reload")], service: Served, key: Key = None
 ) -> Document:
     """Read the policies again and put them in force. Gives the record. A fault changes nothing."""
     return Document(service.reload(holder, key))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.concurrency import run_in_threadpool
 
 from gatekeeper.ledger.tokens import Holder
-from gatekeeper.server.auth import Reader, permitted
+from gatekeeper.server.auth import Reader, require_action
 from gatekeeper.server.limits import REASON_CHARACTERS
 from gatekeeper.server.routes import Document, Key, refusals
 from gatekeeper.server.service import Served
@@ -72,7 +72,7 @@ def record(holder: Reader, service: Served, number: Annotated[int, Path(alias="i
 @router.post("/rollbacks", responses=refusals(403, 408, 409, 413, 422), openapi_extra=_ROLLBACK)
 async def roll_back(
     request: Request,
-    holder: Annotated[Holder, permitted("roll_back")],
+    holder: Annotated[Holder, require_action("roll_back")],
     service: Served,
     key: Key = None,
 ) -> Document:

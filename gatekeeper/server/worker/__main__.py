@@ -63,7 +63,10 @@ def _work(channel: Connection, setup: Setup) -> None:
 
 
 def _follow_the_server(scratch: Path) -> None:
-    """Only the server holds the other end of stdin, so it closes even on a SIGKILL."""
+    """Exit when the server does.
+
+    Only the server holds the other end of stdin, so it closes even on a SIGKILL.
+    """
     while os.read(0, 1):
         pass
     shutil.rmtree(scratch, ignore_errors=True)

@@ -15,7 +15,7 @@ from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
 
-def drop_unread_columns(snapshot: Snapshot, model: Model, run: Context) -> None:
+def drop_unread_columns(snapshot: Snapshot, model: Model, context: Context) -> None:
     """Replace the snapshot's predictions with the columns that the finished run has read.
 
     The ids and the model's outputs always stay, since a champion is compared under later policies.
@@ -24,8 +24,8 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, run: Context) -> None:
     stored, tables = snapshot.manifest["predictions"], {}
     for split, source in model.manifest.predictions.items():
         with suppress(GatekeeperError):  # the run passed, so no rule reads a faulty table
-            table = run.sources.table(source, model.part(f"{split} table"))
-            table.columns([name for name in _list_outputs(model, run) if table.has(name)])
+            table = context.sources.table(source, model.part(f"{split} table"))
+            table.columns([name for name in _list_outputs(model, context) if table.has(name)])
             tables[split] = table
     read = {header for table in tables.values() for header in table.headers_read}
     for split, source in model.manifest.predictions.items():
@@ -37,7 +37,7 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, run: Context) -> None:
         for old in [each for each in snapshot.files if PurePosixPath(each).is_relative_to(name)]:
             del snapshot.files[old], snapshot.sources[old]
         if kept:
-            suffix, data = _encode(tables[split], source, kept, run.policy.registry)
+            suffix, data = _encode(tables[split], source, kept, context.policy.registry)
             name = str(PurePosixPath(name).with_name(f"table{suffix}"))
             snapshot.add(name, data)
             stored[split] = snapshot.relative(name)
@@ -45,9 +45,9 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, run: Context) -> None:
             del stored[split]
 
 
-def _list_outputs(model: Model, run: Context) -> list[str]:
+def _list_outputs(model: Model, context: Context) -> list[str]:
     """Return the names that the ids and the model's outputs may have."""
-    roles = run.policy.settings.columns
+    roles = context.policy.settings.columns
     names: list[object] = [*roles.id_names]
     for outputs in (roles, model.manifest.columns):
         scores = outputs.class_scores
@@ -59,7 +59,10 @@ def _list_outputs(model: Model, run: Context) -> list[str]:
 def _encode(
     table: Table, source: Path, headers: list[str], registry: Registry
 ) -> tuple[str, bytes]:
-    """Text stays text, cell for cell and with its separator, which decides what 1,5 means."""
+    """Encode some columns of a table for storage.
+
+    Text stays text, cell for cell and with its separator, which decides what 1,5 means.
+    """
     buffer = io.BytesIO()
     if table.separator is None:
         pl.DataFrame(table.columns(headers)).write_parquet(buffer)

@@ -3,14 +3,14 @@
 import traceback
 from dataclasses import replace
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
-from gatekeeper.engine.judging import judge_run
+from gatekeeper.engine.judging import judge_policy
 from gatekeeper.governance.promotion import promote_run
 from gatekeeper.governance.rescore import rescore
 from gatekeeper.governance.sealing import Seal
 from gatekeeper.governance.sealing.seal import as_open_rehearsal, judge_rehearsal
-from gatekeeper.governance.session import recorded
+from gatekeeper.governance.session import judge_and_record
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import KeyReused
@@ -31,9 +31,7 @@ class Judge:
 
     def answer(self, job: Job) -> Reply:
         if (seal := self._seals.get(job.policy)) is None:
-            return _reply(
-                Refusal(404, f"The server no longer has the policy {quoted(job.policy)}.")
-            )
+            return _reply(Refusal(404, f"The server no longer has the policy {quote(job.policy)}."))
         names = Names(seal.policy, self._setup.policies, job.folder)
         try:
             if isinstance(job.source, Upload) and job.rescore:
@@ -63,8 +61,10 @@ class Judge:
 
     def _open_upload(self, job: Job, upload: Upload, seal: Seal, names: Names) -> ServedSession:
         sizes.expect_within(list(job.folder.iterdir()), self._setup.limits.unpacked_bytes)
-        run = self._run(job, seal, layout.of_upload(upload, job.folder, names), job.baseline)
-        return ServedSession(run, self._ledger, job, names, upload.model_sha256)
+        context = self._run(
+            job, seal, layout.lay_out_upload(upload, job.folder, names), job.baseline
+        )
+        return ServedSession(context, self._ledger, job, names, upload.model_sha256)
 
     def _rescore(self, job: Job, upload: Upload, seal: Seal, names: Names) -> int:
         session = self._open_upload(job, upload, seal, names)
@@ -72,26 +72,28 @@ class Judge:
 
     def _rehearse(self, job: Job, upload: Upload, seal: Seal, names: Names) -> str:
         session = self._open_upload(job, upload, seal, names)
-        assert job.on is not None and session.run.candidate is not None
-        models = [session.run.candidate]
-        run = session.run = as_open_rehearsal(session.run, job.on)
-        verdict = recorded(run, models, judge_rehearsal, session)
+        assert job.on is not None and session.context.candidate is not None
+        models = [session.context.candidate]
+        context = session.context = as_open_rehearsal(session.context, job.on)
+        verdict = judge_and_record(context, models, judge_rehearsal, session)
         return names.in_verdict(verdict).model_dump_json()
 
     def _uploaded(self, job: Job, upload: Upload, seal: Seal, names: Names) -> Verdict:
         session = self._open_upload(job, upload, seal, names)
-        run = session.run
-        assert run.candidate is not None
+        context = session.context
+        assert context.candidate is not None
         if job.baseline:
             with self._ledger.reading() as reader:
-                rights.expect_fair_baseline(job, seal.policy, run.candidate.manifest.name, reader)
+                rights.expect_fair_baseline(
+                    job, seal.policy, context.candidate.manifest.name, reader
+                )
         if not job.promote:
-            return recorded(run, [run.candidate], judge_run, session)
-        session.snapshot(run.candidate)
+            return judge_and_record(context, [context.candidate], judge_policy, session)
+        session.snapshot(context.candidate)
         with self._ledger.reading() as reader:
-            session.approving = rights.submission_of(session.content, job, reader)
+            session.approving = rights.find_submission(session.content, job, reader)
             rights.expect_anothers(session.approving, job, reader)
-        return promote_run(run, session)
+        return promote_run(context, session)
 
     def _kept(self, job: Job, number: int, seal: Seal, names: Names) -> Verdict:
         with self._ledger.reading() as reader:
@@ -100,26 +102,26 @@ class Judge:
             if "files" not in record.body:
                 cause = f"Record {number} is not a passing submission whose files were kept."
                 raise Refusal(409, f"{cause} Submit the candidate again.")
-            laid = layout.of_record(record, reader, job.folder, names)
-            baseline = rights.baseline_for(record, seal.policy, reader)
-        run = self._run(job, seal, laid, baseline)
+            laid = layout.lay_out_record(record, reader, job.folder, names)
+            baseline = rights.choose_baseline(record, seal.policy, reader)
+        context = self._run(job, seal, laid, baseline)
         claim = record["digests"]["model"] if record["model_claimed"] else None
-        session = ServedSession(run, self._ledger, job, names, claim)
+        session = ServedSession(context, self._ledger, job, names, claim)
         session.approving = record
-        return promote_run(run, session)
+        return promote_run(context, session)
 
     def _run(self, job: Job, seal: Seal, laid: layout.Layout, baseline: str | None) -> Context:
         try:
-            run = seal.run(laid.manifest, self._setup.ledger, baseline)
+            context = seal.run(laid.manifest, self._setup.ledger, baseline)
         except GatekeeperError as error:
             # The line is that of the server's copy, and would mislead.
             ours = str(laid.manifest)
             faults = (replace(f, line=None) if f.file == ours else f for f in error.faults)
             raise GatekeeperError(*faults) from error
-        model = run.candidate
+        model = context.candidate
         assert model is not None
         written = replace(model.document, lines=laid.written.lines, sha256=laid.written.sha256)
-        return replace(run, candidate=replace(model, document=written))
+        return replace(context, candidate=replace(model, document=written))
 
 
 def _reply(refusal: Refusal, log: str | None = None) -> Reply:

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.common.files import holds_json_rows
-from gatekeeper.common.submission import key_of, references, rewritten
+from gatekeeper.common.submission import make_upload_key, references, rewrite_paths
 from gatekeeper.documents.parse import Document, Written
 from gatekeeper.documents.validate import open_document, raise_faults
 from gatekeeper.governance.snapshot import restore
-from gatekeeper.ledger.records import Record
-from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.records import LedgerRecord
+from gatekeeper.ledger.store import LedgerReader
 from gatekeeper.models.manifest import MANIFEST_SUFFIXES
 from gatekeeper.server.jobs import Upload
 from gatekeeper.server.refusals import Refusal
@@ -33,15 +33,17 @@ class Layout:
     """The manifest as its submitter wrote it, for its lines and its digest."""
 
 
-def of_upload(upload: Upload, folder: Path, names: Names) -> Layout:
+def lay_out_upload(upload: Upload, folder: Path, names: Names) -> Layout:
     given = PurePosixPath(upload.manifest)
-    files = {key_of(name): folder / str(at) for at, name in enumerate(upload.files, start=1)}
+    files = {
+        make_upload_key(name): folder / str(at) for at, name in enumerate(upload.files, start=1)
+    }
     if len(files) < len(upload.files):
         raise GatekeeperError("Two of the uploaded files have the same name. Send each once.")
     manifest, home = folder / "candidate.json", given.parent
     names.add(manifest, upload.manifest)
     # A folder of parts is sent as an empty file with the folder's name.
-    is_folder = any(name.startswith(f"{key_of(upload.manifest)}/") for name in files)
+    is_folder = any(name.startswith(f"{make_upload_key(upload.manifest)}/") for name in files)
     is_table = given.suffix.lower() == ".json" and (is_folder or holds_json_rows(folder / "0"))
     if given.suffix.lower() in MANIFEST_SUFFIXES and not is_table:
         sent = (folder / "0").rename(folder / f"sent{given.suffix.lower()}")
@@ -49,15 +51,15 @@ def of_upload(upload: Upload, folder: Path, names: Names) -> Layout:
         written = open_document(sent, "manifest")
         raise_faults(list(written.repeats))
     else:  # a table, or with no suffix and with `files` inside it, a folder of parts
-        key, home = key_of(upload.manifest), PurePosixPath()
+        key, home = make_upload_key(upload.manifest), PurePosixPath()
         name = PurePosixPath(given.name.removesuffix(".gz")).stem or "candidate"
         written = Document(str(manifest), {"name": name, "predictions": key}, folder, {})
         files = files or {key: folder / "0"}
-    keys = {key_of(reference): reference for reference in references(written.content)}
+    keys = {make_upload_key(reference): reference for reference in references(written.content)}
     places = {key: f"files/{at}/{_plain(key)}" for at, key in enumerate(keys)}
     for key, place in places.items():
         names.add(folder / place, str(home / key))
-    absent = set(map(key_of, upload.absent))
+    absent = set(map(make_upload_key, upload.absent))
     # Whole names first, so that a last component never takes a file that is another's.
     missing = [key for key in keys if not _moved(files, key, folder / places[key])]
     lasts = [PurePosixPath(key).name for key in missing]
@@ -66,27 +68,31 @@ def of_upload(upload: Upload, folder: Path, names: Names) -> Layout:
             continue
         if lasts.count(last) > 1 or not _moved(files, last, folder / places[key]):
             cause = (
-                f"{quoted(keys[key])} was not uploaded, and the server opens no path or URL that a "
+                f"{quote(keys[key])} was not uploaded, and the server opens no path or URL that a "
                 "submission names. Send the file with the manifest."
             )
             # Not reworded as the engine's faults are, which would confirm a guess at our folders.
             raise Refusal(422, Fault(cause, upload.manifest))
-    _write(manifest, rewritten(written.content, lambda path: places[key_of(path)]))
+    _write(manifest, rewrite_paths(written.content, lambda path: places[make_upload_key(path)]))
     return Layout(manifest, replace(written, name=str(manifest)))
 
 
-def of_record(record: Record, reader: Reader, folder: Path, names: Names) -> Layout:
-    """From the files that the ledger kept of a passing submission."""
+def lay_out_record(
+    record: LedgerRecord, reader: LedgerReader, folder: Path, names: Names
+) -> Layout:
+    """Lay out the files that the ledger kept of a passing submission."""
     restore(record, reader, folder)
     manifest = folder / "candidate.json"
     names.add(manifest, f"ledger:{record.id}")
     names.add(f"{folder}/", f"ledger:{record.id}/")
-    _write(manifest, rewritten(record["manifest"], lambda path: path.removeprefix("../")))
+    _write(manifest, rewrite_paths(record["manifest"], lambda path: path.removeprefix("../")))
     return Layout(manifest, Document(str(manifest), {}, folder, {}))
 
 
 def _plain(key: str) -> str:
-    """A file's own name if that is harmless, since the ledger shows it, and else its suffixes."""
+    """Return a file's own name if that is harmless, since the ledger shows it, and else its
+    suffixes.
+    """
     name = PurePosixPath(key).name
     suffixes = _SUFFIXES.search(name[-20:])
     return name if _PLAIN_NAME.fullmatch(name) else f"file{suffixes[0] if suffixes else ''}"
@@ -99,14 +105,14 @@ def _moved(files: dict[str, Path], key: str, place: Path) -> bool:
         # A part keeps its name, which gives its order and its partition's values.
         steps = name.removeprefix(f"{key}/").split("/")
         if len(steps) > _PART_DEPTH or not all(map(_PART_NAME.fullmatch, steps)):
-            raise GatekeeperError(f"{quoted(name)} is no name for a part of a table. Rename it.")
+            raise GatekeeperError(f"{quote(name)} is no name for a part of a table. Rename it.")
         moves[name] = place.joinpath(*steps)
     for name, target in moves.items():
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             files.pop(name).rename(target)
         except OSError as error:
-            raise GatekeeperError(f"{quoted(name)} cannot be stored: {error.strerror}.") from error
+            raise GatekeeperError(f"{quote(name)} cannot be stored: {error.strerror}.") from error
     return bool(moves)
 
 
@@ -121,7 +127,10 @@ def _write(path: Path, manifest: dict[str, Any]) -> None:
 
 
 def _as_written(value: object) -> object:
-    """Version 1.10 must not become 1.1. Where a number is wanted, its text will do."""
+    """Keep numbers as they were written.
+
+    Version 1.10 must not become 1.1. Where a number is wanted, its text will do.
+    """
     if isinstance(value, Mapping):
         return {key: _as_written(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -7,9 +7,9 @@ from gatekeeper.common import limits, pinned
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import holds_json_rows
 from gatekeeper.documents.parse import read_document
-from gatekeeper.governance.digests import plugin_versions, resolved
+from gatekeeper.governance.digests import plugin_versions, resolve_policy
 from gatekeeper.governance.sealing import Seal
-from gatekeeper.ledger.records import digest_of
+from gatekeeper.ledger.records import hash_json
 from gatekeeper.models.manifest import MANIFEST_SUFFIXES, Manifest
 from gatekeeper.policy.schema import Settings
 from gatekeeper.policy.sections import find_sections
@@ -55,9 +55,9 @@ def load_policies(folder: Path, files: PolicyFiles | None = None) -> tuple[dict[
         raise GatekeeperError(Fault(cause, str(folder)), *skipped)
     digests = {
         name: {
-            "policy": digest_of(resolved(seal.policy)),
-            "plugins": digest_of(plugin_versions(seal.policy)),
-            "bytes": digest_of(hashes[name]),
+            "policy": hash_json(resolve_policy(seal.policy)),
+            "plugins": hash_json(plugin_versions(seal.policy)),
+            "bytes": hash_json(hashes[name]),
         }
         for name, seal in seals.items()
     }
@@ -66,7 +66,7 @@ def load_policies(folder: Path, files: PolicyFiles | None = None) -> tuple[dict[
 
 
 def _policy_files(folder: Path) -> dict[Path, str | None]:
-    """Each with what it extends. Manifests, reports and other documents are passed over."""
+    """Map each policy in a folder to what it extends. Manifests and reports are passed over."""
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:

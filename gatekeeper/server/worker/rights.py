@@ -1,20 +1,20 @@
 """What a request may choose, and whose submission an approver may promote."""
 
-from gatekeeper.common.errors import quoted
+from gatekeeper.common.errors import quote
 from gatekeeper.common.names import is_same_name
 from gatekeeper.ledger import submissions
-from gatekeeper.ledger.records import Record
-from gatekeeper.ledger.store import Reader
+from gatekeeper.ledger.records import LedgerRecord
+from gatekeeper.ledger.store import LedgerReader
 from gatekeeper.policy.load import Policy
-from gatekeeper.policy.schema import champion_named
+from gatekeeper.policy.schema import parse_champion_name
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.refusals import Refusal
 
 _FOUR_EYES = "An approver promotes only what someone else submitted first."
 
 
-def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: Reader) -> None:
-    """A request may never get a weaker baseline than the policy's."""
+def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: LedgerReader) -> None:
+    """Refuse a request for a weaker baseline than the policy's."""
     own, followed = policy.settings.baseline, _followed(policy)
     if job.baseline is None or job.baseline == own:
         return
@@ -22,19 +22,21 @@ def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: Reader) ->
     if job.baseline == "ledger" and (job.promote or follows_own or own == "trivial"):
         return
     if job.baseline == "ledger" or followed is None:
-        raise Refusal(403, f"The policy {quoted(job.policy)} sets the baseline. Leave it out.")
+        raise Refusal(403, f"The policy {quote(job.policy)} sets the baseline. Leave it out.")
     # A promotion compares with its own champion or refuses, and a re-run of it must be harmless.
     left_to_promote = job.promote and follows_own
     if not left_to_promote and reader.champion(followed or name):
         raise Refusal(
             403,
-            f"{quoted(followed or name)} has a champion, and 'trivial' is for the first model "
+            f"{quote(followed or name)} has a champion, and 'trivial' is for the first model "
             "only. Leave the baseline out, or use 'ledger'.",
         )
 
 
-def baseline_for(record: Record, policy: Policy, reader: Reader) -> str | None:
-    """For a kept submission: its champion, or `trivial` for a first model, or the policy's."""
+def choose_baseline(record: LedgerRecord, policy: Policy, reader: LedgerReader) -> str | None:
+    """Choose a kept submission's baseline: its champion, `trivial` for a first model, or the
+    policy's.
+    """
     if reader.champion(record["name"]):
         return "ledger"
     followed = _followed(policy)
@@ -43,8 +45,8 @@ def baseline_for(record: Record, policy: Policy, reader: Reader) -> str | None:
     return "trivial" if first and was_trivial else None
 
 
-def submission_of(content: str, job: Job, reader: Reader) -> Record:
-    """The submission that an approver's upload repeats."""
+def find_submission(content: str, job: Job, reader: LedgerReader) -> LedgerRecord:
+    """Return the submission that an approver's upload repeats."""
     if record := submissions.first_by_another(reader, content, job.who.actor):
         return record
     raise Refusal(
@@ -54,13 +56,15 @@ def submission_of(content: str, job: Job, reader: Reader) -> Record:
     )
 
 
-def expect_anothers(record: Record, job: Job, reader: Reader) -> None:
+def expect_anothers(record: LedgerRecord, job: Job, reader: LedgerReader) -> None:
     if submissions.is_own(reader, record, job.who.actor):
-        cause = f"This is the own submission of {quoted(job.who.actor)}."
+        cause = f"This is the own submission of {quote(job.who.actor)}."
         raise Refusal(403, f"{cause} {_FOUR_EYES} Ask another approver.")
 
 
 def _followed(policy: Policy) -> str | None:
-    """Whose champion is the baseline: empty for the candidate's own, None if the policy has one."""
+    """Say whose champion is the baseline: "" for the candidate's own, or None if the policy has a
+    file.
+    """
     own = policy.settings.baseline
-    return "" if own is None else champion_named(own)
+    return "" if own is None else parse_champion_name(own)

@@ -6,15 +6,15 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from gatekeeper.common.errors import GatekeeperError, quoted
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.fingerprints import judged_splits
 from gatekeeper.governance.session import Content, Session
-from gatekeeper.governance.snapshot import Snapshot, keep
+from gatekeeper.governance.snapshot import Snapshot, store_snapshot
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.database import Unavailable
-from gatekeeper.ledger.records import Record, RecordKind, digest_of
-from gatekeeper.ledger.store import Champion, Ledger, Writer
+from gatekeeper.ledger.records import LedgerRecord, RecordKind, hash_json
+from gatekeeper.ledger.store import Champion, Ledger, LedgerWriter
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import Receipt, Verdict
 from gatekeeper.server.answers import stored_receipt
@@ -36,13 +36,13 @@ class Answered(Exception):
 
 class ServedSession(Session):
     def __init__(
-        self, run: Context, ledger: Ledger, job: Job, names: Names, claim: str | None
+        self, context: Context, ledger: Ledger, job: Job, names: Names, claim: str | None
     ) -> None:
-        super().__init__(run, ledger, job.who)
+        super().__init__(context, ledger, job.who)
         self._job, self._names, self._claim = job, names, claim
-        self._stages = Stages(run, job)
+        self._stages = Stages(context, job)
         self._snapshot: Snapshot | None = None
-        self.approving: Record | None = None
+        self.approving: LedgerRecord | None = None
         """The submission that is being promoted."""
 
     def snapshot(self, model: Model) -> Snapshot:
@@ -58,10 +58,10 @@ class ServedSession(Session):
     @property
     def content(self) -> str:
         """A digest of the whole candidate, whatever its files are called."""
-        assert self.run.candidate is not None
-        identity = self.run.candidate.identity
+        assert self.context.candidate is not None
+        identity = self.context.candidate.identity
         parts = self._snapshot and self._snapshot.parts
-        return digest_of([identity.name, identity.version, parts])
+        return hash_json([identity.name, identity.version, parts])
 
     def guard(self, champion: Champion, served_as: str | None = None) -> None:
         super().guard(champion, self._job.policy)
@@ -70,14 +70,14 @@ class ServedSession(Session):
         raise error if isinstance(error, Unavailable) else Refusal(409, *error.faults)
 
     def judged(self, judge: Callable[[Context], V], champion: Champion | None) -> V:
-        if self.run.rehearsal is None:
+        if self.context.rehearsal is None:
             judge = partial(self._stages.judge, judge)
         if champion is None:
             return super().judged(judge, None)
         body = champion.promotion.body
         if (under := body.get("policy_name", self._job.policy)) != self._job.policy:
-            note = f"The champion was promoted under the policy {quoted(under)}, not this one."
-            self.run.sources.notes[note] = None
+            note = f"The champion was promoted under the policy {quote(under)}, not this one."
+            self.context.sources.notes[note] = None
         # A local promotion may have stored a model. Here only its predictions count.
         manifest = {key: value for key, value in body["manifest"].items() if key != "model"}
         files = {name: sha for name, sha in body["files"].items() if not name.startswith("model/")}
@@ -85,14 +85,17 @@ class ServedSession(Session):
         return super().judged(judge, replace(champion, promotion=inert))
 
     def splits_tried(self, verdict: Verdict) -> set[str]:
-        """Once the labels were read, even an error may depend on them."""
-        return judged_splits(self.run.policy) if self._job.read_labels else set()
+        """Return every judged split if the labels were read.
 
-    def reading_labels(self, run: Context) -> AbstractContextManager[None]:
-        return hiding_errors(run)
+        Once the labels were read, even an error may depend on them.
+        """
+        return judged_splits(self.context.policy) if self._job.read_labels else set()
+
+    def reading_labels(self, context: Context) -> AbstractContextManager[None]:
+        return hiding_errors(context)
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self) -> Iterator[LedgerWriter]:
         with super().writing() as writer:
             ticket = self._job.ticket
             if ticket and (earlier := stored_receipt(writer, ticket)) is not None:
@@ -100,16 +103,16 @@ class ServedSession(Session):
             yield writer
 
     def append(
-        self, writer: Writer, kind: RecordKind, name: str | None, content: Content
-    ) -> Record:
+        self, writer: LedgerWriter, kind: RecordKind, name: str | None, content: Content
+    ) -> LedgerRecord:
         job, snapshot = self._job, self._snapshot
         added: Content = {
             "policy_name": job.policy,
             "model_claimed": bool(snapshot and self._claim),
         }
         passed = kind == "verdict" and content["verdict"]["verdict"] == "pass"
-        if passed and snapshot and self.run.candidate and "repeats" not in content:
-            drop_unread_columns(snapshot, self.run.candidate, self.run)
+        if passed and snapshot and self.context.candidate and "repeats" not in content:
+            drop_unread_columns(snapshot, self.context.candidate, self.context)
         if kind == "verdict" and "repeats" not in content:
             added["sealing"] = self._stages.describe(content["verdict"], self._names)
         if self.approving:
@@ -118,23 +121,26 @@ class ServedSession(Session):
         else:
             answers = sorted(use["candidate"] for use in content["uses"]) or self.content
             model = name and writer.resolve_name(name)
-            marks = {"content": self.content, "answers": digest_of([model, answers])}
+            marks = {"content": self.content, "answers": hash_json([model, answers])}
             added |= {"submission": marks, "submitted_by": job.who.actor}
             if snapshot and passed:
-                keep(snapshot, writer)
+                store_snapshot(snapshot, writer)
                 added |= snapshot.stored
         record = writer.append(kind, name, content | added)
         submissions.index(writer, record)
         return record
 
-    def presented(self, verdict: V) -> V:
+    def present(self, verdict: V) -> V:
         return self._names.in_verdict(verdict)
 
-    def receipted(self, writer: Writer, verdict: V, receipt: Receipt) -> V:
+    def add_receipt(self, writer: LedgerWriter, verdict: V, receipt: Receipt) -> V:
         if self._job.ticket:
             self._job.ticket.store(writer, receipt.model_dump())
-        return super().receipted(writer, verdict, receipt)
+        return super().add_receipt(writer, verdict, receipt)
 
-    def unrecorded(self, verdict: V, error: GatekeeperError) -> V:
-        """Its figures would be a use of the test set that nobody counted."""
+    def handle_unrecorded(self, verdict: V, error: GatekeeperError) -> V:
+        """Raise the error.
+
+        To give the verdict would be a use of the test set that nobody counted.
+        """
         raise error

@@ -20,7 +20,10 @@ _OF_ANY_LENGTH = (pl.String, pl.Binary)
 
 
 def expect_within(paths: list[Path], limit: int) -> None:
-    """A file is known by its first bytes. One that cannot be read is the engine's to report."""
+    """Refuse files that would unpack to more than `limit` bytes.
+
+    A file is known by its first bytes. One that cannot be read is the engine's to report.
+    """
     room = limit
     for path in paths:
         size = path.stat().st_size
@@ -38,7 +41,7 @@ def expect_within(paths: list[Path], limit: int) -> None:
 
 
 def _unpacked(path: Path, room: int) -> int:
-    """Or any size above `room`."""
+    """Return a file's unpacked size, or any size above `room` once it is known to exceed that."""
     with path.open("rb") as file:
         start = file.read(8)
     if not start.startswith(_GZIP):
@@ -54,7 +57,10 @@ def _unpacked(path: Path, room: int) -> int:
 
 
 def _columnar(source: Path | io.BytesIO, start: bytes, room: int) -> int:
-    """Numbers are counted, but text and lists must be read, within the worker's limit on memory."""
+    """Estimate the size of a Parquet or Arrow table.
+
+    Numbers are counted, but text and lists must be read, within the worker's limit on memory.
+    """
     if start.startswith(_PACKED):
         raise Refusal(422, "A file is compressed twice, or not with gzip. Use gzip, once.")
     if start.startswith(_PARQUET):

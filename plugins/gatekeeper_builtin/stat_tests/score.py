@@ -54,7 +54,7 @@ def _is_binary_auc(sample: Sample) -> bool:
 
 
 def _continuity(sample: Sample, tied: Floats) -> Floats | float:
-    """The share of one typical unit's step by which a bound moves outward."""
+    """Return the continuity correction, as a share of one typical unit's step."""
     if sample.weighted or sample.grouped:
         return 0.65 if sample.paired else 1.0
     if _is_binary_auc(sample):
@@ -64,7 +64,7 @@ def _continuity(sample: Sample, tied: Floats) -> Floats | float:
 
 
 class _Side:
-    """The values on one side of the estimate: below it for a `sign` of -1, above for 1."""
+    """One end of the interval: the lower for a `sign` of -1, and the upper for 1."""
 
     def __init__(self, sample: Sample, sign: int) -> None:
         spread = sample.spread
@@ -85,6 +85,7 @@ class _Side:
         self.start = sign * sample.estimate + self.bias
 
     def width(self, t: Floats, z: float) -> Floats:
+        """Return the distance from the estimate to this end."""
         lean = t**2 * self.growth / 2
         seen = lean + np.sqrt(lean**2 + t**2 * self.variance)
         # Solves (value - start)^2 = most * value for a true difference on this side of zero.
@@ -95,7 +96,7 @@ class _Side:
         return width
 
     def chance(self, margin: Floats, freedom: Floats) -> Floats:
-        """The one-sided p-value of all values from `margin` outward."""
+        """Return the one-sided p-value of all values from `margin` outward."""
         margin = self.sign * margin
         distance = np.maximum(margin - self.start, 0)
         seen = stdtr(freedom, -distance / np.sqrt(self.variance + self.growth * distance))

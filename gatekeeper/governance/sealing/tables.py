@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gatekeeper.common.errors import Fault, GatekeeperError, quoted
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.common.files import files_under
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.models.manifest import Model, load_model
@@ -16,7 +16,7 @@ from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
 
-class Holdings:
+class PolicyTables:
     """The datasets that the rules read, and the baseline if the policy names a file."""
 
     def __init__(self, policy: Policy) -> None:
@@ -28,7 +28,7 @@ class Holdings:
         if is_model(named):
             model = self.baseline = without_model(load_model(named, "baseline", policy.registry))
             sources += [each for s, each in model.manifest.predictions.items() if s in splits]
-            self._stamps |= {path: _stamp(path) for path in files_of(model)}
+            self._stamps |= {path: _stamp(path) for path in list_files(model)}
         paths = [source for source in sources if isinstance(source, Path)]
         self._stamps |= {path: _stamp(path) for path in paths}
         self.tables = {path: _read_whole(path, policy.registry) for path in paths}
@@ -40,30 +40,30 @@ class Holdings:
         return next((path for path, then in self._stamps.items() if _stamp(path) != then), None)
 
 
-class HeldSources(Sources):
+class PreloadedSources(Sources):
     """Gives the policy's tables from memory, and refuses the datasets that are `closed`."""
 
-    def __init__(self, settings: Settings, registry: Registry, holdings: Holdings) -> None:
+    def __init__(self, settings: Settings, registry: Registry, tables: PolicyTables) -> None:
         super().__init__(settings, registry)
-        self._holdings = holdings
+        self._tables_in_memory = tables
         self._closed: set[str] = set()
 
-    def without_sealed(self) -> "HeldSources":
+    def without_sealed(self) -> "PreloadedSources":
         """Return new sources, through which no sealed dataset can be read."""
-        sources = HeldSources(self.settings, self.registry, self._holdings)
+        sources = PreloadedSources(self.settings, self.registry, self._tables_in_memory)
         sources._closed, sources._withheld = sealed_splits(self.settings), self._withheld
         sources.notes = dict(self.notes)
         return sources
 
     def dataset(self, split: str) -> Table | None:
         if split in self._closed:
-            raise GatekeeperError(f"The dataset {quoted(split)} is sealed.", code="sealed")
+            raise GatekeeperError(f"The dataset {quote(split)} is sealed.", code="sealed")
         return super().dataset(split)
 
     def table(self, source: object, description: str) -> Table:
-        if not isinstance(source, Path) or source not in self._holdings.tables:
+        if not isinstance(source, Path) or source not in self._tables_in_memory.tables:
             return super().table(source, description)
-        table, self._digests[str(source)] = self._holdings.tables[source]
+        table, self._digests[str(source)] = self._tables_in_memory.tables[source]
         return table
 
 
@@ -80,7 +80,7 @@ def without_model(model: Model) -> Model:
     return replace(model, manifest=model.manifest.model_copy(update={"model": None}))
 
 
-def files_of(model: Model) -> list[Path]:
+def list_files(model: Model) -> list[Path]:
     return [*model.paths, *([Path(model.metrics.name)] if model.metrics else [])]
 
 
