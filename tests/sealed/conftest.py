@@ -58,7 +58,7 @@ class Vault:
     def decide(self, run):
         """The whole verdict, as a server's ledger keeps it."""
         folder = tempfile.mkdtemp(dir=self.folder)
-        job = Job(promote=False, folder=folder, policy="prod", source=0, who=run.who)
+        job = Job(promote=False, folder=folder, policy="prod", source=0, who=Provenance("ci"))
         return judge_and_record(run, [run.candidate], partial(Stages(run, job).judge, judge_policy))
 
     def locally(self, predictions, baseline=None, **manifest):
