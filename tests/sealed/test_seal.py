@@ -132,7 +132,7 @@ def test_a_policy_with_no_datasets_is_judged_as_locally_and_keeps_its_baselines_
     kept = vault({"baseline": "old.csv", "optimize": {"metric": "accuracy"}})
     ours.with_columns(prediction=1).write_csv(kept.path.with_name("old.csv"))
     verdict = kept.check(ours)
-    assert verdict.rules == kept.locally(ours).rules
+    assert [rule.detach() for rule in verdict.rules] == kept.locally(ours).rules
     assert verdict.passed and "came with the candidate" in verdict.notes[0]
     guessed = kept.check(ours.with_columns(label=1))
     assert guessed.verdict == "error"
