@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet $(if $(FLOORS),--constraint $(VENV)/floors.txt)
 
-.PHONY: demo test smoke lint bench calibrate test-3.13 smoke-3.13 test-lowest smoke-lowest
+.PHONY: demo test test-services smoke lint bench calibrate test-3.13 smoke-3.13 test-lowest smoke-lowest
 
 demo: $(VENV)/base
 	cd examples/churn && ../../$(BIN)/gatekeeper check boosted.json --policy policy.yaml
@@ -12,7 +12,11 @@ demo: $(VENV)/base
 	cd examples/churn && ../../$(BIN)/gatekeeper check tree.json --policy policy.yaml; test $$? -eq 1
 
 test: $(VENV)/test
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto -m "not services"
+
+# Tests against other programs: a browser, MLflow, model servers and object stores.
+test-services: $(VENV)/test
+	$(BIN)/python -m pytest -n auto -m services
 
 # Tests that need no extra, and so also show that a base install works.
 smoke: $(VENV)/smoke

@@ -59,3 +59,9 @@ def cli(write):
         return done
 
     return cli
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "mlflow_registry" or "browser" in item.path.name:
+            item.add_marker(pytest.mark.services)
