@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
+from gatekeeper.common.source import is_source_mapping
+
 BASELINES = ("trivial", "ledger")
 """The only ones that a request may ask for. Neither names a place."""
 COMMIT = r"^[0-9a-f]{7,64}$"
@@ -16,6 +18,8 @@ def rewrite_paths(manifest: Mapping[str, Any], replace: Callable[[str], str]) ->
     """
 
     def path(value: object) -> object:
+        if isinstance(value, Mapping) and "path" in value:
+            return {**value, "path": path(value["path"])}
         return replace(value) if isinstance(value, str) else value
 
     content = {key: value for key, value in manifest.items() if key != "model"}
@@ -23,10 +27,10 @@ def rewrite_paths(manifest: Mapping[str, Any], replace: Callable[[str], str]) ->
         value = content.get(key)
         if isinstance(value, str):
             content[key] = replace(value)
-        elif isinstance(value, Mapping) and key == "predictions":
+        elif isinstance(value, Mapping) and key == "predictions" and not is_source_mapping(value):
             content[key] = {split: path(each) for split, each in value.items()}
-        elif isinstance(value, Mapping) and key != "metrics" and "path" in value:
-            content[key] = {**value, "path": path(value["path"])}
+        elif isinstance(value, Mapping) and key != "metrics":
+            content[key] = path(value)
     return content
 
 

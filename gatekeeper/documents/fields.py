@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,6 +20,8 @@ from pydantic import (
 from gatekeeper.common.errors import quote, suggest_name
 from gatekeeper.common.formatting import BYTES, SECONDS
 from gatekeeper.common.paths import is_loop
+from gatekeeper.common.source import SOURCE_KEYS, is_store_address
+from gatekeeper.common.source import TableSource as Source
 
 Unit = Literal["percent", "seconds", "bytes"]
 
@@ -94,11 +97,15 @@ def _several(raw: object) -> object:
 
 
 def _path(raw: object, info: ValidationInfo) -> Path:
+    return _parse_path(raw, (info.context or {}).get("folder", Path()))
+
+
+def _parse_path(raw: object, folder: Path) -> Path:
     if not isinstance(raw, str | os.PathLike) or not str(raw).strip() or "\0" in str(raw):
         raise ValueError("must be a path.")
     if "://" in str(raw):
-        raise ValueError(f"must be a local path. Download {quote(raw)} first.")
-    folder: Path = (info.context or {}).get("folder", Path())
+        scheme = str(raw).partition("://")[0]  # the rest may hold a password or a signature
+        raise ValueError(f"must be a local path. Download it from {quote(f'{scheme}://')} first.")
     path = folder / Path(raw).expanduser()
     if is_loop(path):
         raise ValueError(f"names {quote(raw)}, whose symbolic links form a loop. Mend the link.")
@@ -118,8 +125,57 @@ def is_frame(raw: object) -> bool:
     return hasattr(type(raw), "__arrow_c_stream__") or hasattr(type(raw), "collect_schema")
 
 
+def parse_table(raw: object, folder: Path) -> object:
+    """Return a table as a `Path`, a `TableSource` or a data frame. Raises `ValueError`.
+
+    A relative path starts at `folder`.
+    """
+    if is_frame(raw) or isinstance(raw, Source):
+        return raw
+    keys = dict(raw) if isinstance(raw, Mapping) else {"path": raw}
+    known = ("sql", "connection") if "sql" in keys else ("path", "format", "version")
+    for key in keys:
+        if key not in SOURCE_KEYS:
+            raise ValueError(f"has the unknown key {quote(key)}. {suggest_name(key, SOURCE_KEYS)}")
+        if key not in known:
+            raise ValueError("must be a path, {path, format, version} or {sql, connection}.")
+    texts = {key: _parse_text(key, value) for key, value in keys.items() if key != "path"}
+    if "sql" in keys:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", texts.get("connection", "")):
+            raise ValueError(
+                "needs 'connection': the name of an environment variable, such as WAREHOUSE_URL, "
+                "that holds the database's URL. Do not write the URL itself."
+            )
+        return Source(sql=texts["sql"], connection=texts["connection"])
+    path, reader, version = keys.get("path"), texts.get("format"), texts.get("version")
+    if is_store_address(path):
+        return Source(url=parse_address(str(path)), format=reader, version=version)
+    local = _parse_path(path, folder)
+    return Source(local, format=reader, version=version) if texts else local
+
+
+def parse_address(address: str) -> str:
+    """Return an object store's address in one spelling. Raises `ValueError` if it has a secret."""
+    scheme, _, rest = address.strip().partition("://")
+    bucket = rest.partition("/")[0]
+    # Only Azure has a name before an @, as in abfss://container@account.dfs.core.windows.net.
+    is_azure = re.fullmatch(r"[\w$-]+@[\w-]+\.[\w.-]+", bucket) and scheme.startswith(("ab", "az"))
+    if "?" in rest or not (is_azure or re.fullmatch(r"[\w$.-]+", bucket)):
+        raise ValueError(
+            f"must be {scheme}://BUCKET/KEY, with no key, password or query in it. Credentials "
+            "come from the environment."
+        )
+    return f"{scheme.lower()}://{rest.rstrip('/')}"
+
+
+def _parse_text(key: str, raw: object) -> str:
+    if isinstance(raw, bool | Mapping | list | tuple | None) or not str(raw).strip():
+        raise ValueError(f"needs one value for {quote(key)}.")
+    return str(raw).strip()
+
+
 def _table(raw: object, info: ValidationInfo) -> object:
-    return raw if is_frame(raw) else _path(raw, info)
+    return parse_table(raw, (info.context or {}).get("folder", Path()))
 
 
 _NUMERIC = WithJsonSchema({"type": ["number", "string"]})
@@ -136,5 +192,12 @@ File = Annotated[Path, PlainValidator(_path), _TEXT]
 Files = Annotated[
     tuple[File, ...], BeforeValidator(_several, json_schema_input_type=str | list[str])
 ]
-TableSource = Annotated[Any, PlainValidator(_table), _TEXT]
-"""A `Path`, or a data frame handed in from Python."""
+SOURCE_SCHEMA: dict[str, Any] = {
+    "type": ["string", "object"],
+    "properties": {key: {"type": "string"} for key in SOURCE_KEYS}
+    | {"version": {"type": ["integer", "string"]}},
+    "additionalProperties": False,
+}
+TableKey = Annotated[Any, PlainValidator(_table), WithJsonSchema(SOURCE_SCHEMA)]
+"""A `Path`, a `TableSource`, or a data frame handed in from Python."""
+TableSource = TableKey

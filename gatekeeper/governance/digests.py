@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from gatekeeper.common.source import TableSource
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.snapshot import Snapshot
@@ -63,12 +64,10 @@ def plugin_versions(policy: Policy) -> list[list[str]]:
 
 
 def digest_datasets(context: Context) -> dict[str, str]:
-    """Return the SHA-256 of each of the policy's files that the run has read, by split."""
-    read = {Path(each.path).resolve(): each.sha256 for each in context.sources.inputs}
-    files = {
-        k: v.resolve() for k, v in context.policy.settings.datasets.items() if isinstance(v, Path)
-    }
-    return {split: read[path] for split, path in files.items() if path in read}
+    """Return the SHA-256 of each of the policy's tables that the run has read, by split."""
+    datasets = context.policy.settings.datasets
+    digests = {split: context.sources.find_digest(table) for split, table in datasets.items()}
+    return {split: digest for split, digest in digests.items() if digest}
 
 
 def _plain(value: Any) -> Any:
@@ -82,6 +81,8 @@ def _plain(value: Any) -> Any:
         return value.text
     if isinstance(value, Path):
         return value.name
+    if isinstance(value, TableSource):
+        return value.to_keys()
     if is_frame(value):
         return "a data frame"
     return json.loads(json.dumps(value, default=str), parse_constant=str)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.source import as_source
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.measure.metric_rule import TEST
@@ -72,7 +73,8 @@ def _is_same_file(first: object, second: object) -> bool:
     if isinstance(first, Path) and isinstance(second, Path):
         with suppress(OSError):
             return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
-    return first is second
+    one, other = as_source(first), as_source(second)
+    return one.resolve() == other.resolve() if one and other else first is second
 
 
 def _has_same_rows(context: Context, split: str, other: str) -> bool:

@@ -12,6 +12,7 @@ import polars as pl
 
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import table_files
+from gatekeeper.common.source import as_source
 from gatekeeper.engine.context import Context
 from gatekeeper.ledger import blobs
 from gatekeeper.ledger.records import LedgerRecord, hash_json, model_digest
@@ -105,7 +106,7 @@ def restore(promotion: LedgerRecord, reader: LedgerReader, root: Path) -> None:
         raise GatekeeperError(cause) from error
 
 
-def restored_model(promotion: LedgerRecord, root: Path, predictions: dict[str, str]) -> Model:
+def restored_model(promotion: LedgerRecord, root: Path, predictions: dict[str, Any]) -> Model:
     """Return the champion whose files are under `root`, with these saved `predictions`."""
     path = root / promotion["folder"] / _MANIFEST
     path.write_bytes(_json(promotion["manifest"] | {"predictions": predictions}))
@@ -145,7 +146,7 @@ def _add_model(made: Snapshot, model: Model, context: Context) -> None:
 def _add_table(made: Snapshot, part: str, source: object, context: Context) -> str:
     # Numbered, since a split's name is a user's text and may be no name for a folder.
     folder = f"tables/{len(made.parts)}"
-    context.sources.watch.add([source] if isinstance(source, Path) else [])
+    context.sources.watch.add([named.path] if (named := as_source(source)) and named.path else [])
     if not isinstance(source, Path):
         table, buffer = context.sources.table(source, f"the {part} table"), io.BytesIO()
         try:

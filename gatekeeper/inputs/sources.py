@@ -3,12 +3,12 @@
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.common.files import file_digest
+from gatekeeper.common.source import TableSource, as_source
 from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
@@ -37,7 +37,8 @@ class Sources:
         self._predicted: dict[tuple[Model, str], None] = {}
         self._withheld: dict[tuple[Model, str], GatekeeperError] = {}
         self._tables: dict[object, Table | GatekeeperError] = {}
-        self._digests: dict[str, Future[str]] = {}
+        self._digests: dict[TableSource, tuple[Future[str], str | None]] = {}
+        """The digest and the version of each table that has been read."""
         self._aligned: dict[tuple[Model, Table, str], Aligned] = {}
         self._splits: dict[tuple[str, tuple[Model, ...]], Split] = {}
         self._artifacts: dict[Model, Artifact] = {}
@@ -53,8 +54,18 @@ class Sources:
 
     @property
     def inputs(self) -> list[Input]:
-        digests = {path: sha.result() for path, sha in self._digests.items()} | self._model_digests
-        return [Input(path=path, sha256=sha) for path, sha in digests.items()]
+        tables = (
+            Input(path=str(source), sha256=sha.result(), version=version)
+            for source, (sha, version) in self._digests.items()
+        )
+        files = (Input(path=path, sha256=sha) for path, sha in self._model_digests.items())
+        return list(dict.fromkeys([*tables, *files]))
+
+    def find_digest(self, value: object) -> str | None:
+        """Return the SHA-256 of a table of the policy or a manifest, if the run has read it."""
+        source = as_source(value)
+        read = {each.resolve(): sha for each, (sha, _) in self._digests.items()}
+        return read[source.resolve()].result() if source and source.resolve() in read else None
 
     def artifact(self, model: Model) -> Artifact:
         """Find a model's files and runner, and record their digests. None of its code is run."""
@@ -67,8 +78,8 @@ class Sources:
         return self._artifacts[model]
 
     def table(self, source: object, description: str) -> Table:
-        """Return the table at a path, or in a data frame, which messages call `description`."""
-        key = source.resolve() if isinstance(source, Path) else id(source)
+        """Return the table at a source, or in a data frame, which messages call `description`."""
+        key = named.resolve() if (named := as_source(source)) else id(source)
         if key not in self._tables:
             try:
                 self._tables[key] = self._read(source, description)
@@ -170,10 +181,11 @@ class Sources:
             raise found
         return found
 
-    def _read(self, source: object, description: str) -> Table:
-        if not isinstance(source, Path):
-            return frame_table(source, description)
+    def _read(self, value: object, description: str) -> Table:
+        if (source := as_source(value)) is None:
+            return frame_table(value, description)
         progress.step(f"Reading {source}")
-        self.watch.add([source])
-        table, self._digests[str(source)] = read_table(source, self.registry)
+        self.watch.add([source.path] if source.path else [])
+        table, digest = read_table(source, self.registry)
+        self._digests[source] = digest, table.version
         return table

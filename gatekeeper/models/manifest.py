@@ -7,28 +7,45 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
 
 from gatekeeper.api import FeatureType, Store
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.common.files import holds_json_rows
 from gatekeeper.common.paths import expect_ordinary
+from gatekeeper.common.source import (
+    SOURCE_KEYS,
+    TableSource,
+    as_source,
+    find_local_path,
+    is_source_mapping,
+    is_store_address,
+)
 from gatekeeper.documents.fields import (
+    SOURCE_SCHEMA,
     File,
     Files,
     Name,
     Names,
     Number,
     Section,
-    TableSource,
+    TableKey,
     is_frame,
+    parse_table,
     quantity,
 )
 from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import no_value, open_document, raise_faults, validate
 from gatekeeper.models.stores import Origin, store_for
 from gatekeeper.policy.schema import Count, OutputColumns
-from gatekeeper.registry import Provided, Registry
+from gatekeeper.registry import STORES, Provided, Registry
 from gatekeeper.results.verdict import Identity
 from gatekeeper.tables.source import recognize
 
@@ -36,26 +53,36 @@ MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
 
 
 def _by_split(raw: object) -> object:
-    return raw if isinstance(raw, Mapping) else {"test": raw}
+    return raw if isinstance(raw, Mapping) and not is_source_mapping(raw) else {"test": raw}
 
 
 Predictions = Annotated[
-    dict[Name, TableSource], BeforeValidator(_by_split, json_schema_input_type=str | dict[str, str])
+    dict[Name, TableKey],
+    BeforeValidator(_by_split, json_schema_input_type=TableKey | dict[str, TableKey]),
 ]
 
 
 class Log(Section):
     """A table of scores, and its own name for each column that the gate looks for."""
 
-    path: TableSource
+    path: TableKey
     columns: dict[Name, Name] = Field(default_factory=dict)
 
 
 def _log(raw: object) -> object:
-    return raw if isinstance(raw, Mapping) else {"path": raw}
+    if not isinstance(raw, Mapping):
+        return {"path": raw}
+    source = {key: value for key, value in raw.items() if key in SOURCE_KEYS}
+    if source.keys() <= {"path"}:
+        return raw
+    return {key: value for key, value in raw.items() if key not in source} | {"path": source}
 
 
-LogSource = Annotated[Log, BeforeValidator(_log, json_schema_input_type=str | Log)]
+_LOG_SCHEMA = SOURCE_SCHEMA | {
+    "properties": SOURCE_SCHEMA["properties"]
+    | {"path": SOURCE_SCHEMA, "columns": {"type": "object", "description": "Its own column names."}}
+}
+LogSource = Annotated[Log, BeforeValidator(_log), WithJsonSchema(_LOG_SCHEMA)]
 
 
 class ModelKeys(Section):
@@ -145,13 +172,18 @@ class Model:
         )
 
     @property
-    def paths(self) -> list[Path]:
-        """The files that the manifest names."""
+    def tables(self) -> list[TableSource]:
+        """The tables that the manifest names, other than data frames."""
         manifest = self.manifest
         logs = [log.path for log in (manifest.folds, manifest.history) if log]
-        own = [manifest.model.file, *(manifest.model.files or ())] if manifest.model else []
-        named = (*manifest.predictions.values(), *logs, *own)
-        return [each for each in named if isinstance(each, Path)]
+        return list(filter(None, map(as_source, (*manifest.predictions.values(), *logs))))
+
+    @property
+    def paths(self) -> list[Path]:
+        """The local files that the manifest names."""
+        model = self.manifest.model
+        own = [model.file, *(model.files or ())] if model else []
+        return list(filter(None, map(find_local_path, (*self.tables, *own))))
 
     def reported(self, name: str) -> float:
         """Return a number that the manifest reports. `name` may be a dotted path."""
@@ -187,6 +219,9 @@ def load_model(source: object, role: str, registry: Registry | None = None) -> M
 
     A bare table is taken as the predictions for `test`. `role` is "candidate" or "baseline".
     """
+    if table := _parse_bare_table(source, role, registry):
+        content = {"name": table.stem or role, "predictions": table}
+        return _model_in(Document(str(table), content, Path(), {}), role)
     if store := store_for(source, registry):
         return fetch_model(str(source), role, store)
     if is_frame(source):
@@ -196,11 +231,25 @@ def load_model(source: object, role: str, registry: Registry | None = None) -> M
         expect_ordinary(path)
         if not path.exists():
             raise GatekeeperError(f"{path}: there is no such file. Check the {role}'s path.")
-        name = Path(path.name.removesuffix(".gz")).stem or role
+        name = TableSource(path).stem or role
         document = Document(str(path), {"name": name, "predictions": path}, Path(), {})
     else:
         document = open_document(source, role if isinstance(source, Mapping) else "manifest")
     return _model_in(document, role)
+
+
+def _parse_bare_table(source: object, role: str, registry: Registry | None) -> TableSource | None:
+    """Return the table that a mapping or an object store's address names, if it is either."""
+    if is_store_address(source):
+        # A plugin may fetch whole models from such an address.
+        if str(source).partition(":")[0] in (registry or Registry()).provided(STORES):
+            return None
+    elif not (isinstance(source, TableSource) or is_source_mapping(source)):
+        return None
+    try:
+        return as_source(parse_table(source, Path()))
+    except ValueError as error:
+        raise GatekeeperError(f"The {role} {error}", code="invalid_source") from error
 
 
 def fetch_model(uri: str, role: str, store: Provided[Store]) -> Model:

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from gatekeeper.api.rules import Draft
 from gatekeeper.common.passwords import mask_passwords
+from gatekeeper.common.source import TableSource, as_source
 from gatekeeper.documents.fields import Quantity, is_frame
 from gatekeeper.documents.parse import Document
 from gatekeeper.policy.schema import Settings
@@ -118,8 +119,8 @@ def _differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, 
         for name in before | after:
             inner = f"{key}.{name}" if key else str(name)
             yield from _differences(before.get(name), after.get(name), inner)
-    elif isinstance(old, Path) and isinstance(new, Path):
-        if os.path.realpath(old) != os.path.realpath(new):
+    elif (first := as_source(old)) and (second := as_source(new)):
+        if first.resolve() != second.resolve():
             yield key, old, new
     elif old is not new and (is_frame(old) or is_frame(new) or old != new):
         yield key, old, new
@@ -133,6 +134,8 @@ def _show(value: Any, folder: Path) -> str | None:
         return value.text
     if isinstance(value, Path):
         return os.path.relpath(value, folder)
+    if isinstance(value, TableSource):
+        return _show(value.to_keys() | ({"path": value.path} if value.path else {}), folder)
     if isinstance(value, BaseModel | Mapping):
         shown = {name: _show(item, folder) for name, item in dict(value).items()}
         return f"{{{', '.join(f'{name}: {item}' for name, item in shown.items() if item)}}}"

@@ -131,6 +131,7 @@ class Identity(ResultModel):
 class Input(ResultModel):
     path: str
     sha256: str
+    version: str | None = Field(None, description="The version read, if the table keeps versions.")
 
 
 class Error(ResultModel):

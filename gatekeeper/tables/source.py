@@ -10,9 +10,10 @@ from typing import Any
 
 from gatekeeper.api import Reader, Undefined, Unfit
 from gatekeeper.common import limits, memory
-from gatekeeper.common.errors import Fault, GatekeeperError, quote_list
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list, suggest_name
 from gatekeeper.common.files import file_digest, files_under
 from gatekeeper.common.paths import expect_ordinary
+from gatekeeper.common.source import TableSource
 from gatekeeper.registry import READERS, Provided, Registry
 from gatekeeper.tables.frames import frame_table
 from gatekeeper.tables.parts import list_parts, read_text_parts
@@ -23,24 +24,45 @@ _hashers = ThreadPoolExecutor(max_workers=1)
 
 
 def read_table(
-    path: Path, registry: Registry | None = None, *, verbatim: bool = False
+    source: Path | TableSource, registry: Registry | None = None, *, verbatim: bool = False
 ) -> tuple[Table, Future[str]]:
-    """Return the table in a file or a folder of parts, and the SHA-256 of its bytes.
+    """Return the table at a source, and the SHA-256 of its bytes.
 
     With `verbatim`, cells of text formats keep their exact spelling.
     """
     registry = registry or Registry()
+    source = TableSource(source) if isinstance(source, Path) else source
+    named = _find_named_reader(source, registry)
+    if (path := source.path) is None or source.version:
+        raise GatekeeperError(Fault("only local files can be read.", str(source)))
     with reading(str(path)):
         expect_ordinary(path)
         path.stat()
-        reader = recognize(path, registry)
+        reader = named or recognize(path, registry)
         if not path.is_dir():
             return _read_file(reader or _find_reader(path, registry), path, verbatim)
-        if reader:
+        # A reader that takes a file's bytes, or that joins parts, is given a folder's parts.
+        if reader and not (named and (named.item.parts or "data" in named.item.inputs)):
             table = _call(reader, path, {"path": path, "verbatim": verbatim})
             return table, _hashers.submit(_folder_digest, path, files_under([path]))
         parts = list_parts(path)
-        return _read_parts(path, parts, registry), _hashers.submit(_folder_digest, path, parts)
+        table = _read_parts(path, parts, [named] if named else registry.find_all(READERS), named)
+        return table, _hashers.submit(_folder_digest, path, parts)
+
+
+def _find_named_reader(source: TableSource, registry: Registry) -> Provided[Reader] | None:
+    """Return the reader that `format` names. A suffix, such as `jsonl`, names its reader too."""
+    if source.format is None:
+        return None
+    name = source.format.lower()
+    readers = registry.find_all(READERS)
+    found = [each for each in readers if each.item.name.lower() == name]
+    found = found or [each for each in readers if f".{name}" in each.item.suffixes]
+    if not found:
+        hint = suggest_name(name, (each.item.name for each in readers))
+        cause = f"there is no format {quote(source.format)}. {hint}"
+        raise GatekeeperError(Fault(cause, str(source), code="unknown_format"))
+    return found[0]
 
 
 def recognize(path: Path, registry: Registry) -> Provided[Reader] | None:
@@ -102,16 +124,18 @@ def _call(reader: Provided[Reader], path: Path, offers: dict[str, Any]) -> Table
     return found if isinstance(found, Table) else frame_table(found, name)
 
 
-def _read_parts(folder: Path, parts: list[Path], registry: Registry) -> Table:
+def _read_parts(
+    folder: Path, parts: list[Path], readers: list[Provided[Reader]], named: object
+) -> Table:
     examples = {_find_suffix(part): part.name for part in parts}
-    for reader in registry.find_all(READERS) if parts else ():
+    for reader in readers if parts else ():
         own = reader.item
         # Hive and Athena give Parquet parts no suffix.
-        if own.parts and examples.keys() <= {*own.suffixes, ""}:
+        if own.parts and (named or examples.keys() <= {*own.suffixes, ""}):
             with reader.running(), reading(str(folder)):
                 found = own.parts(folder, parts)
             return found if isinstance(found, Table) else frame_table(found, str(folder))
-        if len(examples) == 1 and examples.keys() <= set(own.suffixes):
+        if named or (len(examples) == 1 and examples.keys() <= set(own.suffixes)):
             return read_text_parts(folder, parts, partial(_read_part, reader))
     cause = (
         "a folder is read as Parquet, CSV or JSON parts of one kind, but this one holds "

@@ -45,6 +45,8 @@ class Table:
         """The columns that name a row in messages, once they are known to be unique."""
         self.header_doubt = header_doubt
         """Why the header may be none at all. Errors lead with it until a column is found."""
+        self.version: str | None = None
+        """The version that was read, if its source keeps versions."""
         self.headers_read: set[str] = set()
         """The columns that have been required or fetched by name."""
         self._line_of = line_of

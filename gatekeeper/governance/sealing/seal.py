@@ -133,7 +133,7 @@ def _judge_unsealed(context: Context, rules: Sequence[Rule[Any]]) -> Verdict:
 
 def _hide_baseline_files(verdict: Verdict, context: Context) -> Verdict:
     """Leave out the digests and faults of the baseline's tables, which may hold labels."""
-    theirs = set(map(str, context.baseline.paths if context.baseline else ()))
+    theirs = set(map(str, [*base.paths, *base.tables] if (base := context.baseline) else ()))
     hidden = [error for error in verdict.errors if error.file in theirs]
     for error in hidden:
         log.error("%s", error.message)

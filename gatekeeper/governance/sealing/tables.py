@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.common.files import files_under
+from gatekeeper.common.source import TableSource, as_source
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.models.manifest import Model, load_model
 from gatekeeper.policy.load import Policy
@@ -29,9 +30,9 @@ class PolicyTables:
             model = self.baseline = without_model(load_model(named, "baseline", policy.registry))
             sources += [each for s, each in model.manifest.predictions.items() if s in splits]
             self._stamps |= {path: _stamp(path) for path in list_files(model)}
-        paths = [source for source in sources if isinstance(source, Path)]
-        self._stamps |= {path: _stamp(path) for path in paths}
-        self.tables = {path: _read_whole(path, policy.registry) for path in paths}
+        own = list(filter(None, map(as_source, sources)))
+        self._stamps |= {each.path: _stamp(each.path) for each in own if each.path}
+        self.tables = {each: _read_whole(each, policy.registry) for each in own}
         # A table is parsed and hashed in two passes, which must have seen the same bytes.
         if changed := self.find_changed():
             raise GatekeeperError(Fault("it changed while it was read. Try again.", str(changed)))
@@ -61,9 +62,14 @@ class PreloadedSources(Sources):
         return super().dataset(split)
 
     def table(self, source: object, description: str) -> Table:
-        if not isinstance(source, Path) or source not in self._tables_in_memory.tables:
+        named = as_source(source)
+        if named is None or named not in self._tables_in_memory.tables:
+            if named and named.path is None:
+                cause = "a server fetches only what its own policies name. Send it as a file."
+                raise GatekeeperError(Fault(cause, str(named), code="source_not_allowed"))
             return super().table(source, description)
-        table, self._digests[str(source)] = self._tables_in_memory.tables[source]
+        table, digest = self._tables_in_memory.tables[named]
+        self._digests[named] = digest, table.version
         return table
 
 
@@ -84,12 +90,14 @@ def list_files(model: Model) -> list[Path]:
     return [*model.paths, *([Path(model.metrics.name)] if model.metrics else [])]
 
 
-def _read_whole(path: Path, registry: Registry) -> tuple[Table, Future[str]]:
+def _read_whole(source: TableSource, registry: Registry) -> tuple[Table, Future[str]]:
     """Read every column now, since a Parquet file would otherwise be opened again for each."""
-    table, digest = read_table(path, registry)
+    table, digest = read_table(source, registry)
+    version = table.version
     if table.separator is None:
         columns = table.all_columns()
         table = Table(table.name, table.headers, table.height, lambda at: [columns[i] for i in at])
+    table.version = version
     digest.result()
     return table, digest
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gatekeeper.common.errors import Fault
+from gatekeeper.common.source import find_local_path
 from gatekeeper.policy.load import Policy
 from gatekeeper.results.verdict import Verdict
 
@@ -17,7 +18,7 @@ class Names:
         settings = policy.settings
         own = [*settings.datasets.values(), settings.baseline, *policy.registry.files]
         own += [Path(document.name) for document in policy.documents]
-        for home in {policies, *(each.parent for each in own if isinstance(each, Path))}:
+        for home in {policies, *(each.parent for each in map(find_local_path, own) if each)}:
             inside = home.is_relative_to(policies) and home != policies
             if home != home.parent and not inside:
                 self._shown[f"{home}/"] = ""
