@@ -31,5 +31,6 @@ def _is_floor(other: MetricRule, rule: MetricRule) -> bool:
     )
 
 
-def _measure(rule: MetricRule) -> tuple[str, dict[str, object]]:
-    return rule.keys.metric, {k: v for k, v in rule.keys.options.items() if k != "better"}
+def _measure(rule: MetricRule) -> tuple[object, ...]:
+    options = {k: v for k, v in rule.keys.options.items() if k != "better"}
+    return rule.keys.metric, options, rule.keys.where, rule.keys.weight

@@ -16,7 +16,7 @@ from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.inputs.view import View
 from gatekeeper.models.manifest import Model
-from gatekeeper.policy.allow import CANDIDATE_ROWS, offer_to_allow
+from gatekeeper.policy.allow import CANDIDATE_COLUMNS, CANDIDATE_ROWS, offer_to_allow
 from gatekeeper.registry import SANITY_CHECKS, Provided, Registry
 
 _ONE_AT_A_TIME = Lock()  # `select` measures in threads, and plugins need not be thread-safe
@@ -76,11 +76,18 @@ def expect_baseline_rows(
         columns = [each for each in columns if not own.table.has(each)]
     if CANDIDATE_ROWS in (sources.settings.allow or ()) or (own.owned and not columns):
         return
+    allowed = CANDIDATE_COLUMNS in (sources.settings.allow or ())
+    if own.owned and sources.settings.traits.marks and not allowed:
+        # Such a column counts only where the two models agree on it.
+        _ = [sources.split(name, candidate, baseline).truth.find_owner(each) for each in columns]
+        return
+    if allowed:  # two models' outputs are meant to differ
+        columns = [each for each in columns if not own.is_output(each)]
     # The candidate's own faults come first, and keep their codes.
-    _ = own.weight, own.groups, [own.slice_column(each) for each in columns]
+    _ = own.weight, own.groups, [own.find_owner(each) for each in columns]
     try:
         paired = sources.split(name, candidate, baseline).truth
-        _ = paired.weight, paired.groups, [paired.slice_column(each) for each in columns]
+        _ = paired.weight, paired.groups, [paired.find_owner(each) for each in columns]
     except GatekeeperError as error:
         fault = error.faults[0]
         why = "A candidate may not choose its own test rows, even under a rule with only limits."

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
-from gatekeeper.api import Floats, Ints
+from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
@@ -15,6 +17,10 @@ from gatekeeper.tables.categories import Categories, categories, read_classes, r
 from gatekeeper.tables.numbers import MISSING, all_finite, number_lists, read_finite
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import is_mostly_numbers
+
+if TYPE_CHECKING:
+    from gatekeeper.inputs.computed import Calculator
+    from gatekeeper.tables.operands import Reading
 
 _AGREE = "The two models' tables must describe the same rows. Use the policy's 'datasets'."
 
@@ -62,11 +68,7 @@ class Truth:
             )
         if weight.max() == 0:
             self.table.refuse(f"every weight in column {quote(name)} is 0, so no row counts.")
-        if weight.min() == weight.max():
-            return None
-        weight = weight / weight.max()
-        scaled: Floats = weight / weight.mean()
-        return scaled
+        return scale_weights(weight)
 
     @cached_property
     def groups(self) -> Categories | None:
@@ -80,15 +82,34 @@ class Truth:
     def group(self) -> Ints | None:
         return None if self.groups is None else self.groups.codes
 
+    @cached_property
+    def calculator(self) -> "Calculator":
+        """Computes SQL expressions and derived columns on these rows."""
+        # Imported here, so that a policy with no expression does not pay for it.
+        from gatekeeper.inputs.computed import Calculator
+
+        return Calculator(self.table, self.settings.derive, self._read_operand)
+
+    def read_weight(self, expression: str, rows: Bools | None = None) -> Floats | None:
+        """Return a rule's own weights for `rows` (by default, all), scaled as `weight` is."""
+        weight = self.calculator.numbers(expression, rows)
+        weight = weight if rows is None else np.where(rows, weight, 0)
+        negative = "is negative", "Use 0 or more."
+        self.table.refuse_rows(weight < 0, pl.Series(expression, weight), *negative)
+        return scale_weights(weight if rows is None else weight[rows])
+
     def slice_column(self, name: str) -> Categories:
         """Return each row's slice by the column `name`, which must hold some value."""
         table = self.table
-        if not table.has(name) and self.models[0].table.has(name):
-            table, found = self.models[0].table, self._take_from_candidate(name)
+        if name in (self.settings.derive or ()):
+            found = self.calculator.categories(name)
+        elif owner := self.find_owner(name, "'per'"):
+            table, own = owner.table, categories(owner.table, name)
+            found = Categories(owner.reorder(own.compact), own.values)
         else:
-            self._shared(name, "'per'", numeric=False)
             found = categories(table, name)
-        if all(value.lower() in MISSING for value in found.values.head(len(MISSING) * 4)):
+        blank = all(value.lower() in MISSING for value in found.values.head(len(MISSING) * 4))
+        if blank or found.compact.max() < 0:
             table.refuse(
                 f"column {quote(name)} has no value in any row, so 'per' would check no slice. "
                 "Fill it in, or slice by another column.",
@@ -96,27 +117,65 @@ class Truth:
             )
         return found
 
-    def _take_from_candidate(self, name: str) -> Categories:
-        """Return a slice column that the policy's dataset lacks, if the policy allows that."""
-        candidate = self.models[0]
-        if CANDIDATE_COLUMNS not in (self.settings.allow or ()):
-            candidate.table.refuse(
-                f"the slice column {quote(name)} is not in the policy's dataset, so the "
-                f"candidate would choose its own slices. Add the column to {self.table.name}. "
-                f"{offer_to_allow(CANDIDATE_COLUMNS)}",
+    def find_owner(self, name: str, what: str = "a rule") -> Aligned | None:
+        """Check a column that chooses, divides or weighs rows, and say where to read it.
+
+        Returns the candidate's table if only it has the column, and None for `self.table`. Raises
+        an error if that would let the candidate choose its own rows.
+        """
+        if self.table.has(name) or not self.models or not self.models[0].table.has(name):
+            self._shared(name, what, numeric=False)
+            return None
+        candidate, *others = self.models
+        witnesses = [other for other in others if other.table.has(name)]
+        # The fields of two evaluation logs describe the examples, if they agree.
+        if not (self.settings.traits.marks and witnesses):
+            self._expect_allowed(name, "is not in the policy's dataset")
+        for other in () if self.is_output(name) and self._allows_candidate else witnesses:
+            own, theirs = categories(candidate.table, name), categories(other.table, name)
+            place = {value: at for at, value in enumerate(own.names)}
+            recode = np.array([*(place.get(value, -2) for value in theirs.names), -1])
+            differs = recode[other.reorder(theirs.compact)] != candidate.reorder(own.compact)
+            candidate.refuse_rows(differs, name, f"differs from {other.table.name}", _AGREE)
+        return candidate
+
+    def is_output(self, name: str) -> bool:
+        """Say whether a column holds the candidate's predictions or scores."""
+        if not self.models or (self.owned and self.table.has(name)):
+            return False
+        own = self.models[0]
+        scores = own.class_score_columns
+        names = [own.column_of("prediction"), own.column_of("score")]
+        names += scores.values() if isinstance(scores, dict) else [scores]
+        headers = {own.table.header_of(each) or each for each in names if each}
+        headers.discard(own.table.header_of(self.settings.columns.label_name) or "")
+        return any((own.table.header_of(n) or n) in headers for n in (name, name.split(".")[0]))
+
+    def _read_operand(self, name: str, reading: "Reading") -> pl.Series:
+        from gatekeeper.tables.operands import read_operand
+
+        owner: Aligned | None
+        if self.is_output(name):
+            self._expect_allowed(name, "is the candidate's output")
+            owner = self.models[0]
+        else:
+            owner = self.find_owner(name, "an expression")
+        cells = read_operand(owner.table if owner else self.table, name, reading)
+        return cells if owner is None or owner.order is None else cells.gather(owner.order)
+
+    @property
+    def _allows_candidate(self) -> bool:
+        return CANDIDATE_COLUMNS in (self.settings.allow or ())
+
+    def _expect_allowed(self, name: str, why: str) -> None:
+        if not self._allows_candidate:
+            fix = "Use another column." if self.is_output(name) else f"Add it to {self.table.name}."
+            self.models[0].table.refuse(
+                f"the column {quote(name)} {why}, so the candidate would choose its own rows or "
+                f"slices. {fix} {offer_to_allow(CANDIDATE_COLUMNS)}",
                 CANDIDATE_COLUMNS,
             )
         self.notes[f"The column {quote(name)} came with the candidate."] = None
-        own = categories(candidate.table, name)
-        found = Categories(candidate.reorder(own.compact), own.values)
-        for other in self.models[1:]:
-            if other.table.has(name):
-                theirs = categories(other.table, name)
-                place = {value: at for at, value in enumerate(found.names)}
-                recode = np.array([*(place.get(value, -2) for value in theirs.names), -1])
-                differs = recode[other.reorder(theirs.compact)] != found.compact
-                candidate.refuse_rows(differs, name, f"differs from {other.table.name}", _AGREE)
-        return found
 
     @cached_property
     def features(self) -> Floats:
@@ -145,3 +204,14 @@ class Truth:
         self.table.require(name, what)
         for aligned in () if self.owned else self.models:
             aligned.expect_same(name, _AGREE, numeric=numeric)
+
+
+def scale_weights(weight: Floats) -> Floats | None:
+    """Scale weights to a mean of 1. Return None if all are equal, unless all are 0."""
+    if not weight.any():
+        return weight
+    if weight.min() == weight.max():
+        return None
+    weight = weight / weight.max()
+    scaled: Floats = weight / weight.mean()
+    return scaled

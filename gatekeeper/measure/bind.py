@@ -10,7 +10,7 @@ from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.measure.bind_folds import bind_folds
 from gatekeeper.measure.bind_probe import bind_probe
-from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.measure.keys import ROW_KEYS, MetricRuleKeys
 from gatekeeper.measure.metric_rule import (
     FOLDS,
     TEST,
@@ -21,6 +21,7 @@ from gatekeeper.measure.metric_rule import (
     Source,
 )
 from gatekeeper.measure.requirements import Scale, check_requirements, find_margin, margin_misfits
+from gatekeeper.policy.derive import list_stored_columns
 from gatekeeper.policy.options import validate_options
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Registry
@@ -109,7 +110,7 @@ def _directed(
 def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reported, Scale]:
     keys = draft.keys
     name = keys.metric.removeprefix(REPORTED)
-    for key in keys.model_fields_set & {"per", "split", "average_over", "resamples"}:
+    for key in keys.model_fields_set & {*ROW_KEYS, "split", "average_over"}:
         draft.fault(f"a reported number has no rows, so '{key}' does not apply.", key)
     if keys.test != "auto":
         draft.fault("a reported number has no interval, so no test applies.", "test")
@@ -162,8 +163,9 @@ def _computed(
     options, test_options = validate_options(draft, keys.options, [item, test.item], own)
     _check_task(draft, item, settings)
     _check_test(draft, test.item, item, settings)
+    sliced_by = list_stored_columns(settings.derive, keys.per)
     outputs = {settings.columns.prediction or "prediction", settings.columns.score or "score"}
-    if (keys.min_rows or keys.min_share) and (chosen := outputs & {*keys.per}):
+    if (keys.min_rows or keys.min_share) and (chosen := outputs & {*sliced_by}):
         cause = (
             f"the model decides the slices of {quote(min(chosen))}, so it would choose which "
             "are exempt. Remove 'min_rows' and 'min_share', or slice by another column."
@@ -185,7 +187,10 @@ def _computed(
         )
     auto = registry.find(STAT_TESTS, "auto")
     slices = tuple(name for name in keys.per if name != "class" or "class" not in own)
-    source = Computed(metric, options, test, test_options, auto, only_class, column, slices)
+    chosen_by = list_stored_columns(settings.derive, slices, keys.where, keys.weight)
+    source = Computed(
+        metric, options, test, test_options, auto, only_class, column, slices, chosen_by
+    )
     return source, Scale(item.better, item.bounds, item.unit)
 
 
@@ -220,7 +225,7 @@ def _check_test(
         "rows, only `split: folds`": test.metrics == (),
         f"{metric.name}": test.metrics and metric.name not in test.metrics,
         **margin_misfits(draft, test),
-        "weighted rows": columns.weight and not test.weights,
+        "weighted rows": (columns.weight or draft.keys.weight) and not test.weights,
         # A ranking metric has one value per group, so its groups are as good as rows.
         "grouped rows": columns.group and not test.groups and settings.traits.unit == "row",
     }

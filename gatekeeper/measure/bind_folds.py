@@ -5,7 +5,7 @@ import re
 from gatekeeper.api import StatTest
 from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
-from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.measure.keys import ROW_KEYS, MetricRuleKeys
 from gatekeeper.measure.metric_rule import FOLDS, Folds
 from gatekeeper.measure.requirements import Scale, margin_misfits
 from gatekeeper.policy.options import validate_options
@@ -66,7 +66,7 @@ def _check_keys(draft: Draft[MetricRuleKeys]) -> None:
     elif keys.split != (FOLDS,):
         cause = "fold scores take other tests than rows do. Give `split: folds` a rule of its own."
         draft.fault(cause, "split")
-    for key in keys.model_fields_set & {"per", "resamples"}:
+    for key in keys.model_fields_set & ROW_KEYS:
         draft.fault(f"fold scores have no rows, so '{key}' does not apply.", key)
 
 

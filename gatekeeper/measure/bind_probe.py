@@ -2,7 +2,7 @@
 
 from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quote
-from gatekeeper.measure.keys import MetricRuleKeys
+from gatekeeper.measure.keys import ROW_KEYS, MetricRuleKeys
 from gatekeeper.measure.metric_rule import Probed
 from gatekeeper.measure.requirements import Scale
 from gatekeeper.policy.options import validate_options
@@ -22,7 +22,7 @@ def bind_probe(
     for rival in registry.provided(METRICS).get(keys.metric, ()):
         cause = f"{quote(keys.metric)} is a metric of {rival.plugin} and a probe of {probe.plugin}."
         draft.fault(f"{cause} Rename one.", "metric")
-    for key in keys.model_fields_set & {"per", "average_over", "resamples"}:
+    for key in keys.model_fields_set & {*ROW_KEYS, "average_over"}:
         draft.fault(f"{keys.metric} measures the model, not rows, so '{key}' does not apply.", key)
     if keys.test != "auto":
         draft.fault(f"{keys.metric} has a test of its own. Remove 'test'.", "test")

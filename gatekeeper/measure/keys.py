@@ -7,7 +7,11 @@ from pydantic import Field
 from gatekeeper.api.rules import RuleKeys
 from gatekeeper.common import limits
 from gatekeeper.documents.fields import Amount, Name, Names, Number, Whole
+from gatekeeper.policy.derive import Sql
 from gatekeeper.policy.schema import Evidence
+
+ROW_KEYS = {"per", "where", "weight", "resamples"}
+"""The keys that apply only to a metric that is computed from rows."""
 
 
 class MetricRuleKeys(RuleKeys):
@@ -17,6 +21,10 @@ class MetricRuleKeys(RuleKeys):
     max: Amount | None = None
     min_improvement: Amount | None = None
     max_regression: Amount | None = None
+    where: Sql | None = Field(None, description="A SQL condition that chooses the rows.")
+    weight: Sql | None = Field(
+        None, description="A column or SQL expression, in place of the policy's columns.weight."
+    )
     per: Names = ()
     max_gap: Amount | None = None
     reference: Names | None = None

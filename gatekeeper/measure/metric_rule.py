@@ -54,6 +54,8 @@ class Computed(Source):
     score_column: str | None = None
     slices: tuple[str, ...] = ()
     """The columns of `per`, without the `class` that stands for each class against the rest."""
+    chosen_by: tuple[str, ...] = ()
+    """The table's own columns behind `per`, `where` and `weight`, with derived ones traced back."""
 
     @property
     def thread_safe(self) -> bool:
@@ -71,7 +73,7 @@ class Computed(Source):
             else tuple(n for n in inputs if n in OUTPUTS),
             marks=self.score_column,
             labels=bool(_FROM_LABELS & inputs),
-            slices=self.slices,
+            slices=self.chosen_by,
             features="features" in inputs,
         )
 

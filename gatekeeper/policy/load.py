@@ -7,10 +7,11 @@ from typing import Any
 
 from gatekeeper.api.rules import Draft, Reads, Rule
 from gatekeeper.common import limits, pinned
-from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.documents.parse import Document
 from gatekeeper.documents.validate import open_document, raise_faults, validate
 from gatekeeper.policy.allow import find_unknown_codes
+from gatekeeper.policy.derive import find_cycle
 from gatekeeper.policy.inheritance import inherit
 from gatekeeper.policy.schema import Settings
 from gatekeeper.policy.sections import find_sections, read_drafts
@@ -118,8 +119,8 @@ def _settings(lineage: Lineage) -> Settings:
             old, new = getattr(settings, name), getattr(keys, name)
             if name in ("plugins", "waivers"):
                 new = old + new
-            elif name == "datasets":
-                new = old | new
+            elif name in ("datasets", "derive"):
+                new = (old or {}) | (new or {})
             elif hasattr(old, "model_copy"):
                 new = old.model_copy(update={k: getattr(new, k) for k in new.model_fields_set})
             update[name] = new
@@ -176,6 +177,9 @@ def _check_settings(
         if getattr(settings, key) is not None and task and not traits.binary:
             cause = f"'{key}' applies to `task: binary`, not {task}. Remove it."
             faults.append(_place_fault(lineage, key, cause))
+    if settings.derive and (name := find_cycle(settings.derive)):
+        cause = f"the derived column {quote(name)} is made from itself. Give it a new name."
+        faults.append(_place_fault(lineage, "derive", cause))
     if settings.classes and task and not traits.has_classes:
         cause = f"'classes' does not apply to {task}. Remove it."
         faults.append(_place_fault(lineage, "classes", cause))

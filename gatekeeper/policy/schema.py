@@ -28,6 +28,7 @@ from gatekeeper.documents.fields import (
     is_frame,
     quantity,
 )
+from gatekeeper.policy.derive import Derivations
 from gatekeeper.policy.waivers import WaiverKeys
 
 Evidence = Literal["observed", "proven", "unrefuted"]
@@ -178,6 +179,9 @@ class Settings(Section):
     disclosure: Literal["verdict", "figures"] | None = None
     open: Names | None = None
     allow: Names | None = None
+    derive: Derivations | None = Field(
+        None, description="New columns for per, where and weight: SQL expressions, or bands."
+    )
     _task: Task = PrivateAttr(_NO_TASK)
 
     @property

@@ -90,7 +90,7 @@ def _expect_same_evidence(context: Context, goal: MetricRule, entries: Sequence[
             for rule in context.policy.rules:
                 for name in rule.reads.slices:
                     if split.truth.table.has(name):
-                        split.truth.slice_column(name)
+                        split.truth.find_owner(name)
             _ = split.truth.weight, split.truth.groups
 
 

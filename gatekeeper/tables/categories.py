@@ -29,6 +29,8 @@ class Categories:
     """Each row's index into `values`, or -1 if it is missing. Use `codes` for arithmetic."""
     values: pl.Series
     """Sorted, so that codes do not depend on the order of the rows."""
+    ordered: bool = False
+    """The values are bands in their own order, which reports keep."""
 
     @cached_property
     def codes(self) -> Ints:
@@ -43,7 +45,7 @@ class Categories:
 
 def categories(table: Table, name: str) -> Categories:
     """Read a column as categories. Missing values are allowed."""
-    return table.derived(("categories", name), lambda: _categories(table, table.stored(name)))
+    return table.derived(("categories", name), lambda: code_categories(table, table.stored(name)))
 
 
 def read_complete(table: Table, name: str) -> Categories:
@@ -114,7 +116,8 @@ def as_text(table: Table, series: pl.Series) -> pl.Series:
     return text.set(empty.fill_null(False), None) if empty.any() else text
 
 
-def _categories(table: Table, series: pl.Series) -> Categories:
+def code_categories(table: Table, series: pl.Series) -> Categories:
+    """Do as `categories` does, for cells that are in hand."""
     # Cells are coded as they stand, so that only the distinct values have to be cleaned.
     numeric = series.dtype.is_integer() or series.dtype.is_float() or series.dtype == pl.Boolean
     if numeric and series.dtype not in (pl.Int128, pl.UInt128):  # which NumPy does not have

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gatekeeper.api import Floats, Inference, Sample
+from gatekeeper.api import Floats, Inference, Sample, Undefined
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError, quote_list
 from gatekeeper.common.formatting import count_noun
@@ -52,7 +52,8 @@ class RowMeasurer:
         """
         progress.step(f"Checking {rule.id}")
         self._expect_sane(source, split)
-        per_class, selection = source.slices != rule.keys.per, RowSelection(split, source.slices)
+        per_class = source.slices != rule.keys.per
+        selection = RowSelection(split, source.slices, rule.keys.where, rule.keys.weight)
         slices = self._once(selection, partial(make_slices, selection))
         if split.task.unit == "group" and slices.share_groups:
             split.truth.table.refuse(
@@ -66,9 +67,11 @@ class RowMeasurer:
             )
         else:
             whole, cautions = summarise()
-        measured = self._measured(rule, source, whole, split)
         measured = replace(
-            measured, cautions=cautions, independent=not (per_class or slices.share_groups)
+            self._measured(rule, source, whole, split),
+            cautions=cautions,
+            independent=not (per_class or slices.share_groups),
+            height=int(slices.layout.rows.sizes.sum()),
         )
         if not trivial or measured.baseline is not None:
             return measured
@@ -121,6 +124,8 @@ class RowMeasurer:
                 parts.append(summarize(rule, source, comparison, keys, support))
         if trivial and any(part.baseline is not None for part in parts):
             parts = [part.without_constant() if part.baseline is None else part for part in parts]
+        if not parts:
+            raise Undefined("no class has a value on these rows")
         return join_slices(parts), cautions
 
     def _once(self, key: Any, make: Callable[[], T]) -> T:
@@ -166,12 +171,12 @@ class RowMeasurer:
 
         if per_class:
             classes = split.classes
-            labelled = np.bincount(split.y_true, minlength=len(classes.names)) > 0
+            labelled = np.bincount(views[0]["y_true"], minlength=len(classes.names)) > 0
             predicts = bool({"y_pred", "confusion"} & source.metric.item.inputs.keys())
             expected = classes.binary or split.truth.settings.classes is not None
             for index, name in enumerate(classes.names):
                 needed = bool(labelled[index] or expected)
-                if needed or (predicts and (split.outputs[0].y_pred == index).any()):
+                if needed or (predicts and (views[0]["y_pred"] == index).any()):
                     yield name, *against_rest(index), needed
         elif source.only_class is not None:
             yield None, *against_rest(split.classes.require(source.only_class)), True
@@ -208,7 +213,6 @@ class RowMeasurer:
             whole.baseline,
             change,
             whole.identical,
-            height=split.height,
         )
 
 

@@ -1,16 +1,18 @@
-"""Divides a split's rows into the slices of a rule's `per`."""
+"""Chooses a split's rows by a rule's `where`, and divides them into the slices of its `per`."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from gatekeeper.api import Ints
+from gatekeeper.api import Floats, Ints, Undefined
 from gatekeeper.common import limits
-from gatekeeper.common.errors import quote_list
+from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.inputs.split import Split
+from gatekeeper.inputs.truth import scale_weights
 from gatekeeper.inputs.view import View
 from gatekeeper.stats.layout import Layout, Segments, renumber
-from gatekeeper.tables.categories import natural_order
+from gatekeeper.tables.categories import Categories, natural_order
 
 MISSING = "(missing)"
 
@@ -24,6 +26,10 @@ class RowSelection:
 
     split: Split
     per: tuple[str, ...] = ()
+    where: str | None = None
+    """A SQL condition that the rows must meet."""
+    weight: str | None = None
+    """A SQL expression that takes the place of the policy's weights."""
 
 
 @dataclass(frozen=True)
@@ -33,41 +39,92 @@ class Slices:
     keys: list[tuple[str, ...]]
     """Each slice's value in each column."""
     order: Ints | None
+    """The selected rows, sorted by slice. None for all rows as they stand."""
     layout: Layout
     share_groups: bool = False
     """Whether some group has rows in two slices, which then are not independent."""
 
     def sorted(self, view: View) -> View:
-        return view if self.order is None else view.take(self.order, self.layout.group)
+        """Return the selected rows of `view`, sorted by slice and with the selection's weights."""
+        taken = view if self.order is None else view.take(self.order, self.layout.group)
+        return taken.with_inputs(weight=self.layout.weight)
 
 
 def make_slices(selection: RowSelection) -> Slices:
-    """Divide the selected rows into slices, with their weights and groups."""
+    """Divide the selected rows into slices, with their weights and groups.
+
+    Raises `Undefined` if no row is selected, or none has any weight.
+    """
     truth, columns = selection.split.truth, selection.per
-    weight, group, height = truth.weight, truth.group, truth.table.height
+    kept, weight, group = _choose_rows(selection)
+    height = truth.table.height if kept is None else len(kept)
     if not columns:
-        return Slices([()], None, Layout(Segments(np.array([height])), weight, group))
+        return Slices([()], kept, Layout(Segments(np.array([height])), weight, group))
     keys: list[tuple[str, ...]] = [()]
     codes = np.zeros(height, dtype=np.intp)
     for name in columns:
         column = truth.slice_column(name)
+        column = column if kept is None else _take_rows(column, kept)
         width = len(column.values) + 1
         if width <= limits.SLICES + 1:
-            ranked = sorted(range(width - 1), key=lambda i: natural_order(column.names[i]))
-            values = [*(column.names[i] for i in ranked), MISSING]
+            ranked = list(range(width - 1))
+            if not column.ordered:
+                ranked.sort(key=lambda i: natural_order(column.names[i]))
+            values = [*_shorten_times([column.names[i] for i in ranked]), MISSING]
             rank = np.append(np.argsort(ranked), width - 1).astype(np.intp)
             seen, codes = renumber(codes * width + rank[column.codes], len(keys) * width)
         if width > limits.SLICES + 1 or len(seen) > limits.SLICES:
             truth.table.refuse(
                 f"'per' on {quote_list(columns)} makes more than the limit of {limits.SLICES:,} "
-                "slices. Put the values into fewer bands first."
+                "slices. Put the values into fewer bands with 'derive'."
             )
         keys = [(*keys[key // width], values[key % width]) for key in seen.tolist()]
     order = np.argsort(codes.astype(np.uint16), kind="stable")  # a radix sort, at this width
-    rows = Segments(np.bincount(codes))
+    rows, taken = Segments(np.bincount(codes)), order if kept is None else kept[order]
     weight = None if weight is None else weight[order]
     if group is None:
-        return Slices(keys, order, Layout(rows, weight))
+        return Slices(keys, taken, Layout(rows, weight))
     groups = int(group.max()) + 1
     units, unit = renumber((codes * groups + group)[order], len(keys) * groups)
-    return Slices(keys, order, Layout(rows, weight, unit), share_groups=len(units) > groups)
+    return Slices(keys, taken, Layout(rows, weight, unit), share_groups=len(units) > groups)
+
+
+def _choose_rows(selection: RowSelection) -> tuple[Ints | None, Floats | None, Ints | None]:
+    """Return the rows that `where` keeps (None for all), with their weights and groups."""
+    truth, where = selection.split.truth, selection.where
+    mask = None if where is None else truth.calculator.mask(where)
+    if mask is not None and not mask.any():
+        raise Undefined(f"no row of {quote(selection.split.name)} meets the condition {where}")
+    if selection.weight is not None:
+        weight = truth.read_weight(selection.weight, mask)
+    elif mask is None or truth.weight is None:
+        weight = truth.weight
+    else:
+        weight = scale_weights(truth.weight[mask])
+    if weight is not None and not weight.any():
+        raise Undefined("every row that the rule reads has a weight of 0")
+    group = truth.group
+    if mask is not None and group is not None:
+        if selection.split.task.unit == "group" and np.isin(group[~mask], group[mask]).any():
+            truth.table.refuse(
+                f"the condition {quote(where)} would cut queries apart, and a part of a query has "
+                "no ranking. Use columns that have one value for each query.",
+                "invalid_expression",
+            )
+        group = renumber(group[mask], int(group.max()) + 1)[1]
+    return None if mask is None else np.flatnonzero(mask), weight, group
+
+
+def _take_rows(column: Categories, rows: Ints) -> Categories:
+    """Return some rows of a column, with only the values that they have."""
+    seen, codes = renumber(column.codes[rows] + 1, len(column.values) + 1)
+    values = column.values.gather(seen[seen > 0] - 1)
+    return Categories(codes - int(seen[0] == 0), values, column.ordered)
+
+
+def _shorten_times(names: list[str]) -> list[str]:
+    """Drop the zeros that a column of datetimes is spelt with, where every value has them."""
+    for zeros in (r" 00:00:00\.0+$", r"(?<= \d\d:\d\d:\d\d)\.0+$"):
+        if all(re.search(zeros, name) for name in names):
+            return [re.sub(zeros, "", name) for name in names]
+    return names

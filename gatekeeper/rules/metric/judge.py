@@ -127,7 +127,7 @@ def _computed(
     rule: MetricRule, source: Computed, name: str, candidate: Model, context: Context
 ) -> Measured:
     if context.baseline is not None and not rule.margin:
-        expect_baseline_rows(context.sources, name, candidate, context.baseline, rule.keys.per)
+        expect_baseline_rows(context.sources, name, candidate, context.baseline, source.chosen_by)
     if context.baseline is not None and (
         rule.margin or context.sources.has_outputs(context.baseline, name)
     ):
