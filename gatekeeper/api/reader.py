@@ -16,6 +16,9 @@ class Reader(Declared):
     reads its files gzipped. It can take `verbatim` too, which is True when cells must keep their
     exact text. Raise `Unfit` with the cause and the fix for a faulty file. The gate adds the file's
     name to the message, and records the file's digest.
+
+    A reader of an evaluation tool's output returns an `Evaluation` instead, which also says what
+    the tool knows: each question's id, hash and attempts, and each mark's direction and bounds.
     """
 
     _: KW_ONLY

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
+from os.path import realpath
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,15 @@ def prepare(
 ) -> Context:
     """Read the manifests, but no table yet."""
     baseline = policy.settings.baseline if baseline is None else baseline
+    ours = None if candidate is None else load_model(candidate, "candidate", policy.registry)
+    theirs = load_model(baseline, "baseline", policy.registry) if is_model(baseline) else None
+    if ours and theirs and {*map(realpath, ours.paths)} & {*map(realpath, theirs.paths)}:
+        theirs = replace(theirs, shares_file=True)
     return Context(
         policy,
         Sources(policy.settings, policy.registry),
-        None if candidate is None else load_model(candidate, "candidate", policy.registry),
-        load_model(baseline, "baseline", policy.registry) if is_model(baseline) else None,
+        ours,
+        theirs,
         is_trivial(baseline),
         draws=illustrated,
         ledger=parse_address(ledger),

@@ -11,16 +11,17 @@ from typing import Any
 import polars as pl
 
 from gatekeeper.common.errors import Fault, GatekeeperError
-from gatekeeper.common.files import table_files
+from gatekeeper.common.files import files_under, table_files
 from gatekeeper.common.source import as_source
 from gatekeeper.engine.context import Context
 from gatekeeper.ledger import blobs
 from gatekeeper.ledger.records import LedgerRecord, hash_json, model_digest
 from gatekeeper.ledger.store import LedgerReader, LedgerWriter
 from gatekeeper.models.manifest import Model, load_model
+from gatekeeper.tables.source import recognize
 
 _MANIFEST = ".champion.json"
-READING = ("columns", "threshold", "classes")
+READING = ("columns", "threshold", "classes", "run")
 """The keys of a manifest that say how its tables are read."""
 
 
@@ -61,7 +62,9 @@ def take_snapshot(model: Model, context: Context) -> Snapshot:
     manifest, made = model.manifest, Snapshot()
     plain = manifest.model_dump(include={"name", "version", *READING}, exclude_none=True)
     made.manifest = plain | {"params": model.identity.params, "predictions": {}}
-    made.parts["reading"] = hash_json({key: plain.get(key) for key in READING})
+    # `run` counts only where it is set, so that the digests in older records still match.
+    reading = {key: plain.get(key) for key in READING if key != "run" or key in plain}
+    made.parts["reading"] = hash_json(reading)
     if manifest.model is not None:
         _add_model(made, model, context)
     for split, source in manifest.predictions.items():
@@ -157,7 +160,10 @@ def _add_table(made: Snapshot, part: str, source: object, context: Context) -> s
         made.parts[part] = made.add(name, buffer.getvalue())
     elif source.is_dir():
         name = f"{folder}/parts"
-        read = [path.relative_to(source) for path in table_files(source)]
+        # A reader that knows the folder may need files that are no table's parts.
+        whole = recognize(source, context.policy.registry)
+        files = files_under([source]) if whole else table_files(source)
+        read = [path.relative_to(source) for path in files]
         made.parts[part] = hash_json([made.add(f"{name}/{p.as_posix()}", source / p) for p in read])
     else:
         name = f"{folder}/{source.name}"

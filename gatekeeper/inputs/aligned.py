@@ -10,8 +10,10 @@ from gatekeeper.api import Bools, Floats, Ints, in_blocks
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.models.manifest import Model
+from gatekeeper.policy.allow import DIFFERENT_QUESTIONS, offer_to_allow
 from gatekeeper.policy.schema import OutputColumns, Settings
 from gatekeeper.tables.categories import Categories, categories, class_key, read_classes
+from gatekeeper.tables.evaluation import QUESTION, EvaluationTable
 from gatekeeper.tables.numbers import number_columns, number_lists, numbers, read_finite
 from gatekeeper.tables.pairing import pair_by_id, read_ids
 from gatekeeper.tables.table import Table
@@ -46,6 +48,8 @@ class Aligned:
         elif role == "prediction" and role in (self.class_score_columns, self.column_of("score")):
             return None  # the column of that name has been given another role
         name = named or role
+        if name == "score" and isinstance(self.table, EvaluationTable):
+            return name if name in self.table.marks else next(iter(self.table.marks), None)
         return name if self.table.has(name) else None
 
     def required(self, role: str) -> str:
@@ -172,6 +176,7 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
     numeric = settings.traits.label_type in ("quantity", "grade")
     if wanted is not None and given is not None:
         aligned = Aligned(model, table, truth, pair_by_id(wanted, truth, given, table), settings)
+        _expect_same_questions(aligned)
         if labelled and not owned:
             fix = "Both models must be judged on the same labels. Use the policy's 'datasets'."
             aligned.expect_same(label, fix, numeric=numeric)
@@ -191,3 +196,29 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
     fix = f"With no id, rows pair by position, so they must be in the same order. {add_ids}"
     aligned.expect_same(label, fix, numeric=numeric)
     return aligned
+
+
+def _expect_same_questions(aligned: Aligned) -> None:
+    """Refuse two runs of an evaluation tool whose questions differ, by their hashes."""
+    tables = aligned.table, aligned.truth
+    if DIFFERENT_QUESTIONS in (aligned.settings.allow or ()) or not all(
+        each.has(QUESTION) for each in tables
+    ):
+        return
+    ours, theirs = (each.column(QUESTION).cast(pl.String) for each in tables)
+    ours = ours if aligned.order is None else ours.gather(aligned.order)
+    if rows := (ours != theirs).fill_null(False).arg_true().to_list():
+        aligned.table.refuse(
+            f"its questions are not those of {aligned.truth.name}: the input or the target differs "
+            f"in {count_noun(len(rows), 'row')} ({quote_list(name_rows(aligned.truth, rows), 5)}). "
+            f"Run both models on the same questions. {offer_to_allow(DIFFERENT_QUESTIONS)}",
+            DIFFERENT_QUESTIONS,
+        )
+
+
+def name_rows(table: Table, rows: list[int]) -> list[str]:
+    """Name some rows by their ids or, if the table has none, by where they are."""
+    if not table.id_names:
+        return [table.place(row) for row in rows]
+    ids = pl.DataFrame(table.columns(table.id_names, stored=True))[rows]
+    return [", ".join(map(str, each)) for each in ids.rows()]

@@ -18,6 +18,7 @@ from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
 from gatekeeper.results.verdict import Input
+from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.frames import frame_table
 from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
@@ -126,7 +127,12 @@ class Sources:
         self._predicted[model, split] = None
         if split not in model.manifest.predictions:
             return self._run(model, split).table
-        return self.table(model.manifest.predictions[split], model.part(f"{split} table"))
+        table = self.table(model.manifest.predictions[split], model.part(f"{split} table"))
+        if isinstance(table, EvaluationTable):
+            table = table.choose_run(model.manifest.run, earlier=model.shares_file)
+            if len(table.runs) > 1:
+                self.notes[f"The {model.role} is {quote(table.run)} of {table.name}."] = None
+        return table
 
     def aligned(self, model: Model, split: str, truth: Table) -> Aligned:
         """Return a model's predictions in the row order of `truth`."""

@@ -14,6 +14,7 @@ from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
 from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import OutputColumns, Settings
 from gatekeeper.tables.categories import Categories, categories, read_classes, read_complete
+from gatekeeper.tables.evaluation import UNIT, EvaluationTable
 from gatekeeper.tables.numbers import MISSING, all_finite, number_lists, read_finite
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import is_mostly_numbers
@@ -74,6 +75,10 @@ class Truth:
     def groups(self) -> Categories | None:
         name = self.settings.columns.group
         if name is None:
+            for own in self.models[:1]:
+                if isinstance(own.table, EvaluationTable) and own.table.shares_units:
+                    units = read_complete(own.table, UNIT)
+                    return Categories(own.reorder(units.compact), units.values)
             return None
         self._shared(name, "the group", numeric=False)
         return read_complete(self.table, name)

@@ -133,6 +133,9 @@ class Manifest(Section):
     columns: OutputColumns = Field(default_factory=OutputColumns)
     threshold: Number | None = None
     classes: Names | None = None
+    run: Name | None = Field(
+        None, description="Of a file with several prompts or models, the number of this one."
+    )
     model: ModelSource | None = None
     metrics: Any = None
     params: dict[str, Any] = Field(default_factory=dict)
@@ -152,6 +155,8 @@ class Model:
     """The file of reported numbers, if they are not in the manifest."""
     origin: Origin | None = None
     """The store that it was fetched from, if it was."""
+    shares_file: bool = False
+    """It is a baseline with the candidate's own file, which may hold the runs of both."""
 
     def name_of(self, path: Path) -> str:
         """Return the name by which messages and the verdict call one of its files."""

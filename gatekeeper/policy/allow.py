@@ -10,6 +10,9 @@ CANDIDATE_COLUMNS = "candidate_columns"
 """A slice column comes from the candidate, although the policy has its own dataset."""
 CANDIDATE_ROWS = "candidate_rows"
 """The candidate brings the test rows, and they are not the baseline's."""
+DIFFERENT_QUESTIONS = "different_questions"
+"""Two runs of an evaluation tool have the same ids, but the questions or targets differ."""
+_OWN_CODES = (CANDIDATE_COLUMNS, CANDIDATE_ROWS, DIFFERENT_QUESTIONS)
 
 
 def find_unknown_codes(
@@ -17,7 +20,7 @@ def find_unknown_codes(
 ) -> Iterator[Fault]:
     """Yield a fault, with its line, for each of one file's `codes` that cannot be allowed."""
     for index, code in enumerate(codes):
-        known = [*registry.provided(SANITY_CHECKS), CANDIDATE_COLUMNS, CANDIDATE_ROWS]
+        known = [*registry.provided(SANITY_CHECKS), *_OWN_CODES]
         if code not in known:
             cause = f"{quote(code)} is not a code that can be allowed. {suggest_name(code, known)}"
             yield document.fault(("allow", index), cause)

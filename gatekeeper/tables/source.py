@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from gatekeeper.api import Reader, Undefined, Unfit
+from gatekeeper.api.evaluation import Evaluation
 from gatekeeper.common import limits, memory
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list, suggest_name
 from gatekeeper.common.files import file_digest, files_under
 from gatekeeper.common.paths import expect_ordinary
 from gatekeeper.common.source import TableSource
 from gatekeeper.registry import READERS, Provided, Registry
+from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.frames import frame_table
 from gatekeeper.tables.parts import list_parts, read_text_parts
 from gatekeeper.tables.table import Table, reading
@@ -121,6 +123,8 @@ def _call(reader: Provided[Reader], path: Path, offers: dict[str, Any]) -> Table
             raise GatekeeperError(Fault(cause, name, code="invalid_table")) from error
         except (Unfit, Undefined) as error:
             raise GatekeeperError(Fault(str(error), name, code="invalid_table")) from error
+        if isinstance(found, Evaluation):
+            return EvaluationTable(name, found)
     return found if isinstance(found, Table) else frame_table(found, name)
 
 

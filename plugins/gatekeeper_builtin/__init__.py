@@ -101,6 +101,7 @@ def gatekeeper_tasks() -> list[Task]:
 
 @hookimpl
 def gatekeeper_readers() -> list[Reader]:
-    from gatekeeper.readers import arrow, delimited, json, parquet
+    from gatekeeper.readers import arrow, delimited, evaluations, json, parquet
 
-    return [module.READER for module in (delimited, parquet, arrow, json)]
+    tables = [module.READER for module in (delimited, parquet, arrow, json)]
+    return [*tables, *evaluations.READERS]

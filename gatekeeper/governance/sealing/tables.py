@@ -13,6 +13,7 @@ from gatekeeper.models.manifest import Model, load_model
 from gatekeeper.policy.load import Policy
 from gatekeeper.policy.schema import Settings, is_model
 from gatekeeper.registry import Registry
+from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
@@ -94,7 +95,7 @@ def _read_whole(source: TableSource, registry: Registry) -> tuple[Table, Future[
     """Read every column now, since a Parquet file would otherwise be opened again for each."""
     table, digest = read_table(source, registry)
     version = table.version
-    if table.separator is None:
+    if table.separator is None and not isinstance(table, EvaluationTable):
         columns = table.all_columns()
         table = Table(table.name, table.headers, table.height, lambda at: [columns[i] for i in at])
     table.version = version

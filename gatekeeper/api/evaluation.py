@@ -1,0 +1,56 @@
+"""What a reader returns for an evaluation tool's output: the marks, and what is known of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What a tool knows about one kind of mark. Leave out whatever it does not know."""
+
+    better: Literal["higher", "lower"] | None = None
+    """The good direction of the mark itself."""
+    bounds: tuple[float, float] | None = None
+    """The lowest and highest mark that is possible."""
+    _: KW_ONLY
+    size: str | None = None
+    """If the mark is an amount for each word or byte, the detail that counts the words or bytes."""
+    metric: str = "mean"
+    """The metric that gives the tool's own figure. `gatekeeper init` writes it."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """That metric's options."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One answer to one question. Epochs and repeats are attempts with the same `id`."""
+
+    id: str
+    """A name for the question that stays the same from one run to the next."""
+    marks: Mapping[str, float | None]
+    """None for a mark that an error prevented. Leave out a mark that the question never gets."""
+    _: KW_ONLY
+    question: str | None = None
+    """A hash of what was asked. Two runs that differ in it cannot be compared."""
+    unit: str | None = None
+    """Questions that have the same unit are not independent, as when they share a document."""
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Further columns, such as metadata to slice by. The first attempt's are kept."""
+    run: str = ""
+    """The prompt or model that answered, if the file holds several."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A tool's results. The gate makes a table with a row for each question, named by `id`.
+
+    A mark's column holds its mean over the question's attempts.
+    """
+
+    attempts: Sequence[Attempt]
+    marks: Mapping[str, Mark]
+    """Each kind of mark, by the tool's name for it. The first is the tool's main result."""
+    _: KW_ONLY
+    parts: tuple[str, ...] = ()
+    """The details that divide the questions into parts which the tool reports apart."""
