@@ -73,6 +73,10 @@ class Mean:
     """The lowest and highest value that a row could have."""
     total: bool = False
     """If True, the mean is multiplied by the number of rows, which makes it a sum."""
+    marks: bool = False
+    """The values are marks on the scale `bounds`, so either end may turn up, whatever was seen."""
+    unproven: str | None = None
+    """If set, the reason why these rows cannot prove a limit, and what it would take."""
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,8 @@ class Counts:
     """Rows that count for the candidate and, in a comparison, not for the baseline."""
     losses: Floats
     """Rows that count for the baseline and not for the candidate."""
+    scale: tuple[float, float] = (0.0, 1.0)
+    """The metric's value if no row counts, and if all do. Marks may be 0 or 100, for example."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,11 @@ class Sample:
     """Set if the metric is a share of the same independent, unweighted rows."""
     quantiles: list[Quantile] | None = None
     """Set if the metric is a quantile of one model's independent, unweighted rows."""
+    lowest: Floats | None = None
+    highest: Floats | None = None
+    """The possible values, where more is known than the metric's range. The gate clips to them."""
+    unproven: str | None = None
+    """Why these rows cannot prove a limit, if the metric said so."""
 
 
 @dataclass(frozen=True)

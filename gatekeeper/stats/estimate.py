@@ -35,6 +35,10 @@ class Estimate:
     bias: Floats | None = None
     noise_floor: Floats | None = None
     quantiles: list[Quantile] | None = None
+    scale: tuple[float, float] | None = None
+    """If the metric is a mean of marks, the ends of their scale."""
+    unproven: str | None = None
+    """Why the rows cannot prove a limit, if the metric said so."""
 
     @property
     def denominator(self) -> Floats:

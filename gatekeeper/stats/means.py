@@ -55,6 +55,8 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
         far_reach=far,
         outcomes=tuple(columns),
         values=columns[0] if isinstance(form, Mean) and not form.total else None,
+        scale=form.bounds if isinstance(form, Mean) and form.marks and not form.total else None,
+        unproven=form.unproven if isinstance(form, Mean) else None,
     )
 
 

@@ -18,6 +18,7 @@ ENOUGH_EVENTS = 30
 """With this many events, the rows themselves show how large an event can be."""
 ENOUGH_GROUPS = 10
 ENOUGH_OF_A_CLASS = 20
+_UNSEEN_MARKS = 2
 
 
 @dataclass(frozen=True)
@@ -102,18 +103,27 @@ def spread_alone(units: Units, scarcity: Floats | None) -> Spread:
     low, high = estimate.reach
     eventful = cache(partial(_eventful, estimate))
     if estimate.far_reach is not None:
-        doubt = weigh_doubt(layout.over_rows(eventful()), layout.height, ENOUGH_EVENTS)
+        doubt = np.ones(1)
+        if estimate.scale is None:
+            doubt = weigh_doubt(layout.over_rows(eventful()), layout.height, ENOUGH_EVENTS)
         low, high = (
             seen + (far - seen) * doubt
             for seen, far in zip(estimate.reach, estimate.far_reach, strict=True)
         )
     fall, rise = _with_relabelled(-low, high, units.relabelled, scarcity, layout)
+    size = np.ones(1)
     if layout.group is not None:
-        size = _group_size(eventful(), units)
+        whole = averages_groups(estimate)
+        size = units.rows_per_group if whole else _group_size(eventful(), units)
         fall, rise = fall * size, rise * size
     powers = layout.sums_over_units(lambda a, s: _powers(a * s), units.deviation, units.scale)
     variance, third, step = _moments(powers)
+    variance = np.maximum(variance, _find_least_variance(estimate))
     none, bias = np.zeros(len(variance)), _bias(estimate, variance)
+    if estimate.scale is not None:
+        # An end of the scale that no row reached adds to the noise of the marks that were seen.
+        unseen = np.array([low - estimate.reach[0], high - estimate.reach[1]]) * size
+        variance = variance + _UNSEEN_MARKS * (unseen**2).max(axis=0)
     return Spread(
         variance, third, units.count, units.effective, step, fall, rise, none, bias, variance
     )
@@ -134,7 +144,7 @@ def spread_paired(
         return _moments(layout.sums_over_units(lambda a, s, b, t: _powers(a * s - b * t), *arrays))
 
     variance, third, step = moments(np.ones(1))
-    contrast = variance
+    contrast = variance = np.maximum(variance, _find_least_variance(first, second))
     if baseline_factor is not None:
         contrast = np.maximum(variance, moments(layout.units.each(baseline_factor))[0])
     differs = find_disagreements(first, second)
@@ -165,6 +175,27 @@ def spread_paired(
     if first.bias is not None and second.bias is not None:
         bias = first.bias - second.bias
     return Spread(variance, third, count, effective, step, fall, rise, size, bias, contrast)
+
+
+def averages_groups(estimate: Estimate) -> bool:
+    """Say whether each group has one value and counts once, as a query does."""
+    layout, mass = estimate.layout, estimate.mass
+    if estimate.form != "mean" or mass is None or estimate.values is None:
+        return False
+    share = mass if layout.weight is None else mass / np.maximum(layout.weight, 1e-300)
+    return bool(np.allclose(layout.by_unit(share), 1))
+
+
+def _find_least_variance(*estimates: Estimate) -> Floats | float:
+    """Return the variance that grouped rows would have if they were independent.
+
+    Groups whose totals happen to be alike would otherwise give an interval of almost no width.
+    """
+    layout, influences = estimates[0].layout, [np.asarray(e.influence) for e in estimates]
+    if layout.group is None:
+        return 0.0
+    least: Floats = layout.rows.sums(lambda a, b=0: [(a - b) ** 2], *influences)[0]
+    return least
 
 
 def _doubt_about(differs: Bools, units: Units, scarcity: Floats | None) -> Floats:
@@ -261,7 +292,9 @@ def _eventful(estimate: Estimate) -> Bools:
     if estimate.form not in ("mean", "means"):
         return np.abs(estimate.influence) > 1e-15
     rows, values = estimate.layout.rows, estimate.outcomes[0]
-    above, below = values > rows.each(rows.min(values)), values < rows.each(rows.max(values))
+    low, high = rows.min(values), rows.max(values)
+    rounding = 1e-9 * np.maximum(np.abs(low), np.abs(high))
+    above, below = values > rows.each(low + rounding), values < rows.each(high - rounding)
     return np.where(rows.each(rows.sum(above) < rows.sum(below)), above, below)
 
 

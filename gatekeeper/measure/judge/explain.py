@@ -118,7 +118,8 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
         close = " More rows would show whether the miss is real." if bound.within_noise()[s] else ""
         return f"{keep} the model's {keys.metric}{where}.{close}"
     if bound.inference and s in bound.inference.reasons:
-        return f"Add test data that has what is missing{exempt}."
+        fix = bound.inference.reasons[s].partition(". ")[2]
+        return f"{fix}." if fix else f"Add test data that has what is missing{exempt}."
     return _to_settle(found, rows_needed, could)
 
 

@@ -16,6 +16,7 @@ from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout
 from gatekeeper.stats.spread import (
     Units,
+    averages_groups,
     compute_units,
     find_disagreements,
     spread_alone,
@@ -100,6 +101,8 @@ class Comparison:
             and spread.effective_units.min() < _STRAIGHT_UNITS
         ):
             spread = self._curved(spread, of)
+        counts = self._counts(of)
+        lowest, highest = self._find_possible(of, exact=counts is not None)
         return Sample(
             estimate,
             spread,
@@ -108,18 +111,35 @@ class Comparison:
             form=of[0].form,
             binary=self.views[0].binary,
             weighted=layout.weight is not None,
-            grouped=layout.group is not None and not self._averages_groups(of[0]),
-            counts=self._counts(of),
+            grouped=layout.group is not None
+            and (layout.weight is not None or not averages_groups(of[0])),
+            counts=counts,
+            lowest=lowest,
+            highest=highest,
+            unproven=of[0].unproven,
             **more,
         )
 
-    def _averages_groups(self, estimate: Estimate) -> bool:
-        """Say whether each group has one value and counts once, as a query does. It then acts as a
-        row.
+    def _find_possible(self, of: Sequence[Estimate], *, exact: bool) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest value that each slice's interval may hold.
+
+        A gain cannot exceed the baseline's distance from a perfect value. The other end of a
+        difference is not cut in that way, since the baseline may have been unlucky on these rows.
         """
-        if estimate.form != "mean" or estimate.mass is None:
-            return False
-        return bool(np.allclose(self.layout.by_unit(estimate.mass), 1))
+        metric, zero = self.evaluator.metric, np.zeros(len(of[0].value))
+        low, high = metric.bounds
+        if of[0].scale is not None and of[0].scale == of[-1].scale:
+            low, high = of[0].scale
+        if len(of) == 1:
+            return zero + low, zero + high
+        lowest, highest = zero + low - high, zero + high - low
+        if exact or metric.averages_column:
+            return lowest, highest
+        if metric.better == "lower":
+            lowest = low - of[1].value
+        elif metric.better == "higher":
+            highest = high - of[1].value
+        return lowest, highest
 
     def _curved(self, spread: Spread, of: Sequence[Estimate]) -> Spread:
         """Raise the third moment to allow for a metric whose variance changes with its value.
@@ -169,12 +189,14 @@ class Comparison:
             return None
         layout, mass = estimates[0].layout, estimates[0].mass
         values = [each.values for each in estimates if each.values is not None]
+        scale = next((each.scale for each in estimates if each.scale), (0.0, 1.0))
+        if scale != (0, 1):
+            values = [(each - scale[0]) / (scale[1] - scale[0]) for each in values]
         if not all(_is_binary(each) for each in (*values, *([] if mass is None else [mass]))):
             return None
         gain = (values[0] - (values[1] if len(values) > 1 else 0)) * (1 if mass is None else mass)
-        return Counts(
-            estimates[0].denominator, layout.over_rows(gain > 0), layout.over_rows(gain < 0)
-        )
+        wins, losses = layout.over_rows(gain > 0), layout.over_rows(gain < 0)
+        return Counts(estimates[0].denominator, wins, losses, scale)
 
     def _unit_values(self, index: int, position: int, models: int) -> Floats:
         """Return each unit's weight (`position` 0), or its mean under model number `position`."""

@@ -30,7 +30,9 @@ class Summary:
     def without_constant(self) -> "Summary":
         """Give NaN as the baseline of a class for which no constant prediction has a value."""
         nothing = np.full(len(self.keys), np.nan)
-        paired = self.alone and replace(self.alone, estimate=nothing, paired=True, counts=None)
+        paired = self.alone and replace(
+            self.alone, estimate=nothing, paired=True, counts=None, lowest=nothing, highest=nothing
+        )
         return replace(self, baseline=nothing, identical=nothing == 0, paired=paired)
 
 

@@ -1,12 +1,12 @@
 """Marks that were given to each example, as by an evaluation of a language model."""
 
 from gatekeeper.api import Floats, Mean, Metric
+from gatekeeper_builtin.metrics.marks import Bounds, average_marks
 
 
-def mean(y_score: Floats) -> Mean:
+def mean(y_score: Floats, *, bounds: Bounds | None = None) -> Mean:
     """The mean of the score column, or of the option `column`. True is 1 and false is 0."""
-    fraction = y_score.min() >= 0 and y_score.max() <= 1
-    return Mean(y_score, bounds=(0, 1) if fraction else (y_score.min(), y_score.max()))
+    return average_marks(y_score, bounds)
 
 
 METRICS = [

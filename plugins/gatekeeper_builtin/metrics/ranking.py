@@ -58,7 +58,8 @@ class _Ranked:
 
     def mean(self, part: Floats, whole: Floats | float = 1.0) -> Mean:
         scores = np.where(whole > 0, part / whole, 0.0)
-        return Mean(scores[self._group], share=1 / self._sizes[self._group], bounds=(0, 1))
+        share = 1 / self._sizes[self._group]
+        return Mean(scores[self._group], share=share, bounds=(0, 1), marks=True)
 
 
 def ndcg(

@@ -13,12 +13,14 @@ def clopper_pearson(counts: Counts, limit: Floats, confidence: float) -> Inferen
     wins, rest, tail = counts.wins, counts.trials - counts.wins, (1 - confidence) / 2
     low = np.where(wins > 0, betaincinv(wins, rest + 1, tail), 0.0)
     high = np.where(rest > 0, 1 - betaincinv(rest, wins + 1, tail), 1.0)
-    share = np.clip(limit, 0, 1)
+    origin, size = counts.scale[0], counts.scale[1] - counts.scale[0]
+    share = np.clip((limit - origin) / size, 0, 1)
     at_least = np.where(wins > 0, betainc(wins, rest + 1, share), 1.0)
     at_most = np.where(rest > 0, betainc(rest, wins + 1, 1 - share), 1.0)
     p_value = np.minimum(2 * np.minimum(at_least, at_most), 1) + 0 * limit
     error = np.sqrt(wins * rest / counts.trials**3)
-    return Inference(low, high, p_value, standard_error=error, method="clopper_pearson")
+    low, high = origin + low * size, origin + high * size
+    return Inference(low, high, p_value, standard_error=error * size, method="clopper_pearson")
 
 
 def mcnemar(sample: Sample, margin: Floats, confidence: float) -> Inference:
@@ -37,8 +39,10 @@ def mcnemar(sample: Sample, margin: Floats, confidence: float) -> Inference:
     z, estimate = -ndtri((1 - confidence) / 2), (wins - losses) / n
     ends = np.array([[-1.0], [1.0]]) + 0 * estimate
     low, high = _crossing(lambda delta: np.abs(statistic(delta)) > z, estimate + 0 * ends, ends)
-    p_value = 2 * ndtr(-np.abs(statistic(np.clip(margin, -1, 1))))
-    return Inference(low, high, p_value, standard_error=_paired_error(counts), method="mcnemar")
+    size = counts.scale[1] - counts.scale[0]
+    p_value = 2 * ndtr(-np.abs(statistic(np.clip(margin / size, -1, 1))))
+    error = _paired_error(counts)
+    return Inference(low * size, high * size, p_value, standard_error=error, method="mcnemar")
 
 
 def mcnemar_exact(sample: Sample, confidence: float) -> Inference:
@@ -54,6 +58,7 @@ def mcnemar_exact(sample: Sample, confidence: float) -> Inference:
         discordant / counts.trials,
         1 - ((1 - confidence) / 2) ** (1 / counts.trials),
     )
+    rate = rate * (counts.scale[1] - counts.scale[0])
     low, high = (2 * exact.low - 1) * rate, (2 * exact.high - 1) * rate
     return Inference(low, high, exact.p_value, standard_error=_paired_error(counts))
 
@@ -70,7 +75,7 @@ def _counts(sample: Sample) -> Counts:
 def _paired_error(counts: Counts) -> Floats:
     net = counts.wins - counts.losses
     error: Floats = np.sqrt(counts.wins + counts.losses - net**2 / counts.trials) / counts.trials
-    return error
+    return error * (counts.scale[1] - counts.scale[0])
 
 
 def _crossing(rejected: Callable[[Floats], Floats], inside: Floats, outside: Floats) -> Floats:
