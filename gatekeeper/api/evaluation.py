@@ -14,6 +14,8 @@ class Mark:
     bounds: tuple[float, float] | None = None
     """The lowest and highest mark that is possible."""
     _: KW_ONLY
+    expense: bool = False
+    """It is money, time or tokens, and does not say how good an answer is."""
     size: str | None = None
     """If the mark is an amount for each word or byte, the detail that counts the words or bytes."""
     metric: str = "mean"

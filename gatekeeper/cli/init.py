@@ -61,7 +61,7 @@ def init(
     policy: Path,
     **told: Any,
 ) -> None:
-    """Write a manifest and a policy for TABLE, a file of predictions.
+    """Write a manifest and a policy for TABLE, a file of predictions or an evaluation's output.
 
     It guesses the task and the columns, and says why. An option replaces a guess. It never
     overwrites a file.
@@ -91,7 +91,9 @@ def init(
         "If one is wrong, change it in the policy. Next:",
         "\n".join([*([_command(*check, "--on", "dev")] if dev else []), _command(*check)]),
         wrap_text(
-            "Marks have no trivial baseline, so that checks only the policy's limit."
+            "That compares the second run in the file with the first."
+            if guess.baseline
+            else "Marks have no trivial baseline, so that checks only the policy's limit."
             if "better" in guess.choices
             else "That compares the model with the best constant prediction."
         )

@@ -179,6 +179,9 @@ class Settings(Section):
     disclosure: Literal["verdict", "figures"] | None = None
     open: Names | None = None
     allow: Names | None = None
+    missing: Literal["error", "worst"] | None = Field(
+        None, description="With worst, an errored or absent mark is the worst on its scale."
+    )
     derive: Derivations | None = Field(
         None, description="New columns for per, where and weight: SQL expressions, or bands."
     )

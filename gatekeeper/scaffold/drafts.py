@@ -27,6 +27,8 @@ _FLOOR = "A floor, so that a run of small losses cannot add up. Set it from what
 
 def manifest_text(guess: Guess, name: str, predictions: dict[str, str]) -> str:
     manifest: dict[str, object] = {"name": name, "predictions": predictions}
+    if guess.run:
+        manifest["run"] = guess.run
     if guess.rivals:
         role = "prediction" if "prediction" in guess.choices else "score"
         manifest["columns"] = {role: guess.choices[role].value}
@@ -37,14 +39,19 @@ def policy_text(guess: Guess, table: str, template: str | None, per: str | None)
     """Write the policy. With a `template`, it has the template's rules and the table's own
     settings.
     """
-    settings = "\n".join(_settings(guess)) + f"\n\n{_BASELINE}"
+    baseline = _BASELINE
+    if guess.baseline:
+        baseline = (
+            f"# The first of the two runs in the file.\nbaseline: {quote_yaml(guess.baseline)}\n"
+        )
+    settings = "\n".join(_settings(guess)) + f"\n\n{baseline}"
     if template is not None:
         return _TASK_LINE.sub(lambda _: f"\n{settings}", sliced_by(template, per), count=1)
     opening = (
         f"Started by `gatekeeper init` from {table}. Check each guess, and then make the rules "
         "your own. `gatekeeper validate` checks this file without any data."
     )
-    return "\n".join([*_comment(opening), "", settings, *_rules(guess, per), ""])
+    return "\n".join([*_comment(opening), "", settings, *(guess.rules or _rules(guess, per)), ""])
 
 
 def is_sliced(template: str) -> bool:
@@ -52,7 +59,7 @@ def is_sliced(template: str) -> bool:
 
 
 def sliced_by(template: str, per: str | None) -> str:
-    return template if per is None else _SLICED.sub(lambda _: f"per: {_text(per)}", template)
+    return template if per is None else _SLICED.sub(lambda _: f"per: {quote_yaml(per)}", template)
 
 
 def _settings(guess: Guess) -> Iterator[str]:
@@ -70,13 +77,15 @@ def _setting(key: str, choice: Choice, indent: str) -> Iterator[str]:
     value = choice.value
     line = f"{indent}{key}:"
     if isinstance(value, list):
-        line += f" [{', '.join(map(_text, value))}]"
+        line += f" [{', '.join(map(quote_yaml, value))}]"
     elif not isinstance(value, dict):
-        line += f" {_text(value) if isinstance(value, str) else value}"
+        line += f" {quote_yaml(value) if isinstance(value, str) else value}"
     remarked = f"{line:<30}  # {visible(choice.why)}"
     yield from [remarked] if len(remarked) <= 100 else [*_comment(choice.why, indent), line]
     if isinstance(value, dict):
-        yield from (f"{indent}  {_text(name)}: {_text(column)}" for name, column in value.items())
+        yield from (
+            f"{indent}  {quote_yaml(name)}: {quote_yaml(column)}" for name, column in value.items()
+        )
 
 
 def _rules(guess: Guess, per: str | None) -> Iterator[str]:
@@ -97,7 +106,7 @@ def _rules(guess: Guess, per: str | None) -> Iterator[str]:
         yield from (f"  - {{metric: {guard}}}" for guard in guards)
         yield from (*_comment(_FLOOR, "  "), f"  # - {{metric: {floor}}}")
     yield "  # No slice may be shown to have got worse."
-    sliced = f"{goal}, max_regression: 0, evidence: unrefuted, per: {_text(per or 'region')}"
+    sliced = f"{goal}, max_regression: 0, evidence: unrefuted, per: {quote_yaml(per or 'region')}"
     yield f"  {'' if per else '# '}- {{metric: {sliced}}}"
 
 
@@ -131,7 +140,7 @@ def _metrics(guess: Guess) -> tuple[str, list[str], str]:
     return "mean", [], f"mean, min: {guess.midpoint:.4g}"
 
 
-def _text(name: str) -> str:
+def quote_yaml(name: str) -> str:
     """Return a user's name as YAML that is that text and nothing else."""
     if _PLAIN.fullmatch(name) and name.lower() not in _RESERVED:
         return name

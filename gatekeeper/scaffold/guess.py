@@ -48,6 +48,12 @@ class Guess:
     """For per-example scores, the middle of their scale."""
     longest_list: int = 0
     """For ranking, the most rows that one query has."""
+    rules: list[str] = field(default_factory=list)
+    """The lines of the policy's rules, if they are not those that the task usually gets."""
+    run: int | None = None
+    """For a file with several runs, the number of the candidate's."""
+    baseline: str | None = None
+    """For a file with two runs, its path from the policy."""
 
     def choose(self, key: str, value: Value, why: str) -> None:
         self.choices[key] = Choice(value, TOLD if getattr(self.told, key, None) else why)

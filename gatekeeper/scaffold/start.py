@@ -15,9 +15,11 @@ from gatekeeper.models.manifest import MANIFEST_SUFFIXES
 from gatekeeper.policy.load import load_policy
 from gatekeeper.results.verdict import raise_errors
 from gatekeeper.scaffold import drafts
+from gatekeeper.scaffold.evaluations import guess_from_evaluation
 from gatekeeper.scaffold.guess import Guess, Told
 from gatekeeper.scaffold.roles import guess_from
 from gatekeeper.scaffold.templates import template
+from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.source import read_table
 
 # Any other ready policy is for classifiers, where the table decides how many classes there are.
@@ -46,7 +48,13 @@ def start_from_table(
     if rules and not told.task and (task := _ONLY_TASK.search(rules)):
         told = replace(told, task=task[1])
     progress.step(f"Reading {table}")
-    guess = guess_from(read_table(table)[0], told)
+    found = read_table(table)[0]
+    if isinstance(found, EvaluationTable):
+        guess = guess_from_evaluation(found, told, per)
+        guess.run = len(found.runs) if len(found.runs) > 1 else None
+        guess.baseline = _path_from(policy.parent, table) if len(found.runs) == 2 else None
+    else:
+        guess = guess_from(found, told)
     for other in (path for path in tables.values() if path != table):
         read_table(other)  # no rule may look at it yet, and a wrong path should not wait for one
     if rules and (misfit := _misfit(rules, guess, tables, per)):
@@ -58,7 +66,10 @@ def start_from_table(
         manifest: drafts.manifest_text(guess, name, predictions),
         policy: drafts.policy_text(guess, table.name, rules, per),
     }
-    _rehearse({"name": name, "predictions": tables}, texts[policy], ready)
+    # Errored samples are a fault of this one run, and a note says so. The policy may be sound.
+    lenient = "missing: worst\n" if guess.rules else ""
+    described = {"name": name, "predictions": tables} | ({"run": guess.run} if guess.run else {})
+    _rehearse(described, lenient + texts[policy], ready)
     _write(texts)
     return guess
 
@@ -119,7 +130,7 @@ def _rehearse(manifest: object, policy: str, ready: str | None) -> None:
         draft.write_text(policy, encoding="utf-8")
         try:
             # Not `check`, which would record this in the ledger that the environment names.
-            raise_errors(judge_policy(prepare(manifest, load_policy(draft))))
+            raise_errors(judge_policy(prepare(manifest, load_policy(draft), "trivial")))
         except GatekeeperError as error:
             first = error.faults[0]
             cause = first.cause if first.file == str(draft) else str(first)

@@ -29,3 +29,20 @@ def influence_of_quantile(form: Quantile, weight: Floats | None) -> Influence:
     if slope == 0:  # ties: it would take many rows to move the quantile to its next value
         slope = np.ptp(values)
     return Influence(value, influence, reach=(-slope * (1 - level) * one, slope * level * one))
+
+
+def pool_attempts(form: Quantile, weight: Floats | None) -> Influence:
+    """Take the quantile of all attempts, where `form.values` has a row of them for each question.
+
+    Each question counts the same, and its attempts move the quantile together.
+    """
+    rows, places = np.nonzero(~np.isnan(form.values))
+    counts = np.bincount(rows, minlength=len(form.values))
+    each = (np.ones(len(counts)) if weight is None else weight)[rows] / counts[rows]
+    pooled = influence_of_quantile(
+        Quantile(form.values[rows, places], form.level), each if np.ptp(each) else None
+    )
+    assert pooled.reach is not None
+    low, high = (end * float(counts.mean()) for end in pooled.reach)
+    influence = np.bincount(rows, pooled.influence, minlength=len(counts))
+    return Influence(pooled.value, influence, reach=(low, high))

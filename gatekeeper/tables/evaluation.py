@@ -32,6 +32,10 @@ class Attempts:
         """The question that each of `values` belongs to."""
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
+    @property
+    def has_errors(self) -> bool:
+        return bool(np.isnan(self.values).any())
+
     def average(self, values: Floats) -> Floats:
         """Return each question's mean of `values`, which has a number for each attempt."""
         totals = np.bincount(self.rows, values, minlength=len(self.counts))

@@ -10,7 +10,7 @@ from gatekeeper.api.evaluation import Mark
 
 SHARE = Mark("higher", (0, 1))
 """A pass or a fail, or a share of full marks."""
-EXPENSE = Mark("lower", (0, math.inf))
+EXPENSE = Mark("lower", (0, math.inf), expense=True)
 """Money, time or tokens."""
 
 _LONGEST_DETAIL = 1000

@@ -11,6 +11,7 @@ from gatekeeper.engine.context import Context
 from gatekeeper.governance.snapshot import Snapshot
 from gatekeeper.models.manifest import Model
 from gatekeeper.registry import Registry
+from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.source import read_table
 from gatekeeper.tables.table import Table
 
@@ -32,7 +33,8 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, context: Context) -> N
         name = stored[split].removeprefix(snapshot.relative(""))
         headers = tables[split].headers if split in tables else []
         kept = [header for header in headers if header in read and headers.count(header) == 1]
-        if kept and len(kept) == len(headers):
+        # An evaluation tool's file is kept whole: plain columns could not hold its attempts.
+        if isinstance(tables.get(split), EvaluationTable) or (kept and len(kept) == len(headers)):
             continue
         for old in [each for each in snapshot.files if PurePosixPath(each).is_relative_to(name)]:
             del snapshot.files[old], snapshot.sources[old]
