@@ -53,8 +53,9 @@ def find_standing(record: LedgerRecord) -> Standing | None:
 
 
 def charts(verdicts: Sequence[LedgerRecord], promoted: LedgerRecord | None) -> list[Figure]:
-    """Draw a chart for each metric. `verdicts` are newest first, and `promoted` promoted the
-    champion.
+    """Draw a chart for each metric.
+
+    `verdicts` are newest first, and `promoted` is the verdict that made the champion.
     """
     champion = promoted and find_standing(promoted)
     # The champion's metric leads, whichever policy was used last.
