@@ -2,6 +2,7 @@
 
 from gatekeeper.api.arrays import Bools, Floats, Ints
 from gatekeeper.api.blockwise import blocks, in_blocks
+from gatekeeper.api.columns import Column, DatasetColumn, ModelColumn
 from gatekeeper.api.forms import Confusion, Influence, Mean, Means, Quantile, Share
 from gatekeeper.api.hooks import hookimpl
 from gatekeeper.api.metric import Metric, Training, Undefined, Unfit
@@ -21,8 +22,10 @@ __all__ = [
     "Aliases",
     "BatchForm",
     "Bools",
+    "Column",
     "Confusion",
     "Counts",
+    "DatasetColumn",
     "FeatureType",
     "Fetched",
     "Floats",
@@ -34,6 +37,7 @@ __all__ = [
     "Means",
     "Memory",
     "Metric",
+    "ModelColumn",
     "OmnibusTest",
     "Probe",
     "Quantile",

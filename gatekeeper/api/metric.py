@@ -3,19 +3,23 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_type_hints
 
 import numpy as np
 
 from gatekeeper.api.arrays import Floats, Ints
+from gatekeeper.api.columns import Column
 
+MODEL_INPUTS = ("y_pred", "y_score", "y_prob", "y_answer", "y_number", "y_correct")
+BASELINE_INPUTS = {name.replace("y_", "baseline_"): name for name in MODEL_INPUTS}
+"""Each input that holds the baseline's outputs, and the candidate's input that it matches."""
 INPUTS = (
     "y_true",
-    "y_pred",
-    "y_score",
-    "y_prob",
+    *MODEL_INPUTS,
+    *BASELINE_INPUTS,
     "weight",
     "group",
     "features",
@@ -132,12 +136,19 @@ class Metric(Declared):
     - `y_pred`: the predictions, numbered in the same way.
     - `y_score`: the scores. In a multiclass task there is a column for each class.
     - `y_prob`: the same scores, after a check that they are probabilities.
+    - `y_answer`: the predictions, or the marks in a task that has marks.
+    - `y_number`: the scores, or the predictions in a task whose labels are quantities.
+    - `y_correct`: 1 where the predicted class is right and 0 elsewhere, or marks of 0 and 1.
+    - `baseline_pred`, `baseline_score` and so on: the baseline's `y_pred`, `y_score` and so on.
+      The metric then compares the two models itself, and takes limits but no margins.
     - `weight` and `group`: from the policy's `columns`, or None if it names none.
     - `features`: a matrix of the numeric feature columns.
     - `classes`: the name of each class, by its number.
     - `confusion`: a `Confusion`. It cannot be combined with inputs of rows.
     - `train`: a `Training`, for metrics that are scaled by a naive forecast.
     - `complete`: True if the candidate did not choose the rows.
+
+    An option that is annotated with a `Column` gets the cells of the column that the policy names.
     """
 
     _: KW_ONLY
@@ -162,5 +173,26 @@ class Metric(Declared):
         self._expect_inputs(INPUTS)
         if self.better not in ("higher", "lower", None):
             raise TypeError(f"{self.name} has better={self.better!r}. Use 'higher' or 'lower'")
-        if "confusion" in self.inputs and set(self.inputs) - {"confusion", "classes"}:
+        rows = set(self.inputs) - {"confusion", "classes"} or self.columns
+        if "confusion" in self.inputs and rows:
             raise TypeError(f"{self.name} takes 'confusion', so it cannot take rows as well")
+
+    @property
+    def sees_baseline(self) -> bool:
+        """Whether it takes the baseline's outputs beside the candidate's."""
+        return not BASELINE_INPUTS.keys().isdisjoint(self.inputs)
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        """The options that name a column."""
+        hints = {name: parameter.annotation for name, parameter in self.options.items()}
+        if any(isinstance(hint, str) for hint in hints.values()):
+            with suppress(NameError, TypeError):
+                hints |= get_type_hints(self.function, include_extras=True)
+        return {
+            name: mark
+            for name in self.options
+            for part in (hints[name], *get_args(hints[name]))  # it may be optional
+            for mark in getattr(part, "__metadata__", ())
+            if isinstance(mark, Column)
+        }

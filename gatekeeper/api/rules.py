@@ -71,10 +71,14 @@ class Reads:
     """Which of `y_pred`, `y_score` and `y_prob` it reads. A server checks them in an upload."""
     marks: str | None = None
     """A column of each model's table that it reads in place of `y_score`."""
+    model_columns: tuple[str, ...] = ()
+    """Further columns of each model's table that it reads as numbers."""
+    model_text: tuple[str, ...] = ()
+    """Further columns of each model's table that it reads as text."""
     labels: bool = True
     """Whether it reads the labels of the `judged` splits."""
     slices: tuple[str, ...] = ()
-    """The columns by which it divides or chooses rows."""
+    """The columns by which it divides, chooses or weighs rows. A candidate may not bring them."""
     columns: tuple[str, ...] = ()
     """Any other columns that it names."""
     features: bool = False

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Protocol
 
 from gatekeeper.api.arrays import Array
-from gatekeeper.api.metric import Declared
+from gatekeeper.api.metric import BASELINE_INPUTS, Declared
 
 OUTPUTS = ("y_pred", "y_score", "y_prob")
 LabelType = Literal["class", "cluster", "quantity", "grade", "other"]
@@ -76,9 +76,21 @@ class Task(Declared):
         """Whether labels and predictions are classes or clusters."""
         return self.label_type in ("class", "cluster")
 
+    def find_output(self, name: str) -> str | None:
+        """Return which of `OUTPUTS` a metric's input is made from, or None if it is from none."""
+        name = BASELINE_INPUTS.get(name, name)
+        if name in ("y_answer", "y_correct"):
+            return "y_score" if self.marks else "y_pred"
+        if name == "y_number":
+            return "y_pred" if self.label_type == "quantity" else "y_score"
+        return name if name in OUTPUTS else None
+
     @property
     def metric_inputs(self) -> set[str]:
         """The names that a metric for this task can take."""
         offered = {"y_true", "weight", "group", "features", "complete", *self.outputs}
         offered |= {"confusion", "classes"} if self.has_classes else set()
+        offered |= {n for n in ("y_answer", "y_number") if self.find_output(n) in self.outputs}
+        offered |= {"y_correct"} if self.has_classes or self.marks else set()
+        offered |= {name for name, own in BASELINE_INPUTS.items() if own in offered}
         return offered | ({"train"} if self.label_type == "quantity" else set())

@@ -187,7 +187,8 @@ def _roles(aligned: Aligned, context: Context) -> dict[str, str]:
         names |= {f"class {key}": scores[key] for key in sorted(scores)}
     else:
         names["class_scores"] = scores
-    marks = {rule.reads.marks or "" for rule in context.policy.rules}
+    reads = [rule.reads for rule in context.policy.rules]
+    marks = {n for each in reads for n in (each.marks or "", *each.model_columns, *each.model_text)}
     names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
     return {role: name for role, name in names.items() if name and aligned.table.has(name)}
 

@@ -148,6 +148,8 @@ def read_outputs(split: Split, reads: Reads, registry: Registry) -> None:
     if faults := find_mistakes(split, registry, labelled=reads.labels):
         raise GatekeeperError(*faults)
     _ = reads.labels and split.y_true
+    for outputs in split.outputs:
+        _ = [*map(outputs.numbers, reads.model_columns), *map(outputs.text, reads.model_text)]
     for outputs, name in product(split.outputs, reads.outputs):
         marks = reads.marks if name == "y_score" else None
         _ = outputs.numbers(marks) if marks else getattr(outputs, name)

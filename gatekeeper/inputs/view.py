@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gatekeeper.api import Ints, Training
+from gatekeeper.api import Floats, Ints, Training
+from gatekeeper.api.metric import BASELINE_INPUTS
 from gatekeeper.api.task import OUTPUTS
 from gatekeeper.inputs.split import Outputs
 
@@ -56,10 +57,13 @@ class View:
             return self
 
         def fetch(name: str) -> Any:
-            whole = self[name]
-            if name in ("y_true", "y_pred"):
+            whole, own = self[name], BASELINE_INPUTS.get(name, name)
+            if own == "y_correct":
+                predicted = fetch(name.replace("correct", "pred"))
+                return (predicted == fetch("y_true")).view(np.int8)
+            if own in ("y_true", "y_pred", "y_answer"):
                 return (whole == positive).view(np.int8)
-            if name in ("y_score", "y_prob"):
+            if own in ("y_score", "y_prob", "y_number"):
                 if not self.binary:
                     return np.ascontiguousarray(whole[:, positive])
                 return 1 - whole if whole.min() >= 0 and whole.max() <= 1 else -whole
@@ -68,10 +72,24 @@ class View:
         return View(fetch, binary=True)
 
 
-def make_view(outputs: Outputs, train: Callable[[], Training], score_column: str | None) -> View:
+def make_view(
+    outputs: Outputs,
+    train: Callable[[], Training],
+    score_column: str | None,
+    where: str | None = None,
+) -> View:
+    """Return one model's inputs on all the rows. Only those that meet `where` will be used."""
     split, aligned = outputs.split, outputs.aligned
 
     def fetch(name: str) -> Any:
+        if name in BASELINE_INPUTS:
+            return make_view(split.outputs[1], train, score_column)[BASELINE_INPUTS[name]]
+        if name in ("y_answer", "y_number"):
+            return fetch(str(split.task.find_output(name)))
+        if name == "y_correct":
+            return _mark_correct(outputs, fetch("y_answer"), score_column)
+        if " " in name:
+            return _read_named(outputs, name, where)
         if name == "y_score" and score_column is not None:
             aligned.table.require(score_column, f"the {aligned.model.role}'s score")
             return aligned.numbers(score_column)
@@ -86,3 +104,24 @@ def make_view(outputs: Outputs, train: Callable[[], Training], score_column: str
         return train() if name == "train" else getattr(split.truth, name)
 
     return View(fetch, binary=split.task.binary)
+
+
+def _mark_correct(outputs: Outputs, answer: Floats, score_column: str | None) -> Ints:
+    if outputs.split.task.marks:
+        column = score_column or outputs.aligned.required("score")
+        fix = "This metric needs marks that say right or wrong."
+        outputs.aligned.refuse_rows((answer != 0) & (answer != 1), column, "is not 0 or 1", fix)
+    right = answer == (1 if outputs.split.task.marks else outputs.split.y_true)
+    marks: Ints = right.view(np.int8)
+    return marks
+
+
+def _read_named(outputs: Outputs, key: str, where: str | None) -> Any:
+    """Read the column whose `NamedColumn` has this key."""
+    owner, form, name = key.split(" ", 2)
+    if owner == "model":
+        return outputs.text(name) if form == "text" else outputs.numbers(name)
+    calculator = outputs.split.truth.calculator
+    if form == "text":
+        return calculator.read(name, "text").fill_null("").to_numpy()
+    return calculator.numbers(name, None if where is None else calculator.mask(where))

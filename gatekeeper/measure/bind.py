@@ -5,7 +5,8 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from gatekeeper.api import Metric, StatTest
+from gatekeeper.api import Metric, StatTest, Task
+from gatekeeper.api.columns import NamedColumn
 from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.measure.bind_folds import bind_folds
@@ -21,6 +22,7 @@ from gatekeeper.measure.metric_rule import (
     Source,
 )
 from gatekeeper.measure.requirements import Scale, check_requirements, find_margin, margin_misfits
+from gatekeeper.measure.suggest import suggest_metric
 from gatekeeper.policy.derive import list_stored_columns
 from gatekeeper.policy.options import validate_options
 from gatekeeper.policy.schema import Settings
@@ -45,6 +47,7 @@ def natural_id(keys: MetricRuleKeys) -> str:
     parts = [keys.metric]
     parts += [str(v) for k, v in keys.options.items() if k != "better" and not isinstance(v, dict)]
     parts += ["gap"] if keys.max_gap else []
+    parts += ["ratio"] if keys.min_ratio else []
     parts += ["per", *keys.per] if keys.per else []
     parts += keys.average_over or ([] if keys.split == ("test",) else keys.split or [])
     return re.sub(r"\s+", "_", "_".join(parts))
@@ -145,7 +148,9 @@ def _computed(
 ) -> tuple[Computed, Scale] | None:
     keys, metric, test = draft.keys, None, None
     try:
-        metric = registry.find(METRICS, keys.metric, also=registry.provided(PROBES))
+        metric = registry.find(
+            METRICS, keys.metric, hint=lambda: suggest_metric(keys.metric, settings, registry)
+        )
     except GatekeeperError as error:
         draft.fault(str(error), "metric")
     try:
@@ -162,6 +167,10 @@ def _computed(
         own += ["better"]
     options, test_options = validate_options(draft, keys.options, [item, test.item], own)
     _check_task(draft, item, settings)
+    if item.sees_baseline and find_margin(draft):
+        limit = "min" if item.better == "higher" else "max"
+        cause = f"{item.name} already compares with the baseline. Bound it with '{limit}'"
+        draft.fault(f"{cause}, under 'satisfice'.", "metric")
     _check_test(draft, test.item, item, settings)
     sliced_by = list_stored_columns(settings.derive, keys.per)
     outputs = {settings.columns.prediction or "prediction", settings.columns.score or "score"}
@@ -187,11 +196,33 @@ def _computed(
         )
     auto = registry.find(STAT_TESTS, "auto")
     slices = tuple(name for name in keys.per if name != "class" or "class" not in own)
-    chosen_by = list_stored_columns(settings.derive, slices, keys.where, keys.weight)
+    named = [v for v in options.values() if isinstance(v, NamedColumn) and v.column.of == "dataset"]
+    names = [*slices, *(each.name for each in named if each.column.text)]
+    expressions = [keys.where, keys.weight, *(each.name for each in named if not each.column.text)]
+    outputs_read, labelled = _list_needs(item, settings.traits)
     source = Computed(
-        metric, options, test, test_options, auto, only_class, column, slices, chosen_by
+        metric,
+        options,
+        test,
+        test_options,
+        auto,
+        only_class,
+        column,
+        slices,
+        chosen_by=list_stored_columns(settings.derive, names, *expressions),
+        outputs=outputs_read,
+        labelled=labelled,
     )
     return source, Scale(item.better, item.bounds, item.unit)
+
+
+def _list_needs(metric: Metric, task: Task) -> tuple[tuple[str, ...], bool]:
+    """Return the outputs that a metric's inputs are made from, and whether they need the labels."""
+    inputs = ["y_true", "y_pred"] if "confusion" in metric.inputs else list(metric.inputs)
+    from_labels = {"y_true", "classes", "train"}
+    from_labels |= set() if task.marks else {"y_correct", "baseline_correct"}
+    outputs = dict.fromkeys(filter(None, map(task.find_output, inputs)))
+    return tuple(outputs), not from_labels.isdisjoint(inputs)
 
 
 def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings) -> None:

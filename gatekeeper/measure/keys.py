@@ -27,6 +27,9 @@ class MetricRuleKeys(RuleKeys):
     )
     per: Names = ()
     max_gap: Amount | None = None
+    min_ratio: Amount | None = Field(
+        None, description="The least that the lowest slice may be, as a share of the highest."
+    )
     reference: Names | None = None
     min_rows: Annotated[Whole, Field(ge=0)] | None = None
     min_share: Annotated[Number, Field(gt=0, le=1)] | None = None

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 from gatekeeper.api import Metric, Probe, StatTest
+from gatekeeper.api.columns import NamedColumn
 from gatekeeper.api.rules import Reads, Rule
-from gatekeeper.api.task import OUTPUTS
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.measure.keys import MetricRuleKeys
 from gatekeeper.measure.requirements import Margin, Scale
@@ -15,7 +15,6 @@ from gatekeeper.registry import Provided
 
 FOLDS = "folds"
 TEST = "test"
-_FROM_LABELS = {"y_true", "confusion", "classes", "train"}
 
 
 class Source:
@@ -56,6 +55,10 @@ class Computed(Source):
     """The columns of `per`, without the `class` that stands for each class against the rest."""
     chosen_by: tuple[str, ...] = ()
     """The table's own columns behind `per`, `where` and `weight`, with derived ones traced back."""
+    outputs: tuple[str, ...] = ()
+    """Which of `y_pred`, `y_score` and `y_prob` the metric's inputs are made from."""
+    labelled: bool = True
+    """Whether the metric's inputs need the labels."""
 
     @property
     def thread_safe(self) -> bool:
@@ -63,16 +66,18 @@ class Computed(Source):
 
     def declare_reads(self, rule: "MetricRule") -> Reads:
         inputs = self.metric.item.inputs.keys()
+        named = [each for each in self.options.values() if isinstance(each, NamedColumn)]
+        own = [each for each in named if each.column.of == "model"]
         return Reads(
             judged=rule.splits,
-            compared=rule.splits if rule.margin else (),
+            compared=rule.splits if rule.needs_baseline else (),
             tables=("train",) if "train" in inputs else (),
             together=rule.keys.average_over or (),
-            outputs=("y_pred",)
-            if "confusion" in inputs
-            else tuple(n for n in inputs if n in OUTPUTS),
+            outputs=self.outputs,
+            model_columns=tuple(each.name for each in own if not each.column.text),
+            model_text=tuple(each.name for each in own if each.column.text),
             marks=self.score_column,
-            labels=bool(_FROM_LABELS & inputs),
+            labels=self.labelled,
             slices=self.chosen_by,
             features="features" in inputs,
         )
@@ -135,9 +140,19 @@ class MetricRule(Rule[MetricRuleKeys]):
         """The source, if the number is the mean of fold scores."""
         return self.source if isinstance(self.source, Folds) else None
 
+    @property
+    def sees_baseline(self) -> bool:
+        """Whether the metric itself compares the candidate's outputs with the baseline's."""
+        return self.computed is not None and self.computed.metric.item.sees_baseline
+
+    @property
+    def needs_baseline(self) -> bool:
+        """Whether the rule cannot be judged without a baseline."""
+        return self.margin is not None or self.sees_baseline
+
     def reading_baseline(self) -> AbstractContextManager[None]:
         """Return a context that ignores the baseline's faults if the rule has only limits."""
-        return nullcontext() if self.margin else suppress(GatekeeperError)
+        return nullcontext() if self.needs_baseline else suppress(GatekeeperError)
 
     def on_splits(self, splits: tuple[str, ...]) -> "MetricRule":
         """Return the same rule on other splits."""

@@ -92,7 +92,7 @@ def check_requirements(draft: Draft[MetricRuleKeys], scale: Scale | None) -> Non
     `scale` is None for an unknown metric, whose rule may still have other faults.
     """
     keys = draft.keys
-    asked = (keys.min, keys.max, keys.max_gap, find_margin(draft))
+    asked = (keys.min, keys.max, keys.max_gap, keys.min_ratio, find_margin(draft))
     if draft.whole and all(each is None for each in asked):
         draft.fault("this rule asks for nothing. Add min, max, max_regression or min_improvement.")
     if keys.min and keys.max and keys.min.value > keys.max.value:
@@ -111,16 +111,19 @@ def check_requirements(draft: Draft[MetricRuleKeys], scale: Scale | None) -> Non
 
 def _check_scope(draft: Draft[MetricRuleKeys]) -> None:
     keys = draft.keys
-    for key in ("max_gap", "reference", "min_rows", "min_share"):
+    for key in ("max_gap", "min_ratio", "reference", "min_rows", "min_share"):
         if getattr(keys, key) is not None and not keys.per and draft.whole:
             draft.fault(f"'{key}' needs 'per', the column that makes the slices.", key)
     if keys.reference and keys.per and draft.whole:
-        if keys.max_gap is None:
-            draft.fault("'reference' needs 'max_gap'.", "reference")
+        if keys.max_gap is None and keys.min_ratio is None:
+            draft.fault("'reference' needs 'max_gap' or 'min_ratio'.", "reference")
         if len(keys.reference) != len(keys.per):
             draft.fault("'reference' needs one value for each column of 'per'.", "reference")
-    if keys.max_gap and keys.min_share is not None and keys.reference is None and draft.whole:
-        draft.fault("'min_share' with 'max_gap' needs a 'reference' slice.", "min_share")
+    for key in ("max_gap", "min_ratio"):
+        if getattr(keys, key) and keys.min_share and keys.reference is None and draft.whole:
+            draft.fault(f"'min_share' with '{key}' needs a 'reference' slice.", "min_share")
+    if (ratio := keys.min_ratio) and not (0 < ratio.value <= 1 and ratio.unit in (None, "percent")):
+        draft.fault("'min_ratio' must be above 0 and at most 1, such as 0.8 or 80%.", "min_ratio")
     if keys.split and keys.average_over:
         draft.fault("give 'split' or 'average_over', not both.", "average_over")
     for key in ("per", "split", "average_over"):

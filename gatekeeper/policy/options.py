@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Iterable
 from functools import cache
 from typing import Any, get_type_hints
@@ -9,10 +10,12 @@ from typing import Any, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic.errors import PydanticUserError
 
-from gatekeeper.api.metric import Declared
+from gatekeeper.api.columns import Column, NamedColumn
+from gatekeeper.api.metric import Declared, Metric
 from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import quote, suggest_name
 from gatekeeper.documents.validate import explain
+from gatekeeper.policy.derive import parse_sql
 
 
 def validate_options(
@@ -40,6 +43,12 @@ def validate_options(
 
 def _converted(draft: Draft[Any], taker: Declared, name: str, value: Any) -> Any:
     annotation = _annotation(taker, name)
+    if isinstance(taker, Metric) and (column := taker.columns.get(name)):
+        if not column.or_number or (
+            isinstance(value, str) and not re.fullmatch(r"[-+\d.]+", value)
+        ):
+            return _name_column(draft, name, value, column)
+        annotation = float
     # pydantic would take true for 1.
     if isinstance(value, bool) and "bool" not in str(annotation) and annotation is not Any:
         value = str(value).lower()
@@ -56,6 +65,18 @@ def _converted(draft: Draft[Any], taker: Declared, name: str, value: Any) -> Any
     except (PydanticUserError, TypeError):
         return value  # a type that pydantic cannot check is the plugin's own business
     return None
+
+
+def _name_column(draft: Draft[Any], option: str, value: Any, column: Column) -> NamedColumn | None:
+    try:
+        if not isinstance(value, str) or not value.strip():
+            raise ValueError("must name a column.")
+        if column.of == "dataset" and not column.text:
+            parse_sql(value.strip())
+    except ValueError as error:
+        draft.fault(f"{quote(option)} {error}", "options", option)
+        return None
+    return NamedColumn(value.strip(), column)
 
 
 def _annotation(taker: Declared, name: str) -> Any:

@@ -29,7 +29,9 @@ _BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses"} | {
 }
 """Settings that a parent may leave for its children to fill in, as it may any dataset."""
 _STRICTER_SIDE = {
-    **dict.fromkeys(("min", "min_improvement", "min_share", "target", "confidence"), 1),
+    **dict.fromkeys(
+        ("min", "min_improvement", "min_share", "min_ratio", "target", "confidence"), 1
+    ),
     **dict.fromkeys(("max", "max_regression", "max_gap", "max_drop", "min_rows"), -1),
     "max_test_uses": -1,
 }

@@ -3,7 +3,7 @@
 import hashlib
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -185,17 +185,19 @@ class Registry:
         """Return everything of one kind, in the order of the plugins. A clash is an error."""
         return [_only(rivals) for rivals in self.provided(kind).values()]
 
-    def find(self, kind: PluginKind[T], name: str, also: Iterable[str] = ()) -> Provided[T]:
-        """Return the one provider of `name`. `also` holds other valid names, for the suggestion."""
+    def find(
+        self, kind: PluginKind[T], name: str, hint: Callable[[], str] | None = None
+    ) -> Provided[T]:
+        """Return the one provider of `name`. If there is none, `hint` may say what to use."""
         provided = self.provided(kind)
         if name in provided:
             return _only(provided[name])
-        hint = suggest_name(name, [*provided, *also], "`gatekeeper plugins` lists them")
+        advice = hint() if hint else suggest_name(name, provided, "`gatekeeper plugins` lists them")
         broken = "".join(
             f" It may belong to {plugin}, which failed to load: {why}"
             for plugin, why in self.broken.items()
         )
-        raise GatekeeperError(f"there is no {kind.noun} {quote(name)}. {hint}{broken}")
+        raise GatekeeperError(f"there is no {kind.noun} {quote(name)}. {advice}{broken}")
 
     def _register(self, module: object, plugin: Plugin) -> None:
         known = [kind.hook for kind in KINDS]

@@ -3,6 +3,7 @@
 import inspect
 from typing import Annotated, Any, Literal, get_args, get_origin
 
+from gatekeeper.api import Column
 from gatekeeper.registry import KINDS, TASKS, Provided, Registry
 
 _TRAITS = ("better", "tasks", "suffixes")
@@ -56,6 +57,8 @@ def _spelt(annotation: Any) -> str:
     origin, parts = get_origin(annotation), get_args(annotation)
     if origin is Literal:
         return " or ".join(map(str, parts))
+    if origin is Annotated and isinstance(mark := parts[-1], Column):
+        return f"{'float or ' * mark.or_number}column of the {mark.of}"
     if origin is Annotated:
         limits = [
             f"{sign} {getattr(rule, name)}"

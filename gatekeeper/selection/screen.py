@@ -106,12 +106,18 @@ def _entry(context: Context, model: Model, rules: Sequence[MetricRule]) -> Entry
                 f"not every candidate has predictions for {' and '.join(rule.splits)}",
             )
             continue
-        if rule.margin and context.baseline and not _predicts(context, context.baseline, rule):
+        if (
+            rule.needs_baseline
+            and context.baseline
+            and not _predicts(context, context.baseline, rule)
+        ):
             _defer(
                 context, rule, f"the baseline has no predictions for {' and '.join(rule.splits)}"
             )
+            if rule.sees_baseline:
+                continue
             rule = replace(rule, margin=None)
-        results += judge_rule(rule, compared if rule.margin else alone).results
+        results += judge_rule(rule, compared if rule.needs_baseline else alone).results
     value = _ranking_value(goal, results[0])
     excused = (apply_waiver(result, alone) for result in results)
     missed = [Miss(rule=r.id, message=r.message) for r in excused if r.blocks]

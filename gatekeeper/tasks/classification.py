@@ -11,26 +11,27 @@ from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_cla
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.view import View
 from gatekeeper.tables.categories import class_key, read_classes
-from gatekeeper.tasks.decoding import ClassDecoder
+from gatekeeper.tasks.decoding import ClassDecoder, name_labelled_classes
 
 _MOST_CLASSES = 50
 
 
 def read_binary_labels(table: Split) -> Ints:
     """Each row is of one of two classes, and one of them is the positive class."""
-    return table.classes.coded(table.truth.label_classes)
+    labels = table.truth.label_classes
+    return table.classes.coded(labels)
 
 
 def read_class_labels(table: Split) -> Ints:
     """Each row is of one of several classes."""
-    return table.classes.coded(table.truth.label_classes).astype(np.intp)
+    return read_binary_labels(table).astype(np.intp)
 
 
 def number_classes(split: Split) -> Classes:
     """Number the classes that the labels, or any model's outputs, mention."""
     truth, settings = split.truth, split.truth.settings
-    where = f"column {quote(truth.label_name)}"
-    mentions = [Mention(truth.label_classes.names, where, truth.table)]
+    where = f"column {quote(settings.columns.label_name)}"
+    mentions = [Mention(name_labelled_classes(split), where, truth.table)]
     told: set[str] = set()
     for decoder in (outputs.helper(ClassDecoder) for outputs in split.outputs):
         table = decoder.aligned.table

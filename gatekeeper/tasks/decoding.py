@@ -1,14 +1,15 @@
 """Decodes a model's outputs as classes, scores and probabilities."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, in_blocks
-from gatekeeper.common.errors import quote, quote_list
-from gatekeeper.inputs.split import Outputs
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.tables.categories import class_key
 from gatekeeper.tables.numbers import find_stored_type
 
@@ -16,6 +17,16 @@ _ROUNDING = 1e-3
 _OVERSHOOT = 1e-3
 """How far rounding may carry a probability past 0 or 1. Half precision steps by 0.00098."""
 _NOT_PROBABILITIES = "This metric needs probabilities. Convert the scores, or use roc_auc."
+
+
+def name_labelled_classes(split: Split) -> list[str]:
+    """Return the classes in the labels, or none if the labels are absent or cannot be read.
+
+    A rule that needs the labels raises their fault when it reads them.
+    """
+    with suppress(GatekeeperError):
+        return split.truth.label_classes.names
+    return []
 
 
 class ClassDecoder:
@@ -41,7 +52,7 @@ class ClassDecoder:
         if names:
             return names
         positions = [str(position) for position in range(matrix.shape[1])]
-        labels = self.split.truth.label_classes.names
+        labels = name_labelled_classes(self.split)
         if not {class_key(label) for label in labels} <= set(positions):
             aligned.table.refuse(
                 f"column {quote(columns)} holds lists of scores, but nothing says which is for "
@@ -125,7 +136,7 @@ class ClassDecoder:
         positions = classes.of(names)
         if len(set(positions)) < len(positions):
             table.refuse(f"'class_scores' names one class twice: {quote_list(names)}.")
-        unscored = np.setdiff1d(classes.of(self.split.truth.label_classes.names), positions)
+        unscored = np.setdiff1d(classes.of(name_labelled_classes(self.split)), positions)
         if len(unscored):
             absent = quote_list(classes.names[position] for position in unscored)
             table.refuse(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gatekeeper.api import Confusion, Floats, Influence, Metric, Share, Unfit
+from gatekeeper.api.columns import NamedColumn
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.evaluate import Evaluator
@@ -25,7 +26,13 @@ _GOOD, _FAIR, _POOR = 0.02, 0.3, 1.0
 
 
 def faults(subject: Subject[Metric]) -> Iterator[str]:
-    metric, evaluator = subject.item, Evaluator(subject.provided, subject.options)
+    metric = subject.item
+    named = {
+        name: NamedColumn(given, column)
+        for name, column in metric.columns.items()
+        if isinstance(given := subject.options.get(name), str)
+    }
+    evaluator = Evaluator(subject.provided, subject.options | named)
     known = subject.find_tasks()
     if unknown := [name for name in metric.tasks or () if name not in known]:
         yield f"`tasks` must be a tuple of {', '.join(known)}, and it has {unknown[0]!r}."
@@ -71,7 +78,7 @@ def _in_task(subject: Subject[Metric], evaluator: Evaluator, task: str) -> Itera
 
 def _direction(evaluator: Evaluator, task: str, good: View, guessing: View) -> Iterator[str]:
     better, inputs = evaluator.metric.better, set(evaluator.inputs)
-    if better is None or not inputs & {"y_true", "features"}:
+    if better is None or not inputs & {"y_true", "y_correct", "features"}:
         return  # with nothing to compare its outputs to, no model is known to be the better one
     poor = [guessing]
     if task == "regression":  # a metric may mind the errors on one side only
@@ -102,7 +109,7 @@ def _weights(subject: Subject[Metric], evaluator: Evaluator, view: View) -> Iter
         if not isinstance(error.__cause__, Unfit):
             raise
         return
-    form = subject.call({name: view[name] for name in subject.item.inputs} | {"weight": weight})
+    form = evaluator.call(view.with_inputs(weight=weight))
     if isinstance(form, Influence):
         yield from _influence(evaluator, view, weight, form)
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Ints, Training
-from gatekeeper.api.task import OUTPUTS
+from gatekeeper.api.metric import BASELINE_INPUTS, MODEL_INPUTS
 from gatekeeper.inputs.view import View
 
 SAMPLED_TASKS = ("binary", "multiclass", "regression", "ranking", "clustering", "per_example")
@@ -43,11 +43,26 @@ def inputs_for(task: str, mistakes: float) -> Inputs:
     elif task in ("ranking", "per_example"):
         output = scores @ np.arange(count)
         inputs |= {"y_true": label.astype(float), "y_pred": output, "y_score": output}
-    return inputs | {"y_prob": inputs["y_score"]}
+    right = prediction == label
+    answer = right * 1.0 if task == "per_example" else inputs["y_pred"]
+    inputs |= {"y_prob": inputs["y_score"], "y_number": inputs["y_score"], "y_answer": answer}
+    inputs |= {"y_correct": right * 1}
+    # The baseline is a model that never guesses.
+    baseline = inputs_for(task, 0) if mistakes else inputs
+    return inputs | {name: baseline[own] for name, own in BASELINE_INPUTS.items()}
 
 
 def make_view(inputs: Inputs, task: str) -> View:
-    return View(inputs.__getitem__, binary=task == "binary")
+    def fetch(name: str) -> Any:
+        if " " not in name:
+            return inputs[name]
+        # A column that an option names. A model's follows its scores, and a dataset's is fixed.
+        owner, form, _ = name.split(" ", 2)
+        scores = inputs["y_score"].reshape(ROWS, -1)[:, -1]
+        cells = np.abs(scores) if owner == "model" else np.linspace(0.1, 1, ROWS)
+        return cells.round(1).astype(str).astype(object) if form == "text" else cells
+
+    return View(fetch, binary=task == "binary")
 
 
 def taken(view: View, rows: Ints) -> View:
@@ -56,4 +71,4 @@ def taken(view: View, rows: Ints) -> View:
 
 def with_outputs(view: View, rows: Ints) -> View:
     """Return the same labels, with the outputs that the model gave for other rows."""
-    return view.with_inputs(**{name: view[name][rows] for name in OUTPUTS})
+    return view.with_inputs(**{name: view[name][rows] for name in MODEL_INPUTS})

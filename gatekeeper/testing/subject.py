@@ -60,6 +60,8 @@ def options_for(item: Declared, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _ordinary(item: Declared, name: str) -> Any:
+    if name in getattr(item, "columns", ()):
+        return name
     with suppress(KeyError, NameError, TypeError):
         annotation = get_type_hints(item.function, include_extras=True)[name]
         for value in (0.5, 2, *get_args(annotation)):

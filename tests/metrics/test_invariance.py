@@ -5,7 +5,12 @@ import pytest
 
 from tests.metrics.cases import BUILT_IN, CLASSES, result_of, table_for
 
-EVERY = [(name, task) for name, metric in BUILT_IN.items() for task in metric.tasks]
+EVERY = [
+    (name, task)
+    for name, metric in BUILT_IN.items()
+    for task in metric.tasks
+    if not metric.sees_baseline
+]
 FIGURES = ("value", "interval", "difference", "difference_interval", "p_value")
 NO_WEIGHTS = ("silhouette", "adjusted_rand")
 every_metric = pytest.mark.parametrize(("name", "task"), EVERY)

@@ -11,7 +11,7 @@ from gatekeeper.measure.measured import normal_quantile
 from gatekeeper.policy.schema import Evidence
 from gatekeeper.results.verdict import Status
 
-Key = Literal["min", "max", "min_improvement", "max_regression", "max_gap"]
+Key = Literal["min", "max", "min_improvement", "max_regression", "max_gap", "min_ratio"]
 
 PASS, INCONCLUSIVE, FAIL = range(3)
 STATUSES: tuple[Status, ...] = ("pass", "inconclusive", "fail")
@@ -37,6 +37,8 @@ class Bound:
     strict: bool = False
     hopeless: Bools | None = None
     """The slices in which the rule asks for an improvement but the predictions are identical."""
+    partner: Ints | None = None
+    """For a gap or a ratio, the slice that each slice is compared with."""
 
     @property
     def is_margin(self) -> bool:

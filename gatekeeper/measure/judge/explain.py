@@ -9,7 +9,7 @@ from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
 from gatekeeper.measure.judge.findings import Findings
-from gatekeeper.measure.metric_rule import FOLDS
+from gatekeeper.measure.metric_rule import FOLDS, MetricRule
 
 NO_CONSTANT = "No constant prediction has this number, so the comparison with 'trivial' is waived."
 
@@ -21,8 +21,8 @@ def requirement(found: Findings, s: int) -> str:
         sign = (">" if bound.side > 0 else "<") + ("" if bound.strict else "=")
         limit = float(bound.limit[s])
         if not bound.is_margin:
-            subject = "gap " if bound.key == "max_gap" else ""
-            said.append(f"{subject}{sign} {figure(limit, unit, digits=12)}")
+            subject = {"max_gap": "gap ", "min_ratio": "ratio "}.get(bound.key, "")
+            said.append(f"{subject}{sign} {figure(limit, _unit(found, bound), digits=12)}")
         elif margin and margin.relative:
             untold = math.isnan(limit)
             amount = "" if untold else figure(limit, unit, digits=3, signed=True) + " "
@@ -43,6 +43,8 @@ def why(found: Findings, s: int) -> str:
     if np.isnan(bound.estimate[s]):
         if bound.is_margin:
             return f"The baseline's {metric} is undefined: {measured.reasons.get(s, 'it is NaN')}."
+        if bound.key == "min_ratio" and (measured.value[found.counted] <= 0).any():
+            return "A ratio needs values of 0 or more, and a slice above 0 to compare with."
         return "There is no other slice with a value to compare with."
     if bound.is_hopeless(s):
         return "The candidate's predictions are identical to the baseline's, so it is no better."
@@ -111,8 +113,8 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
             "Check that the candidate's file is the new model's. For a retrain, use max_regression."
         )
     if found.status == FAIL:
-        if bound.key == "max_gap":
-            return "Improve the model on the weaker slice, such as with more training data for it."
+        if bound.partner is not None:
+            return _to_even_out(found, s, int(bound.partner[s]))
         keep = "Keep the baseline, or improve" if bound.is_margin else "Improve"
         where = f" in {quote(found.names[s])}" if keys.per else ""
         close = " More rows would show whether the miss is real." if bound.within_noise()[s] else ""
@@ -121,6 +123,34 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
         fix = bound.inference.reasons[s].partition(". ")[2]
         return f"{fix}." if fix else f"Add test data that has what is missing{exempt}."
     return _to_settle(found, rows_needed, could)
+
+
+def _to_even_out(found: Findings, s: int, other: int) -> str:
+    """Say what to do about two slices that are too far apart."""
+    scale, value, metric = found.rule.scale, found.measured.value, found.rule.keys.metric
+    if scale.better is None:
+        names = f"{quote(found.names[s])} and {quote(found.names[other])}"
+        return f"Find what makes {metric} differ between {names}, such as a feature or the cut-off."
+    weaker = s if scale.side * (value[s] - value[other]) < 0 else other
+    name = quote(found.names[weaker])
+    return f"Improve the model's {metric} in {name}, such as with more training data for it."
+
+
+def name_rows(rule: MetricRule) -> list[str]:
+    """Return a sentence on the rule's `where` and `weight`, if it has either."""
+    where, weight = rule.keys.where, rule.keys.weight
+    said = [f"where {where}"] * bool(where) + [f"weighted by {weight}"] * bool(weight)
+    return [f"On rows {', '.join(said)}:"] if said else []
+
+
+def _unit(found: Findings, bound: Bound) -> str | None:
+    return None if bound.key == "min_ratio" else found.rule.scale.unit
+
+
+def _in_points(found: Findings, gap: float, digits: int = 3) -> str | None:
+    """Write a gap between two shares in points, which cannot be taken for a relative change."""
+    is_share = found.rule.scale.bounds in ((0, 1), (-1, 1))
+    return f"{gap * 100:.{digits}g} point{'s' * (round(gap * 100, 9) != 1)}" if is_share else None
 
 
 def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str:
@@ -180,12 +210,14 @@ def _seen(found: Findings, bound: Bound, s: int) -> str:
     shown = figure(
         estimate, unit, digits=digits_apart(estimate, bound.limit[s]), signed=bound.is_margin
     )
-    if bound.key == "max_gap":
-        assert found.gap_partner is not None
-        other = found.gap_partner[s]
+    if bound.partner is not None:
+        other, digits = bound.partner[s], digits_apart(estimate, bound.limit[s], least=3)
+        apart = f"a gap of {_in_points(found, estimate, digits) or shown}"
+        if bound.key == "min_ratio":
+            apart = f"a ratio of {figure(estimate, digits=digits)}"
         return (
             f"{metric} is {figure(value, unit)} against {figure(measured.value[other], unit)} in "
-            f"{quote(found.names[other])}, a gap of {shown}"
+            f"{quote(found.names[other])}, {apart}"
         )
     if not bound.is_margin:
         return f"{metric} is {shown}"
@@ -200,7 +232,9 @@ def _seen(found: Findings, bound: Bound, s: int) -> str:
 def _asked(found: Findings, bound: Bound, s: int) -> str:
     margin, unit = found.rule.margin, found.rule.scale.unit
     if not bound.is_margin or margin is None:
-        return f"the limit ({bound.key}: {getattr(found.rule.keys, bound.key).text})"
+        amount = getattr(found.rule.keys, bound.key)
+        points = _in_points(found, amount.value, 12) if bound.key == "max_gap" else None
+        return f"the limit ({bound.key}: {amount.text}{f', which is {points}' if points else ''})"
     if bound.strict:
         return "the aim of being better"
     came_to = f", which is {figure(abs(bound.limit[s]), unit)}" if margin.relative else ""
@@ -211,13 +245,16 @@ def _interval(found: Findings, bound: Bound, s: int) -> str:
     assert bound.inference is not None
     ends = (float(bound.inference.low[s]), float(bound.inference.high[s]))
     digits = digits_apart(float(bound.limit[s]), *ends, least=3)
-    return span(ends, found.rule.scale.unit, digits=digits, signed=bound.is_margin)
+    if bound.key == "max_gap" and (points := _in_points(found, ends[1], digits)):
+        return f"{ends[0] * 100:.{digits}g} to {points}"
+    return span(ends, _unit(found, bound), digits=digits, signed=bound.is_margin)
 
 
 def _detectable(found: Findings) -> list[str]:
     if not found.bounds or found.bounds[0].inference is None:
         return []
-    bound, unit = found.bounds[0], found.rule.scale.unit
+    bound = found.bounds[0]
+    unit = _unit(found, bound)
     sizes = np.abs(bound.detectable() - bound.limit)[found.counted]
     if np.isnan(sizes).all():
         return []

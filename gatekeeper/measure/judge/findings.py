@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gatekeeper.api import Bools, Inference, Ints
+from gatekeeper.api import Bools, Floats, Inference, Ints
 from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound, Key
-from gatekeeper.measure.judge.gaps import gaps_between
+from gatekeeper.measure.judge.gaps import Gaps, find_outliers, gaps_between
+from gatekeeper.measure.judge.ratios import ratios_between
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.tables.categories import class_key
@@ -33,7 +34,6 @@ class Findings:
     status: int
     closest: int
     """The slice whose figures are reported for the rule: the worst of those that had to pass."""
-    gap_partner: Ints | None
 
     @cached_property
     def names(self) -> list[str]:
@@ -85,8 +85,8 @@ def find(rule: MetricRule, measured: Measured, confidence: float, family: int) -
 
     own, limits = _limits(rule, measured, level)
     change, margin = _margin(rule, measured, level)
-    partner, gap = _gap(rule, measured, reference, confidence, family)
-    bounds = [*margin, *limits, *gap]
+    between = _between_slices(rule, measured, reference, confidence, family)
+    bounds = [*margin, *limits, *between]
     if bounds:
         statuses, deciding, ranked = _ranked(bounds, between_limits=len(limits) == 2 and not margin)
         ranked = ranked[judged[ranked]]
@@ -103,7 +103,7 @@ def find(rule: MetricRule, measured: Measured, confidence: float, family: int) -
         closest, change = int(statuses.argmax()), None
         status = int(statuses[counted].max()) if counted.any() else INCONCLUSIVE
     return Findings(
-        rule, measured, own, change, bounds, statuses, deciding, counted, status, closest, partner
+        rule, measured, own, change, bounds, statuses, deciding, counted, status, closest
     )
 
 
@@ -137,19 +137,38 @@ def _limits(
     ]
 
 
-def _gap(
+def _between_slices(
     rule: MetricRule, measured: Measured, reference: int | None, confidence: float, family: int
-) -> tuple[Ints | None, list[Bound]]:
-    """Return the slice that each slice is compared with, and the `max_gap` bound on those gaps."""
-    keys, value = rule.keys, measured.value
-    if keys.max_gap is None:
-        return None, []
-    counted = counted_slices(rule, measured)
+) -> list[Bound]:
+    """Return the `max_gap` and `min_ratio` bounds, which compare each slice with another."""
+    keys, value, counted = rule.keys, measured.value, counted_slices(rule, measured)
     splits = max(family // max(int(counted.sum()), 1), 1) if keys.evidence == "unrefuted" else 1
-    gaps = gaps_between(measured, counted, reference, 1 - (1 - confidence) / splits)
-    limit, evidence = np.full(len(value), keys.max_gap.value), keys.evidence or "observed"
-    bound = Bound("max_gap", -1, limit, gaps.size, gaps.inference, evidence, confidence, abs(value))
-    return gaps.other, [bound]
+    level, evidence = 1 - (1 - confidence) / splits, keys.evidence or "observed"
+
+    def make(key: Key, side: int, found: Gaps, size: Floats) -> Bound:
+        limit = np.full(len(value), getattr(keys, key).value)
+        return Bound(
+            key,
+            side,
+            limit,
+            found.size,
+            found.inference,
+            evidence,
+            confidence,
+            size,
+            partner=found.other,
+        )
+
+    bounds = []
+    if keys.max_gap:
+        side = -1 if rule.scale.better == "lower" else 1
+        outliers = find_outliers(measured, counted & (reference is None), keys.max_gap.value, side)
+        gaps = gaps_between(measured, counted, reference, level, outliers)
+        bounds.append(make("max_gap", -1, gaps, abs(value)))
+    if keys.min_ratio:
+        ratios = ratios_between(measured, counted, reference, level)
+        bounds.append(make("min_ratio", 1, ratios, np.ones(len(value))))
+    return bounds
 
 
 def _more_than_gap(rule: MetricRule) -> bool:

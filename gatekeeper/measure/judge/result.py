@@ -47,7 +47,9 @@ def judge(rule: MetricRule, splits: Sequence[Measured], confidence: float) -> Ru
         could = explain.could_pass(found)
         cautions = {name: text for f in each for name, text in f.measured.cautions.items()}
         where = f"On {found.measured.split}: " if len(each) > 1 else ""
-        message = " ".join([where + explain.message(found), *cautions.values()])
+        message = " ".join(
+            [*explain.name_rows(rule), where + explain.message(found), *cautions.values()]
+        )
         details = [
             d
             for f, table in zip(each, tables, strict=True)
@@ -102,7 +104,7 @@ def _figures(found: Findings) -> dict[str, list[Any]]:
     rows = np.full(size, np.nan) if measured.rows is None else measured.rows
     needed = np.where(found.statuses == INCONCLUSIVE, np.maximum(rows * growth, rows + 1), np.nan)
     baseline = np.full(size, np.nan) if measured.baseline is None else measured.baseline
-    limited = margin or any(bound.key != "max_gap" for bound in found.bounds)
+    limited = margin or any(bound.partner is None for bound in found.bounds)
     return {
         "rows": [None if n is None else int(n) for n in _numbers(rows, size)],
         "value": _numbers(measured.value, size),
@@ -128,16 +130,17 @@ def _overall(found: Findings, figures: dict[str, Any]) -> dict[str, Any]:
     if found.status != INCONCLUSIVE:
         figures["rows_needed"] = None
     gap = found.bounds[-1] if found.bounds else None
-    if gap is not None and gap.key == "max_gap":
+    if gap is not None and gap.partner is not None:
         at = np.array([s]) if found.rule.keys.min_share else np.flatnonzero(found.counted)
         at = at[~np.isnan(gap.estimate[at])]
         figures |= dict.fromkeys(
             ["value", "interval", "baseline_value", "difference", "difference_interval"]
         )
         if len(at):
-            figures["value"] = float(gap.estimate[at].max())
-            if gap.inference and np.isfinite(gap.inference.high[at]).all():
-                figures["interval"] = (gap.inference.low[at].max(), gap.inference.high[at].max())
+            worst = np.max if gap.side < 0 else np.min
+            figures["value"] = float(worst(gap.estimate[at]))
+            if gap.inference and np.isfinite(worst(gap.inference.high[at])):
+                figures["interval"] = (worst(gap.inference.low[at]), worst(gap.inference.high[at]))
                 figures["test"] = str(gap.inference.method[s])
     return figures
 

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Undefined
-from gatekeeper.api.task import OUTPUTS
+from gatekeeper.api.columns import NamedColumn
+from gatekeeper.api.metric import MODEL_INPUTS
 from gatekeeper.common import memory
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import map_in_threads
@@ -44,19 +45,26 @@ class Evaluator:
 
     @property
     def inputs(self) -> list[str]:
-        return ["y_true", "y_pred"] if self.on_confusion else list(self.metric.inputs)
+        if self.on_confusion:
+            return ["y_true", "y_pred"]
+        return [*self.metric.inputs, *(each.key for each in self._columns.values())]
 
     @property
     def outputs(self) -> list[str]:
         """The inputs that come from the model."""
-        return [name for name in self.inputs if name in OUTPUTS]
+        own = [each.key for each in self._columns.values() if each.column.of == "model"]
+        return [name for name in self.inputs if name in (*MODEL_INPUTS, *own)]
+
+    @cached_property
+    def _columns(self) -> dict[str, NamedColumn]:
+        return {name: each for name, each in self.options.items() if isinstance(each, NamedColumn)}
 
     def value(self, view: View) -> float:
         """Return the metric's value on all the rows of `view`, or NaN if it is undefined."""
         if self.on_confusion:
             layout = Layout(Segments(np.array([len(view["y_true"])])), view["weight"])
             return float(self.values_of(count_cells([view], layout), view, 0)[0])
-        result = self._tried(view)
+        result = self.call(view)
         with self.provided.running():
             return self._number(result, view)
 
@@ -100,9 +108,9 @@ class Evaluator:
     def on_rows(self, view: View, layout: Layout) -> Estimate:
         """Return one model's estimate, for a metric that takes rows and not a confusion matrix."""
         first_view = slice_view(view, layout, 0)
-        first = self._tried(first_view)
+        first = self.call(first_view)
         if isinstance(first, Mean | Means):
-            whole = first if len(layout.rows) == 1 else self._tried(view)
+            whole = first if len(layout.rows) == 1 else self.call(view)
             with self.provided.running():
                 if isinstance(whole, Mean | Means):
                     estimate = estimate_means(whole, layout)
@@ -111,28 +119,29 @@ class Evaluator:
                     if np.isclose(estimate.value[0], alone, rtol=1e-7, atol=0, equal_nan=True):
                         return estimate
         views = [first_view, *(slice_view(view, layout, s) for s in range(1, len(layout.rows)))]
-        results = [first, *(self._tried(each) for each in views[1:])]
+        results = [first, *(self.call(each) for each in views[1:])]
         with self.provided.running():
             estimate = self._joined(results, views, layout)
         return replace(estimate, outcomes=tuple(view[name] for name in self.outputs))
 
-    def _tried(self, view: View) -> object:
+    def call(self, view: View) -> object:
         """Call the metric, and return its result or the `Undefined` that it raised."""
         arguments = {name: self._argument(view, name) for name in self.metric.inputs}
+        cells = {name: view[each.key] for name, each in self._columns.items()}
         try:
             with self.provided.running():
-                return self.metric.call(arguments.__getitem__, self.options)
+                return self.metric.call(arguments.__getitem__, self.options | cells)
         except Undefined as why:
             return why
 
     def _argument(self, view: View, name: str) -> Any:
         argument, parameter = view[name], self.metric.inputs[name]
         if argument is None and name == "weight" and parameter.default is parameter.empty:
-            sized = next((each for each in self.inputs if each in ("y_true", *OUTPUTS)), "features")
+            sized = next((n for n in self.inputs if n.startswith("y_") or " " in n), "features")
             return np.ones(len(view[sized]))
         # Classes are kept in few bytes, which would overflow in most arithmetic. That of the
         # built-in metrics on 0 and 1 is known not to.
-        narrow = name in ("y_true", "y_pred") and argument.dtype.kind == "i"
+        narrow = name.startswith(("y_", "baseline_")) and argument.dtype.kind == "i"
         if narrow and not (view.binary and self.provided.plugin.built_in):
             return argument.astype(np.intp, copy=False)
         return argument

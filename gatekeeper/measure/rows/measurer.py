@@ -32,7 +32,7 @@ from gatekeeper.stats.layout import Layout
 T = TypeVar("T")
 _JUDGING_KEYS = {
     *("id", "severity", "split", "average_over", "evidence", "min", "max", "min_improvement"),
-    *("max_regression", "max_gap", "reference", "min_rows", "min_share"),
+    *("max_regression", "max_gap", "min_ratio", "reference", "min_rows", "min_share"),
 }
 """The keys of a rule that change how its numbers are judged, and not the numbers."""
 
@@ -79,7 +79,7 @@ class RowMeasurer:
         return replace(measured, no_constant=True) if chance is None else _against(measured, chance)
 
     def _expect_sane(self, source: Computed, split: Split) -> None:
-        labelled = bool({"y_true", "confusion"} & source.metric.item.inputs.keys())
+        labelled = source.labelled
         find = partial(find_mistakes, split, self._sources.registry, labelled=labelled)
         if faults := self._once((split, "sanity", labelled), find):
             raise GatekeeperError(*faults)
@@ -155,9 +155,12 @@ class RowMeasurer:
         views = self._once(
             key,
             lambda: [
-                slices.sorted(make_view(o, train, source.score_column)) for o in split.outputs
+                slices.sorted(make_view(o, train, source.score_column, selection.where))
+                for o in split.outputs
             ],
         )
+        if source.metric.item.sees_baseline:
+            views = views[:1]
         layout = slices.layout
 
         def cells() -> Cells:
@@ -171,8 +174,10 @@ class RowMeasurer:
 
         if per_class:
             classes = split.classes
-            labelled = np.bincount(views[0]["y_true"], minlength=len(classes.names)) > 0
-            predicts = bool({"y_pred", "confusion"} & source.metric.item.inputs.keys())
+            labelled = np.ones(len(classes.names), dtype=bool)
+            if source.labelled:
+                labelled = np.bincount(views[0]["y_true"], minlength=len(classes.names)) > 0
+            predicts = "y_pred" in source.outputs
             expected = classes.binary or split.truth.settings.classes is not None
             for index, name in enumerate(classes.names):
                 needed = bool(labelled[index] or expected)
@@ -198,7 +203,9 @@ class RowMeasurer:
 
         own = change = None
         if whole.alone is not None:
-            limited = source.test.item.limits and bool(keys.min or keys.max or keys.max_gap)
+            limited = source.test.item.limits and bool(
+                keys.min or keys.max or keys.max_gap or keys.min_ratio
+            )
             own = infer(whole.alone, whole.offers_alone, named=limited)
         if whole.paired is not None:
             change = infer(whole.paired, whole.offers_paired, named=rule.margin is not None)

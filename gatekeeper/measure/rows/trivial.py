@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Task
+from gatekeeper.api.task import OUTPUTS
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.evaluate import Evaluator
 
@@ -14,7 +15,7 @@ def best_constant(evaluator: Evaluator, view: View, task: Task, better: str) -> 
     """Return the rows as the best constant would predict them, or None if no constant
     has a value.
     """
-    if task.constants is None or not evaluator.outputs:
+    if task.constants is None or not evaluator.outputs or {*evaluator.outputs} - {*OUTPUTS}:
         return None
     height = len(view[evaluator.outputs[0]])
 

@@ -29,8 +29,11 @@ _ROUNDING = 1e-6
 def judge_metric_rule(rule: MetricRule, context: Context) -> Judgement:
     """A metric, probe or reported number must meet its limits, or its margin over the baseline."""
     candidate = context.require_candidate()
-    if rule.margin:
+    if rule.needs_baseline:
         context.require_baseline(rule)
+    if rule.sees_baseline and context.trivial:
+        message = "'trivial' is not a model whose outputs could be compared, so this is waived."
+        return Judgement([rule.result("waived", message=message)])
     if candidate.manifest.model is not None:
         # The verdict names the files that it speaks for, even if no rule has to load them.
         with suppress(GatekeeperError):
@@ -126,10 +129,10 @@ def _expect_distinct(rule: MetricRule, candidate: Model, context: Context) -> No
 def _computed(
     rule: MetricRule, source: Computed, name: str, candidate: Model, context: Context
 ) -> Measured:
-    if context.baseline is not None and not rule.margin:
+    if context.baseline is not None and not rule.needs_baseline:
         expect_baseline_rows(context.sources, name, candidate, context.baseline, source.chosen_by)
     if context.baseline is not None and (
-        rule.margin or context.sources.has_outputs(context.baseline, name)
+        rule.needs_baseline or context.sources.has_outputs(context.baseline, name)
     ):
         with rule.reading_baseline():
             split = context.sources.split(name, candidate, context.baseline)

@@ -12,7 +12,7 @@ _MARGINS = ("min_improvement", "max_regression")
 
 def find_laxer_keys(parent: Draft[Any], child: Draft[Any]) -> Iterator[tuple[str, Any, Any]]:
     for key, old, new in compare_keys(parent, child, fractions=True):
-        added_limit = key in ("min", "max", "max_gap") and old is None
+        added_limit = key in ("min", "max", "max_gap", "min_ratio") and old is None
         stronger = key == "evidence" and _is_stronger_evidence(parent, old, new)
         if not (key in _MARGINS or added_limit or stronger):
             yield key, old, new
@@ -25,7 +25,8 @@ def _is_stronger_evidence(parent: Draft[Any], old: str | None, new: str | None) 
     Unset evidence is `observed` for a limit and `proven` for a margin.
     """
     if new is None:
-        return old == "observed" or not (parent.keys.min or parent.keys.max or parent.keys.max_gap)
+        keys = parent.keys
+        return old == "observed" or not (keys.min or keys.max or keys.max_gap or keys.min_ratio)
     return new == "observed" and old is None and find_margin(parent) is None
 
 

@@ -1,4 +1,5 @@
 from gatekeeper_builtin.metrics import (
+    against_baseline,
     clustering,
     labels,
     operating_points,
@@ -6,6 +7,7 @@ from gatekeeper_builtin.metrics import (
     ranking,
     ranks,
     regression,
+    scorecard,
     scores,
 )
 
@@ -14,12 +16,14 @@ METRICS = [
     for module in (
         labels,
         ranks,
+        scorecard,
         scores,
         operating_points,
         regression,
         ranking,
         clustering,
         per_example,
+        against_baseline,
     )
     for metric in module.METRICS
 ]

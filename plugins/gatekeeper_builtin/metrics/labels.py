@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Gt
 
-from gatekeeper.api import Confusion, Floats, Ints, Mean, Means, Metric, Share, Unfit
+from gatekeeper.api import Column, Confusion, Floats, Ints, Mean, Means, Metric, Share, Unfit
 
 Average = Literal["binary", "macro", "weighted", "micro"] | None
 Cost = Annotated[float, Ge(0)]
+RowCost = Annotated[float | Floats, Column("dataset", or_number=True)]
 
 
 def accuracy(confusion: Confusion) -> Share:
@@ -101,9 +102,9 @@ def quadratic_kappa(y_true: Ints, y_pred: Ints) -> Means:
     )
 
 
-def selection_rate(confusion: Confusion) -> Share:
-    """The share of rows predicted positive."""
-    return Share(confusion.predicted[..., 1], confusion.predicted.sum(axis=-1))
+def selection_rate(y_pred: Ints) -> Mean:
+    """The share of rows predicted positive. It needs no labels."""
+    return Mean(y_pred == 1, bounds=(0, 1))
 
 
 def expected_cost(
@@ -111,11 +112,21 @@ def expected_cost(
     y_pred: Ints,
     classes: Sequence[str],
     *,
-    false_positive: Cost = 1.0,
-    false_negative: Cost = 1.0,
+    false_positive: RowCost = 1.0,
+    false_negative: RowCost = 1.0,
     costs: dict[str, dict[str, Cost]] | None = None,
 ) -> Mean:
-    """The mean cost of a row. `costs` maps label to prediction to cost; other mistakes cost 1."""
+    """The mean cost of a row. `costs` maps label to prediction to cost; other mistakes cost 1.
+
+    `false_positive` and `false_negative` are each one number, or a column with each row's cost.
+    """
+    if min(np.min(false_positive), np.min(false_negative)) < 0:
+        raise Unfit("a cost is negative. Use 0 or more.")
+    if np.ndim(false_positive) or np.ndim(false_negative):
+        if costs or len(classes) != 2:
+            raise Unfit("costs from a column need two classes, and do not go with 'costs'.")
+        at_stake = np.where(y_true == 1, false_negative, false_positive)
+        return Mean(at_stake * (y_true != y_pred), bounds=(0, float(at_stake.max())))
     matrix = 1 - np.eye(len(classes))
     if len(classes) == 2:
         matrix[0, 1], matrix[1, 0] = false_positive, false_negative

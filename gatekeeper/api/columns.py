@@ -1,0 +1,43 @@
+"""Options by which a metric reads further columns, which the policy names."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, Literal
+
+from gatekeeper.api.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Column:
+    """Marks a metric's option as a column. The policy gives a name; the function gets the cells.
+
+    Write `Annotated[Floats, Column("dataset")]`, or use `DatasetColumn` or `ModelColumn`. The cells
+    are those of the rows being judged, in the order of the other inputs.
+    """
+
+    of: Literal["dataset", "model"]
+    """Where it is: in the table of the labels, or in each model's own table of outputs.
+
+    A dataset's column of numbers may also be a derived column or a SQL expression.
+    """
+    _: KW_ONLY
+    text: bool = False
+    """If True, the cells come as strings, and otherwise as finite floats."""
+    or_number: bool = False
+    """If True, the policy may give one number in its place, which is passed on as it is."""
+
+
+@dataclass(frozen=True)
+class NamedColumn:
+    """The value of such an option in a rule: the column that the policy named."""
+
+    name: str
+    column: Column
+
+    @property
+    def key(self) -> str:
+        """Its name among a metric's inputs."""
+        return f"{self.column.of} {'text' if self.column.text else 'numbers'} {self.name}"
+
+
+DatasetColumn = Annotated[Floats, Column("dataset")]
+ModelColumn = Annotated[Floats, Column("model")]

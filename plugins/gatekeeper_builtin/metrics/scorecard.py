@@ -1,0 +1,63 @@
+"""The figures that a scorecard is judged by: Gini, and the lift and capture of its top scores."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Interval
+
+from gatekeeper.api import Floats, Influence, Ints, Metric
+from gatekeeper_builtin.metrics.curve import Curve
+from gatekeeper_builtin.metrics.ranks import roc_auc
+
+Top = Annotated[float, Interval(gt=0, lt=1)]
+
+
+def gini(y_true: Ints, y_score: Floats, weight: Floats | None = None) -> Influence:
+    """Twice the area under the ROC curve, less 1. It is also called the accuracy ratio."""
+    doubled = _scale(roc_auc(y_true, y_score, weight), 2)
+    return replace(doubled, value=doubled.value - 1)
+
+
+def capture(
+    y_true: Ints, y_score: Floats, weight: Floats | None = None, *, share: Top = 0.1
+) -> Influence:
+    """The share of all positives that are among the `share` of rows with the highest scores.
+
+    Rows that tie at the cut count in proportion, as if they were in a random order.
+    """
+    curve = Curve(y_true == 1, y_score, weight)
+    levels, total = curve.whole(), curve.positives + curve.negatives
+    taken, size = levels.tp + levels.fp, levels.new_tp + levels.new_fp
+    room = share * total - (taken - size)
+    inside = np.clip(np.divide(room, size, out=(room > 0) * 1.0, where=size > 0), 0, 1)
+    value = min(float(inside @ levels.new_tp) / curve.positives, 1.0)
+    # A row that joins the top pushes out one at the cut, which is positive at the rate found there.
+    window = np.sqrt(share * (1 - share) * total * max(curve.one_row)) * 2
+    ends = np.clip(share * total + np.array([-window, window]), 0, total)
+    found = np.interp(ends, np.append(0, taken), np.append(0, levels.tp))
+    pushed = float(np.diff(found)[0] / np.diff(ends)[0]) * (inside - share)
+    by_row = curve.blank()
+    levels.write(by_row, (inside - value - pushed) / curve.positives, -pushed / curve.positives)
+    one = curve.one_row[0] / (curve.positives + curve.one_row[0])
+    return Influence(value, curve.influence(by_row), reach=(-value * one, (1 - value) * one))
+
+
+def lift(
+    y_true: Ints, y_score: Floats, weight: Floats | None = None, *, share: Top = 0.1
+) -> Influence:
+    """The rate of positives in the `share` of rows with the highest scores, over that in all."""
+    return _scale(capture(y_true, y_score, weight, share=share), 1 / share)
+
+
+def _scale(form: Influence, factor: float) -> Influence:
+    assert form.reach is not None
+    reach = (form.reach[0] * factor, form.reach[1] * factor)
+    return replace(form, value=form.value * factor, influence=form.influence * factor, reach=reach)
+
+
+METRICS = [
+    Metric("gini", gini, better="higher", tasks=("binary",), bounds=(-1, 1)),
+    Metric("lift", lift, better="higher", tasks=("binary",), bounds=(0, np.inf)),
+    Metric("capture", capture, better="higher", tasks=("binary",), bounds=(0, 1)),
+]
