@@ -38,6 +38,8 @@ class Loaded:
     """Turns a batch into the argument of `predict`. The probes do not time it."""
     outputs: Callable[[Any], Any] | None = None
     """Is called in place of `predict` to make predictions, such as to add the class scores."""
+    notes: Sequence[str] = ()
+    """Sentences about the model for the verdict, such as that another version saved it."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Chooses the columns that a model is given, and their types. The label is never among them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -30,10 +30,21 @@ class Signature:
     types: Mapping[str, FeatureType] | FeatureType
 
 
+def cached_features(
+    table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool
+) -> pl.DataFrame:
+    """Return what `select_features` does, made once for all models that take the same inputs."""
+    key = ("features", artifact.model.manifest.columns, artifact.keys, signature, guess)
+    return table.derived(
+        repr(key), lambda: select_features(table, artifact, signature, settings, guess)
+    )
+
+
 def select_features(
     table: Table, artifact: Artifact, signature: Signature, settings: Settings, guess: bool = False
 ) -> pl.DataFrame:
     """Return the model's input columns from `table`, each in the type that the model expects."""
+    signature = _respell(signature, table)
     names, model = _names(table, artifact, signature, settings, guess), artifact.model
     for name in artifact.keys.types.keys() - set(names):
         cause = f"'types' names {quote(name)}, which is not a feature. {suggest_name(name, names)}"
@@ -70,6 +81,23 @@ def portable(rows: pl.DataFrame, form: BatchForm) -> Any:
     mixed = any(block.dtype.kind not in "biuf" for block in blocks)
     flat = [block.reshape(len(block), -1) for block in blocks]
     return np.hstack([block.astype(object) for block in flat] if mixed else flat)
+
+
+def _respell(signature: Signature, table: Table) -> Signature:
+    """Return the signature with the table's spelling of names whose spaces the model replaced.
+
+    LightGBM saves the column 'zip code' as 'zip_code'.
+    """
+    spaced = {name.replace(" ", "_"): name for name in table.headers if " " in name}
+    own = {n: spaced[n] for n in signature.features or () if n in spaced and not table.has(n)}
+    if not own:
+        return signature
+    types = signature.types
+    return replace(
+        signature,
+        features=[own.get(name, name) for name in signature.features or ()],
+        types=types if isinstance(types, str) else {own.get(n, n): t for n, t in types.items()},
+    )
 
 
 def _names(
@@ -124,6 +152,9 @@ def _typed(table: Table, series: pl.Series, wanted: FeatureType | None) -> pl.Se
             return series.list.to_array(lengths[0])
     if dtype.is_nested():
         return series
+    if wanted == "text" and dtype.is_float():
+        # pandas saves whole numbers as floats if any is missing, and the category 3 is not '3.0'.
+        return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if wanted == "text" or (wanted is None and isinstance(dtype, pl.Categorical | pl.Enum)):
         return series.cast(pl.String)
     if dtype.is_decimal() or dtype == pl.Null or (dtype == pl.Boolean and series.has_nulls()):

@@ -63,7 +63,7 @@ def test_categories_are_right_or_refused(write, rows, wrapper):
         return
     loaded = estimator(Path("m.pkl"), None, 1)
     for x in (rows[0], rows[0][5:6]):
-        scores = loaded.outputs(loaded.prepare(as_read(x)))["class_scores"]
+        scores = loaded.outputs(as_read(x))["class_scores"]
         assert np.array_equal(scores, fitted.predict_proba(x))
 
 
@@ -73,15 +73,14 @@ def test_categories_from_a_csv_file(write, rows):
     joblib.dump(fitted, "m.pkl")
     expect_own_predictions("m.pkl", fitted, rows[0], tolerance=1e-5, task="binary")
     with pytest.raises(Unfit, match="not trained on") as caught:
-        described(fitted, None, 1).prepare(as_read(rows[0]).assign(store=4))
+        described(fitted, None, 1).predict(as_read(rows[0]).assign(store=4))
     assert caught.value.code == "unknown_categories"
 
 
-def test_categories_that_the_gate_cannot_reach_are_refused(rows):
-    renamed = make_column_transformer(("passthrough", ["store"])).set_output(transform="pandas")
-    for model, form in ((make_pipeline(renamed, classifier()), None), (classifier(), "numpy")):
-        with pytest.raises(Unfit, match="as a category"):
-            described(model.fit(*rows), form, 1)
+def test_categories_in_an_array_are_refused(rows):
+    with pytest.raises(Unfit) as caught:
+        described(classifier().fit(*rows), "numpy", 1).predict(as_read(rows[0]).to_numpy())
+    assert caught.value.code == "unknown_categories"
 
 
 def test_a_model_behind_an_encoder_is_not_refused(rows):

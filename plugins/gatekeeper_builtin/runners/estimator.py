@@ -1,20 +1,25 @@
-"""Estimators and pipelines in the style of scikit-learn, which XGBoost and LightGBM share."""
+"""Estimators and pipelines in the style of scikit-learn, which the boosters share."""
 
-from collections.abc import Callable
+import pickletools
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gatekeeper.api import BatchForm, Loaded, Unfit
+from gatekeeper_builtin.runners.categories import restore_categories
 from gatekeeper_builtin.runners.fitted import (
-    booster_categories,
+    count_inputs,
     feature_names,
     feature_types,
     reads_documents,
     steps,
 )
-from gatekeeper_builtin.runners.xgboost_categories import encode, read_categories
 
 # Their `predict` is the class with the highest probability, so one pass gives both. That is not
 # so for all classifiers: SVC and those with a tuned threshold decide otherwise.
@@ -43,21 +48,26 @@ _WIDEST_OF_TWO = frozenset({"NuSVC", "SVC"})
 
 
 def estimator(path: Path, input: BatchForm | None, threads: int | None) -> Loaded:
-    """A fitted scikit-learn, XGBoost or LightGBM estimator, saved by joblib, pickle or skops."""
-    model = _read(path)
+    """A scikit-learn, XGBoost, LightGBM or CatBoost model, saved by joblib, pickle or skops."""
+    with noting_versions() as notes:
+        model = _read(path)
     if not hasattr(model, "predict"):
         raise Unfit(
             f"it holds a {type(model).__name__}, which has no `predict`. Save the estimator alone, "
             'or load it yourself with {"python": "FILE.py:load"}.'
         )
-    return described(model, input, threads)
+    return replace(described(model, input, threads), notes=notes)
 
 
 def described(model: Any, input: BatchForm | None, threads: int | None) -> Loaded:
     if threads and hasattr(model, "get_params"):
         jobs = [k for k, v in model.get_params().items() if k.split("__")[-1] == "n_jobs" and v]
-        model.set_params(**dict.fromkeys(jobs, threads))
+        if jobs:  # a fitted CatBoost model refuses even an empty change
+            model.set_params(**dict.fromkeys(jobs, threads))
+    categories = restore_categories(model, threads)
     names, classes = feature_names(model), getattr(model, "classes_", None)
+    if classes is not None and not len(classes):  # CatBoost's regressors have an empty list
+        classes = None
     outputs = None if classes is None else _with_scores(model, np.asarray(classes))
     if reads_documents(model):
         return Loaded(
@@ -70,22 +80,35 @@ def described(model: Any, input: BatchForm | None, threads: int | None) -> Loade
             outputs=outputs,
         )
     form = input or ("pandas" if names else "numpy")
-    categories = booster_categories(model, names) if form == "pandas" else {}
-    coded = read_categories(model, names if form == "pandas" else None)
-
-    def prepare(batch: Any) -> Any:
-        return encode(batch.astype(dict.fromkeys(categories, "category")), coded)
-
     return Loaded(
-        model.predict,
+        _call_xgboost(model, threads) if hasattr(model, "inplace_predict") else model.predict,
         input=form,
         features=names,
-        width=None if names else getattr(model, "n_features_in_", None),
-        types=feature_types(model, names or [], categories | coded),
+        width=None if names else count_inputs(model),
+        types=feature_types(model, names or [], categories),
         classes=classes,
-        prepare=prepare if categories or coded else None,
         outputs=outputs,
     )
+
+
+@contextmanager
+def noting_versions() -> Iterator[list[str]]:
+    """Yield a list that gets a note if what is unpickled came from another scikit-learn."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            yield notes
+        finally:
+            said: list[Any] = [each.message for each in caught]
+            notes += dict.fromkeys(
+                f"It was saved by scikit-learn {each.original_sklearn_version} and is run by "
+                f"{each.current_sklearn_version}, so it may predict otherwise than where it ships."
+                for each in said
+                if hasattr(each, "original_sklearn_version")
+            )
+            for note in notes:  # so that an error, now or later, shows it as the last output
+                print(note, file=sys.stderr)
 
 
 def _read(path: Path) -> Any:
@@ -96,7 +119,21 @@ def _read(path: Path) -> Any:
         return io.load(path, trusted=io.get_untrusted_types(file=path))
     import joblib
 
+    with path.open("rb") as file:
+        # Text that starts with one of these would be read as a pickle of a library that is missing.
+        if file.peek(1)[:1] in (b"c", b"i"):
+            list(pickletools.genops(file))
     return joblib.load(path)  # reads plain pickles too
+
+
+def _call_xgboost(booster: Any, threads: int | None) -> Callable[[Any], Any]:
+    """Return a function of a batch for XGBoost's own Booster, whose `predict` takes a DMatrix."""
+    import xgboost
+
+    booster.set_param({"nthread": threads or 0})
+    if '"gblinear"' in booster.save_config():
+        return lambda batch: booster.predict(xgboost.DMatrix(batch))
+    return lambda batch: booster.inplace_predict(batch)
 
 
 def _with_scores(model: Any, classes: Any) -> Callable[[Any], Any] | None:

@@ -1,11 +1,15 @@
 """What a fitted estimator reveals about the columns that it was trained on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from gatekeeper.api import FeatureType
+from gatekeeper_builtin.runners.categories import walk
+
+_NOT_PLAINLY_TEXT = re.compile(r"\s*([-+]?\d*\.?\d+(e[-+]?\d+)?|true|false)\s*", re.IGNORECASE)
 
 
 def steps(model: Any) -> list[Any]:
@@ -18,14 +22,43 @@ def steps(model: Any) -> list[Any]:
 
 
 def feature_names(model: Any) -> list[str] | None:
+    """Return the columns that a model was trained on, or None if it was trained on an array."""
     names = getattr(model, "feature_names_in_", None)
+    if names is None:  # as CatBoost and XGBoost's own Booster have them
+        names = getattr(model, "feature_names_", None) or getattr(model, "feature_names", None)
     if names is None and hasattr(model, "feature_name"):  # LightGBM's own Booster
         names = model.feature_name()
     if names is None:
-        return None
-    # LightGBM makes these up when it is trained on an array.
-    made_up = all(name == f"Column_{at}" for at, name in enumerate(names))
+        inner = _first_inside(model)
+        return None if inner is None else feature_names(inner)
+    # LightGBM and CatBoost make these up when they are trained on an array.
+    made_up = all(name == f"Column_{at}" for at, name in enumerate(names)) or (
+        hasattr(model, "feature_names_") and list(names) == [str(at) for at in range(len(names))]
+    )
     return None if made_up else [str(name) for name in names]
+
+
+def count_inputs(model: Any) -> int | None:
+    """Return how many values a model takes for each row, if it says."""
+    count = getattr(model, "num_features", None) or getattr(model, "num_feature", None)
+    if callable(count):
+        return int(count())
+    # A CatBoost model that has been loaded says 0, but has a name for each input.
+    known = getattr(model, "n_features_in_", 0) or len(getattr(model, "feature_names_", None) or ())
+    inner = None if known else _first_inside(model)
+    return (known or None) if inner is None else count_inputs(inner)
+
+
+def _first_inside(model: Any) -> Any:
+    """Return the first estimator that a wrapper hands its input to, or None for any other model."""
+    first = next(iter(steps(model)), model)
+    if first is not model:
+        return first
+    if hasattr(model, "calibrated_classifiers_"):
+        return model.calibrated_classifiers_[0].estimator
+    if hasattr(model, "named_estimators_"):  # voting and stacking
+        return model.estimators_[0]
+    return None if hasattr(model, "estimators_") else getattr(model, "estimator_", None)
 
 
 def reads_documents(model: Any) -> bool:
@@ -36,24 +69,33 @@ def reads_documents(model: Any) -> bool:
     return hasattr(first, "build_analyzer")
 
 
-def booster_categories(model: Any, names: Sequence[str] | None) -> dict[str, list[Any]]:
-    """The columns that LightGBM saw as pandas categories, and insists on seeing so again."""
-    booster = getattr(model, "booster_", model)
-    categories = getattr(booster, "pandas_categorical", None)
-    if not categories or not names:
-        return {}
-    at = booster.params.get("categorical_column") or booster.params.get("categorical_feature", [])
-    return dict(zip((names[i] for i in sorted(at)), categories, strict=False))
-
-
 def feature_types(
-    model: Any, names: Sequence[str], categories: dict[str, list[Any]]
+    model: Any, names: Sequence[str], categories: Mapping[str, Sequence[Any] | None]
 ) -> dict[str, FeatureType]:
-    """An encoder that learnt '10115' would quietly take 10115 for an unknown category."""
-    types = {name: _type_of(values) for name, values in categories.items()}
+    """Return the type of each input that the model is known to take as text or as a number.
+
+    An encoder that learnt '10115' would quietly take 10115 for an unknown category. `categories`
+    are those of the model's boosters, with None where they are known only to be text.
+    """
+    types: dict[str, FeatureType] = {}
     for name, kind in _types(model, names):
         types.setdefault(name, kind)
+    learnt = list(categories.items())
+    for each in walk(model):
+        if hasattr(each, "categories_") and hasattr(each, "feature_names_in_"):
+            learnt += zip(each.feature_names_in_, each.categories_, strict=False)
+    # A ColumnTransformer puts a prefix on a column's name, and LightGBM replaces its spaces.
+    inputs = {name.replace(" ", "_"): name for name in names} | {name: name for name in names}
+    for name, known in learnt:
+        source = inputs.get(name) or inputs.get(name.rpartition("__")[2])
+        if source and (known is None or any(map(_could_be_misread, known))):
+            types.setdefault(source, "text")
     return types
+
+
+def _could_be_misread(category: Any) -> bool:
+    """Say whether a category is text that a CSV file's reader would take for something else."""
+    return isinstance(category, str) and bool(_NOT_PLAINLY_TEXT.fullmatch(category))
 
 
 def _types(model: Any, names: Sequence[str]) -> Iterator[tuple[str, FeatureType]]:

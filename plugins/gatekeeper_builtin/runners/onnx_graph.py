@@ -13,6 +13,7 @@ import numpy as np
 
 from gatekeeper.api import FeatureType, Loaded, Unfit
 
+_CLASS_LABELS = "class_labels"
 _DTYPES = {"float": "float32", "double": "float64", "string": "object"}
 # How protobuf writes the key "location" of a tensor's external data, up to its value's length.
 _LOCATION = re.compile(rb"\x0a\x08location\x12([\x80-\xff]?[\x00-\x7f])")
@@ -32,11 +33,20 @@ def onnx(path: Path, threads: int | None, *, provider: str = "CPUExecutionProvid
         raise Unfit(f"onnxruntime could not start '{provider}'. Check its drivers and libraries.")
     session.disable_fallback()
     inputs, names = session.get_inputs(), [output.name for output in session.get_outputs()]
+    # skl2onnx can add an output that lists the classes, and so has no entry for each row.
+    lists_classes = len(names) > 1 and _CLASS_LABELS in names
+    names = [name for name in names if not (lists_classes and name == _CLASS_LABELS)]
     fixed = inputs[0].shape[0] if inputs[0].shape and isinstance(inputs[0].shape[0], int) else 0
     classes = cache(lambda: _classes(path))
 
     def run(feed: dict[str, Any]) -> list[Any]:
-        return _in_fixed_batches(session, feed, fixed) if fixed else session.run(None, feed)
+        return _in_fixed_batches(session, names, feed, fixed) if fixed else session.run(names, feed)
+
+    def list_classes(feed: dict[str, Any]) -> list[Any]:
+        if not lists_classes:
+            return classes()
+        first = {name: values[[0] * (fixed or 1)] for name, values in feed.items()}
+        return list(session.run([_CLASS_LABELS], first)[0].ravel())
 
     def outputs(feed: dict[str, Any]) -> Any:
         results = run(feed)
@@ -49,7 +59,7 @@ def onnx(path: Path, threads: int | None, *, provider: str = "CPUExecutionProvid
             order = list(scores[0])
             flat = np.fromiter(chain.from_iterable(map(dict.values, scores)), np.float32)
             scores = flat.reshape(len(label), -1)
-        elif len(order := classes()) != scores.shape[-1]:
+        elif len(order := list_classes(feed)) != scores.shape[-1]:
             return {"prediction": label, "class_scores": scores}
         return {"prediction": label, "class_scores": dict(zip(order, scores.T, strict=True))}
 
@@ -117,13 +127,13 @@ def _tensor(values: Any, wanted: Any) -> Any:
     return tensor if _width(wanted) is None else tensor.reshape(len(tensor), *wanted.shape[1:])
 
 
-def _in_fixed_batches(session: Any, feed: dict[str, Any], size: int) -> list[Any]:
+def _in_fixed_batches(session: Any, names: list[str], feed: dict[str, Any], size: int) -> list[Any]:
     """For a graph that was exported for one batch size. The last batch is filled with repeats."""
     rows = len(next(iter(feed.values())))
     if rows == size:
-        return list(session.run(None, feed))
+        return list(session.run(names, feed))
     picks = np.arange(-(-rows // size) * size).reshape(-1, size) % rows
-    parts = [session.run(None, {name: v[pick] for name, v in feed.items()}) for pick in picks]
+    parts = [session.run(names, {name: v[pick] for name, v in feed.items()}) for pick in picks]
     return [
         (list(chain(*each)) if isinstance(each[0], list) else np.concatenate(each))[:rows]
         for each in zip(*parts, strict=True)

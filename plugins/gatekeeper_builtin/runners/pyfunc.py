@@ -9,13 +9,9 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import BatchForm, FeatureType, Loaded, Unfit
-from gatekeeper_builtin.runners.estimator import described
-from gatekeeper_builtin.runners.fitted import feature_names
-from gatekeeper_builtin.runners.xgboost_categories import (
-    OWN_LOADER,
-    UnknownCategories,
-    read_categories,
-)
+from gatekeeper_builtin.runners.categories import OWN_LOADER, UnknownCategories, restore_categories
+from gatekeeper_builtin.runners.estimator import described, noting_versions
+from gatekeeper_builtin.runners.fitted import count_inputs, feature_names, feature_types
 
 MARKER = "MLmodel"
 _ROLES = ("prediction", "score", "class_scores")
@@ -31,7 +27,8 @@ def pyfunc(path: Path | None, input: BatchForm | None, threads: int | None) -> L
 
     # Tracing makes a store in the working folder, which may be the very folder that is signed.
     tracing.disable()
-    model = load_model(str(path))
+    with noting_versions() as notes:
+        model = load_model(str(path))
     raw, schema = _unwrap(model), model.metadata.get_input_schema()
     is_estimator = hasattr(raw, "get_params") and hasattr(raw, "predict")
     if is_estimator:
@@ -39,17 +36,21 @@ def pyfunc(path: Path | None, input: BatchForm | None, threads: int | None) -> L
     else:
         names = feature_names(raw)
         # A booster that was trained on an array takes a data frame's columns by position.
-        width = None if names else _count_inputs(raw)
-        loaded = Loaded(model.predict, input=input or "pandas", features=names, width=width)
-    if (schema or not is_estimator) and read_categories(raw, loaded.features):
-        raise UnknownCategories(
-            "XGBoost takes some of its inputs as categories, which MLflow would not pass on as "
-            f"such. Log an XGBoost estimator with no signature, or {OWN_LOADER}."
-        )
+        width = None if names else count_inputs(raw)
+        categories = restore_categories(raw, threads)
+        if categories and hasattr(raw, "inplace_predict"):
+            raise UnknownCategories(
+                "XGBoost takes some of its inputs as categories, which MLflow would not pass on as "
+                f"such to a bare booster. Log an XGBoost estimator, or {OWN_LOADER}."
+            )
+        types = feature_types(raw, names or [], categories)
+        form = input or "pandas"
+        loaded = Loaded(model.predict, input=form, features=names, width=width, types=types)
     if schema:
         signed = _for_tensors(schema) if schema.is_tensor_spec() else _for_columns(schema)
         loaded = replace(loaded, **signed)
-    return replace(loaded, predict=model.predict, outputs=_outputs(model, loaded.outputs))
+    outputs = _outputs(model, loaded.outputs)
+    return replace(loaded, predict=model.predict, outputs=outputs, notes=notes)
 
 
 def _unwrap(model: Any) -> Any:
@@ -58,12 +59,6 @@ def _unwrap(model: Any) -> Any:
         return model.get_raw_model()
     except (NotImplementedError, AttributeError):
         return None
-
-
-def _count_inputs(raw: Any) -> int | None:
-    """Return how many values a booster of XGBoost or LightGBM takes, or None for anything else."""
-    count = getattr(raw, "num_features", None) or getattr(raw, "num_feature", None)
-    return int(count()) if callable(count) else None
 
 
 def _outputs(model: Any, with_scores: Callable[[Any], Any] | None) -> Callable[[Any], Any]:
