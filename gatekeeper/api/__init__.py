@@ -7,7 +7,8 @@ from gatekeeper.api.forms import Confusion, Influence, Mean, Means, Quantile, Sh
 from gatekeeper.api.hooks import hookimpl
 from gatekeeper.api.metric import Metric, Training, Undefined, Unfit
 from gatekeeper.api.omnibus import OmnibusTest
-from gatekeeper.api.probe import Memory, Probe, Reading, ServedModel
+from gatekeeper.api.probe import Calls, Memory, Probe, Reading, ServedModel, parse_seconds
+from gatekeeper.api.protocol import Codec, ModelProtocol
 from gatekeeper.api.reader import Reader
 from gatekeeper.api.rule_kind import RuleKind
 from gatekeeper.api.runner import BatchForm, FeatureType, Loaded, Runner
@@ -22,6 +23,8 @@ __all__ = [
     "Aliases",
     "BatchForm",
     "Bools",
+    "Calls",
+    "Codec",
     "Column",
     "Confusion",
     "Counts",
@@ -38,6 +41,7 @@ __all__ = [
     "Memory",
     "Metric",
     "ModelColumn",
+    "ModelProtocol",
     "OmnibusTest",
     "Probe",
     "Quantile",
@@ -62,5 +66,6 @@ __all__ = [
     "blocks",
     "hookimpl",
     "in_blocks",
+    "parse_seconds",
     "ranking",
 ]

@@ -7,6 +7,7 @@ import pluggy
 from gatekeeper.api.metric import Metric
 from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Probe
+from gatekeeper.api.protocol import ModelProtocol
 from gatekeeper.api.reader import Reader
 from gatekeeper.api.rule_kind import RuleKind
 from gatekeeper.api.runner import Runner
@@ -38,6 +39,11 @@ def gatekeeper_probes() -> Iterable[Probe] | None:
 @hookspec
 def gatekeeper_runners() -> Iterable[Runner] | None:
     """Loaders for the kinds of file that a manifest's `model` can name."""
+
+
+@hookspec
+def gatekeeper_protocols() -> Iterable[ModelProtocol] | None:
+    """Protocols of model servers, which a manifest's `model` can name."""
 
 
 @hookspec

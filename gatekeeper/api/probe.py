@@ -1,15 +1,20 @@
 """A probe: a number about the running model, whose signature says what it needs."""
 
 import math
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal, Protocol
 
-from gatekeeper.api.metric import Declared
+from gatekeeper.api.arrays import Bools, Floats
+from gatekeeper.api.metric import Declared, Unfit
 
-TIMINGS = ("seconds", "cpu_seconds")
+TIMINGS = ("seconds", "cpu_seconds", "failed")
 LIVE = ("model", "process")
 INPUTS = (*TIMINGS, *LIVE, "batch_size", "files")
+
+LONGEST_LAG = 1.0
+"""The gate stops sending when it is this many seconds behind its own schedule."""
+_LATE_SECONDS, _LATE_SHARE = 0.025, 0.05
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,32 @@ class Reading:
 
     value: float
     note: str
+
+
+@dataclass(frozen=True)
+class Calls:
+    """What came of requests that left at a fixed rate. Each array has an entry for each request."""
+
+    seconds: Floats
+    """From when it was due until its answer was back. For one that failed, the timeout."""
+    failed: Bools
+    lag: Floats
+    """How long after it was due the gate sent it."""
+
+    def is_behind(self, rate: float) -> bool:
+        """Say whether the gate itself failed to keep `rate`, so that the load was not offered."""
+        late = self.lag > max(_LATE_SECONDS, 1 / rate)
+        return bool(late.mean() > _LATE_SHARE or self.lag.max() > LONGEST_LAG + 1 / rate)
+
+
+def parse_seconds(written: str | float) -> float:
+    """Return the seconds in an option such as `50ms`, or raise `Unfit`."""
+    from gatekeeper.documents.fields import quantity
+
+    with suppress(ValueError):
+        if (amount := quantity(written)).unit in (None, "seconds") and amount.value > 0:
+            return amount.value
+    raise Unfit(f"'{written}' is not a time above 0, such as 50ms.")
 
 
 class Memory(Protocol):
@@ -51,6 +82,12 @@ class ServedModel(Protocol):
     def call(self) -> float:
         """Call the model on the staged batch, and give the seconds that it took."""
 
+    def warm_up(self) -> list[float]:
+        """Make the calls that the policy leaves out, and give the seconds that each took."""
+
+    def offer(self, rate: float, calls: int) -> Calls:
+        """Send requests at `rate` a second, whether or not earlier ones are back."""
+
     def watching(self) -> AbstractContextManager[Memory]:
         """Follow the memory for the length of a `with` block."""
 
@@ -59,9 +96,10 @@ class ServedModel(Protocol):
 class Probe(Declared):
     """A measurement of a running model that a rule can name under `metric`.
 
-    The function returns a number, a `Reading`, or a `Quantile` of its timings. It can take
-    `seconds` and `cpu_seconds` (arrays with an entry for each timed call), `batch_size`, and
-    `files` (the paths of the model's files). In place of timings it can take `model`, a
+    The function returns a number, a `Reading`, a `Quantile` of its timings or a `Share` of its
+    calls. It can take `seconds`, `cpu_seconds` and `failed` (arrays with an entry for each timed
+    call), `batch_size`, and `files` (the paths of the model's files).
+    In place of timings it can take `model`, a
     `ServedModel`, or `process`, the `psutil.Process` of the model.
     """
 
@@ -71,6 +109,8 @@ class Probe(Declared):
     bounds: tuple[float, float] = (0, math.inf)
     repeats: int = 1
     """For a probe of `model` or `process`: how many new processes an interval is taken from."""
+    under_load: bool = False
+    """Whether its calls leave at the policy's `rate`, if it has one, and not one by one."""
 
     def __post_init__(self) -> None:
         self._expect_inputs(INPUTS)

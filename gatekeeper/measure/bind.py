@@ -67,6 +67,13 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
         bound = bind_folds(draft, registry)
     elif keys.metric in registry.provided(PROBES):
         bound, usual = bind_probe(draft, settings, registry), settings.probes.split
+    elif keys.metric == "gpu_memory" and keys.metric not in registry.provided(METRICS):
+        bound = None
+        draft.fault(
+            "gpu_memory is not offered: the gate does not measure GPUs. Measure it yourself, put "
+            "it in the manifest's 'metrics', and use `metric: reported.gpu_memory`.",
+            "metric",
+        )
     else:
         bound = _computed(draft, settings, registry)
     if bound is None:

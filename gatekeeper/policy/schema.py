@@ -29,6 +29,7 @@ from gatekeeper.documents.fields import (
     quantity,
 )
 from gatekeeper.policy.derive import Derivations
+from gatekeeper.policy.endpoints import Endpoints
 from gatekeeper.policy.waivers import WaiverKeys
 
 Evidence = Literal["observed", "proven", "unrefuted"]
@@ -148,6 +149,12 @@ class Probes(Section):
     budget: Seconds | None = None
     memory: Bytes | None = None
     env: Annotated[Names, AfterValidator(_not_the_gates)] = ()
+    rate: Annotated[Number, Field(ge=0.01)] | None = Field(
+        None, description="Requests a second, sent whether or not earlier ones are back."
+    )
+    concurrency: Annotated[Whole, Field(ge=1, le=256)] | None = Field(
+        None, description="How many batches a served model is sent at once when predicting."
+    )
 
     @property
     def seconds(self) -> float:
@@ -171,6 +178,9 @@ class Settings(Section):
     confidence: Annotated[Number, Field(ge=0.5, lt=1)] = 0.95
     seed: Annotated[Whole, Field(ge=0)] = 0
     probes: Probes = Field(default_factory=Probes)
+    endpoints: Endpoints | None = Field(
+        None, description="The only addresses at which a served model may be called."
+    )
     extends: File | None = None
     plugins: Files = ()
     waivers: tuple[WaiverKeys, ...] = ()

@@ -16,6 +16,7 @@ import pluggy
 
 from gatekeeper.api import (
     Metric,
+    ModelProtocol,
     OmnibusTest,
     Probe,
     Reader,
@@ -56,6 +57,7 @@ TWO_SAMPLE_TESTS = PluginKind("two-sample test", "gatekeeper_two_sample_tests", 
 OMNIBUS_TESTS = PluginKind("omnibus test", "gatekeeper_omnibus_tests", OmnibusTest)
 PROBES = PluginKind("probe", "gatekeeper_probes", Probe)
 RUNNERS = PluginKind("runner", "gatekeeper_runners", Runner)
+PROTOCOLS = PluginKind("protocol", "gatekeeper_protocols", ModelProtocol)
 STORES = PluginKind("model store", "gatekeeper_stores", Store)
 SANITY_CHECKS = PluginKind("sanity check", "gatekeeper_sanity_checks", SanityCheck)
 RULES = PluginKind("rule kind", "gatekeeper_rules", RuleKind)
@@ -65,6 +67,7 @@ KINDS: tuple[PluginKind[Any], ...] = (
     METRICS,
     PROBES,
     RUNNERS,
+    PROTOCOLS,
     STORES,
     STAT_TESTS,
     OMNIBUS_TESTS,
