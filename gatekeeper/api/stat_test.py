@@ -104,6 +104,12 @@ class Sample:
     """The possible values, where more is known than the metric's range. The gate clips to them."""
     unproven: str | None = None
     """Why these rows cannot prove a limit, if the metric said so."""
+    freedom: Floats | None = None
+    """Finite in the slices whose rows proved dependent beyond any groups, as in time.
+
+    There `spread` allows for that, with these degrees of freedom, and `counts` and `quantiles` do
+    not.
+    """
 
 
 @dataclass(frozen=True)
@@ -135,6 +141,10 @@ class StatTest(Declared):
     """It is valid for weighted rows."""
     groups: bool = False
     """It is valid for rows that come in groups."""
+    dependence: bool = False
+    """It takes its variance from `sample.spread` and heeds `sample.freedom`, so it is valid for
+    dependent rows. Any other test gives no interval where the rows prove dependent.
+    """
     folds: bool = False
     """It fits matched fold scores: `candidate`, `baseline` and `repeat` have an entry per fold."""
     runs: bool = False

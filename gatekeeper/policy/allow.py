@@ -10,9 +10,11 @@ CANDIDATE_COLUMNS = "candidate_columns"
 """A slice column comes from the candidate, although the policy has its own dataset."""
 CANDIDATE_ROWS = "candidate_rows"
 """The candidate brings the test rows, and they are not the baseline's."""
+UNNAMED_DEPENDENCE = "unnamed_dependence"
+"""Rows are taken as independent, whatever columns without a role suggest."""
 DIFFERENT_QUESTIONS = "different_questions"
 """Two runs of an evaluation tool have the same ids, but the questions or targets differ."""
-_OWN_CODES = (CANDIDATE_COLUMNS, CANDIDATE_ROWS, DIFFERENT_QUESTIONS)
+_OWN_CODES = (CANDIDATE_COLUMNS, CANDIDATE_ROWS, UNNAMED_DEPENDENCE, DIFFERENT_QUESTIONS)
 
 
 def find_unknown_codes(

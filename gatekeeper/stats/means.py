@@ -24,7 +24,7 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
     far = None
     if isinstance(form, Mean):
         scale = layout.height if form.total else np.ones(len(rows))
-        value = means[0] * scale
+        value, slope = means[0] * scale, None if form.marks else scale
         influence = columns[0] - rows.each(means[0])
         influence *= rows.each(scale / total)
         if mass is not None:
@@ -35,6 +35,8 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
     else:
         # The jackknife: leave each row out of the means. It needs no derivative.
         value = np.asarray(form.combine(*means), dtype=float).reshape(len(rows))
+        nudge = 1e-6 * means[0]
+        slope = (np.ravel(form.combine(means[0] + nudge, *means[1:])) - value) / nudge
 
         def left_out(whole: Floats, weight: Floats, out_of: Floats, *parts: Floats) -> Floats:
             share = weight / out_of
@@ -56,6 +58,7 @@ def estimate_means(form: Mean | Means, layout: Layout) -> Estimate:
         outcomes=tuple(columns),
         values=columns[0] if isinstance(form, Mean) and not form.total else None,
         scale=form.bounds if isinstance(form, Mean) and form.marks and not form.total else None,
+        slope=slope,
         unproven=form.unproven if isinstance(form, Mean) else None,
     )
 

@@ -7,11 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gatekeeper.api import Counts, Floats, Sample, Spread
+from gatekeeper.api import Counts, Floats, Ints, Sample, Spread
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.infer import Offers
 from gatekeeper.measure.rows.evaluate import Evaluator, slice_view
 from gatekeeper.measure.rows.resample import Resampler
+from gatekeeper.measure.rows.cells import Cells
+from gatekeeper.measure.rows.dependence import Dependence, Link, allow_for_dependence
+from gatekeeper.measure.rows.influences import find_cell_of_row, leave_out_blocks
+from gatekeeper.stats.dependence import Blocks
+from gatekeeper.stats.tails import estimate_unseen_tail
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout
 from gatekeeper.stats.spread import (
@@ -40,7 +45,10 @@ class Comparison:
         estimates: Sequence[Estimate],
         seed: int,
         resamples: int,
+        links: Sequence[Link] = (),
+        make_cells: Callable[[], Cells] | None = None,
     ) -> None:
+        """`links` are the ties between the rows. With them, a confusion metric needs its cells."""
         self.evaluator = evaluator
         self.views = views
         self.layout = layout
@@ -48,6 +56,10 @@ class Comparison:
         self._seed = seed
         self._resamples = resamples
         self._resamplers: dict[int, Resampler] = {}
+        self._links = links
+        self._make_cells = make_cells
+        self.dependence: dict[bool, Dependence] = {}
+        """What was found in the sample made by `paired` (True) and by `alone` (False)."""
 
     def alone(self) -> Sample:
         """Return the sample for an interval of the candidate's own value."""
@@ -57,7 +69,8 @@ class Comparison:
         else:
             spread = spread_alone(self._units[0], self._scarcity)
         quantiles = ours.quantiles if self.layout.plain else None
-        return self._sample(ours.value, spread, self.estimates[:1], quantiles=quantiles)
+        sample = self._sample(ours.value, spread, self.estimates[:1], quantiles=quantiles)
+        return self._widen(sample, None)
 
     def paired(self, baseline_factor: Floats | None) -> Sample:
         """Return the sample for an interval of candidate minus baseline."""
@@ -69,7 +82,45 @@ class Comparison:
             spread = self._resampled(differing, baseline_factor)
         else:
             spread = spread_paired(self._units[0], self._units[1], self._scarcity, baseline_factor)
-        return self._sample(ours.value - theirs.value, spread, self.estimates)
+        sample = self._sample(ours.value - theirs.value, spread, self.estimates)
+        return self._widen(sample, np.ones(1) if baseline_factor is None else baseline_factor)
+
+    def _widen(self, sample: Sample, baseline_factor: Floats | None) -> Sample:
+        """Allow for dependent rows and heavy tails. The factor is None for the candidate alone."""
+        of = self.estimates[: 1 + sample.paired]
+
+        def leave_out(blocks: Blocks) -> Floats:
+            ours, *theirs = (
+                leave_out_blocks(self.evaluator, view, estimate.value, blocks)
+                for view, estimate in zip(self.views, of, strict=False)
+            )
+            return ours - theirs[0] if theirs else ours
+
+        if self._links:
+            influence = self._find_influence(of, baseline_factor)
+            sample, found = allow_for_dependence(sample, self._links, influence, leave_out)
+            self.dependence[sample.paired] = found
+        low, high = self.evaluator.metric.bounds
+        # Losses of classes have the allowance for scarce events instead.
+        if np.isinf(high - low) and not (self.views[0].binary or "y_prob" in self.evaluator.inputs):
+            bias = np.nan_to_num(sample.spread.bias) - estimate_unseen_tail(*of)
+            sample = replace(sample, spread=replace(sample.spread, bias=bias))
+        return sample
+
+    def _find_influence(self, of: Sequence[Estimate], factor: Floats | None) -> Floats | None:
+        """Return each row's influence on the candidate's value, less `factor` baselines'."""
+        influence, layout = of[0].influence, of[0].layout
+        if influence is None or of[-1].influence is None:
+            return None
+        if factor is not None:
+            scale = factor if len(factor) == 1 else layout.rows.each(factor)
+            influence = influence - scale * of[-1].influence
+        return influence if layout.count is None else influence.take(self._cell_of_row)
+
+    @cached_property
+    def _cell_of_row(self) -> Ints:
+        assert self._make_cells is not None
+        return find_cell_of_row(self._make_cells(), self.views, self.layout)
 
     def offers(self, index: int, *, paired: bool) -> Offers:
         """Return the inputs for a test that works on one slice at a time, each made only if asked

@@ -1,7 +1,7 @@
 """Chooses a split's rows by a rule's `where`, and divides them into the slices of its `per`."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,6 +30,8 @@ class RowSelection:
     """A SQL condition that the rows must meet."""
     weight: str | None = None
     """A SQL expression that takes the place of the policy's weights."""
+    needs_groups: bool = False
+    """The metric takes the groups, so they stay even where they are not the units."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Slices:
     def sorted(self, view: View) -> View:
         """Return the selected rows of `view`, sorted by slice and with the selection's weights."""
         taken = view if self.order is None else view.take(self.order, self.layout.group)
-        return taken.with_inputs(weight=self.layout.weight)
+        return taken.with_inputs(weight=self.layout.weight, group=self.layout.group)
 
 
 def make_slices(selection: RowSelection) -> Slices:
@@ -55,6 +57,16 @@ def make_slices(selection: RowSelection) -> Slices:
 
     Raises `Undefined` if no row is selected, or none has any weight.
     """
+    slices = _divide_rows(selection)
+    layout, timed = slices.layout, selection.split.truth.settings.columns.time is not None
+    single = layout.group is not None and layout.units.sizes.max() == 1
+    if timed and single and not selection.needs_groups:
+        # Each slice is one series, so it varies only over time.
+        return replace(slices, layout=replace(layout, group=None))
+    return slices
+
+
+def _divide_rows(selection: RowSelection) -> Slices:
     truth, columns = selection.split.truth, selection.per
     kept, weight, group = _choose_rows(selection)
     height = truth.table.height if kept is None else len(kept)

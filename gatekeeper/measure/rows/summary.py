@@ -7,6 +7,7 @@ import numpy as np
 from gatekeeper.api import Floats, Sample
 from gatekeeper.measure.infer import Offers
 from gatekeeper.measure.metric_rule import Computed, MetricRule
+from gatekeeper.measure.rows.dependence import Dependence
 from gatekeeper.measure.rows.samples import Comparison
 
 
@@ -26,6 +27,8 @@ class Summary:
     paired: Sample | None
     offers_alone: list[Offers]
     offers_paired: list[Offers]
+    dependence_alone: Dependence | None = None
+    dependence_paired: Dependence | None = None
 
     def without_constant(self) -> "Summary":
         """Give NaN as the baseline of a class for which no constant prediction has a value."""
@@ -33,7 +36,8 @@ class Summary:
         paired = self.alone and replace(
             self.alone, estimate=nothing, paired=True, counts=None, lowest=nothing, highest=nothing
         )
-        return replace(self, baseline=nothing, identical=nothing == 0, paired=paired)
+        whole = replace(self, dependence_paired=self.dependence_alone)
+        return replace(whole, baseline=nothing, identical=nothing == 0, paired=paired)
 
 
 def summarize(
@@ -71,6 +75,8 @@ def summarize(
         alone,
         paired,
         *offers,
+        dependence_alone=comparison.dependence.get(False),
+        dependence_paired=comparison.dependence.get(True),
     )
 
 

@@ -8,12 +8,12 @@ from gatekeeper_builtin.stat_tests.shares import mcnemar, mcnemar_exact
 from gatekeeper_builtin.stat_tests.signed_ranks import wilcoxon
 
 STAT_TESTS = [
-    StatTest("auto", auto, limits=True, weights=True, groups=True),
-    StatTest("score", score, limits=True, weights=True, groups=True),
+    StatTest("auto", auto, limits=True, weights=True, groups=True, dependence=True),
+    StatTest("score", score, limits=True, weights=True, groups=True, dependence=True),
     StatTest("mcnemar", mcnemar),
     StatTest("mcnemar_exact", mcnemar_exact, margins=False),
-    StatTest("delong", delong, metrics=("roc_auc",), limits=True),
-    StatTest("paired_t", paired_t, folds=True),
+    StatTest("delong", delong, metrics=("roc_auc",), limits=True, dependence=True),
+    StatTest("paired_t", paired_t, dependence=True, folds=True),
     StatTest("bootstrap", bootstrap, limits=True, weights=True, groups=True),
     StatTest("permutation", permutation, margins=False, weights=True, groups=True),
     StatTest("corrected_t", corrected_t, metrics=(), limits=True, folds=True),

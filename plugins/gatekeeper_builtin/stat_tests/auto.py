@@ -16,6 +16,13 @@ _FAR = 1.15
 
 def auto(sample: Sample, margin: Floats, confidence: float) -> Inference:
     """An exact method where there is one; else the score interval, or a textbook one like it."""
+    if sample.freedom is None or np.isinf(sample.freedom).all():
+        return _for_independent(sample, margin, confidence)
+    usual = _for_independent(sample, margin, confidence)
+    return _either(np.isinf(sample.freedom), usual, score(sample, margin, confidence))
+
+
+def _for_independent(sample: Sample, margin: Floats, confidence: float) -> Inference:
     if sample.counts is not None:
         if sample.paired:
             return mcnemar(sample, margin, confidence)

@@ -20,16 +20,23 @@ def student(
     return Inference(estimate - half, estimate + half, p_value, standard_error=error, method=method)
 
 
+def limit_freedom(sample: Sample, freedom: Floats | float) -> Floats | float:
+    """Lower the degrees of freedom in the slices whose rows proved dependent."""
+    return freedom if sample.freedom is None else np.minimum(freedom, sample.freedom)
+
+
 def paired_t(sample: Sample, margin: Floats, confidence: float) -> Inference:
     """Student's t on each row's difference, for a metric that is a mean of rows."""
     if sample.form != "mean" and sample.counts is None:
         raise Unfit(f"it needs a mean of rows, and {sample.metric} is not one. Use `test: auto`.")
     spread, name = sample.spread, "paired_t" if sample.paired else "t"
-    return student(sample.estimate, spread.variance, spread.units - 1, margin, confidence, name)
+    freedom = limit_freedom(sample, spread.units - 1)
+    return student(sample.estimate, spread.variance, freedom, margin, confidence, name)
 
 
 def delong(sample: Sample, margin: Floats, confidence: float) -> Inference:
     """The test of DeLong, DeLong and Clarke-Pearson (1988) for the area under the ROC curve."""
     if not sample.binary:
         raise Unfit("it needs two classes. Use `test: auto`, or add `per: class`.")
-    return student(sample.estimate, sample.spread.variance, np.inf, margin, confidence, "delong")
+    freedom = limit_freedom(sample, np.inf)
+    return student(sample.estimate, sample.spread.variance, freedom, margin, confidence, "delong")

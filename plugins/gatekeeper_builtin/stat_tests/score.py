@@ -25,6 +25,9 @@ _SKEW_ALLOWANCE = 1.5
 def score(sample: Sample, margin: Floats, confidence: float) -> Inference:
     """A jackknife interval that allows for skew, and for rare events that the sample lacks."""
     freedom, tail = _freedom(sample), (1 - confidence) / 2
+    if sample.freedom is not None:  # halved for one model, as with groups
+        own = sample.freedom if sample.paired else np.maximum(sample.freedom / 2, 1.5)
+        freedom = np.minimum(freedom, own)
     t, z = -stdtrit(freedom, tail), -ndtri(tail)
     sides = [_Side(sample, sign) for sign in (-1, 1)]
     below, above = (side.width(t, z) for side in sides)

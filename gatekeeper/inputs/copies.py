@@ -1,0 +1,124 @@
+"""Finds rows that are exact copies of each other under different ids.
+
+Equal rows also arise by chance, when a table has few columns or a model has few distinct scores.
+Such rows agree in their inputs, but often differ in their outcome. Copies never do. So rows count
+as copies only if equal inputs nearly always have equal outcomes, where chance would mix them.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Ints
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.inputs.aligned import Aligned
+from gatekeeper.inputs.split import Split
+
+_FEWEST_MIXED = 4
+"""Chance must be expected to mix the outcomes of this many sets of equal rows."""
+_RARELY_MIXED = 0.02
+_UNEVEN_GAPS = 5
+_LONG_TEXT = 20
+_AN_ID = re.compile(r"(^|[_ .])(id|uuid|index|idx|row)$", re.IGNORECASE)
+
+
+def find_copies(split: Split) -> Ints | None:
+    """Return a number for each row that its copies share, or None if the rows are not copies."""
+    height = split.height
+    # A sample of this size holds hundreds of pairs, if the rows were so much as doubled.
+    sample = min(height, max(20_000, int(30 * math.sqrt(height))))
+    with suppress(GatekeeperError, pl.exceptions.PolarsError):  # rules report what they read
+        if sample < height:
+            rows = np.sort(np.random.default_rng(0).choice(height, sample, replace=False))
+            if _match_rows(split, pl.Series(rows)) is None:
+                return None
+        return _match_rows(split, None)
+    return None
+
+
+def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
+    """Number the distinct rows among `rows` (None for all), if the equal ones are copies."""
+    inputs, columns = None, []
+    for series in _list_inputs(split, rows):
+        columns.append(series)
+        hashes = series.hash().to_numpy()
+        inputs = hashes if inputs is None else inputs * np.uint64(1_000_003) + hashes
+        ranked = np.sort(inputs)
+        if np.count_nonzero(ranked[1:] == ranked[:-1]) < _FEWEST_MIXED:
+            return None  # most tables end here, on their first column
+    if inputs is None or not (outcomes := list(_list_outcomes(split, rows))):
+        return None
+    outcome = pl.DataFrame({str(at): each for at, each in enumerate(outcomes)}).hash_rows()
+    frame = pl.DataFrame({"inputs": inputs, "outcome": outcome})
+    sets = frame.group_by("inputs").agg(pl.len(), pl.col("outcome").n_unique())
+    sizes, mixed = sets["len"].to_numpy(), int((sets["outcome"] > 1).sum())
+    shares = outcome.unique_counts().to_numpy() / len(outcome)
+    repeated = sizes[sizes > 1]
+    expected = (1 - (shares @ shares) * shares.max() ** (repeated - 2.0)).sum()
+    if expected < _FEWEST_MIXED or mixed > _RARELY_MIXED * expected:
+        return None
+    if repeated.max() > 10 * np.median(repeated):
+        return None  # a value that many rows reach, such as a perfect mark
+    # Inputs with few values may simply determine the outcome, as a grade does a mark.
+    evenly = sizes.min() == sizes.max() and len(sizes) > 2 * len(shares)
+    in_sample = rows is not None and len(sizes) > 2 * len(shares)
+    if not (evenly or in_sample or any(map(_is_distinctive, columns))):
+        return None
+    return np.unique(inputs * np.uint64(1_000_003) + outcome.to_numpy(), return_inverse=True)[1]
+
+
+def _list_inputs(split: Split, rows: pl.Series | None) -> Iterator[pl.Series]:
+    """Yield the columns that identify an example: the models' outputs, and those with no role."""
+    truth = split.truth
+    outputs = [each for model in truth.models for each in _list_outputs(model, rows)]
+    if not split.task.marks:
+        yield from outputs
+    elif len(truth.models) == len(outputs) == 2:
+        ours, theirs = (each.head(1000).cast(pl.String) for each in outputs)
+        if (ours != theirs).sum() > len(ours) / 2:  # or the baseline's mark would be the outcome
+            yield outputs[1]
+    for name in truth.unassigned_columns():
+        if not _AN_ID.search(name):
+            yield _take(truth.table.stored(name), rows)
+
+
+def _list_outcomes(split: Split, rows: pl.Series | None) -> Iterator[pl.Series]:
+    truth, label = split.truth, split.truth.settings.columns.label_name
+    if split.task.marks:
+        for model in truth.models:
+            yield from _list_outputs(model, rows)
+    elif truth.table.has(label):
+        yield _take(truth.table.stored(label), rows)
+
+
+def _list_outputs(model: Aligned, rows: pl.Series | None) -> Iterator[pl.Series]:
+    scores = model.class_score_columns
+    names = [model.column_of("score"), model.column_of("prediction")]
+    names += list(scores.values())[:2] if isinstance(scores, dict) else [scores]
+    if model.order is not None:
+        rows = pl.Series(model.order if rows is None else model.order[rows.to_numpy()])
+    for name in names:
+        if name and model.table.has(name):
+            yield _take(model.table.stored(name), rows)
+
+
+def _take(series: pl.Series, rows: pl.Series | None) -> pl.Series:
+    return series if rows is None else series.gather(rows)
+
+
+def _is_distinctive(series: pl.Series) -> bool:
+    """Say whether a column's values could tell examples apart: long text, or numbers off a grid."""
+    if series.dtype.is_nested():
+        return True
+    numbers = series.cast(pl.Float64, strict=False) if series.dtype == pl.String else series
+    if series.dtype == pl.String and numbers.null_count() > len(series) / 2:
+        return bool(np.mean(series.str.len_chars().fill_null(0).to_numpy()) >= _LONG_TEXT)
+    if not numbers.dtype.is_numeric():
+        return False
+    # Single precision merges values that differ only by rounding.
+    gaps = np.diff(np.unique(numbers.cast(pl.Float32).drop_nulls().drop_nans().to_numpy()))
+    return len(gaps) > 2 and bool(np.median(gaps) > _UNEVEN_GAPS * gaps.min())

@@ -1,0 +1,69 @@
+"""Allows for the part of a mean that lies in a heavy tail, beyond the rows that were seen.
+
+Most samples from a heavy tail lack its largest values, so they flatter the mean and understate its
+variance together. The shape of the values that they do have still gives the tail away.
+"""
+
+import math
+
+import numpy as np
+
+from gatekeeper.api import Floats
+from gatekeeper.stats.estimate import Estimate
+from gatekeeper.stats.layout import Segments
+
+# This file's constants were set by simulation. Run `make calibrate` after changing any of them.
+_FEWEST_ROWS = 40
+_NO_VARIANCE = 0.5
+"""A tail whose index is above this has no finite variance."""
+
+
+def estimate_unseen_tail(ours: Estimate, theirs: Estimate | None = None) -> Floats:
+    """Return how far above its estimate the candidate's true value may lie; negative for below.
+
+    With the baseline's estimate, only a tail that is heavier than the baseline's counts, since
+    two alike are as likely to mislead in one direction as in the other.
+    """
+    rows, shift = ours.layout.rows, np.zeros(len(ours.value))
+    if ours.slope is None:
+        return shift
+    for sign in (1, -1) if ours.outcomes[0].min() < 0 else (1,):
+        index, mass, count = _fit_tails(ours.outcomes[0], sign, rows)
+        if theirs is None:
+            weight = _ramp(index - 0.55 - 0.9 / np.sqrt(count), 0.08)
+        elif (index > _NO_VARIANCE).any() and theirs.slope is not None:
+            other = np.maximum(_fit_tails(theirs.outcomes[0], sign, rows)[0], 1e-9)
+            heavier = np.log(np.maximum(index, 1e-9) / other) * np.sqrt(count)
+            weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) * _ramp(heavier - 1.3, 2)
+        else:
+            continue
+        shift += sign * weight * mass
+    return np.nan_to_num(shift * ours.slope)
+
+
+def _ramp(excess: Floats, width: float) -> Floats:
+    return np.clip(excess / width, 0, 1)
+
+
+def _fit_tails(values: Floats, sign: int, rows: Segments) -> Floats:
+    """Return three figures of each slice's upper tail, or of its lower one if `sign` is -1.
+
+    They are Hill's index of the largest 3√n values, what the mean would owe to them if all were
+    as small as the next one, and their number. A slice with no such tail has an index of 0.
+    """
+    figures = np.zeros((3, len(rows)))
+    figures[2] = 1
+    for s in np.flatnonzero(rows.sizes >= _FEWEST_ROWS).tolist():
+        own = values[rows[s]] if sign > 0 else -values[rows[s]]
+        count = int(3 * math.sqrt(len(own)))
+        top = _take_largest(own, count + 1)
+        if top[0] > 0:
+            figures[:, s] = np.log(top[1:] / top[0]).mean(), top[0] * count / len(own), count
+    return figures
+
+
+def _take_largest(values: Floats, count: int) -> Floats:
+    """Return the `count` largest values, with the least of them first."""
+    if len(values) > 100 * count:  # that many of any subset are no larger than that many of all
+        values = values[values >= np.partition(values[::16], -count)[-count]]
+    return np.partition(values, -count)[-count:]
