@@ -22,7 +22,7 @@ def autoregress(rng, rho, *shape):
 
 @dataclass(frozen=True)
 class Series:
-    """Forecast errors of AR(1) series. `common` is the variance of a shock that all of them share."""
+    """Forecast errors of AR(1) series. `common` is the share of a shock to all of them."""
 
     steps: int
     rho: float

@@ -38,7 +38,7 @@ class Estimate:
     scale: tuple[float, float] | None = None
     """If the metric is a mean of marks, the ends of their scale."""
     slope: Floats | None = None
-    """If the first of `outcomes` is a loss with no known bound: what a unit of its mean is worth."""
+    """If the first of `outcomes` is an unbounded loss: what a unit of its mean is worth."""
     unproven: str | None = None
     """Why the rows cannot prove a limit, if the metric said so."""
 

@@ -10,13 +10,12 @@ import numpy as np
 from gatekeeper.api import Counts, Floats, Ints, Sample, Spread
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.infer import Offers
-from gatekeeper.measure.rows.evaluate import Evaluator, slice_view
-from gatekeeper.measure.rows.resample import Resampler
 from gatekeeper.measure.rows.cells import Cells
 from gatekeeper.measure.rows.dependence import Dependence, Link, allow_for_dependence
+from gatekeeper.measure.rows.evaluate import Evaluator, slice_view
 from gatekeeper.measure.rows.influences import find_cell_of_row, leave_out_blocks
+from gatekeeper.measure.rows.resample import Resampler
 from gatekeeper.stats.dependence import Blocks
-from gatekeeper.stats.tails import estimate_unseen_tail
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout
 from gatekeeper.stats.spread import (
@@ -28,6 +27,7 @@ from gatekeeper.stats.spread import (
     spread_paired,
     weigh_scarcity,
 )
+from gatekeeper.stats.tails import estimate_unseen_tail
 
 T = TypeVar("T")
 _STRAIGHT_UNITS = 20_000

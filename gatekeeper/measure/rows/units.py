@@ -19,7 +19,12 @@ def find_obstacles(
     A second sentence in a reason says what to do.
     """
     obstacles: dict[int, str] = {}
-    if sample.unproven and not sample.paired and keys.evidence == "proven" and (keys.min or keys.max):
+    if (
+        sample.unproven
+        and not sample.paired
+        and keys.evidence == "proven"
+        and (keys.min or keys.max)
+    ):
         obstacles = dict.fromkeys(range(len(sample.estimate)), sample.unproven)
     for s, link in enumerate(found.links if found else ()):
         if found and (shortage := found.obstacles[s]):
