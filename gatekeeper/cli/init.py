@@ -45,6 +45,7 @@ def _template_names(context: click.Context, parameter: click.Parameter, typed: s
 )
 @click.option("--id", multiple=True, metavar="COLUMN", help="What identifies a row. Repeatable.")
 @click.option("--group", metavar="COLUMN", help="What rows that are not independent share.")
+@click.option("--time", metavar="COLUMN", help="The date, time or step of each row.")
 @click.option("--weight", metavar="COLUMN", help="The sampling weights.")
 @click.option("--per", metavar="COLUMN", help="Check each slice of this column.")
 @click.option("--dev", type=ANY_PATH, metavar="TABLE", help="Predictions for the dev split.")

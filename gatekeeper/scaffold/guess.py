@@ -6,7 +6,7 @@ from typing import NoReturn
 from gatekeeper.scaffold.columns import Column, split_words
 
 TOLD = "as you said"
-ROLES = ("id", "group", "weight", "label", "prediction", "score", "class_scores")
+ROLES = ("id", "group", "time", "weight", "label", "prediction", "score", "class_scores")
 SETTINGS = ("positive", "classes", "threshold")
 Value = str | float | list[str] | dict[str, str]
 
@@ -23,6 +23,7 @@ class Told:
     classes: tuple[str, ...] = ()
     id: tuple[str, ...] = ()
     group: str | None = None
+    time: str | None = None
     weight: str | None = None
     better: str | None = None
 

@@ -6,11 +6,11 @@ from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.scaffold import columns as looks
 from gatekeeper.scaffold.columns import Column, list_columns
 from gatekeeper.scaffold.guess import Guess, Told
+from gatekeeper.scaffold.identity import choose_identity
 from gatekeeper.scaffold.scores import choose_scores, scored_classes
 from gatekeeper.tables.table import Table
 
 _FEW_CLASSES = 20
-_FEWEST_GROUPS = 5
 _BY_NAME = "by its name"
 _SPLIT_COLUMNS = ("split", "set", "subset", "partition", "dataset", "data_split")
 
@@ -43,7 +43,7 @@ def guess_from(table: Table, told: Told) -> Guess:
         _classification(guess, label)
     if told.better and "better" not in guess.choices:
         guess.refuse("--better is for marks with no labels. Remove it, or add --task per_example.")
-    _identify(guess)
+    choose_identity(guess)
     for key, value in vars(told).items():
         if value and key not in guess.choices:
             task = guess.choices["task"].value
@@ -286,43 +286,6 @@ def _output(guess: Guess, role: str, found: list[Column], why: str = _BY_NAME) -
     guess.rivals = [c.name for c in found if c is not column]
     guess.choose(role, column.name, f"the first of {len(found)} like it" if guess.rivals else why)
     return column
-
-
-def _identify(guess: Guess) -> None:
-    ids = [c for c in guess.free if c.words and c.words[-1] in looks.ID]
-    ids = sorted(
-        (c for c in ids if not c.series.dtype.is_nested()),
-        key=lambda column: column.words != ["id"],
-    )
-    units = [c for c in ids if c.says(looks.UNIT) and not c.series.has_nulls() and not c.unique]
-    units = [c for c in units if len(c.classes) >= _FEWEST_GROUPS]
-    if "group" not in guess.choices and (group := guess.given("group") or next(iter(units), None)):
-        guess.choose("group", group.name, "its values repeat, so its rows are not independent")
-    weights = [c for c in guess.free if c.words in (["sample", "weight"], ["sampling", "weight"])]
-    if weight := guess.given("weight") or next(iter(weights), None):
-        guess.choose("weight", weight.name, _BY_NAME)
-    if guess.told.id:
-        guess.choose("id", [guess.column(name, "id").name for name in guess.told.id], "")
-    elif unique := [c for c in ids if c.unique]:
-        guess.choose("id", unique[0].name, "by its name, and it is unique")
-    elif pair := _unique_pair(guess, ids):
-        guess.choose("id", pair, "unique together")
-    else:
-        guess.notes.append(
-            "No column looks like an id, so a baseline's rows must come in the same order."
-        )
-
-
-def _unique_pair(guess: Guess, ids: list[Column]) -> list[str]:
-    groups = [guess.column(str(c.value), "group") for k, c in guess.choices.items() if k == "group"]
-    parts = [c for c in guess.free if c.says(looks.PART) and c.classes]
-    known = list(dict.fromkeys([*groups, *ids, *parts]))
-    for at, first in enumerate(known[: len(groups) + len(ids)]):
-        for second in known[at + 1 :]:
-            both = first.series.to_frame().with_columns(second.series)
-            if both.is_unique().all() and not any(column.has_nulls() for column in both):
-                return [first.name, second.name]
-    return []
 
 
 def _ask(guess: Guess, flags: str) -> str:

@@ -98,7 +98,11 @@ def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
     keys = _keys(ids)
     if not (keys[1:] > keys[:-1]).all() and ((keys := np.sort(keys))[1:] == keys[:-1]).any():
         whole = ids.select(pl.concat_str(pl.all(), separator=", ").alias(", ".join(names)))
-        fix = "An id must be unique. If it takes several columns, list them in `columns: {id: []}`."
+        fix = (
+            "An id must be unique. If these rows are repeats of one example, or steps of one "
+            f"series, add the column that tells them apart and name the group: `columns: "
+            f"{{id: [{', '.join(names)}, COLUMN], group: {names[0]}}}`."
+        )
         table.refuse_rows(ids.is_duplicated().to_numpy(), whole.to_series(), "repeats an id", fix)
     table.id_names = names
     return ids
