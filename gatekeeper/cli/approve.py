@@ -1,17 +1,37 @@
-"""`gatekeeper waiting` and `approve`: an approver's work on a server."""
+"""`gatekeeper waiting`, `approve` and `reject`: an approver's work."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from gatekeeper.cli.judging import JudgingCommand, deliver, output_options
-from gatekeeper.cli.ledger import answer, format_option, limit_option
+from gatekeeper.cli.judging import F, JudgingCommand, deliver, echo_recorded, output_options
+from gatekeeper.cli.ledger import (
+    Answer,
+    answer,
+    expects_option,
+    format_option,
+    ledger_options,
+    limit_option,
+    open_ledger,
+)
 from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.reports import Reports
+from gatekeeper.cli.terminal import expect_stdout
 
 if TYPE_CHECKING:
     from gatekeeper.results.verdict import Verdict
+
+
+def approval_options(command: F) -> F:
+    reason = click.option("--reason", help="Why it is promoted. It is recorded.")
+    override = click.option(
+        "--override",
+        type=int,
+        metavar="ID",
+        help="Promote it against this rollback or rejection. Needs --reason.",
+    )
+    return expects_option(reason(override(command)))
 
 
 @click.command()
@@ -28,18 +48,64 @@ def waiting(limit: int, server: str | None, format_name: str) -> None:
 
 @click.command(cls=JudgingCommand)
 @click.argument("number", metavar="ID", type=int)
+@approval_options
 @output_options
 @server_option
 def approve(
-    number: int, format_name: str, report_paths: tuple[Path, ...], server: str | None
+    number: int,
+    expects: int | None,
+    reason: str | None,
+    override: int | None,
+    format_name: str,
+    report_paths: tuple[Path, ...],
+    server: str | None,
 ) -> int:
-    """Judge someone else's submission to a server again, and on a pass promote it."""
+    """Judge someone else's submission to a server again, and on a pass promote it.
+
+    Exits 3 if it passed, but its policy asks for more approvers.
+    """
     reports = Reports(report_paths)
 
     def judge() -> "Verdict":
         from gatekeeper.client import calls as client
+        from gatekeeper.governance.workflow import Decision
 
         reports.clear()
-        return client.approve(connect(server), number)
+        return client.approve(connect(server), number, Decision(expects, reason, override))
 
     return deliver(judge, format_name, reports)
+
+
+@click.command()
+@click.argument("number", metavar="ID", type=int)
+@click.option("--reason", required=True, help="Why. It is recorded.")
+@expects_option
+@ledger_options
+@server_option
+def reject(
+    number: int,
+    reason: str,
+    expects: int | None,
+    location: str | None,
+    format_name: str,
+    server: str | None,
+) -> None:
+    """Say no to the candidate of verdict ID. Promoting it then takes an override."""
+    from gatekeeper.governance.workflow import Decision
+    from gatekeeper.report.ledger import record_text
+
+    decision = Decision(expects, reason)
+
+    def ask() -> Answer:
+        if server is not None:
+            from gatekeeper.client import calls as client
+
+            return client.reject(connect(server, ledger=location), number, decision)
+        from gatekeeper.governance import rejection
+        from gatekeeper.ledger import views
+        from gatekeeper.ledger.provenance import provenance
+
+        return views.whole(rejection.reject(open_ledger(location), number, decision, provenance()))
+
+    expect_stdout()
+    answer(ask, record_text, format_name, server, echo_recorded)

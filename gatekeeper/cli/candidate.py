@@ -12,6 +12,7 @@ from gatekeeper.cli.reports import Reports
 
 if TYPE_CHECKING:
     from gatekeeper.engine.context import Context
+    from gatekeeper.governance.workflow import Decision
     from gatekeeper.results.verdict import Verdict
 
 Locally = Callable[["Context", Attestation | None], "Verdict"]
@@ -37,7 +38,13 @@ class Request:
     attestation_path: Path | None
 
     def answer(
-        self, locally: Locally, *, promote: bool, on: str | None = None, **local_options: object
+        self,
+        locally: Locally,
+        *,
+        promote: bool,
+        on: str | None = None,
+        decision: "Decision | None" = None,
+        **local_options: object,
     ) -> int:
         """Judge the candidate, write the reports, and return the exit code.
 
@@ -58,6 +65,7 @@ class Request:
                 reports,
                 promote=promote,
                 on=on,
+                decision=decision,
                 ledger=self.ledger,
                 plugin=self.plugin_paths or None,
                 sign=self.key_path,

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
+_NOT_YET = 3
+"""The exit code of an approval that is not the last, so that no job deploys on it."""
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
 plugin_option = click.option(
@@ -150,6 +152,8 @@ def deliver(
     # An error is a diagnostic, so in text it goes to stderr; other formats repeat it there.
     if verdict.verdict == "error":
         echo(render(verdict, "text"), err=True)
+    if verdict.passed and getattr(verdict.ledger, "approvals_needed", 0):
+        return _NOT_YET
     return EXIT_CODES[verdict.verdict]
 
 

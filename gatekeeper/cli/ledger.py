@@ -1,4 +1,4 @@
-"""`gatekeeper history`, `show`, `rollback` and `ledger verify`."""
+"""`gatekeeper models`, `history`, `show`, `rollback` and `ledger verify`."""
 
 import json
 from collections.abc import Callable
@@ -38,6 +38,16 @@ limit_option = click.option(
     default=100,
     show_default=True,
     help="How many records to list.",
+)
+expects_option = click.option(
+    "--expect",
+    "expects",
+    type=click.IntRange(min=0),
+    metavar="ID",
+    help="Do nothing unless this promotion is still the champion. 0 means that there is none.",
+)
+stage_option = click.option(
+    "--stage", metavar="NAME", help="Needed if the model has a champion in several stages."
 )
 
 
@@ -87,6 +97,25 @@ def _expect_readable(found: Answer, as_text: Callable[[Answer], str], server: st
 
 
 @click.command()
+@ledger_options
+@server_option
+def models(location: str | None, format_name: str, server: str | None) -> None:
+    """List every model, with its champion in each stage."""
+    from gatekeeper.report.ledger import models_text
+
+    def ask() -> Answer:
+        if server is not None:
+            from gatekeeper.client import calls as client
+
+            return client.models(connect(server, ledger=location))
+        from gatekeeper.ledger import views
+
+        return {"models": views.models(open_ledger(location))}
+
+    answer(ask, models_text, format_name, server)
+
+
+@click.command()
 @click.argument("name")
 @limit_option
 @ledger_options
@@ -133,33 +162,50 @@ def show(number: int, location: str | None, format_name: str, server: str | None
 @click.argument("name")
 @click.option("--reason", required=True, help="Why. It is recorded.")
 @click.option("--to", type=int, metavar="ID", help="A promotion to go back to instead.")
+@stage_option
+@expects_option
+@click.option("--keep-alias", is_flag=True, help="Leave the alias in the model registry as it is.")
 @ledger_options
 @server_option
 def rollback(
     name: str,
     reason: str,
     to: int | None,
+    stage: str | None,
+    expects: int | None,
+    keep_alias: bool,
     location: str | None,
     format_name: str,
     server: str | None,
 ) -> None:
-    """Make the previous champion of NAME the champion again."""
+    """Make the previous champion of NAME the champion again.
+
+    An alias that `promote --alias` gave the champion moves back too.
+    """
     from gatekeeper.report.ledger import record_text
+
+    name = mask_passwords(name)
 
     def ask() -> Answer:
         if server is not None:
             from gatekeeper.client import calls as client
+            from gatekeeper.governance.workflow import Decision
 
-            return client.roll_back(
-                connect(server, ledger=location), mask_passwords(name), reason, to
-            )
+            remote = connect(server, ledger=location)
+            return client.roll_back(remote, name, Decision(expects, reason), to, stage)
+        from gatekeeper.governance import aliases
         from gatekeeper.governance.rollback import roll_back
         from gatekeeper.ledger import views
         from gatekeeper.ledger.provenance import provenance
 
-        return views.whole(
-            roll_back(open_ledger(location), mask_passwords(name), reason, provenance(), to)
+        ledger, who = open_ledger(location), provenance()
+        unfinished = (
+            None if keep_alias else aliases.find_unfinished(ledger, name, stage, reason, to)
         )
+        record = unfinished or roll_back(
+            ledger, name, reason, who, to, stage=stage, expects=expects
+        )
+        return views.whole(record) | {"aliases": [] if keep_alias else aliases.move_back(record)}
 
     expect_stdout()
     answer(ask, record_text, format_name, server, echo_recorded)

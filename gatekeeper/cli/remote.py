@@ -12,6 +12,7 @@ from gatekeeper.common.submission import BASELINES
 
 if TYPE_CHECKING:
     from gatekeeper.client.connection import Server
+    from gatekeeper.governance.workflow import Decision
     from gatekeeper.results.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -58,6 +59,7 @@ def judge_remotely(
     *,
     promote: bool,
     on: str | None = None,
+    decision: "Decision | None" = None,
     **local_options: object,
 ) -> "Verdict":
     from gatekeeper.client.calls import submit
@@ -74,4 +76,4 @@ def judge_remotely(
             "A server never follows a baseline that a submission names: its policy sets that. "
             "Leave out --baseline, or for a first model use `--baseline trivial`."
         )
-    return submit(server, upload, policy, baseline, promote=promote, on=on)
+    return submit(server, upload, policy, baseline, promote=promote, on=on, decision=decision)

@@ -1,5 +1,6 @@
 """What the commands ask of a server. A reply that is not plainly ours is never a pass."""
 
+import base64
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -9,13 +10,14 @@ from pydantic import ValidationError
 from gatekeeper.client.connection import Server
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
-from gatekeeper.governance.workflow import TRANSITIONS
+from gatekeeper.governance.workflow import TRANSITIONS, Decision
 from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.roles import ROLES, Role, wrong_role
 from gatekeeper.results.verdict import Verdict, outcome
 
 if TYPE_CHECKING:
     from gatekeeper.client.upload import CandidateUpload
+    from gatekeeper.governance.export import Fetch
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,13 @@ def submit(
     *,
     promote: bool,
     on: str | None = None,
+    decision: Decision | None = None,
 ) -> Verdict:
     if promote and upload.model_fault:
         raise upload.model_fault
     path = "/v1/promotions" if promote else "/v1/submissions"
-    fields = {"baseline": baseline, "on": on}
+    said = {key: str(value) for key, value in _list_said(decision or Decision()).items()}
+    fields = {"baseline": baseline, "on": on, **said}
     reply = _upload(
         server, path, TRANSITIONS["promote" if promote else "submit"].role, upload, policy, fields
     )
@@ -59,9 +63,9 @@ def rescore(server: Server, upload: "CandidateUpload", policy: str) -> Answer:
     return answer
 
 
-def approve(server: Server, number: int) -> Verdict:
+def approve(server: Server, number: int, decision: Decision) -> Verdict:
     seconds = _welcomed(server, TRANSITIONS["promote"].role).seconds
-    reply = server.post(f"/v1/submissions/{number}/approval", seconds)
+    reply = server.post(f"/v1/submissions/{number}/approval", seconds, json=_list_said(decision))
     return _verdict(server, reply, promote=True)
 
 
@@ -84,11 +88,50 @@ def shown(server: Server, number: int) -> Answer:
     return _read(server, f"/v1/records/{number}")
 
 
-def roll_back(server: Server, name: str, reason: str, to: int | None) -> Answer:
+def models(server: Server) -> Answer:
+    return _read(server, "/v1/models")
+
+
+def audit(server: Server, name: str) -> Answer:
+    return _read(server, "/v1/audit", name=name)
+
+
+def export(server: Server, name: str, stage: str | None) -> tuple[Answer, "Fetch"]:
+    """Return what the champion consists of, and a function that fetches its files."""
+    contents = _read(
+        server, "/v1/champion", name=name, **({} if stage is None else {"stage": stage})
+    )
+
+    def fetch(sha256: str, part: int) -> bytes:
+        path = f"/v1/records/{contents['id']}/files/{sha256}?part={part}"
+        return base64.b64decode(server.get(path)["data"])
+
+    return contents, fetch
+
+
+def recheck(server: Server, name: str, policy: str, stage: str | None) -> Verdict:
+    seconds = _welcomed(server, TRANSITIONS["recheck"].role).seconds
+    asked = {"name": name, "policy": policy, "stage": stage}
+    return _verdict(server, server.post("/v1/rechecks", seconds, json=asked), promote=False)
+
+
+def reject(server: Server, number: int, decision: Decision) -> Answer:
+    _welcomed(server, TRANSITIONS["reject"].role)
+    answer: Answer = server.post(f"/v1/submissions/{number}/rejection", json=_list_said(decision))
+    return answer
+
+
+def roll_back(
+    server: Server, name: str, decision: Decision, to: int | None, stage: str | None
+) -> Answer:
     _welcomed(server, TRANSITIONS["roll_back"].role)
-    asked = {"name": name, "reason": reason, "to": to}
+    asked = {"name": name, "to": to, "stage": stage, **_list_said(decision)}
     answer: Answer = server.post("/v1/rollbacks", json=asked)
     return answer
+
+
+def _list_said(decision: Decision) -> dict[str, Any]:
+    return {key: value for key, value in vars(decision).items() if value is not None}
 
 
 def _upload(
@@ -141,7 +184,10 @@ def _verdict(server: Server, reply: object, *, promote: bool, recorded: bool = T
         raise server.not_ours() from None
     if recorded and verdict.ledger is None:
         raise server.not_ours("its verdict was not recorded")
-    unpromoted = promote and not (verdict.ledger and verdict.ledger.promotion)
+    receipt = verdict.ledger
+    unpromoted = promote and not (
+        receipt and (receipt.promotion or getattr(receipt, "approvals_needed", 0))
+    )
     if verdict.passed and (outcome(verdict.rules) != "pass" or unpromoted):
         raise server.not_ours("its verdict contradicts itself")
     return verdict

@@ -11,6 +11,24 @@ from gatekeeper.results.verdict import RuleResult, outcome
 
 
 def find_unchecked(context: Context, results: Sequence[RuleResult]) -> list[Fault]:
+    """Return the faults that no rule finds: a manifest that says too little, or an empty pass."""
+    return _find_undescribed(context) or _find_unvouched(context, results)
+
+
+def _find_undescribed(context: Context) -> list[Fault]:
+    """Return a fault if the candidate's manifest lacks anything that the policy requires."""
+    if context.candidate is None or not (required := context.policy.settings.require):
+        return []
+    about = context.candidate.manifest.about
+    stated = {key for key, value in about.items() if value and str(value).strip()}
+    stated |= {f"tags.{name}" for name in about.get("tags", ())}
+    if not (missing := [key for key in required if key not in stated]):
+        return []
+    cause = f"the policy requires {quote_list(missing)}. Add that to the candidate's manifest."
+    return [Fault(cause, context.candidate.document.name, code="missing_metadata")]
+
+
+def _find_unvouched(context: Context, results: Sequence[RuleResult]) -> list[Fault]:
     """Return a fault if `results` would pass a candidate that no blocking rule vouches for.
 
     A rule vouches if it passed or has a written waiver. Checks of the data vouch only where the

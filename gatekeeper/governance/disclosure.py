@@ -7,7 +7,9 @@ judged without them, which the record keeps apart, under `sealing`.
 import re
 from typing import Any
 
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.formatting import figure
+from gatekeeper.governance.export import list_contents
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import LedgerReader
@@ -21,7 +23,8 @@ Fields = dict[str, Any]
 
 _RECORD = """format id time kind name version actor commit policy_name plugins model_claimed
 submitted_by approved_by approves evidence repeats replaces restores rescores splits reason
-compared_with action holder role revokes policies changed"""
+compared_with action holder role revokes policies changed stage about software
+approvers approvals needed rejects overrides rechecks"""
 _FIGURES = " ".join([*Figures.model_fields, "distance", "psi"])
 _SAID = {"pass": "meets the rule", "fail": "misses the rule", "error": "could not be judged"}
 _NEXT = (
@@ -42,6 +45,33 @@ def disclose_record(holder: Holder, reader: LedgerReader, record: LedgerRecord) 
         verdict = disclose_verdict(holder, reader, record)
         shown["verdict"] = verdict.model_dump(mode="json", exclude={"ledger"})
     return LedgerRecord(record.hash if _sees_hash(holder, reader, record) else "", shown)
+
+
+def disclose_files(holder: Holder, reader: LedgerReader, promotion: LedgerRecord) -> Fields:
+    """Return a promotion's manifest and files for an export. Raises if `holder` may have none.
+
+    A champion's predictions are close to the sealed labels, so they go only to those who may see
+    figures. The tables of a local promotion may hold the labels themselves, so they go to nobody.
+    """
+    sealing = reader.linked(promotion["evidence"]).body.get("sealing", {})
+    if holder.role == "submitter" and not sealing.get("figures"):
+        cause = "A champion's files tell of the sealed rows. Export it with a reader's token."
+        raise GatekeeperError(cause, code="sealed")
+    contents = list_contents(promotion)
+    if "policy_name" in promotion.body:
+        return contents
+    if "model" not in promotion["manifest"]:
+        raise GatekeeperError(
+            "A local run promoted this champion, and its tables may hold labels, so the server "
+            "does not give them out. Export it with --ledger.",
+            code="sealed",
+        )
+    manifest = _pick(
+        promotion["manifest"],
+        "name version model columns threshold classes params owner description intended_use tags",
+    )
+    files = {name: sha for name, sha in promotion["files"].items() if name.startswith("model/")}
+    return contents | {"manifest": manifest, "files": files}
 
 
 def disclose_receipt(holder: Holder, reader: LedgerReader, receipt: Receipt) -> Verdict:
@@ -74,7 +104,8 @@ def disclose_verdict(holder: Holder, reader: LedgerReader, record: LedgerRecord)
         for use in uses
         if use.get("try_number") and "policy" in record.body
     ]
-    shown |= {"test_uses": uses, "notes": [*shown.get("notes", ()), *tries]}
+    notices = record.body.get("notices", ())  # of holds and approvals, and never of the rows
+    shown |= {"test_uses": uses, "notes": [*shown.get("notes", ()), *tries, *notices]}
     if stored["verdict"] == "pass":
         shown |= _pick(stored, "predictions")
     if trusted:

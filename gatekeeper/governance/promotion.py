@@ -2,20 +2,21 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_policy
 from gatekeeper.governance.champion import dataset_truth, describe_rows
+from gatekeeper.governance.clearance import Clearance
 from gatekeeper.governance.digests import digest_datasets, plugin_versions, resolve_policy
 from gatekeeper.governance.fingerprints import fingerprint_answers, fingerprint_test_set
-from gatekeeper.governance.session import Session
+from gatekeeper.governance.session import Recording, Session
 from gatekeeper.governance.snapshot import Snapshot, store_snapshot, take_snapshot
-from gatekeeper.governance.workflow import Promoted, find_conflict, record_event
+from gatekeeper.governance.workflow import Approved, Decision, Promoted, find_conflict, record_event
 from gatekeeper.ledger.records import LedgerRecord, hash_json
-from gatekeeper.ledger.store import Champion, LedgerWriter
+from gatekeeper.ledger.store import Champion
 from gatekeeper.policy.waivers import has_expired
 from gatekeeper.report.ledger import load_verdict
 from gatekeeper.results.verdict import Identity, Receipt, Verdict, add_error
@@ -26,18 +27,28 @@ _UNLISTED = (
 )
 
 
-def promote_run(context: Context, session: Session | None = None) -> Verdict:
+def promote_run(
+    context: Context,
+    session: Session | None = None,
+    decision: Decision | None = None,
+    alias: str | None = None,
+) -> Verdict:
     """Judge the candidate against its champion, record the verdict, and promote it on a pass.
 
-    A pass has a receipt, which says either `promoted` or `already_champion`.
+    A pass has a receipt, which says `promoted`, `already_champion` or `approvals_needed`. `alias`
+    is one that the caller will give the champion in its registry, so that a rollback can move it.
     """
+    decision = decision or Decision()
+    decision.validate()
     if (candidate := context.candidate) is None:
         raise GatekeeperError("Give a candidate to promote.", code="no_candidate")
     session, name = session or Session(context), candidate.manifest.name
     context = session.context = replace(context, ships=True)
     snapshot = session.snapshot(candidate)
     champion = session.champion(name)
-    if champion and (again := _repeat_promotion(session, champion, snapshot)):
+    registry: dict[str, Any] = {"origin": str(candidate.origin)} if candidate.origin else {}
+    registry |= {"aliases": [alias]} if alias else {}
+    if champion and (again := _repeat_promotion(session, champion, snapshot, registry)):
         return again
     keys = candidate.manifest.model
     if keys and keys.python and not keys.files:
@@ -45,22 +56,82 @@ def promote_run(context: Context, session: Session | None = None) -> Verdict:
     verdict = _judge_against_champion(session, candidate.identity, champion, snapshot)
     rows = describe_rows(context, candidate) if verdict.verdict != "fail" else {}
     try:
-        with session.recording(verdict, snapshot) as (writer, final, append):
-            if final.passed and (conflict := find_conflict(writer, "promote", name, champion)):
-                final = add_error(final, conflict)
-            record = append(final)
-            receipt = Receipt(id=record.id, hash=record.hash)
-            if final.passed and champion and _is_champion(snapshot, champion):
-                update = {"promotion": champion.promotion.id, "already_champion": True}
-                receipt = receipt.model_copy(update=update)
-            elif final.passed:
-                promotion = _record_promotion(writer, session, record, snapshot, champion, rows)
-                receipt = Receipt(
-                    id=record.id, hash=promotion.hash, promotion=promotion.id, promoted=True
-                )
+        with session.recording(verdict, snapshot) as recording:
+            writer, settings = recording.writer, context.policy.settings
+            clearance = Clearance(
+                writer,
+                name,
+                settings,
+                snapshot,
+                recording.marks,
+                recording.hold,
+                champion,
+                decision,
+            )
+            final, receipt = _conclude(session, recording, clearance, rows, registry)
             return session.add_receipt(writer, final, receipt)
     except GatekeeperError as error:
         return session.handle_unrecorded(verdict, error)
+
+
+def _conclude(
+    session: Session,
+    recording: Recording[Verdict],
+    clearance: Clearance,
+    rows: dict[str, Any],
+    registry: dict[str, Any],
+) -> tuple[Verdict, Receipt]:
+    """Record the verdict and, if the candidate is cleared, its promotion or one more approval."""
+    writer, final, name = recording.writer, recording.verdict, clearance.name
+    champion, settings = clearance.champion, clearance.settings
+    reigns = champion is not None and _is_champion(clearance.snapshot, champion)
+    # A server records no refusal, so whether it refuses must not depend on the sealed labels.
+    if final.passed or session.context.served:
+        changed = find_conflict(writer, "promote", name, settings.stage, champion)
+        if obstacle := changed if reigns else clearance.find_obstacle():
+            final = session.refused(final, obstacle)
+    if reigns or not final.passed:
+        record = recording.append(final, {})
+        receipt = Receipt(id=record.id, hash=record.hash)
+        if champion and final.passed:
+            update = {"promotion": champion.promotion.id, "already_champion": True}
+            receipt = receipt.model_copy(update=update)
+        return final, receipt
+    approvals = clearance.list_approvals(recording.policy_digest, session.who.actor)
+    approvers = [*(each["actor"] for each in approvals), session.who.actor]
+    reason = (clearance.decision.reason or "").strip() or None
+    overrides = clearance.hold.id if clearance.hold else None
+    if (needed := (settings.approvers or 1) - len(approvers)) > 0:
+        notice = (
+            f"Not promoted yet: it is approved by {quote_list(approvers)}, and needs "
+            f"{count_noun(needed, 'more approver')}."
+        )
+        final = final.model_copy(update={"notes": [*final.notes, notice]})
+        record = recording.append(final, {"undecided": True, "notices": [notice]})
+        candidate = clearance.digest_candidate(recording.policy_digest)
+        subject = (settings.stage, record["version"], record["digests"], record.id)
+        approved = Approved(*subject, candidate, needed, reason, overrides)
+        last = record_event(writer, name, approved, champion, {}, session.append)
+        return final, Receipt(id=record.id, hash=last.hash, approvals_needed=needed)
+    record = recording.append(final, {})
+    store_snapshot(clearance.snapshot, writer)
+    truths = {use["split"]: dataset_truth(session.context, use["split"]) for use in record["uses"]}
+    promoted = Promoted(
+        settings.stage,
+        record["version"],
+        record["digests"],
+        evidence=record.id,
+        replaces=champion.promotion.id if champion else None,
+        test_sets={split: fingerprint_test_set(truth) for split, truth in truths.items() if truth},
+        rows=rows,
+        approvers=approvers,
+        approvals=[each.id for each in approvals],
+        reason=reason,
+        overrides=overrides,
+    )
+    extra = clearance.snapshot.stored | registry | {"about": record["about"]}
+    last = record_event(writer, name, promoted, champion, extra, session.append)
+    return final, Receipt(id=record.id, hash=last.hash, promotion=last.id, promoted=True)
 
 
 def _judge_against_champion(
@@ -96,30 +167,9 @@ def _judge_against_champion(
     return add_error(Verdict(verdict="error", candidate=who), refusal)
 
 
-def _record_promotion(
-    writer: LedgerWriter,
-    session: Session,
-    evidence: LedgerRecord,
-    snapshot: Snapshot,
-    before: Champion | None,
-    rows: dict[str, Any],
-) -> LedgerRecord:
-    store_snapshot(snapshot, writer)
-    judged_on = [use["split"] for use in evidence["uses"]]
-    truths = {split: dataset_truth(session.context, split) for split in judged_on}
-    event = Promoted(
-        evidence["version"],
-        evidence["digests"],
-        evidence=evidence.id,
-        replaces=before.promotion.id if before else None,
-        test_sets={split: fingerprint_test_set(truth) for split, truth in truths.items() if truth},
-        rows=rows,
-    )
-    append = partial(session.append, writer)
-    return record_event(writer, evidence["name"], event, before, snapshot.stored, append)
-
-
-def _repeat_promotion(session: Session, champion: Champion, snapshot: Snapshot) -> Verdict | None:
+def _repeat_promotion(
+    session: Session, champion: Champion, snapshot: Snapshot, registry: dict[str, Any]
+) -> Verdict | None:
     """Return the verdict that promoted this very candidate, if it was on this policy and these
     data.
 
@@ -132,12 +182,15 @@ def _repeat_promotion(session: Session, champion: Champion, snapshot: Snapshot) 
         evidence = reader.linked(promotion["evidence"])
     if not _still_stands(evidence, context):
         return None
-    content = {key: evidence[key] for key in ("version", "digests", "verdict")}
+    kept = ("stage", "version", "digests", "verdict", "software")
+    content = {key: evidence[key] for key in kept if key in evidence.body} | registry
     with session.writing() as writer:
-        if conflict := find_conflict(writer, "promote", promotion["name"], champion):
+        if conflict := find_conflict(
+            writer, "promote", promotion["name"], promotion.stage, champion
+        ):
             raise conflict
         content["repeats"] = evidence.id
-        record = session.append(writer, "verdict", promotion["name"], content)
+        record = session.append(writer, "submit", promotion["name"], content)
         receipt = Receipt(
             id=record.id, hash=record.hash, promotion=promotion.id, already_champion=True
         )

@@ -5,7 +5,8 @@ from typing import Any
 
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.engine.context import Context
-from gatekeeper.governance.champion import describe_rows, have_same_values
+from gatekeeper.governance.champion import dataset_truth, describe_rows, have_same_values
+from gatekeeper.governance.fingerprints import digest_columns
 from gatekeeper.governance.session import Session
 from gatekeeper.governance.snapshot import READING, Snapshot, store_snapshot, take_snapshot
 from gatekeeper.governance.workflow import Rescored, record_event
@@ -17,6 +18,10 @@ from gatekeeper.models.manifest import Manifest, Model
 from gatekeeper.results.verdict import Identity
 
 _IF_CORRECTED = " If only labels were corrected, add the new ones to the table of predictions."
+_IF_UNMOVED = (
+    " If you did, and the changed features move no prediction, add the dataset's feature columns "
+    "to the table of predictions."
+)
 
 
 def rescore(
@@ -56,15 +61,23 @@ def rescore(
     rows = describe_rows(context, model)
     label = context.policy.settings.columns.label_name
     labelled = [split for split in rows if context.sources.predictions(model, split).has(label)]
+    witnessed = [split for split in rows if _holds_features(context, model, split)]
     context.sources.watch.expect_unchanged()
     digests = {"model": promotion["digests"]["model"]}
     event = Rescored(
-        promotion["version"], digests, promotion.id, [*model.manifest.predictions], rows
+        promotion.stage,
+        promotion["version"],
+        digests,
+        promotion.id,
+        [*model.manifest.predictions],
+        rows,
     )
     with session.ledger.writing(session.who) as writer:
         if ticket and (receipt := ticket.receipt(writer)):
             return writer.linked(receipt["id"])
-        _expect_new(snapshot, rows, promotion, writer, labelled, reproduced=reproduced)
+        _expect_new(
+            snapshot, rows, promotion, writer, labelled, list(rows) if reproduced else witnessed
+        )
         store_snapshot(snapshot, writer)
         record = record_event(writer, name, event, champion, snapshot.stored | (extra or {}))
         if ticket:
@@ -122,19 +135,30 @@ def _expect_measured(context: Context, model: Model) -> None:
         )
 
 
+def _holds_features(context: Context, model: Model, split: str) -> bool:
+    """Say whether a table of predictions holds every feature of its dataset, as it is now."""
+    truth = dataset_truth(context, split)
+    if truth is None or not (now := digest_columns(truth)):
+        return False
+    return (
+        digest_columns(replace(truth, table=context.sources.predictions(model, split)), now) == now
+    )
+
+
 def _expect_new(
     snapshot: Snapshot,
     rows: dict[str, Any],
     promotion: LedgerRecord,
     reader: LedgerReader,
     labelled: list[str],
-    *,
-    reproduced: bool,
+    confirmed: list[str],
 ) -> None:
     """Refuse old predictions for new rows, and new ones for the rows that won the promotion.
 
     Old predictions may stand if only the labels were corrected. A dataset with no features cannot
     show that, so the split must then be among the `labelled`, whose tables hold the new labels.
+    For other features they stand only in the `confirmed` splits, where the model reproduced them
+    or their table holds the new features.
     """
     for record in (promotion, *reader.rescores(promotion)):
         for split, now in rows.items():
@@ -151,11 +175,13 @@ def _expect_new(
             repeated = same_file or bool(outputs and outputs <= set(now.get("outputs", ())))
             has_features = bool(then and then["columns"] and now["columns"])
             corrected = same[1] and (has_features or split in labelled)
-            if repeated and not (same[0] or corrected or reproduced):
+            # A record of an older release cannot tell whether the features have changed.
+            unchanged = all(same) if then else same[0]
+            if repeated and not (unchanged or corrected or split in confirmed):
                 raise GatekeeperError(
                     f"The predictions for {quote(split)} are those of record {record.id}, which "
                     "was for other rows. Predict the present rows with the champion."
-                    + (_IF_CORRECTED if same[1] else ""),
+                    + (_IF_CORRECTED if same[1] else _IF_UNMOVED if same[0] else ""),
                     code="stale_champion",
                 )
             if record is promotion and all(same) and not same_file:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from gatekeeper.common import progress
-from gatekeeper.common.errors import GatekeeperError, quote_list
+from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.software import list_versions
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.champion import restore_champion
 from gatekeeper.governance.digests import describe_inputs
@@ -16,15 +17,32 @@ from gatekeeper.governance.guard import expect_fit_to_replace
 from gatekeeper.governance.ratchet import ratchet_warnings
 from gatekeeper.governance.snapshot import Snapshot, restore, restored_model, take_snapshot
 from gatekeeper.governance.tries import count_uses, list_attempts
+from gatekeeper.governance.workflow import Action, append_event
+from gatekeeper.ledger.holds import Holds, Marks
 from gatekeeper.ledger.provenance import Provenance, provenance
-from gatekeeper.ledger.records import LedgerRecord, RecordKind
+from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import Champion, Ledger, LedgerWriter
 from gatekeeper.models.manifest import Model
+from gatekeeper.report.ledger import describe_hold
 from gatekeeper.results.verdict import Receipt, Verdict, add_error
 
 V = TypeVar("V", bound=Verdict)
 Content = dict[str, Any]
-Append = Callable[[Verdict], LedgerRecord]
+
+
+@dataclass(frozen=True)
+class Recording(Generic[V]):
+    """An open transaction, and the verdict that it is to record."""
+
+    writer: LedgerWriter
+    verdict: V
+    """As judged after counting tries."""
+    marks: Marks
+    hold: LedgerRecord | None
+    """The rollback or rejection that stands against the candidate."""
+    policy_digest: str
+    append: Callable[[Verdict, Content], LedgerRecord]
+    """Appends the final verdict, with any more fields for its record."""
 
 
 def judge_and_record(
@@ -56,9 +74,10 @@ def judge_and_record(
             session.snapshot(session.context.candidate) if session.context.candidate else None
         )
     try:
-        with session.recording(verdict, snapshot) as (writer, counted, append):
-            record = append(counted)
-            return session.add_receipt(writer, counted, Receipt(id=record.id, hash=record.hash))
+        with session.recording(verdict, snapshot) as recording:
+            record = recording.append(recording.verdict, {})
+            receipt = Receipt(id=record.id, hash=record.hash)
+            return session.add_receipt(recording.writer, recording.verdict, receipt)
     except GatekeeperError as error:
         return session.handle_unrecorded(verdict, error)
 
@@ -101,9 +120,9 @@ class Session:
         return self.ledger.writing(self.who)
 
     def append(
-        self, writer: LedgerWriter, kind: RecordKind, name: str | None, content: Content
+        self, writer: LedgerWriter, action: Action, name: str | None, content: Content
     ) -> LedgerRecord:
-        return writer.append(kind, name, content)
+        return append_event(writer, action, name, content)
 
     def present(self, verdict: V) -> V:
         """Return the verdict as it is recorded and given."""
@@ -114,17 +133,18 @@ class Session:
         return verdict.model_copy(update={"ledger": receipt})
 
     def refused(self, verdict: V, error: GatekeeperError) -> V:
-        """Return the verdict to record for a promotion that `guard` refused."""
+        """Return the verdict to record for a promotion that was refused."""
         return add_error(verdict, error)
 
     def handle_unrecorded(self, verdict: V, error: GatekeeperError) -> V:
         return add_error(verdict, error)
 
     def champion(self, name: str) -> Champion | None:
+        """Return the champion of `name` in the policy's stage."""
         if not self.ledger.database.exists():
             return None
         with self.ledger.reading() as reader:
-            return reader.champion(name)
+            return reader.champion(name, self.context.policy.settings.stage)
 
     def find_sole_champion(self, names: list[str]) -> Champion:
         self.ledger.database.require()
@@ -136,8 +156,10 @@ class Session:
             raise GatekeeperError(
                 f"The ledger has a champion for each of {quote_list(found)}. {fix}"
             )
+        stage = self.context.policy.settings.stage
+        where = f" in the stage {quote(stage)}" if stage else ""
         raise GatekeeperError(
-            f"The ledger {self.ledger.name} has no champion for {quote_list(names)}. "
+            f"The ledger {self.ledger.name} has no champion for {quote_list(names)}{where}. "
             + (fix if len(names) > 1 else "For a first model, use `--baseline trivial`.")
         )
 
@@ -147,14 +169,18 @@ class Session:
         """
         if champion is None:
             return judge(self.context)
-        promotion, context = champion.promotion, self.context
-        self._compared_with = champion
-        with self._folder() as root, context.sources.cleanup:
-            progress.step("Fetching the champion")
-            baseline = restore_champion(context, promotion, self.ledger, root)
+        context, self._compared_with = self.context, champion
+        with self.unpacked(champion.promotion) as (baseline, root):
             context.sources.notes.update(dict.fromkeys(ratchet_warnings(context.policy)))
             verdict = judge(replace(context, baseline=baseline, trivial=False))
-        return _relocated(verdict, root, promotion)
+        return relocate_files(verdict, root, champion.promotion)
+
+    @contextmanager
+    def unpacked(self, promotion: LedgerRecord) -> Iterator[tuple[Model, Path]]:
+        """Yield a champion with the predictions that fit today's rows, and the folder it is in."""
+        with self._folder() as root, self.context.sources.cleanup:
+            progress.step("Fetching the champion")
+            yield restore_champion(self.context, promotion, self.ledger, root), root
 
     @contextmanager
     def restored(self, promotion: LedgerRecord) -> Iterator[Model]:
@@ -175,11 +201,9 @@ class Session:
 
     @contextmanager
     def recording(
-        self, verdict: V, snapshot: Snapshot | None
-    ) -> Iterator[tuple[LedgerWriter, V, Append]]:
-        """Open a transaction, and yield it with the verdict after counting tries, and a way to
-        append that.
-        """
+        self, verdict: V, snapshot: Snapshot | None, action: Action = "submit"
+    ) -> Iterator[Recording[V]]:
+        """Open a transaction, count the verdict's tries in it, and yield it."""
         progress.step("Recording the verdict")
         attempts = list_attempts(self.context, self.splits_tried(verdict))
         evidence = describe_inputs(
@@ -190,11 +214,24 @@ class Session:
                 self.context.sources.watch.expect_unchanged()
             except GatekeeperError as error:
                 verdict = add_error(verdict, error)
-        champion = self._compared_with
+        champion, stage = self._compared_with, self.context.policy.settings.stage
+        name = verdict.candidate.name if verdict.candidate else None
+        marks = Marks(
+            evidence["version"],
+            evidence["digests"]["model"],
+            snapshot is not None and "model" in snapshot.parts,
+            {each.test_set: each.candidate for each in attempts},
+        )
+        evidence |= {"stage": stage, "has_model": marks.has_model, "software": list_versions()}
+        if self.context.candidate:
+            evidence["about"] = self.context.candidate.manifest.about
         with self.writing() as writer:
             counted, tries = count_uses(verdict, self.context, attempts, writer, champion)
+            hold = Holds(writer, name).find(marks, stage) if name else None
+            notices = [describe_hold(hold.body)] if hold else []
+            counted = counted.model_copy(update={"notes": [*counted.notes, *notices]})
 
-            def append(final: Verdict) -> LedgerRecord:
+            def append(final: Verdict, more: Content) -> LedgerRecord:
                 stored = final.model_dump(mode="json", exclude={"ledger"})
                 uses = [
                     {key: use[key] for key in ("split", "test_set", "candidate", "position")}
@@ -202,17 +239,18 @@ class Session:
                 ]
                 content: Content = {"verdict": stored, "uses": uses, "tries": tries}
                 content["compared_with"] = champion and champion.promotion.id
-                name = final.candidate.name if final.candidate else None
-                return self.append(writer, "verdict", name, evidence | content)
+                content["notices"] = notices + more.get("notices", [])
+                return self.append(writer, action, name, evidence | more | content)
 
-            yield writer, self.present(counted), append
+            policy_digest = evidence["digests"]["policy"]
+            yield Recording(writer, self.present(counted), marks, hold, policy_digest, append)
 
 
 def _names(models: Sequence[Model]) -> list[str]:
     return [model.manifest.name for model in models]
 
 
-def _relocated(verdict: V, root: Path, promotion: LedgerRecord) -> V:
+def relocate_files(verdict: V, root: Path, promotion: LedgerRecord) -> V:
     """Name the champion's files by their record, and not by the temporary folder that held them."""
     home = root / promotion["folder"]
     places = (f"{home}/{'../' * len(home.relative_to(root).parts)}", f"{root}/")

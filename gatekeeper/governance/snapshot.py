@@ -61,7 +61,7 @@ class Snapshot:
 def take_snapshot(model: Model, context: Context) -> Snapshot:
     manifest, made = model.manifest, Snapshot()
     plain = manifest.model_dump(include={"name", "version", *READING}, exclude_none=True)
-    made.manifest = plain | {"params": model.identity.params, "predictions": {}}
+    made.manifest = plain | manifest.about | {"params": model.identity.params, "predictions": {}}
     # `run` counts only where it is set, so that the digests in older records still match.
     reading = {key: plain.get(key) for key in READING if key != "run" or key in plain}
     made.parts["reading"] = hash_json(reading)

@@ -33,16 +33,21 @@ def copy(connection: Connection, sha256: str, write: Callable[[bytes], object]) 
     """Hand a file to `write`. False if what was stored is missing or no longer has its digest."""
     digest = hashlib.sha256()
     for part in count():
-        query = select(blobs.c.data).where(blobs.c.sha256 == sha256, blobs.c.part == part)
-        try:
-            data = connection.execute(query).scalar()
-        except TypeError:  # SQLite lets an editor put text in the column
-            return False
-        if not isinstance(data, bytes):
+        if (data := read_part(connection, sha256, part)) is None:
             break
         digest.update(data)
         write(data)
     return part > 0 and digest.hexdigest() == sha256
+
+
+def read_part(connection: Connection, sha256: str, part: int) -> bytes | None:
+    """Return one part of a file, unchecked, or None if there is no such part."""
+    query = select(blobs.c.data).where(blobs.c.sha256 == sha256, blobs.c.part == part)
+    try:
+        data = connection.execute(query).scalar()
+    except TypeError:  # SQLite lets an editor put text in the column
+        return None
+    return data if isinstance(data, bytes) else None
 
 
 def is_whole(connection: Connection, sha256: str) -> bool:

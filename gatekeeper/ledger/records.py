@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-RecordKind = Literal["verdict", "promotion", "rollback", "rescore", "token", "reload"]
+RecordKind = Literal[
+    "verdict", "approval", "promotion", "rejection", "rollback", "rescore", "token", "reload"
+]
 FORMAT = 1
 ORIGIN = "0" * 64
 """What the first record has for the hash of the one before it."""
@@ -20,6 +22,11 @@ class LedgerRecord:
     @property
     def id(self) -> int:
         return int(self.body["id"])
+
+    @property
+    def stage(self) -> str | None:
+        """The stage that the record is about, or None under a policy that names no stage."""
+        return self.body.get("stage")
 
     def __getitem__(self, key: str) -> Any:
         return self.body[key]

@@ -101,12 +101,17 @@ class LedgerReader:
         return self.get(number) or self.damaged(f"record {number} is missing")
 
     def history(
-        self, name: str, most: int, before: int = LARGEST_ID, kind: RecordKind | None = None
+        self,
+        name: str,
+        most: int,
+        before: int = LARGEST_ID,
+        kind: RecordKind | None = None,
+        after: int = 0,
     ) -> list[LedgerRecord]:
-        """Return a model's records, newest first."""
+        """Return a model's records between the ids `after` and `before`, newest first."""
         named = records.c.name_key.in_(self.find_name_keys(name))
         of_kind = [] if kind is None else [records.c.kind == kind]
-        return self._latest(most, named, records.c.id < before, *of_kind)
+        return self._latest(most, named, records.c.id < before, records.c.id > after, *of_kind)
 
     def trail(self, most: int, before: int | None = None) -> list[LedgerRecord]:
         """Return the records of every name and kind, newest first."""
@@ -121,17 +126,46 @@ class LedgerReader:
         last = select(func.max(records.c.id)).where(named).group_by(records.c.name_key)
         return self._latest(most, records.c.id.in_(last), records.c.id < before)
 
-    def champion(self, name: str) -> Champion | None:
+    def champion(self, name: str, stage: str | None = None) -> Champion | None:
+        """Return the champion of one stage. None is the stage of the policies that name none."""
+        return self.champions(name).get(stage)
+
+    def champions(self, name: str, before: int = LARGEST_ID) -> dict[str | None, Champion]:
+        """Return a model's champion in each stage, now or as it was before the record `before`.
+
+        Each promotion and rollback names the last one of every other stage, which spares a search.
+        """
         self.end()
         changes = [
-            *self.history(name, 1, kind="promotion"),
-            *self.history(name, 1, kind="rollback"),
+            *self.history(name, 1, before, kind="promotion"),
+            *self.history(name, 1, before, kind="rollback"),
         ]
         if not changes:
-            return None
+            return {}
         last = max(changes, key=lambda record: record.id)
-        promotion = last if last["kind"] == "promotion" else self.linked(last["restores"])
-        return Champion(promotion, last.id)
+        changes = [last, *map(self.linked, last.body.get("other_stages", ()))]
+        return {
+            each.stage: Champion(
+                each if each["kind"] == "promotion" else self.linked(each["restores"]), each.id
+            )
+            for each in sorted(changes, key=lambda record: record.stage or "")
+        }
+
+    def require_champion(self, name: str, stage: str | None = None) -> Champion:
+        """Return the champion of `stage` or, given none, the model's only champion."""
+        found = self.champions(name)
+        if not found:
+            cause = f"Nothing has been promoted as {quote(name)} in the ledger {self.name}."
+            raise GatekeeperError(cause, code="no_champion")
+        if stage is None and len(found) == 1:
+            return found.popitem()[1]
+        if stage is not None and (key := stage.strip().lower() or None) in found:
+            return found[key]
+        stages = quote_list(each or "" for each in found)
+        raise GatekeeperError(
+            f"{quote(name)} has a champion in the stages {stages}. Choose one with --stage.",
+            code="ambiguous_stage" if stage is None else "no_champion",
+        )
 
     def rescores(self, promotion: LedgerRecord) -> list[LedgerRecord]:
         """Return the records that hold later predictions of this promotion, newest first."""

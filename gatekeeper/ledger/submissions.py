@@ -5,12 +5,14 @@ its name and its predictions on the test sets, whatever their format and order.
 """
 
 import unicodedata
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from sqlalchemy import Select, and_, case, exists, false, func, insert, or_, select
 
-from gatekeeper.common.names import is_same_name
+from gatekeeper.common.names import fold_name, is_same_name
+from gatekeeper.ledger.holds import Holds, read_marks
 from gatekeeper.ledger.records import LedgerRecord, hash_json, name_key
 from gatekeeper.ledger.store import LARGEST_ID, LedgerReader, LedgerWriter
 from gatekeeper.ledger.tables import records, submissions
@@ -33,6 +35,8 @@ def make_row(record: LedgerRecord) -> dict[str, Any] | None:
     # An error on sealed rows must have the effects of a fail, or the queue would tell them apart.
     read = record.body.get("sealing", {}).get("read")
     settled = _UNJUDGED if record["verdict"]["verdict"] == "error" and not read else _CLOSED
+    if record.body.get("undecided"):  # a recheck, or one approval of several
+        unpromoted, settled = False, _UNJUDGED
     return {
         "record": record.id,
         "name_key": name_key(record["name"]),
@@ -61,25 +65,69 @@ def is_own(reader: LedgerReader, record: LedgerRecord, name: str) -> bool:
     return any(is_same_name(each["submitted_by"], name) for each in own)
 
 
+@dataclass(frozen=True)
+class Place:
+    """How a submission stands against the ledger as it is now."""
+
+    expects: int
+    """The promotion that is the champion of its stage, or 0."""
+    stale: bool
+    """The champion has changed since it was judged, so it needs to be judged again."""
+    hold: LedgerRecord | None
+    """The rollback or rejection that stands against it."""
+    approvers: list[str]
+    """Those who have approved it so far, where its policy asks for several."""
+
+
+class Queue:
+    """Answers for any number of submissions, and reads each model's state once."""
+
+    def __init__(self, reader: LedgerReader) -> None:
+        self._reader = reader
+        self._champions = cache(reader.champions)
+        self._holds = cache(lambda name: Holds(reader, name))
+        self._approvals = cache(
+            lambda name, since: reader.history(name, LARGEST_ID, kind="approval", after=since)
+        )
+
+    def find_place(self, record: LedgerRecord) -> Place:
+        name = record["name"]
+        champion = self._champions(name).get(record.stage)
+        hold = self._holds(name).find(read_marks(self._reader, record), record.stage)
+        since = champion.since if champion else 0
+        people = {
+            fold_name(each["actor"]): each["actor"]
+            for each in self._approvals(name, max(since, hold.id if hold else 0))[::-1]
+            if (each["policy_name"] if "submission" in each.body else None) == record["policy_name"]
+            and each["submission"]["content"] == record["submission"]["content"]
+        }
+        expects = champion.promotion.id if champion else 0
+        return Place(expects, record.id < since, hold, list(people.values()))
+
+    def keeps(self, record: LedgerRecord) -> bool:
+        """Say whether a pass awaits a decision: it is not rejected, nor a champion's re-run."""
+        place, name = self.find_place(record), record["name"]
+        if place.hold and place.hold["kind"] == "rejection":
+            return False
+        states = [self._champions(name)]
+        if place.stale:
+            states.append(self._champions(name, record.id))
+        promotions = (each[record.stage].promotion for each in states if record.stage in each)
+        content = record["submission"]["content"]
+        return all(p.body.get("submission", {}).get("content") != content for p in promotions)
+
+
 def waiting(
     reader: LedgerReader, most: int, name: str | None = None, before: int = LARGEST_ID
 ) -> list[LedgerRecord]:
-    """Return the passes since their model's champion last changed, each candidate once, newest
-    first.
-    """
-
-    @cache
-    def reigning(name: str) -> object:
-        champion = reader.champion(name)
-        return champion and champion.promotion.body.get("submission", {}).get("content")
-
+    """Return the passes that await a decision, each candidate once, newest first."""
+    queue = Queue(reader)
     passes = _open_passes(None if name is None else reader.find_name_keys(name))
     found: list[LedgerRecord] = []
     while room := most - len(found):
         query = passes.where(submissions.c.record < before).limit(room)
         numbers = list(reader.connection.scalars(query))
-        batch = map(reader.linked, numbers)
-        found += (each for each in batch if each["submission"]["content"] != reigning(each["name"]))
+        found += filter(queue.keeps, map(reader.linked, numbers))
         if len(numbers) < room:
             break
         before = numbers[-1]
@@ -93,7 +141,10 @@ def is_waiting(reader: LedgerReader, record: LedgerRecord) -> bool:
 
 
 def _open_passes(name_keys: list[str] | None) -> Select[Any]:
-    """Select, for each candidate and policy, the first pass that nothing has closed since."""
+    """Select one pass that nothing has closed for each candidate and policy.
+
+    It is the first since a champion of that name last changed, or else the last before that.
+    """
     this, other = submissions.c, submissions.alias().c
     changes = select(records.c.name_key, func.max(records.c.id).label("since"))
     changes = changes.where(records.c.kind.in_(("promotion", "rollback")))
@@ -112,8 +163,11 @@ def _open_passes(name_keys: list[str] | None) -> Select[Any]:
     )
     first = and_(this.record > since, func.coalesce(previous_pass.scalar_subquery(), 0) <= since)
     closed = exists().where(*alike, other.record > this.record, other.state == _CLOSED)
+    repeated = exists().where(*alike, other.record > this.record, other.state == _WAITING)
     # CASE fixes the order, or each repeat of a candidate would be held against all the later ones.
-    query = query.where(case((first, ~closed), else_=false()))
+    query = query.where(
+        case((first, ~closed), (this.record < since, and_(~repeated, ~closed)), else_=false())
+    )
     return query.outerjoin(changed, changed.c.name_key == this.name_key).order_by(
         this.record.desc()
     )

@@ -7,7 +7,7 @@ from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.ledger import submissions
 from gatekeeper.ledger.audit import Audit
 from gatekeeper.ledger.records import Answer, LedgerRecord
-from gatekeeper.ledger.store import LARGEST_ID, Ledger, LedgerReader
+from gatekeeper.ledger.store import LARGEST_ID, Champion, Ledger, LedgerReader
 
 _BULKY = ("files", "manifest", "folder", "policy", "plugins", "parts", "uses", "test_sets", "rows")
 
@@ -16,53 +16,64 @@ Show = Callable[[LedgerReader, LedgerRecord], LedgerRecord]
 """Returns as much of a record as its viewer may see."""
 
 
-def _as_stored(_: LedgerReader, record: LedgerRecord) -> LedgerRecord:
+def as_stored(_: LedgerReader, record: LedgerRecord) -> LedgerRecord:
     return record
 
 
-def history(ledger: Ledger, name: str, most: int, show: Show = _as_stored) -> Answer:
+def history(ledger: Ledger, name: str, most: int, show: Show = as_stored) -> Answer:
     with ledger.reading() as reader:
         found = [show(reader, each) for each in reader.history(name, min(most + 1, LARGEST_ID))]
-        champion = reader.champion(name)
-        promotion = champion and _brief(show(reader, champion.promotion))
+        champions = _list_champions(reader, reader.champions(name), show)
     if not found:
         raise GatekeeperError(f"The ledger {ledger.name} has nothing on {quote(name)}.")
-    return {"name": name, "champion": promotion, **_listed(found, most)}
+    return {"name": name, **champions, **_listed(found, most)}
 
 
-def models(ledger: Ledger, show: Show = _as_stored) -> list[Answer]:
-    """Return every name, with its champion and its latest record, the most recently
-    active first.
-    """
+def models(ledger: Ledger, show: Show = as_stored) -> list[Answer]:
+    """Return every name, with its champions and latest record, the most recently active first."""
     with ledger.reading() as reader:
         return [
             {
                 "name": latest["name"],
-                "champion": champion and _brief(show(reader, champion.promotion)),
-                "latest": _brief(show(reader, latest)),
+                **_list_champions(reader, reader.champions(latest["name"]), show),
+                "latest": abridge(show(reader, latest)),
             }
             for latest in reader.latest_by_name()
-            for champion in [reader.champion(latest["name"])]
         ]
 
 
-def waiting(ledger: Ledger, most: int, name: str | None = None, show: Show = _as_stored) -> Answer:
-    """Return the submissions that passed against the present champion, and that nobody has
-    approved.
-    """
+def waiting(ledger: Ledger, most: int, name: str | None = None, show: Show = as_stored) -> Answer:
+    """Return the submissions that passed, and that nobody has promoted or rejected."""
     with ledger.reading() as reader:
         found = submissions.waiting(reader, min(most + 1, LARGEST_ID), name)
-        return _listed([show(reader, each) for each in found], most)
+        queue = submissions.Queue(reader)
+        listed = _listed([show(reader, each) for each in found], most)
+        for brief, record in zip(listed["records"], found, strict=False):
+            brief |= describe_place(reader, queue.find_place(record), show)
+        return listed
 
 
-def trail(ledger: Ledger, most: int, before: int | None = None, show: Show = _as_stored) -> Answer:
+def describe_place(reader: LedgerReader, place: submissions.Place, show: Show) -> Answer:
+    """Return how a submission stands: `expects`, `stale`, `hold` and `approvers`."""
+    return vars(place) | {"hold": place.hold and abridge(show(reader, place.hold))}
+
+
+def _list_champions(reader: LedgerReader, found: dict[str | None, Champion], show: Show) -> Answer:
+    """Return all `champions`, and as `champion` the only one, or else the one with no stage."""
+    briefs = {stage: abridge(show(reader, each.promotion)) for stage, each in found.items()}
+    champions = list(briefs.values())
+    main = champions[0] if len(champions) == 1 else briefs.get(None)
+    return {"champion": main, "champions": champions}
+
+
+def trail(ledger: Ledger, most: int, before: int | None = None, show: Show = as_stored) -> Answer:
     """Return everything that was recorded, tokens included, newest first."""
     with ledger.reading() as reader:
         found = reader.trail(min(most + 1, LARGEST_ID), before)
         return _listed([show(reader, each) for each in found], most)
 
 
-def shown(ledger: Ledger, number: int, show: Show = _as_stored) -> Answer:
+def shown(ledger: Ledger, number: int, show: Show = as_stored) -> Answer:
     """Return one record. A promotion comes with the verdict that it rests on."""
     with ledger.reading() as reader:
         record = reader.get(number)
@@ -71,7 +82,8 @@ def shown(ledger: Ledger, number: int, show: Show = _as_stored) -> Answer:
         answer = whole(show(reader, record))
         if record["kind"] != "promotion":
             return answer
-        return answer | {"verdict": show(reader, reader.linked(record["evidence"]))["verdict"]}
+        evidence = show(reader, reader.linked(record["evidence"])).body
+        return answer | {key: evidence[key] for key in ("verdict", "software") if key in evidence}
 
 
 def whole(record: LedgerRecord) -> Answer:
@@ -83,10 +95,11 @@ def describe_audit(found: Audit) -> Answer:
 
 
 def _listed(found: list[LedgerRecord], most: int) -> Answer:
-    return {"records": [_brief(record) for record in found[:most]], "more": len(found) > most}
+    return {"records": [abridge(record) for record in found[:most]], "more": len(found) > most}
 
 
-def _brief(record: LedgerRecord) -> Answer:
+def abridge(record: LedgerRecord) -> Answer:
+    """Return a record as listings show it: without its bulk, and with its verdict as one word."""
     brief = {key: value for key, value in whole(record).items() if key not in _BULKY}
     if verdict := brief.get("verdict"):
         waived = [rule["id"] for rule in verdict["rules"] if rule.get("waiver")]

@@ -44,7 +44,7 @@ from gatekeeper.documents.fields import (
 from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import no_value, open_document, raise_faults, validate
 from gatekeeper.models.stores import Origin, store_for
-from gatekeeper.policy.schema import Count, OutputColumns
+from gatekeeper.policy.schema import ABOUT, Count, OutputColumns
 from gatekeeper.registry import STORES, Provided, Registry
 from gatekeeper.results.verdict import Identity
 from gatekeeper.tables.source import recognize
@@ -126,6 +126,24 @@ def _model(raw: object) -> object:
 ModelSource = Annotated[ModelKeys, BeforeValidator(_model, json_schema_input_type=str | ModelKeys)]
 
 
+def _tags(raw: object) -> object:
+    """Read a list of tags, or one tag, as names with no value."""
+    if isinstance(raw, Mapping):
+        return raw
+    listed = raw if isinstance(raw, list | tuple) else [raw]
+    if any(isinstance(each, Mapping | list | tuple) for each in listed):
+        raise ValueError("must be a list of names, or map each name to a value.")
+    return dict.fromkeys(listed)
+
+
+Text = Annotated[Name, Field(max_length=10_000)]
+Tags = Annotated[
+    dict[Name, Text | None],
+    Field(max_length=100),
+    BeforeValidator(_tags, json_schema_input_type=Name | list[Name] | dict[str, Name | None]),
+]
+
+
 class Manifest(Section):
     name: Name
     version: Name | None = None
@@ -141,6 +159,15 @@ class Manifest(Section):
     params: dict[str, Any] = Field(default_factory=dict)
     folds: LogSource | None = None
     history: LogSource | None = None
+    owner: Text | None = Field(None, description="The person or team that answers for the model.")
+    description: Text | None = Field(None, description="What the model is.")
+    intended_use: Text | None = Field(None, description="What it may be used for, and what not.")
+    tags: Tags | None = Field(None, description="Labels, as a list or as names with values.")
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """What the manifest says of the model, which the ledger keeps and no rule reads."""
+        return self.model_dump(include=set(ABOUT), exclude_none=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """The keys of a policy, as they are written."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,7 @@ from pydantic import (
     PrivateAttr,
     ValidationInfo,
     WithJsonSchema,
+    field_validator,
 )
 
 from gatekeeper.api import Task
@@ -131,6 +133,23 @@ def _not_the_gates(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
+def _stage(name: str) -> str:
+    """Return a stage's name in lower case, so that Staging and staging are one stage."""
+    if not re.fullmatch(r"\w[\w.-]{0,39}", name := name.strip().lower(), re.ASCII):
+        raise ValueError("must be one word of up to 40 letters, digits, '_', '.' and '-'.")
+    return name
+
+
+def _manifest_keys(names: tuple[str, ...]) -> tuple[str, ...]:
+    for name in names:
+        if name not in ABOUT and not re.fullmatch(r"tags\..+", name):
+            raise ValueError(f"can list {', '.join(ABOUT)} and tags.NAME, but not {quote(name)}.")
+    return names
+
+
+ABOUT = ("owner", "description", "intended_use", "tags")
+"""The keys in which a manifest describes its model, and which a policy can require."""
+Stage = Annotated[Name, AfterValidator(_stage)]
 Seconds = Annotated[float, _positive("seconds", "30s")]
 Bytes = Annotated[float, _positive("bytes", "4GiB")]
 Count = Annotated[Whole, Field(ge=1)]
@@ -195,7 +214,20 @@ class Settings(Section):
     derive: Derivations | None = Field(
         None, description="New columns for per, where and weight: SQL expressions, or bands."
     )
+    stage: Stage | None = Field(None, description="The stage that a promotion fills.")
+    after: Stage | None = Field(None, description="A stage that the same files must reach first.")
+    approvers: Count | None = Field(None, description="How many people must approve a promotion.")
+    require: Annotated[Names, AfterValidator(_manifest_keys)] | None = Field(
+        None, description="What a manifest must state: owner, description, intended_use or tags."
+    )
     _task: Task = PrivateAttr(_NO_TASK)
+
+    @field_validator("after")
+    @classmethod
+    def _names_another_stage(cls, after: str | None, info: ValidationInfo) -> str | None:
+        if after is not None and after == info.data.get("stage"):
+            raise ValueError("names the policy's own stage, so nothing could be promoted.")
+        return after
 
     @property
     def traits(self) -> Task:

@@ -24,18 +24,19 @@ _NOT_TERMS = ("extends", "plugins")
 _EXCEPTIONS = ("waivers", "allow", "open")
 """Lists in which each entry excuses something."""
 _ROLES = ("id", "label", "prediction", "score", "class_scores", "group", "time")
-_BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses"} | {
+_BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses", "stage", "after"} | {
     f"columns.{role}" for role in _ROLES
 }
 """Settings that a parent may leave for its children to fill in, as it may any dataset."""
 _STRICTER_SIDE = {
+    "approvers": 1,
     **dict.fromkeys(
         ("min", "min_improvement", "min_share", "min_ratio", "target", "confidence"), 1
     ),
     **dict.fromkeys(("max", "max_regression", "max_gap", "max_drop", "min_rows"), -1),
     "max_test_uses": -1,
 }
-_WHEN_UNSET = {"min_rows": 0, "min_share": 1}
+_WHEN_UNSET = {"approvers": 1, "min_rows": 0, "min_share": 1}
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,8 @@ def _compare_settings(parent: Terms, child: Terms) -> Iterator[tuple[str, Any, A
             yield from ((key, None, each) for each in new or () if each not in (old or ()))
         elif key in _NOT_TERMS or (old is None and (key in _BLANKS or key.startswith("datasets."))):
             continue
+        elif key == "require":
+            yield from ((key, each, None) for each in old or () if each not in (new or ()))
         elif key in ("retries", "disclosure"):
             yield from [(key, old, new)] if new in ("uncorrected", "figures") else []
         elif not _is_tighter(key, old, new) or (key == "confidence" and refutes):

@@ -16,7 +16,7 @@ from gatekeeper.results.verdict import describe_errors
 from gatekeeper.server import pages
 from gatekeeper.server.exceptions import make_refusal
 from gatekeeper.server.middleware import Watched
-from gatekeeper.server.routes import judging, operations, records
+from gatekeeper.server.routes import champions, judging, operations, records
 from gatekeeper.server.service import Service
 
 _DESCRIPTION = (
@@ -41,7 +41,13 @@ def create_app(service: Service) -> FastAPI:
         lifespan=lifespan,
     )
     app.state.service = service
-    for router in (operations.router, judging.router, records.router, pages.router):
+    for router in (
+        operations.router,
+        champions.router,
+        judging.router,
+        records.router,
+        pages.router,
+    ):
         app.include_router(router)
     app.add_middleware(Watched, service=service)
     for kind in (GatekeeperError, HTTPException, RequestValidationError, ClientDisconnect):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
+from gatekeeper.governance.workflow import Decision
 from gatekeeper.ledger.address import Address
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.reloads import Digests
@@ -58,12 +59,15 @@ class Job(BaseModel):
     folder: Path
     """Its own, which the server removes afterwards."""
     policy: str
-    source: Upload | int
-    """Or the record of a submission whose files the ledger has kept."""
+    source: Upload | int | str
+    """Or the record of a submission whose files were kept, or the name of a champion to recheck."""
+    stage: str | None = None
+    """The stage of that champion."""
     baseline: str | None = None
     on: str | None = None
     """The open dataset to rehearse on. No sealed label is then read, and nothing is recorded."""
     who: Provenance
+    decision: Decision = Decision()
     ticket: Ticket | None = None
     lost: str | None = None
     """Why an earlier run of this job ended on the sealed labels. Then it is only recorded."""

@@ -6,8 +6,6 @@ FILES = 1000
 """In one submission."""
 FORM_BYTES = 64 * 1024
 """Of any request that is not a submission."""
-REASON_CHARACTERS = 2000
-"""Of a rollback."""
 STALL_SECONDS = 15.0
 """Between two pieces of a request's body."""
 

@@ -17,8 +17,9 @@ from fastapi import Depends, Request
 
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.governance.disclosure import disclose_receipt, disclose_record
+from gatekeeper.governance.rejection import reject
 from gatekeeper.governance.rollback import roll_back
-from gatekeeper.governance.workflow import TRANSITIONS
+from gatekeeper.governance.workflow import TRANSITIONS, Decision
 from gatekeeper.ledger import views
 from gatekeeper.ledger.database import Unavailable
 from gatekeeper.ledger.provenance import Provenance
@@ -124,18 +125,24 @@ class Service:
         log("rescore", actor=job.who.actor, policy=job.policy, id=reply.record)
         return self.record(holder, reply.record)
 
-    def approve(self, holder: Holder, number: int, key: str | None = None) -> Verdict:
+    def approve(self, holder: Holder, number: int, key: str | None, decision: Decision) -> Verdict:
         """Judge a passing submission again, as things are now, and on a pass promote it."""
         permit(holder, TRANSITIONS["promote"].role)
         with self.ledger.reading() as reader:
             record = reader.get(number)
         if record is None or record["kind"] != "verdict" or "submission" not in record.body:
             raise Refusal(404, f"Record {number} is not a submission to this server.")
-        ticket = Ticket.of(holder.name, key, ["approve", number])
+        ticket = Ticket.of(holder.name, key, ["approve", number, *_list_said(decision)])
         who, policy = Provenance(holder.name, record["commit"]), record["policy_name"]
         with self.slot() as folder:
             job = Job(
-                promote=True, folder=folder, policy=policy, source=number, who=who, ticket=ticket
+                promote=True,
+                folder=folder,
+                policy=policy,
+                source=number,
+                who=who,
+                ticket=ticket,
+                decision=decision,
             )
             return self.judge(holder, job)
 
@@ -148,17 +155,38 @@ class Service:
         except KeyReused as error:
             raise Refusal(409, *error.faults) from error
 
+    def reject(self, holder: Holder, number: int, decision: Decision, key: str | None) -> Answer:
+        permit(holder, TRANSITIONS["reject"].role)
+        ticket = Ticket.of(holder.name, key, ["reject", number, *_list_said(decision)])
+        with refused_as(422):
+            decision.validate(needs_reason=True)
+        with refused_as(409):
+            record = reject(self.ledger, number, decision, Provenance(holder.name), ticket)
+        return self.record(holder, record.id)
+
     def roll_back(
-        self, holder: Holder, name: str, reason: str, to: int | None = None, key: str | None = None
+        self,
+        holder: Holder,
+        name: str,
+        decision: Decision,
+        to: int | None,
+        stage: str | None,
+        key: str | None,
     ) -> Answer:
         permit(holder, TRANSITIONS["roll_back"].role)
-        ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to])
-        with _refused_as(409):
-            record = roll_back(self.ledger, name, reason, Provenance(holder.name), to, ticket)
+        reason, expects, who = decision.reason or "", decision.expects, Provenance(holder.name)
+        more = [] if (stage, expects) == (None, None) else [stage, expects]
+        ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to, *more])
+        with refused_as(422):
+            decision.validate(needs_reason=True)
+        with refused_as(409):
+            record = roll_back(
+                self.ledger, name, reason, who, to, ticket, stage=stage, expects=expects
+            )
         return self.record(holder, record.id)
 
     def history(self, holder: Holder, name: str, most: int) -> Answer:
-        with _refused_as(404):
+        with refused_as(404):
             return views.history(self.ledger, name, most, partial(disclose_record, holder))
 
     def models(self, holder: Holder) -> list[Answer]:
@@ -172,7 +200,7 @@ class Service:
 
     def record(self, holder: Holder, number: int) -> Answer:
         """Return one record with its verdict, as `holder` may see it."""
-        with _refused_as(404):
+        with refused_as(404):
             return views.shown(self.ledger, number, partial(disclose_record, holder))
 
     def _expect_policy(self, job: Job) -> None:
@@ -188,8 +216,13 @@ class Service:
     def _answered(self, job: Job) -> Receipt | None:
         if job.ticket is None:
             return None
-        with _refused_as(409), self.ledger.reading() as reader:
+        with refused_as(409), self.ledger.reading() as reader:
             return stored_receipt(reader, job.ticket)
+
+
+def _list_said(decision: Decision) -> list[tuple[str, object]]:
+    """Return what a decision adds to its request, for the request's ticket."""
+    return [(key, value) for key, value in vars(decision).items() if value is not None]
 
 
 def _expect_success(reply: Reply, job: Job) -> None:
@@ -212,7 +245,8 @@ Served = Annotated[Service, Depends(_service)]
 
 
 @contextmanager
-def _refused_as(status: int) -> Iterator[None]:
+def refused_as(status: int) -> Iterator[None]:
+    """Answer with `status` for any error in the block that is not the ledger's own."""
     try:
         yield
     except Unavailable:

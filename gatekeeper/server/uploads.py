@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, WithJsonSche
 from starlette.datastructures import FormData, UploadFile
 
 from gatekeeper.common.submission import COMMIT
+from gatekeeper.governance.workflow import Decision
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.server.jobs import Job, Upload, encodable
@@ -18,12 +19,23 @@ from gatekeeper.server.refusals import Refusal
 _File = Annotated[Any, WithJsonSchema({"type": "string", "format": "binary"})]
 _REPEATED = ("files", "absent")
 _LONGEST_NAME = 4096
+EXPECTS = "The promotion that must still be the champion, or 0 for none. Otherwise it is a 409."
 
 
-class Submission(BaseModel):
-    """File names may be percent-encoded. The server uses them as keys, and never as paths."""
+class Approval(BaseModel):
+    """What an approver may say of a promotion."""
 
     model_config = ConfigDict(extra="forbid")
+
+    expects: int | None = Field(None, ge=0, description=EXPECTS)
+    reason: str | None = Field(None, description="Why it is promoted. It is recorded.")
+    override: int | None = Field(
+        None, description="The rollback or rejection to go against. It needs a reason."
+    )
+
+
+class Submission(Approval):
+    """File names may be percent-encoded. The server uses them as keys, and never as paths."""
 
     policy: str = Field(description="The name of one of the server's policies.")
     manifest: _File = Field(description="The manifest, as .json or .yaml, or else a bare table.")
@@ -59,6 +71,9 @@ def make_job(
         raise Refusal(422, "Each of 'files' must be a file, with a file name.")
     if given.on is not None and (promote or rescore):
         raise Refusal(422, "A rehearsal decides nothing, so only a submission takes 'on'.")
+    decision = Decision(given.expects, given.reason, given.override)
+    if decision != Decision() and not promote:
+        raise Refusal(422, "Only a promotion takes 'expects', 'reason' and 'override'.")
     parts = [given.manifest, *given.files]
     names = [_name(each) for each in parts]
     digests = [_saved(each, folder / str(number)) for number, each in enumerate(parts)]
@@ -69,7 +84,9 @@ def make_job(
         model_sha256=given.model_sha256,
     )
     action = "rescore" if rescore else promote
-    request = [action, given.model_dump(exclude={"manifest", "files", "on"}), names, digests]
+    unsaid = {name for name, value in vars(decision).items() if value is None}
+    fields = given.model_dump(exclude={"manifest", "files", "on", *unsaid})
+    request = [action, fields, names, digests]
     return Job(
         promote=promote,
         rescore=rescore,
@@ -79,6 +96,7 @@ def make_job(
         baseline=given.baseline,
         on=given.on,
         who=Provenance(actor, given.commit),
+        decision=decision,
         ticket=Ticket.of(actor, key, request),
     )
 

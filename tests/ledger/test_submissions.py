@@ -9,8 +9,9 @@ from tests.ledger.builders import opened
 
 def test_waiting_agrees_with_a_replay_of_the_records(ledger):
     chance, passes, reigning, lengths = random.Random(0), {}, {}, set()
+    since = {"a": 0, "b": 0}
     with opened(ledger).writing(Provenance("ci")) as writer:
-        for _ in range(150):
+        for _ in range(80):
             name, policy = chance.choice("ab"), chance.choice(["prod", "floor"])
             content = f"{name}{chance.randrange(3)}"
             said = chance.choice(["pass"] * 6 + ["fail", "fail", "error", "error", "promoted"])
@@ -20,13 +21,19 @@ def test_waiting_agrees_with_a_replay_of_the_records(ledger):
             record = writer.append("promotion" if said == "promoted" else "verdict", name, body)
             submissions.index(writer, record)
             if said == "promoted":
-                passes = {key: each for key, each in passes.items() if each["name"] != name}
-                reigning[name] = content
+                reigning[name], since[name] = content, record.id
             elif said == "fail":
                 passes.pop((content, policy), None)
-            elif said == "pass" and content != reigning.get(name):
-                passes.setdefault((content, policy), record)
-            wanted = sorted(passes.values(), key=lambda each: -each.id)
+            elif said == "pass":
+                passes.setdefault((content, policy), []).append((record, reigning.get(name)))
+            wanted = []
+            for (content, _), open_passes in passes.items():
+                fresh = [each for each in open_passes if each[0].id > since[content[0]]]
+                shown, champion_then = fresh[0] if fresh else open_passes[-1]
+                if content not in (champion_then, reigning.get(content[0])):
+                    wanted.append(shown)
+                    assert submissions.Queue(writer).find_place(shown).stale == (not fresh)
+            wanted.sort(key=lambda each: -each.id)
             assert submissions.waiting(writer, 100) == wanted
             assert (
                 submissions.waiting(writer, 1, "a") == [w for w in wanted if w["name"] == "a"][:1]

@@ -29,7 +29,7 @@ def proof(gate, role):
 
 
 def press(gate, path, role="approver", headers=(), **fields):
-    data = {"csrf": proof(gate, role)} | fields
+    data = {"csrf": proof(gate, role), "expects": 0} | fields
     return gate.http.post(path, headers=gate.headers(role) | dict(headers), data=data)
 
 
@@ -60,7 +60,7 @@ def test_without_a_good_token_there_is_only_the_form(gate, name, role):
 @pytest.mark.parametrize("role", ["reader", "submitter", "approver"])
 def test_every_role_reads_and_only_an_approver_acts(gate, name, role):
     first = gate.approve(gate.submit(name, "1", 30)).json()["ledger"]["promotion"]
-    gate.approve(gate.submit(name, "2", 20))
+    second = gate.approve(gate.submit(name, "2", 20)).json()["ledger"]["promotion"]
     waiting = number(gate.submit(name, "3", 10, role="second approver"))
     paths = ("/", f"/model?name={name}", "/waiting", "/records", f"/records/{waiting}")
     pages = [get(gate, path, role) for path in paths]
@@ -70,9 +70,10 @@ def test_every_role_reads_and_only_an_approver_acts(gate, name, role):
     acts = role == "approver"
     assert ("/rollback" in pages[1].text) == acts
     assert [f"/{waiting}/promote" in pages[at].text for at in (2, 4)] == [acts, acts]
-    promoted = press(gate, f"/records/{waiting}/promote", role)
+    promoted = press(gate, f"/records/{waiting}/promote", role, expects=second)
     assert (promoted.status_code, champion(gate, name)) == ((303, "3") if acts else (403, "2"))
-    back = press(gate, "/rollback", role, to=first, reason="It was slow.")
+    third = gate.history(name)["champion"]["id"]
+    back = press(gate, "/rollback", role, expects=third, to=first, reason="It was slow.")
     assert (back.status_code, champion(gate, name)) == ((303, "1") if acts else (403, "2"))
 
 

@@ -1,14 +1,13 @@
 """The verdict as one page that a reviewer can sign off from. It runs and fetches nothing."""
 
-import platform
-from contextlib import suppress
 from functools import cache
-from importlib import metadata, resources
+from importlib import resources
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from gatekeeper.common.software import list_versions
 from gatekeeper.report import standings, summary
 from gatekeeper.report.html.sections import MOST_ROWS, Table, build_sections, limit_table
 from gatekeeper.results.charts import Plugins
@@ -16,7 +15,6 @@ from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict
 
 _MOST_SAID = 40
-_DISTRIBUTIONS = ("model-gatekeeper", "numpy", "scipy", "polars")
 
 
 @cache
@@ -43,8 +41,11 @@ def render(verdict: Verdict) -> str:
     return environment().get_template("page.html").render(contents(verdict), style=style())
 
 
-def contents(verdict: Verdict) -> dict[str, Any]:
-    """Return what the template needs, but for its style sheet."""
+def contents(verdict: Verdict, software: dict[str, str] | None = None) -> dict[str, Any]:
+    """Return what the template needs, but for its style sheet.
+
+    `software` has the versions that judged a stored verdict. By default they are this process's.
+    """
     rules = None
     if any(rule.status != "error" for rule in verdict.rules):
         cut = summary.left_out(len(verdict.rules), MOST_ROWS, "rule")
@@ -58,7 +59,9 @@ def contents(verdict: Verdict) -> dict[str, Any]:
         "rules": rules,
         "sections": build_sections(verdict),
         "inputs": limit_table(digests, "input"),
-        "versions": Table([("what", "version"), *_versions(verdict).items()]),
+        "versions": Table(
+            [("what", "version"), *_versions(verdict, software or list_versions()).items()]
+        ),
     }
 
 
@@ -67,12 +70,8 @@ def _shown(value: object) -> object:
     return value if isinstance(value, Markup) else summary.clip_text(summary.visible(str(value)))
 
 
-def _versions(verdict: Verdict) -> dict[str, str]:
-    versions = {}
-    for name in _DISTRIBUTIONS:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    versions["Python"] = platform.python_version()
+def _versions(verdict: Verdict, software: dict[str, str]) -> dict[str, str]:
+    versions = dict(software)
     for each in verdict.pictures:
         if isinstance(each, Plugins):
             versions |= {f"plugin {name}": version for name, version in each.versions.items()}

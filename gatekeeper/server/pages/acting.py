@@ -4,12 +4,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
-from gatekeeper.governance.workflow import TRANSITIONS
+from gatekeeper.governance.workflow import TRANSITIONS, Decision
 from gatekeeper.server.answers import permit
 from gatekeeper.server.auth import admit
-from gatekeeper.server.limits import REASON_CHARACTERS
 from gatekeeper.server.pages.drawing import PageRoute, model_link, our_page, redirect, sign_in_page
-from gatekeeper.server.pages.visitors import AnonymousForm, ProvedForm, Visiting, remember
+from gatekeeper.server.pages.visitors import AnonymousForm, Fields, ProvedForm, Visiting, remember
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.service import Served
 
@@ -48,20 +47,40 @@ def promote(
     visitor: Visiting, form: ProvedForm, service: Served, number: Annotated[int, Path(alias="id")]
 ) -> Response:
     """To the promotion, or else to the new verdict, which says why there was none."""
-    receipt = service.approve(visitor.holder, number, form.get("key")).ledger
+    permit(visitor.holder, TRANSITIONS["promote"].role)
+    receipt = service.approve(visitor.holder, number, form.get("key"), _read_decision(form)).ledger
     assert receipt is not None
     return redirect(f"/records/{receipt.promotion or receipt.id}")
+
+
+@router.post("/records/{id}/reject")
+def reject(
+    visitor: Visiting, form: ProvedForm, service: Served, number: Annotated[int, Path(alias="id")]
+) -> Response:
+    permit(visitor.holder, TRANSITIONS["reject"].role)
+    record = service.reject(visitor.holder, number, _read_decision(form), form.get("key"))
+    return redirect(f"/records/{record['id']}")
 
 
 @router.post("/rollback")
 def roll_back(visitor: Visiting, form: ProvedForm, service: Served) -> Response:
     permit(visitor.holder, TRANSITIONS["roll_back"].role)
-    to, reason = form.get("to", ""), form.get("reason", "").strip()
-    if not 0 < len(reason) <= REASON_CHARACTERS:
-        raise Refusal(422, f"A rollback needs a reason, of up to {REASON_CHARACTERS:,} characters.")
+    decision, to = _read_decision(form), _read_number(form, "to")
     with service.ledger.reading() as reader:
-        target = reader.get(int(to)) if to.isdecimal() and len(to) < 20 else None
+        target = reader.get(to or 0)
     if target is None or target["kind"] != "promotion":
         raise Refusal(422, "Choose the earlier promotion to go back to.")
-    service.roll_back(visitor.holder, target["name"], reason, target.id, form.get("key"))
+    service.roll_back(visitor.holder, target["name"], decision, target.id, None, form.get("key"))
     return redirect(model_link(target.body))
+
+
+def _read_decision(form: Fields) -> Decision:
+    """Return what a form says. It must name the champion that its page showed."""
+    if (expects := _read_number(form, "expects")) is None:
+        raise Refusal(422, "The form names no champion. Open the page again, and retry.")
+    return Decision(expects, form.get("reason", "").strip() or None, _read_number(form, "override"))
+
+
+def _read_number(form: Fields, key: str) -> int | None:
+    text = form.get(key, "")
+    return int(text) if text.isdecimal() and len(text) < 20 else None

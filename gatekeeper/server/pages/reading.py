@@ -7,9 +7,10 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from gatekeeper.common.errors import quote
 from gatekeeper.governance.disclosure import disclose_record
-from gatekeeper.ledger import submissions
+from gatekeeper.governance.rollback import list_targets
+from gatekeeper.ledger import submissions, views
 from gatekeeper.ledger.records import Answer, LedgerRecord
-from gatekeeper.ledger.store import LARGEST_ID, LedgerReader
+from gatekeeper.ledger.store import LARGEST_ID, Champion, LedgerReader
 from gatekeeper.report import html
 from gatekeeper.report.ledger import load_verdict
 from gatekeeper.server.pages import listings
@@ -33,7 +34,7 @@ def models(
     with service.ledger.reading() as reader:
         found = listings.models(reader, before)
         shown = _disclose(visitor, reader, found.records)
-        rows = [make_row(each) | _reign(visitor, reader, each["name"]) for each in shown]
+        rows = [make_row(each) | _list_reigns(visitor, reader, each["name"]) for each in shown]
     return page(request, "models.html", rows=rows, older=found.older, first=before == LARGEST_ID)
 
 
@@ -51,24 +52,20 @@ def model(
             name = named["name"] or ""
         if not (latest := reader.history(name, 1)):
             raise Refusal(404, f"The ledger has nothing on a model called {quote(name)}.")
-        reign, found = _reign(visitor, reader, name), listings.history(reader, name, before)
-        champion = reign["champion"]
+        reigns, found = _list_reigns(visitor, reader, name), listings.history(reader, name, before)
         verdicts = reader.history(name, _CHARTED_VERDICTS, kind="verdict")
         latest, verdicts, shown = (
             _disclose(visitor, reader, each) for each in (latest, verdicts, found.records)
         )
-        earlier = []
-        if champion and visitor.holder.may("approver"):
-            promotions = reader.history(name, listings.PAGE, kind="promotion")
-            earlier = [each for each in promotions if each.id != champion.id]
-            earlier = _disclose(visitor, reader, earlier)
-            earlier.sort(key=lambda each: each.id != champion["replaces"])
+        for reign in reigns["reigns"] if visitor.holder.may("approver") else ():
+            targets = list_targets(reader, reader.linked(reign["champion"].id), listings.PAGE)
+            reign["earlier"] = _disclose(visitor, reader, targets)
+    newest = max(reigns["reigns"], key=lambda reign: reign["since"].id, default={})
     return page(
         request,
         "model.html",
-        model=make_row(latest[0]) | reign,
-        charts=charts(verdicts, reign["evidence"]),
-        earlier=earlier,
+        model=make_row(latest[0]) | reigns,
+        charts=charts(verdicts, newest.get("evidence")),
         rows=[make_row(each) for each in shown],
         older=found.older,
         first=before == LARGEST_ID,
@@ -81,9 +78,11 @@ def waiting(
 ) -> Response:
     with service.ledger.reading() as reader:
         found = listings.waiting(reader, before)
+        queue = submissions.Queue(reader)
         rows = [
             make_row(shown)
-            | {"own": _is_own(reader, each, visitor), "against": shown["verdict"]["baseline"]}
+            | _describe_choice(visitor, reader, queue, each)
+            | {"against": shown["verdict"]["baseline"]}
             for each in found.records
             for shown in _disclose(visitor, reader, [each])
         ]
@@ -107,13 +106,16 @@ def one_record(
     shown = service.record(visitor.holder, number)
     with service.ledger.reading() as reader:
         record = reader.linked(number)
-        waits = submissions.is_waiting(reader, record)
         row = make_row(disclose_record(visitor.holder, reader, record))
-        row |= {"own": waits and _is_own(reader, record, visitor), "waits": waits}
+        row |= {"waits": submissions.is_waiting(reader, record), "hold": None}
+        if record["kind"] == "verdict" and "files" in record.body:
+            row |= _describe_choice(visitor, reader, submissions.Queue(reader), record)
     row["hash"] = shown["hash"]
     if "verdict" not in shown:
         return page(request, "record.html", row=row)
-    return page(request, "report.html", row=row, **html.contents(load_verdict(shown["verdict"])))
+    software = shown.get("software") or {"software": "not recorded with this verdict"}
+    contents = html.contents(load_verdict(shown["verdict"]), software)
+    return page(request, "report.html", row=row, **contents)
 
 
 def _disclose(
@@ -123,20 +125,29 @@ def _disclose(
     return list(map(partial(disclose_record, visitor.holder, reader), records))
 
 
-def _reign(visitor: Visitor, reader: LedgerReader, name: str) -> Answer:
-    champion = reader.champion(name)
-    if champion is None:
-        return dict.fromkeys(("champion", "since", "evidence", "promoted"))
+def _list_reigns(visitor: Visitor, reader: LedgerReader, name: str) -> Answer:
+    champions = reader.champions(name).values()
+    return {"reigns": [_describe_reign(visitor, reader, each) for each in champions]}
+
+
+def _describe_reign(visitor: Visitor, reader: LedgerReader, champion: Champion) -> Answer:
     linked = map(reader.linked, (champion.since, champion.promotion["evidence"]))
     promotion, since, evidence = _disclose(visitor, reader, [champion.promotion, *linked])
     return {
         "champion": promotion,
         "since": since,
         "evidence": evidence,
-        "promoted": find_standing(evidence),
+        "standing": find_standing(evidence),
+        "earlier": None,
     }
 
 
-def _is_own(reader: LedgerReader, record: LedgerRecord, visitor: Visitor) -> bool:
+def _describe_choice(
+    visitor: Visitor, reader: LedgerReader, queue: submissions.Queue, record: LedgerRecord
+) -> Answer:
+    """Return what the form that promotes or rejects a submission shows and names."""
     holder = visitor.holder
-    return holder.may("approver") and submissions.is_own(reader, record, holder.name)
+    own = holder.may("approver") and submissions.is_own(reader, record, holder.name)
+    place = views.describe_place(reader, queue.find_place(record), partial(disclose_record, holder))
+    present = reader.get(place["expects"])
+    return place | {"own": own, "present": present and disclose_record(holder, reader, present)}

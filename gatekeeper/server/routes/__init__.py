@@ -1,13 +1,15 @@
 """The HTTP interface, and what its routes share."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
-from fastapi import Header, Response
-from pydantic import BaseModel
+from fastapi import Header, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from gatekeeper.results.verdict import Error
 
+Body = TypeVar("Body", bound=BaseModel)
 Key = Annotated[
     str | None,
     Header(
@@ -47,3 +49,22 @@ def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """Describe, for the OpenAPI document, these refusals and those that any route may give."""
     listed = sorted({401, 503, *statuses})
     return {status: {"model": Errors, "description": _MEANINGS[status]} for status in listed}
+
+
+def describe_body(model: type[BaseModel]) -> dict[str, Any]:
+    """Describe, for the OpenAPI document, a JSON body that `read_body` reads."""
+    schema = model.model_json_schema()
+    content = {"application/json": {"schema": schema}}
+    return {"requestBody": {"required": "required" in schema, "content": content}}
+
+
+async def read_body(request: Request, model: type[Body]) -> Body:
+    """Read a JSON body, in which nothing is said if it is empty.
+
+    FastAPI would read a declared body before it checks the token.
+    """
+    try:
+        return model.model_validate_json(await request.body() or b"{}")
+    except ValidationError as error:
+        faults = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
+        raise RequestValidationError(faults) from error

@@ -6,15 +6,16 @@ from typing import Annotated, TypeVar
 from fastapi import APIRouter, Path, Request
 from starlette.concurrency import run_in_threadpool
 
+from gatekeeper.governance.workflow import Decision
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.results.verdict import Verdict
 from gatekeeper.server.auth import require_action
 from gatekeeper.server.jobs import Job
 from gatekeeper.server.limits import FILES
 from gatekeeper.server.refusals import Refusal
-from gatekeeper.server.routes import Document, Key, refusals
+from gatekeeper.server.routes import Document, Key, describe_body, read_body, refusals
 from gatekeeper.server.service import Served, Service, get_service
-from gatekeeper.server.uploads import Submission, make_job
+from gatekeeper.server.uploads import Approval, Submission, make_job
 
 T = TypeVar("T")
 router = APIRouter(prefix="/v1", tags=["judging"])
@@ -45,15 +46,21 @@ async def promote(
     return await _run_upload(request, holder, key, Service.judge, promote=True)
 
 
-@router.post("/submissions/{id}/approval", responses=refusals(403, 404, 409, 413, 422, 429))
-def approve(
+@router.post(
+    "/submissions/{id}/approval",
+    responses=refusals(403, 404, 409, 413, 422, 429),
+    openapi_extra=describe_body(Approval),
+)
+async def approve(
+    request: Request,
     holder: Annotated[Holder, require_action("promote")],
     service: Served,
     number: Annotated[int, Path(alias="id")],
     key: Key = None,
 ) -> Verdict:
     """Judge a kept submission again, against the present champion, and on a pass promote it."""
-    return service.approve(holder, number, key)
+    decision = Decision(**dict(await read_body(request, Approval)))
+    return await run_in_threadpool(service.approve, holder, number, key, decision)
 
 
 @router.post("/rescores", responses=_REFUSALS, openapi_extra=_FORM)

@@ -1,17 +1,20 @@
-"""Routes that read the ledger, and the rollback. They answer as `--format json` does."""
+"""Routes that read the ledger, and the decisions that need no judging.
+
+They answer as `--format json` does.
+"""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request
-from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
+from gatekeeper.governance.workflow import REASON_CHARACTERS, Decision
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.server.auth import Reader, require_action
-from gatekeeper.server.limits import REASON_CHARACTERS
-from gatekeeper.server.routes import Document, Key, refusals
+from gatekeeper.server.routes import Document, Key, describe_body, read_body, refusals
 from gatekeeper.server.service import Served
+from gatekeeper.server.uploads import EXPECTS
 
 router = APIRouter(prefix="/v1", tags=["ledger"])
 
@@ -19,25 +22,22 @@ MOST_RECORDS = 10_000
 _Limit = Annotated[int, Query(ge=1, description=f"Past {MOST_RECORDS:,}, it means that many.")]
 
 
-class Rollback(BaseModel):
+class Rejection(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field(description="The model's name.")
     reason: str = Field(min_length=1, max_length=REASON_CHARACTERS)
+    expects: int | None = Field(None, ge=0, description=EXPECTS)
+
+
+class Rollback(Rejection):
+    name: str = Field(description="The model's name.")
     to: int | None = Field(None, description="A promotion. By default, the last one replaced.")
-
-
-_ROLLBACK = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/json": {"schema": Rollback.model_json_schema()}},
-    }
-}
+    stage: str | None = Field(None, description="Needed if the model has several champions.")
 
 
 @router.get("/models", responses=refusals())
 def models(holder: Reader, service: Served) -> Document:
-    """`models`: each `name`, with its `champion` and its `latest` record."""
+    """`models`: each `name`, with its `champions` and its `latest` record."""
     return Document({"models": service.models(holder)})
 
 
@@ -69,7 +69,9 @@ def record(holder: Reader, service: Served, number: Annotated[int, Path(alias="i
     return Document(service.record(holder, number))
 
 
-@router.post("/rollbacks", responses=refusals(403, 408, 409, 413, 422), openapi_extra=_ROLLBACK)
+@router.post(
+    "/rollbacks", responses=refusals(403, 408, 409, 413, 422), openapi_extra=describe_body(Rollback)
+)
 async def roll_back(
     request: Request,
     holder: Annotated[Holder, require_action("roll_back")],
@@ -77,10 +79,24 @@ async def roll_back(
     key: Key = None,
 ) -> Document:
     """Make an earlier champion the champion again. Gives the new record."""
-    try:
-        asked = Rollback.model_validate_json(await request.body())
-    except ValidationError as error:
-        faults = [each | {"loc": ("body", *each["loc"])} for each in error.errors()]
-        raise RequestValidationError(faults) from error
-    arguments = (holder, asked.name, asked.reason, asked.to, key)
+    asked = await read_body(request, Rollback)
+    decision = Decision(asked.expects, asked.reason)
+    arguments = (holder, asked.name, decision, asked.to, asked.stage, key)
     return Document(await run_in_threadpool(lambda: service.roll_back(*arguments)))
+
+
+@router.post(
+    "/submissions/{id}/rejection",
+    responses=refusals(403, 408, 409, 413, 422),
+    openapi_extra=describe_body(Rejection),
+)
+async def reject(
+    request: Request,
+    holder: Annotated[Holder, require_action("reject")],
+    service: Served,
+    number: Annotated[int, Path(alias="id")],
+    key: Key = None,
+) -> Document:
+    """Take a submission out of the queue, with a reason. Gives the new record."""
+    decision = Decision(**dict(await read_body(request, Rejection)))
+    return Document(await run_in_threadpool(service.reject, holder, number, decision, key))

@@ -4,9 +4,11 @@ import traceback
 from dataclasses import replace
 
 from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.documents.parse import Document
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_policy
 from gatekeeper.governance.promotion import promote_run
+from gatekeeper.governance.recheck import recheck
 from gatekeeper.governance.rescore import rescore
 from gatekeeper.governance.sealing import Seal
 from gatekeeper.governance.sealing.seal import as_open_rehearsal, judge_rehearsal
@@ -40,6 +42,8 @@ class Judge:
                 return Reply(rehearsal=self._rehearse(job, job.source, seal, names))
             if isinstance(job.source, Upload):
                 verdict = self._uploaded(job, job.source, seal, names)
+            elif isinstance(job.source, str):
+                verdict = self._recheck(job, job.source, seal, names)
             else:
                 verdict = self._kept(job, job.source, seal, names)
             return Reply(receipt=verdict.ledger)
@@ -93,7 +97,7 @@ class Judge:
         with self._ledger.reading() as reader:
             session.approving = rights.find_submission(session.content, job, reader)
             rights.expect_anothers(session.approving, job, reader)
-        return promote_run(context, session)
+        return promote_run(context, session, job.decision)
 
     def _kept(self, job: Job, number: int, seal: Seal, names: Names) -> Verdict:
         with self._ledger.reading() as reader:
@@ -108,7 +112,18 @@ class Judge:
         claim = record["digests"]["model"] if record["model_claimed"] else None
         session = ServedSession(context, self._ledger, job, names, claim)
         session.approving = record
-        return promote_run(context, session)
+        return promote_run(context, session, job.decision)
+
+    def _recheck(self, job: Job, name: str, seal: Seal, names: Names) -> Verdict:
+        manifest = job.folder / "candidate.json"
+        manifest.write_text('{"name": "champion"}')  # a run needs one, and the champion replaces it
+        context = self._run(
+            job,
+            seal,
+            layout.Layout(manifest, Document(str(manifest), {}, job.folder, {})),
+            "trivial",
+        )
+        return recheck(ServedSession(context, self._ledger, job, names, None), name, job.stage)
 
     def _run(self, job: Job, seal: Seal, laid: layout.Layout, baseline: str | None) -> Context:
         try:

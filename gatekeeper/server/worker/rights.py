@@ -25,7 +25,7 @@ def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: LedgerRead
         raise Refusal(403, f"The policy {quote(job.policy)} sets the baseline. Leave it out.")
     # A promotion compares with its own champion or refuses, and a re-run of it must be harmless.
     left_to_promote = job.promote and follows_own
-    if not left_to_promote and reader.champion(followed or name):
+    if not left_to_promote and reader.champion(followed or name, policy.settings.stage):
         raise Refusal(
             403,
             f"{quote(followed or name)} has a champion, and 'trivial' is for the first model "
@@ -37,10 +37,11 @@ def choose_baseline(record: LedgerRecord, policy: Policy, reader: LedgerReader) 
     """Choose a kept submission's baseline: its champion, `trivial` for a first model, or the
     policy's.
     """
-    if reader.champion(record["name"]):
+    stage = policy.settings.stage
+    if reader.champion(record["name"], stage):
         return "ledger"
     followed = _followed(policy)
-    first = followed is not None and not (followed and reader.champion(followed))
+    first = followed is not None and not (followed and reader.champion(followed, stage))
     was_trivial = (record["verdict"]["baseline"] or {}).get("name") == "trivial"
     return "trivial" if first and was_trivial else None
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from gatekeeper.common.errors import GatekeeperError, quote
@@ -11,9 +12,9 @@ from gatekeeper.engine.context import Context
 from gatekeeper.governance.fingerprints import judged_splits
 from gatekeeper.governance.session import Content, Session
 from gatekeeper.governance.snapshot import Snapshot, store_snapshot
-from gatekeeper.ledger import submissions
+from gatekeeper.governance.workflow import TRANSITIONS, Action, append_event
 from gatekeeper.ledger.database import Unavailable
-from gatekeeper.ledger.records import LedgerRecord, RecordKind, hash_json
+from gatekeeper.ledger.records import LedgerRecord, hash_json
 from gatekeeper.ledger.store import Champion, Ledger, LedgerWriter
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import Receipt, Verdict
@@ -25,6 +26,8 @@ from gatekeeper.server.worker.names import Names
 from gatekeeper.server.worker.stages import Stages, hiding_errors
 
 V = TypeVar("V", bound=Verdict)
+_NOT_NEW = {"repeats", "rechecks"}
+"""Fields of a verdict on a champion, whose files the ledger has already."""
 
 
 class Answered(Exception):
@@ -78,11 +81,15 @@ class ServedSession(Session):
         if (under := body.get("policy_name", self._job.policy)) != self._job.policy:
             note = f"The champion was promoted under the policy {quote(under)}, not this one."
             self.context.sources.notes[note] = None
-        # A local promotion may have stored a model. Here only its predictions count.
+        return super().judged(judge, champion)
+
+    def unpacked(self, promotion: LedgerRecord) -> AbstractContextManager[tuple[Model, Path]]:
+        """Leave out any model that a local promotion stored. Here only its predictions count."""
+        body = promotion.body
         manifest = {key: value for key, value in body["manifest"].items() if key != "model"}
         files = {name: sha for name, sha in body["files"].items() if not name.startswith("model/")}
-        inert = replace(champion.promotion, body=body | {"manifest": manifest, "files": files})
-        return super().judged(judge, replace(champion, promotion=inert))
+        inert = replace(promotion, body=body | {"manifest": manifest, "files": files})
+        return super().unpacked(inert)
 
     def splits_tried(self, verdict: Verdict) -> set[str]:
         """Return every judged split if the labels were read.
@@ -103,22 +110,23 @@ class ServedSession(Session):
             yield writer
 
     def append(
-        self, writer: LedgerWriter, kind: RecordKind, name: str | None, content: Content
+        self, writer: LedgerWriter, action: Action, name: str | None, content: Content
     ) -> LedgerRecord:
         job, snapshot = self._job, self._snapshot
         added: Content = {
             "policy_name": job.policy,
             "model_claimed": bool(snapshot and self._claim),
         }
-        passed = kind == "verdict" and content["verdict"]["verdict"] == "pass"
-        if passed and snapshot and self.context.candidate and "repeats" not in content:
+        judged = TRANSITIONS[action].records == "verdict"
+        passed = judged and content["verdict"]["verdict"] == "pass"
+        if passed and snapshot and self.context.candidate and not content.keys() & _NOT_NEW:
             drop_unread_columns(snapshot, self.context.candidate, self.context)
-        if kind == "verdict" and "repeats" not in content:
+        if judged and "repeats" not in content:
             added["sealing"] = self._stages.describe(content["verdict"], self._names)
         if self.approving:
             added |= {key: self.approving[key] for key in ("submission", "submitted_by")}
             added |= {"approved_by": job.who.actor, "approves": self.approving.id}
-        else:
+        elif action != "recheck":
             answers = sorted(use["candidate"] for use in content["uses"]) or self.content
             model = name and writer.resolve_name(name)
             marks = {"content": self.content, "answers": hash_json([model, answers])}
@@ -126,9 +134,7 @@ class ServedSession(Session):
             if snapshot and passed:
                 store_snapshot(snapshot, writer)
                 added |= snapshot.stored
-        record = writer.append(kind, name, content | added)
-        submissions.index(writer, record)
-        return record
+        return append_event(writer, action, name, content | added)
 
     def present(self, verdict: V) -> V:
         return self._names.in_verdict(verdict)

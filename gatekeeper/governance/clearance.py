@@ -1,0 +1,88 @@
+"""What a promotion needs besides a pass: no hold on the model, its earlier stage, and approvers."""
+
+from dataclasses import dataclass
+
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.names import fold_name
+from gatekeeper.governance.snapshot import Snapshot
+from gatekeeper.governance.workflow import Decision, find_conflict, find_surprise, quote_slot
+from gatekeeper.ledger.holds import Holds, Marks, read_marks
+from gatekeeper.ledger.records import LedgerRecord, hash_json
+from gatekeeper.ledger.store import LARGEST_ID, Champion, LedgerWriter
+from gatekeeper.policy.schema import Settings
+from gatekeeper.report.ledger import describe_hold
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """One attempt to promote, within the transaction that would record it."""
+
+    writer: LedgerWriter
+    name: str
+    settings: Settings
+    snapshot: Snapshot
+    marks: Marks
+    hold: LedgerRecord | None
+    """The rollback or rejection that stands against the candidate."""
+    champion: Champion | None
+    """The one that the candidate was judged against."""
+    decision: Decision
+
+    def find_obstacle(self) -> GatekeeperError | None:
+        """Return why the candidate may not be approved now, or None if it may."""
+        stage = self.settings.stage
+        return (
+            self._find_hold()
+            or find_surprise(self.writer, self.name, stage, self.decision.expects)
+            or find_conflict(self.writer, "promote", self.name, stage, self.champion)
+            or self._find_skipped_stage()
+        )
+
+    def digest_candidate(self, policy_digest: str) -> str:
+        """Return what approvals must share to count together."""
+        return hash_json([self.marks.version, self.snapshot.parts, policy_digest])
+
+    def list_approvals(self, policy_digest: str, actor: str) -> list[LedgerRecord]:
+        """Return the candidate's approvals by people other than `actor`, one for each person.
+
+        An approval lapses when the champion or the policy changes, or the model is rejected.
+        """
+        since = max(self.champion.since if self.champion else 0, self.hold.id if self.hold else 0)
+        candidate = self.digest_candidate(policy_digest)
+        approvals = self.writer.history(self.name, LARGEST_ID, kind="approval", after=since)
+        by_person = {
+            fold_name(a["actor"]): a for a in approvals[::-1] if a["candidate"] == candidate
+        }
+        return [each for person, each in by_person.items() if person != fold_name(actor)]
+
+    def _find_hold(self) -> GatekeeperError | None:
+        if self.hold is None or self.decision.override == self.hold.id:
+            return None
+        return GatekeeperError(
+            f"{describe_hold(self.hold.body)} To promote it all the same, override that with a "
+            f"reason: `--override {self.hold.id} --reason R`.",
+            code="rolled_back" if self.hold["kind"] == "rollback" else "rejected",
+        )
+
+    def _find_skipped_stage(self) -> GatekeeperError | None:
+        if (after := self.settings.after) is None:
+            return None
+        promotions = self.writer.history(self.name, LARGEST_ID, kind="promotion")
+        if any(each.stage == after and self._has_same_bytes(each) for each in promotions):
+            hold = Holds(self.writer, self.name).find(self.marks, after)
+            if hold is None or hold.stage != after:
+                return None
+        return GatekeeperError(
+            f"The policy has 'after: {after}', but these files have not been promoted as "
+            f"{quote_slot(self.name, after)}, or were rolled back there. Promote them under the "
+            f"policy for {quote(after)} first.",
+            code="stage_not_reached",
+        )
+
+    def _has_same_bytes(self, promotion: LedgerRecord) -> bool:
+        """Compare the model and how it is read. With no model, its outputs stand for it."""
+        then, now = promotion["parts"], self.snapshot.parts
+        if then == now or "model" not in now:
+            return bool(then == now)
+        alike = read_marks(self.writer, promotion).compare_answers(self.marks)
+        return alike is not False and all(then.get(key) == now[key] for key in ("model", "reading"))
