@@ -3,6 +3,7 @@
 from gatekeeper.api.arrays import Bools, Floats, Ints
 from gatekeeper.api.blockwise import blocks, in_blocks
 from gatekeeper.api.columns import Column, DatasetColumn, ModelColumn
+from gatekeeper.api.evaluation import Attempt, Evaluation, Mark
 from gatekeeper.api.forms import Confusion, Influence, Mean, Means, Quantile, Share
 from gatekeeper.api.hooks import hookimpl
 from gatekeeper.api.metric import Metric, Training, Undefined, Unfit
@@ -21,6 +22,7 @@ from gatekeeper.api.two_sample import TwoSampleTest
 
 __all__ = [
     "Aliases",
+    "Attempt",
     "BatchForm",
     "Bools",
     "Calls",
@@ -29,6 +31,7 @@ __all__ = [
     "Confusion",
     "Counts",
     "DatasetColumn",
+    "Evaluation",
     "FeatureType",
     "Fetched",
     "Floats",
@@ -36,6 +39,7 @@ __all__ = [
     "Influence",
     "Ints",
     "Loaded",
+    "Mark",
     "Mean",
     "Means",
     "Memory",

@@ -22,6 +22,8 @@ class Column:
     _: KW_ONLY
     text: bool = False
     """If True, the cells come as strings, and otherwise as finite floats."""
+    gaps: bool = False
+    """If True, a model's column of numbers may have empty cells, which come as NaN."""
     or_number: bool = False
     """If True, the policy may give one number in its place, which is passed on as it is."""
 
@@ -36,7 +38,8 @@ class NamedColumn:
     @property
     def key(self) -> str:
         """Its name among a metric's inputs."""
-        return f"{self.column.of} {'text' if self.column.text else 'numbers'} {self.name}"
+        form = "text" if self.column.text else "gaps" if self.column.gaps else "numbers"
+        return f"{self.column.of} {form} {self.name}"
 
 
 DatasetColumn = Annotated[Floats, Column("dataset")]

@@ -14,6 +14,8 @@ class Mark:
     bounds: tuple[float, float] | None = None
     """The lowest and highest mark that is possible."""
     _: KW_ONLY
+    fixed: bool = False
+    """A policy may not give it the other direction. Set this if the mark's name misleads."""
     expense: bool = False
     """It is money, time or tokens, and does not say how good an answer is."""
     size: str | None = None

@@ -12,6 +12,7 @@ import numpy as np
 
 from gatekeeper.api.arrays import Floats, Ints
 from gatekeeper.api.columns import Column
+from gatekeeper.api.evaluation import Mark
 
 MODEL_INPUTS = ("y_pred", "y_score", "y_prob", "y_answer", "y_number", "y_correct")
 BASELINE_INPUTS = {name.replace("y_", "baseline_"): name for name in MODEL_INPUTS}
@@ -27,6 +28,8 @@ INPUTS = (
     "classes",
     "train",
     "complete",
+    "attempts",
+    "size",
 )
 
 
@@ -147,6 +150,9 @@ class Metric(Declared):
     - `confusion`: a `Confusion`. It cannot be combined with inputs of rows.
     - `train`: a `Training`, for metrics that are scaled by a naive forecast.
     - `complete`: True if the candidate did not choose the rows.
+    - `attempts`: for an evaluation tool's marks, a row of every attempt's mark, padded with NaN.
+      `y_score` is its mean. None for any other table.
+    - `size`: the words or bytes of each row, if a tool gives its mark for each of them. Else None.
 
     An option that is annotated with a `Column` gets the cells of the column that the policy names.
     """
@@ -158,6 +164,8 @@ class Metric(Declared):
     """The names of the tasks that it fits. By default, every task that has its inputs."""
     averages_column: bool = False
     """It is the plain mean of a column of marks, so its direction is that column's."""
+    expects: Mark | None = None
+    """The direction and bounds that its marks must have, if it fixes what they mean."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The lowest and highest possible value. Limits outside them are refused."""
     unit: Literal["ratio", "seconds", "bytes"] | None = None
@@ -176,6 +184,11 @@ class Metric(Declared):
         rows = set(self.inputs) - {"confusion", "classes"} or self.columns
         if "confusion" in self.inputs and rows:
             raise TypeError(f"{self.name} takes 'confusion', so it cannot take rows as well")
+
+    @property
+    def follows_marks(self) -> bool:
+        """Whether, on marks, it rises as they do, and so has their direction."""
+        return self.averages_column or self.better is None
 
     @property
     def sees_baseline(self) -> bool:

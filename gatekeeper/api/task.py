@@ -91,6 +91,7 @@ class Task(Declared):
         offered = {"y_true", "weight", "group", "features", "complete", *self.outputs}
         offered |= {"confusion", "classes"} if self.has_classes else set()
         offered |= {n for n in ("y_answer", "y_number") if self.find_output(n) in self.outputs}
+        offered |= {"attempts", "size"} if self.marks else set()
         offered |= {"y_correct"} if self.has_classes or self.marks else set()
         offered |= {name for name, own in BASELINE_INPUTS.items() if own in offered}
         return offered | ({"train"} if self.label_type == "quantity" else set())

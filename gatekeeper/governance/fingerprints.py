@@ -20,6 +20,7 @@ from gatekeeper.ledger.records import hash_json
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.load import Policy
 from gatekeeper.tables.categories import as_text
+from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.pairing import read_ids
 from gatekeeper.tables.table import Table
 
@@ -122,6 +123,9 @@ def _of_table(context: Context, model: Model, split: str) -> object:
     if settings.traits.label_type == "other" and not settings.traits.marks:
         # As text, 1.0 is not 1, and spaces count.
         cells += [each.fill_null("") for each in stored if each.dtype == pl.String]
+    if isinstance(table, EvaluationTable):  # a question's mean does not show all of its attempts
+        marks = (table.attempts.get(table.header_of(name) or name) for name in roles.values())
+        cells += [_cells(table, each.list_by_question()) for each in marks if each]
     if aligned.order is not None:
         cells = [each.gather(aligned.order) for each in cells]
     ids = [name for name in columns.id_names if truth.table.has(name)]

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from threading import Lock
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from gatekeeper.api import SanityCheck, Undefined
 from gatekeeper.api.rules import Reads
 from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.inputs.marks import expect_marks, read_with_gaps
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.inputs.view import View
@@ -149,7 +151,11 @@ def read_outputs(split: Split, reads: Reads, registry: Registry) -> None:
         raise GatekeeperError(*faults)
     _ = reads.labels and split.y_true
     for outputs in split.outputs:
-        _ = [*map(outputs.numbers, reads.model_columns), *map(outputs.text, reads.model_text)]
+        # A further column may be meant to have gaps, as one of true marks is.
+        read = partial(read_with_gaps, outputs.aligned) if split.task.marks else outputs.numbers
+        _ = [*map(read, reads.model_columns), *map(outputs.text, reads.model_text)]
     for outputs, name in product(split.outputs, reads.outputs):
-        marks = reads.marks if name == "y_score" else None
-        _ = outputs.numbers(marks) if marks else getattr(outputs, name)
+        if name == "y_score" and split.task.marks:
+            expect_marks(outputs.aligned, reads.marks)
+        else:
+            getattr(outputs, name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from gatekeeper.api import Floats, Ints, Training
 from gatekeeper.api.metric import BASELINE_INPUTS
 from gatekeeper.api.task import OUTPUTS
+from gatekeeper.inputs.marks import Marks, MarkScale, read_with_gaps
 from gatekeeper.inputs.split import Outputs
 
 
@@ -77,22 +79,35 @@ def make_view(
     train: Callable[[], Training],
     score_column: str | None,
     where: str | None = None,
+    rows: Ints | None = None,
+    scale: MarkScale | None = None,
 ) -> View:
-    """Return one model's inputs on all the rows. Only those that meet `where` will be used."""
+    """Return one model's inputs on all the rows. Only `rows`, which meet `where`, will be used.
+
+    `scale` is set for a rule on marks.
+    """
     split, aligned = outputs.split, outputs.aligned
+
+    @cache
+    def read_marks() -> Marks:
+        return Marks(aligned, score_column, rows, scale or MarkScale(), split.truth.notes)
 
     def fetch(name: str) -> Any:
         if name in BASELINE_INPUTS:
-            return make_view(split.outputs[1], train, score_column)[BASELINE_INPUTS[name]]
+            other = make_view(split.outputs[1], train, score_column, where, rows, scale)
+            return other[BASELINE_INPUTS[name]]
         if name in ("y_answer", "y_number"):
             return fetch(str(split.task.find_output(name)))
         if name == "y_correct":
             return _mark_correct(outputs, fetch("y_answer"), score_column)
         if " " in name:
-            return _read_named(outputs, name, where)
-        if name == "y_score" and score_column is not None:
-            aligned.table.require(score_column, f"the {aligned.model.role}'s score")
-            return aligned.numbers(score_column)
+            return _read_named(outputs, name, where, rows)
+        if name == "y_score" and scale is not None:
+            return read_marks().values
+        if name == "attempts":
+            return read_marks().tabulate_attempts()
+        if name == "size":
+            return read_marks().read_sizes()
         if name in OUTPUTS:
             return getattr(outputs, name)
         if name == "y_true":
@@ -110,15 +125,20 @@ def _mark_correct(outputs: Outputs, answer: Floats, score_column: str | None) ->
     if outputs.split.task.marks:
         column = score_column or outputs.aligned.required("score")
         fix = "This metric needs marks that say right or wrong."
-        outputs.aligned.refuse_rows((answer != 0) & (answer != 1), column, "is not 0 or 1", fix)
+        other = (answer != 0) & (answer != 1) & ~np.isnan(answer)
+        outputs.aligned.refuse_rows(other, column, "is not 0 or 1", fix)
     right = answer == (1 if outputs.split.task.marks else outputs.split.y_true)
     marks: Ints = right.view(np.int8)
     return marks
 
 
-def _read_named(outputs: Outputs, key: str, where: str | None) -> Any:
+def _read_named(outputs: Outputs, key: str, where: str | None, rows: Ints | None) -> Any:
     """Read the column whose `NamedColumn` has this key."""
     owner, form, name = key.split(" ", 2)
+    if form == "gaps":
+        return read_with_gaps(outputs.aligned, name)
+    if (owner, form) == ("model", "numbers") and outputs.split.task.marks:
+        return Marks(outputs.aligned, name, rows, MarkScale(), outputs.split.truth.notes).values
     if owner == "model":
         return outputs.text(name) if form == "text" else outputs.numbers(name)
     calculator = outputs.split.truth.calculator

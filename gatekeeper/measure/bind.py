@@ -9,6 +9,7 @@ from gatekeeper.api import Metric, StatTest, Task
 from gatekeeper.api.columns import NamedColumn
 from gatekeeper.api.rules import Draft
 from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.inputs.marks import MarkScale
 from gatekeeper.measure.bind_folds import bind_folds
 from gatekeeper.measure.bind_probe import bind_probe
 from gatekeeper.measure.keys import ROW_KEYS, MetricRuleKeys
@@ -31,15 +32,6 @@ from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Registry
 REPORTED = "reported."
 _ONE_CLASS = "binary"
 """The task that a metric must fit to judge one class against the rest."""
-
-# The inputs that a task cannot supply.
-
-_COSTLY = re.compile(
-    r"(?<![a-z])(cost|price|usd|latency|duration|time|seconds|ms|tokens|loss|error|nll|perplexity"
-    r"|toxicity|wer|cer)s?(?![a-z])",
-    re.IGNORECASE,
-)
-"""Names that cast doubt on the default that a higher score is better, so the policy must say."""
 
 
 def natural_id(keys: MetricRuleKeys) -> str:
@@ -95,19 +87,24 @@ def bind(draft: Draft[MetricRuleKeys], settings: Settings, registry: Registry) -
 def _directed(
     draft: Draft[MetricRuleKeys], source: Source, scale: Scale, settings: Settings
 ) -> Scale:
-    """Return the scale with its good direction, which a margin cannot do without."""
+    """Return the scale with its good direction, which a margin cannot do without.
+
+    The direction of marks may be left open, since an evaluation tool's file may state it.
+    """
     options = draft.keys.options
     better = options.get("better", scale.better)
     column = source.score_column if isinstance(source, Computed | Folds) else None
-    marks = settings.columns.score if settings.traits.marks else None
-    if isinstance(source, Computed) and column is None and marks and _COSTLY.search(marks):
-        column = marks
-    if column is not None:  # it may hold costs as well as marks, whatever the metric prefers
-        better = options.get("better")
+    marked = isinstance(source, Computed) and source.marks is not None
+    if isinstance(source, Computed) and source.metric.item.expects:
+        if better != scale.better:
+            cause = f"{scale.better} is better for {draft.keys.metric}. Remove the option 'better'."
+            draft.fault(cause, "options", "better")
+    elif (column or (marked and settings.columns.score) or "score") != "score":
+        better = options.get("better")  # it may hold costs, whatever the metric prefers
     subject = draft.keys.metric if column is None else f"the column {quote(column)}"
     if better not in ("higher", "lower", None):
         draft.fault(f"'better' is higher or lower, not {quote(better)}.", "options", "better")
-    elif better is None and find_margin(draft) and draft.whole:
+    elif better is None and find_margin(draft) and draft.whole and not marked:
         draft.fault(
             f"a comparison needs to know the good direction of {subject}. Add "
             "`options: {better: higher}` or `lower`, or bound it with 'min' and 'max'.",
@@ -219,6 +216,7 @@ def _computed(
         chosen_by=list_stored_columns(settings.derive, names, *expressions),
         outputs=outputs_read,
         labelled=labelled,
+        marks=MarkScale() if settings.traits.marks and "y_score" in outputs_read else None,
     )
     return source, Scale(item.better, item.bounds, item.unit)
 

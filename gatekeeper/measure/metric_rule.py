@@ -8,6 +8,7 @@ from gatekeeper.api import Metric, Probe, StatTest
 from gatekeeper.api.columns import NamedColumn
 from gatekeeper.api.rules import Reads, Rule
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.inputs.marks import MarkScale
 from gatekeeper.measure.keys import MetricRuleKeys
 from gatekeeper.measure.requirements import Margin, Scale
 from gatekeeper.policy.load import Policy
@@ -59,6 +60,14 @@ class Computed(Source):
     """Which of `y_pred`, `y_score` and `y_prob` the metric's inputs are made from."""
     labelled: bool = True
     """Whether the metric's inputs need the labels."""
+    marks: MarkScale | None = None
+    """Set if the metric reads marks. `complete_rule` fills it in from the tables."""
+    subject: str | None = None
+    """What messages call the number, if not by its metric's name alone."""
+
+    @property
+    def reads_further_columns(self) -> bool:
+        return any(isinstance(each, NamedColumn) for each in self.options.values())
 
     @property
     def thread_safe(self) -> bool:
@@ -134,6 +143,11 @@ class MetricRule(Rule[MetricRuleKeys]):
     def computed(self) -> Computed | None:
         """The source, if the number is computed from rows."""
         return self.source if isinstance(self.source, Computed) else None
+
+    @property
+    def subject(self) -> str:
+        """What messages call the number."""
+        return (self.computed and self.computed.subject) or self.keys.metric
 
     @property
     def folds(self) -> Folds | None:

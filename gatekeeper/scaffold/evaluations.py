@@ -2,7 +2,7 @@
 
 import json
 
-from gatekeeper.api.evaluation import Mark
+from gatekeeper.api import Mark
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.scaffold.columns import list_columns
 from gatekeeper.scaffold.drafts import quote_yaml
@@ -22,12 +22,7 @@ def guess_from_evaluation(table: EvaluationTable, told: Told, per: str | None) -
     if group := guess.given("group"):
         guess.choose("group", group.name, "")
     given = guess.given("score")
-    # Of marks that cover as many questions, `max` keeps the first, which is the tool's main one.
-    name = (
-        given.name
-        if given
-        else max(table.marks, key=lambda n: (table.attempts[n].counts > 0).sum())
-    )
+    name = given.name if given else next(iter(table.marks))
     mark = table.marks.get(name, Mark())
     if (better := told.better or mark.better) is None:
         cause = (

@@ -8,6 +8,8 @@ from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.documents.fields import is_frame
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import list_documents
+from gatekeeper.measure.marks import complete_rule
+from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.models.manifest import Model, load_model
 from gatekeeper.registry import Registry
 from gatekeeper.results.selection import Selection
@@ -59,7 +61,7 @@ def choose(context: Context, models: Sequence[Model]) -> Selection:
 
 def _chosen(context: Context, models: Sequence[Model]) -> Selection:
     with context.sources.cleanup:
-        rules = screening_rules(context)
+        rules = _complete_rules(context, models, screening_rules(context))
         entries = screen(context, models, rules)
         criteria = list_criteria(rules, entries)
         standings = make_standings(context, rules[0], criteria, entries)
@@ -79,6 +81,19 @@ def _chosen(context: Context, models: Sequence[Model]) -> Selection:
         candidates=standings,
         omnibus=omnibus,
     )
+
+
+def _complete_rules(
+    context: Context, models: Sequence[Model], rules: Sequence[MetricRule]
+) -> list[MetricRule]:
+    """Give rules on marks their directions, from the first candidate whose table can be read."""
+    for model in models:
+        try:
+            return [complete_rule(r, context, model, ranks=r is rules[0]) for r in rules]
+        except GatekeeperError as error:
+            if error.faults[0].code.startswith("direction_"):
+                raise
+    return list(rules)  # screening reports each table's fault
 
 
 def _unconfirmed(context: Context) -> Verdict:

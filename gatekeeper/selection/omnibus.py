@@ -10,6 +10,7 @@ import numpy as np
 from gatekeeper.api import Floats, OmnibusTest, Undefined
 from gatekeeper.api.omnibus import Design
 from gatekeeper.engine.context import Context
+from gatekeeper.inputs.marks import read_with_gaps
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.folds import read_fold_scores
 from gatekeeper.measure.metric_rule import Computed, MetricRule
@@ -59,7 +60,11 @@ def _evidence(context: Context, goal: MetricRule, entries: Sequence[Entry]) -> _
         return None
     if settings.traits.has_classes and "confusion" in source.metric.item.inputs:
         metric = "accuracy"
-    elif settings.traits.marks and source.metric.item.averages_column:
+    elif (
+        settings.traits.marks
+        and source.metric.item.averages_column
+        and not source.reads_further_columns
+    ):
         metric = goal.keys.metric
     else:
         return None
@@ -75,9 +80,7 @@ def _hits(split: Split, at: int, source: Computed) -> Floats | None:
     outputs = split.outputs[at]
     if split.task.has_classes:
         return np.asarray(outputs.y_pred == split.y_true)
-    scores = (
-        outputs.aligned.numbers(source.score_column) if source.score_column else outputs.y_score
-    )
+    scores = read_with_gaps(outputs.aligned, source.score_column)
     return np.asarray(scores == 1) if np.isin(scores, (0, 1)).all() else None
 
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Bools, Floats
-from gatekeeper.api.evaluation import Attempt, Evaluation, Mark
+from gatekeeper.api import Attempt, Evaluation, Floats, Mark
 from gatekeeper.common import memory
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.tables.table import Table
@@ -35,6 +34,11 @@ class Attempts:
     @property
     def has_errors(self) -> bool:
         return bool(np.isnan(self.values).any())
+
+    def list_by_question(self) -> pl.Series:
+        """Return a sorted list of marks for each question."""
+        parts = np.split(self.values, np.cumsum(self.counts)[:-1])
+        return pl.Series([np.sort(each).tolist() for each in parts], dtype=pl.List(pl.Float64))
 
     def average(self, values: Floats) -> Floats:
         """Return each question's mean of `values`, which has a number for each attempt."""
@@ -96,11 +100,6 @@ class EvaluationTable(Table):
         if run == self.run:
             return self
         return self.derived(("run", run), lambda: EvaluationTable(self.name, self._evaluation, run))
-
-    def find_marked(self, name: str) -> Bools | None:
-        """Say which questions get the mark `name`. Returns None if it is not one of the marks."""
-        attempts = self.attempts.get(self.header_of(name) or name)
-        return None if attempts is None else attempts.counts > 0
 
 
 def _collect_questions(attempts: Iterable[Attempt]) -> dict[str, list[Attempt]]:

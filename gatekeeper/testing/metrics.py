@@ -53,6 +53,12 @@ def faults(subject: Subject[Metric]) -> Iterator[str]:
 
 def _in_task(subject: Subject[Metric], evaluator: Evaluator, task: str) -> Iterator[str]:
     good, fair, poor = (make_view(inputs_for(task, share), task) for share in (_GOOD, _FAIR, _POOR))
+    if subject.item.expects and (bounds := subject.item.expects.bounds):
+        sign = 1 if bounds[1] > 0 else -1
+        good, fair, poor = (
+            view.with_inputs(y_score=np.clip(sign * view["y_score"], *bounds))
+            for view in (good, fair, poor)
+        )
     try:
         values = [evaluator.value(view) for view in (good, fair, poor)]
         if not all(map(math.isfinite, values)):

@@ -46,7 +46,7 @@ def inputs_for(task: str, mistakes: float) -> Inputs:
     right = prediction == label
     answer = right * 1.0 if task == "per_example" else inputs["y_pred"]
     inputs |= {"y_prob": inputs["y_score"], "y_number": inputs["y_score"], "y_answer": answer}
-    inputs |= {"y_correct": right * 1}
+    inputs |= {"y_correct": right * 1, "attempts": None, "size": None}
     # The baseline is a model that never guesses.
     baseline = inputs_for(task, 0) if mistakes else inputs
     return inputs | {name: baseline[own] for name, own in BASELINE_INPUTS.items()}

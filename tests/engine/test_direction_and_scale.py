@@ -22,7 +22,8 @@ def code_of(*args, **kwargs):
 @pytest.mark.parametrize("split", ["test", "folds"])
 def test_a_margin_on_a_named_column_needs_its_direction(split):
     rule = {"metric": "mean", "options": {"column": "cost"}, "max_regression": 1, "split": split}
-    assert code_of(frame(cost=[1.0, 2.0]), rule, "per_example") == "direction_unknown"
+    table = frame(id=[1, 2], cost=[1.0, 2.0])
+    assert code_of(table, rule, "per_example", baseline=table) == "direction_unknown"
 
 
 def test_a_named_column_takes_limits_alone_and_margins_with_a_direction():

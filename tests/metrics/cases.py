@@ -12,6 +12,10 @@ BUILT_IN = {
     if provided[0].plugin.name == "builtin"
 }
 NEEDED_OPTIONS = {
+    "quantile": {"column": "cost", "level": 0.5},
+    "ratio": {"denominator": "cost"},
+    "perplexity": {"column": "log_likelihood"},
+    "pass_at_k": {"column": "right", "k": 1},
     "recall_at_k": {"k": 2},
     "fbeta": {"beta": 2},
     "recall_at_precision": {"precision": 0.7},
@@ -52,7 +56,8 @@ def table_for(task, seed, rows=120, model=0):
         columns = {"label": label, "prediction": np.where(noise < 1, label, 3 - label)}
         columns |= {name: label * 2 + rng.normal(size=rows) for name in ("x", "y")}
     else:
-        columns = {"score": np.round(3 + noise)}
+        columns = {"score": np.round(3 + noise), "right": noise > 0, "cost": np.exp(noise / 2)}
+        columns["log_likelihood"] = -columns["cost"]
     return pl.DataFrame(shared | columns)
 
 

@@ -34,7 +34,7 @@ def requirement(found: Findings, s: int) -> str:
 
 def why(found: Findings, s: int) -> str:
     """Explain the status of slice `s` in a sentence or two."""
-    measured, metric = found.measured, found.rule.keys.metric
+    measured, metric = found.measured, found.rule.subject
     if np.isnan(measured.value[s]):
         return f"{metric} is undefined: {measured.reasons.get(s, 'it is not a number')}."
     if not found.bounds:
@@ -106,7 +106,9 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
     if not found.counted.any() or found.status != found.statuses[s]:
         return "Add rows, merge slices, or lower min_rows."
     if not found.bounds or np.isnan(found.bound(s).estimate[s]):
-        return f"Add rows on which {keys.metric} is defined{exempt}, or choose another metric."
+        return (
+            f"Add rows on which {found.rule.subject} is defined{exempt}, or choose another metric."
+        )
     bound = found.bound(s)
     if bound.is_hopeless(s):
         return (
@@ -118,7 +120,7 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
         keep = "Keep the baseline, or improve" if bound.is_margin else "Improve"
         where = f" in {quote(found.names[s])}" if keys.per else ""
         close = " More rows would show whether the miss is real." if bound.within_noise()[s] else ""
-        return f"{keep} the model's {keys.metric}{where}.{close}"
+        return f"{keep} the model's {found.rule.subject}{where}.{close}"
     if bound.inference and s in bound.inference.reasons:
         fix = bound.inference.reasons[s].partition(". ")[2]
         return f"{fix}." if fix else f"Add test data that has what is missing{exempt}."
@@ -127,7 +129,7 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
 
 def _to_even_out(found: Findings, s: int, other: int) -> str:
     """Say what to do about two slices that are too far apart."""
-    scale, value, metric = found.rule.scale, found.measured.value, found.rule.keys.metric
+    scale, value, metric = found.rule.scale, found.measured.value, found.rule.subject
     if scale.better is None:
         names = f"{quote(found.names[s])} and {quote(found.names[other])}"
         return f"Find what makes {metric} differ between {names}, such as a feature or the cut-off."
@@ -205,7 +207,7 @@ def _tally(found: Findings) -> str:
 
 
 def _seen(found: Findings, bound: Bound, s: int) -> str:
-    unit, metric, measured = found.rule.scale.unit, found.rule.keys.metric, found.measured
+    unit, metric, measured = found.rule.scale.unit, found.rule.subject, found.measured
     value, estimate = float(measured.value[s]), float(bound.estimate[s])
     shown = figure(
         estimate, unit, digits=digits_apart(estimate, bound.limit[s]), signed=bound.is_margin

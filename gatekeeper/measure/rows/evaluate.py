@@ -22,7 +22,7 @@ from gatekeeper.registry import Provided
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout, Segments
 from gatekeeper.stats.means import estimate_means, per_row, seen_reach, value_of_means
-from gatekeeper.stats.quantile import influence_of_quantile, quantiles
+from gatekeeper.stats.quantile import influence_of_quantile, pool_attempts, quantiles
 
 # What a metric takes for each row and model: without slices, groups or weights, and with them.
 _SIMPLE_BYTES, _WORKING_BYTES = 20, 80
@@ -130,7 +130,10 @@ class Evaluator:
         cells = {name: view[each.key] for name, each in self._columns.items()}
         try:
             with self.provided.running():
-                return self.metric.call(arguments.__getitem__, self.options | cells)
+                result = self.metric.call(arguments.__getitem__, self.options | cells)
+                if isinstance(result, Quantile) and np.ndim(result.values) == 2:
+                    return pool_attempts(result, view["weight"])
+                return result
         except Undefined as why:
             return why
 

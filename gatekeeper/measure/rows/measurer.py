@@ -23,7 +23,7 @@ from gatekeeper.measure.rows.cautions import find_cautions
 from gatekeeper.measure.rows.cells import Cells, EachClass, count_cells
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.samples import Comparison, join_slices
-from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices
+from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices, select_rows
 from gatekeeper.measure.rows.summary import Summary, summarize
 from gatekeeper.measure.rows.support import count_support
 from gatekeeper.measure.rows.trivial import best_constant
@@ -53,7 +53,7 @@ class RowMeasurer:
         progress.step(f"Checking {rule.id}")
         self._expect_sane(source, split)
         per_class = source.slices != rule.keys.per
-        selection = RowSelection(split, source.slices, rule.keys.where, rule.keys.weight)
+        selection = select_rows(rule, source, split)
         slices = self._once(selection, partial(make_slices, selection))
         if split.task.unit == "group" and slices.share_groups:
             split.truth.table.refuse(
@@ -143,7 +143,7 @@ class RowMeasurer:
         is only predicted, and so may have no value.
         """
 
-        split, key = selection.split, (selection, source.score_column)
+        split, key = selection.split, (selection, source.score_column, source.marks)
 
         def train() -> Any:
             candidate = split.truth.models[0].model
@@ -152,10 +152,11 @@ class RowMeasurer:
                 lambda: training(self._sources.truth("train", candidate), split.truth),
             )
 
+        chosen = selection.where, slices.order, source.marks
         views = self._once(
             key,
             lambda: [
-                slices.sorted(make_view(o, train, source.score_column, selection.where))
+                slices.sorted(make_view(o, train, source.score_column, *chosen))
                 for o in split.outputs
             ],
         )
@@ -242,7 +243,9 @@ def _make_cache_key(rule: MetricRule, source: Computed) -> str:
     """
     relative = rule.margin.gain if rule.margin and rule.margin.relative else None
     asked = [pair for pair in rule.keys if pair[0] not in _JUDGING_KEYS]
-    return repr((asked, relative, rule.scale.better, source.only_class, source.score_column))
+    return repr(
+        (asked, relative, rule.scale.better, source.only_class, source.score_column, source.marks)
+    )
 
 
 def _too_few_groups(sample: Sample) -> dict[int, str]:

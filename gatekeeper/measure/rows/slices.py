@@ -8,9 +8,11 @@ import numpy as np
 from gatekeeper.api import Floats, Ints, Undefined
 from gatekeeper.common import limits
 from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.inputs.marks import find_column, find_marked_rows
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import scale_weights
 from gatekeeper.inputs.view import View
+from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.stats.layout import Layout, Segments, renumber
 from gatekeeper.tables.categories import Categories, natural_order
 
@@ -32,6 +34,17 @@ class RowSelection:
     """A SQL expression that takes the place of the policy's weights."""
     needs_groups: bool = False
     """The metric takes the groups, so they stay even where they are not the units."""
+    marks: str | None = None
+    """A column of marks that a tool gives to only some rows. The others are left out."""
+
+
+def select_rows(rule: MetricRule, source: Computed, split: Split) -> RowSelection:
+    """Return the rows that a rule measures on a split."""
+    marks = None
+    if source.marks and find_marked_rows(split, source.score_column) is not None:
+        marks = find_column(split.truth.models[0], source.score_column)
+    keys, needs_groups = rule.keys, "group" in source.metric.item.inputs
+    return RowSelection(split, source.slices, keys.where, keys.weight, needs_groups, marks)
 
 
 @dataclass(frozen=True)
@@ -107,6 +120,13 @@ def _choose_rows(selection: RowSelection) -> tuple[Ints | None, Floats | None, I
     mask = None if where is None else truth.calculator.mask(where)
     if mask is not None and not mask.any():
         raise Undefined(f"no row of {quote(selection.split.name)} meets the condition {where}")
+    if (
+        selection.marks
+        and (marked := find_marked_rows(selection.split, selection.marks)) is not None
+    ):
+        mask = marked if mask is None else mask & marked
+        if not mask.any():
+            raise Undefined(f"no row that the rule reads gets the mark {quote(selection.marks)}")
     if selection.weight is not None:
         weight = truth.read_weight(selection.weight, mask)
     elif mask is None or truth.weight is None:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.api import Reader
-from gatekeeper.api.evaluation import Attempt, Evaluation, Mark
+from gatekeeper.api import Attempt, Evaluation, Mark, Reader
 from gatekeeper.readers.evaluations.fields import (
     EXPENSE,
     SHARE,

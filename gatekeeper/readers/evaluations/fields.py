@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from gatekeeper.api.evaluation import Mark
+from gatekeeper.api import Mark
 
 SHARE = Mark("higher", (0, 1))
 """A pass or a fail, or a share of full marks."""

@@ -9,8 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.api import Reader, Unfit
-from gatekeeper.api.evaluation import Attempt, Evaluation, Mark
+from gatekeeper.api import Attempt, Evaluation, Mark, Reader, Unfit
 from gatekeeper.common import memory
 from gatekeeper.readers.evaluations.fields import (
     EXPENSE,

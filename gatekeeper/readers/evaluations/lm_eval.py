@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.api import Reader, Unfit
-from gatekeeper.api.evaluation import Attempt, Evaluation, Mark
+from gatekeeper.api import Attempt, Evaluation, Mark, Reader, Unfit
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.readers.evaluations.fields import SHARE, hash_question, list_details, read_number
 from gatekeeper.readers.evaluations.scanning import expect_layout, list_first_keys, scan
@@ -19,9 +18,9 @@ _LOG_LIKELIHOOD = (-math.inf, 0)
 _SHARES = ("acc", "acc_norm", "acc_mutual_info", "acc_bytes", "exact_match")
 _KNOWN = dict.fromkeys(_SHARES, SHARE) | {
     # These columns hold log-likelihoods, so their direction is not that of the perplexity.
-    "perplexity": Mark("higher", _LOG_LIKELIHOOD, metric="perplexity"),
+    "perplexity": Mark("higher", _LOG_LIKELIHOOD, metric="perplexity", fixed=True),
     **{
-        name: Mark("higher", _LOG_LIKELIHOOD, size=f"{name}.1", metric="perplexity")
+        name: Mark("higher", _LOG_LIKELIHOOD, size=f"{name}.1", metric="perplexity", fixed=True)
         for name in ("word_perplexity", "byte_perplexity")
     },
     "bits_per_byte": Mark("lower", (0, math.inf), size="bits_per_byte.1"),
@@ -43,7 +42,9 @@ def read_lm_eval(path: Path) -> Evaluation:
                 for name, higher in directions.items():
                     stated.setdefault(name, set()).add(higher)
     marks = {}
-    for name in dict.fromkeys(name for attempt in attempts for name in attempt.marks):
+    # The metric that covers most documents comes first, as the main result.
+    covered = dict.fromkeys((n, a.details["task"], a.unit) for a in attempts for n in a.marks)
+    for name, _ in Counter(name for name, *_ in covered).most_common():
         said = stated.get(name)
         other = Mark("higher" if said == {True} else "lower" if said == {False} else None)
         marks[name] = _KNOWN.get(name, other)

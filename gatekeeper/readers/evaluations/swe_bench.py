@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from gatekeeper.api import Reader, Unfit
-from gatekeeper.api.evaluation import Attempt, Evaluation
+from gatekeeper.api import Attempt, Evaluation, Reader, Unfit
 from gatekeeper.readers.evaluations.fields import SHARE
 from gatekeeper.readers.evaluations.scanning import list_first_keys, scan
 

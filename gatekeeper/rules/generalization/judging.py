@@ -13,6 +13,7 @@ from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.judge import result
+from gatekeeper.measure.marks import complete_rule
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.results.verdict import RuleResult
@@ -41,21 +42,24 @@ _UNTRAINED = (
 
 
 def judge(rule: GeneralizationRule, context: Context) -> Judgement:
-    candidate, source = context.candidate, rule.measuring.computed
+    candidate = context.candidate
     if candidate is None:
         raise GatekeeperError(f"Rule {quote(rule.id)} measures a model, so give a candidate.")
+    links = [replace(k, rule=complete_rule(k.rule, context, candidate)) for k in rule.links]
+    measuring = replace(links[0].rule, margin=None)
+    source = measuring.computed
     assert source is not None
     if context.baseline is not None and "test" in rule.keys.splits:
         expect_baseline_rows(context.sources, "test", candidate, context.baseline, ())
     splits = {
         name: context.shared(RowMeasurer).measure(
-            rule.measuring, source, context.sources.split(name, candidate), trivial=False
+            measuring, source, context.sources.split(name, candidate), trivial=False
         )
         for name in rule.keys.splits
         if name != TARGET
     }
     results = []
-    for link in rule.links:
+    for link in links:
         later = splits[link.later]
         if link.earlier == TARGET and rule.keys.target:
             target = rule.keys.target.value

@@ -16,6 +16,7 @@ from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.folds import measure_folds
 from gatekeeper.measure.judge.result import judge, judge_for_any_try
+from gatekeeper.measure.marks import complete_rule, judge_as_must_pass
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, Folds, MetricRule, Probed, Reported, Source
 from gatekeeper.measure.probes.advice import add_advice
@@ -38,6 +39,7 @@ def judge_metric_rule(rule: MetricRule, context: Context) -> Judgement:
         # The verdict names the files that it speaks for, even if no rule has to load them.
         with suppress(GatekeeperError):
             context.sources.artifact(candidate)
+    rule = complete_rule(rule, context, candidate)
     return _judge_source(rule.source, rule, candidate, context)
 
 
@@ -129,15 +131,24 @@ def _expect_distinct(rule: MetricRule, candidate: Model, context: Context) -> No
 def _computed(
     rule: MetricRule, source: Computed, name: str, candidate: Model, context: Context
 ) -> Measured:
-    if context.baseline is not None and not rule.needs_baseline:
-        expect_baseline_rows(context.sources, name, candidate, context.baseline, source.chosen_by)
-    if context.baseline is not None and (
-        rule.needs_baseline or context.sources.has_outputs(context.baseline, name)
+    def measure(*models: Model) -> Measured:
+        split = context.sources.split(name, *models)
+        trivial = context.trivial and rule.margin is not None
+        measured = context.shared(RowMeasurer).measure(rule, source, split, trivial=trivial)
+        # On a server, which rows `where` chose may be sealed.
+        return judge_as_must_pass(measured, rule, split, naming=not context.served)
+
+    baseline = context.baseline
+    if baseline is not None and not rule.needs_baseline:
+        expect_baseline_rows(context.sources, name, candidate, baseline, source.chosen_by)
+    if baseline is not None and (
+        rule.needs_baseline or context.sources.has_outputs(baseline, name)
     ):
-        with rule.reading_baseline():
-            split = context.sources.split(name, candidate, context.baseline)
-            return context.shared(RowMeasurer).measure(rule, source, split, trivial=False)
-    split = context.sources.split(name, candidate)
-    return context.shared(RowMeasurer).measure(
-        rule, source, split, trivial=context.trivial and rule.margin is not None
-    )
+        try:
+            return measure(candidate, baseline)
+        except GatekeeperError as error:
+            # A limit does not need the baseline, unless it shows that the candidate lacks marks.
+            fault, own = error.faults[0], context.sources.predictions(candidate, name)
+            if rule.needs_baseline or (fault.code, fault.file) == ("missing_marks", own.name):
+                raise
+    return measure(candidate)

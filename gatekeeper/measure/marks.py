@@ -1,0 +1,140 @@
+"""Rules on marks: their direction and scale, and the cases that a must-pass list failed."""
+
+from contextlib import suppress
+from dataclasses import replace
+from math import isfinite
+
+import numpy as np
+
+from gatekeeper.api import Mark
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
+from gatekeeper.common.formatting import count_noun
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.aligned import name_rows
+from gatekeeper.inputs.marks import Marks, MarkScale, find_column, find_stated
+from gatekeeper.inputs.split import Split
+from gatekeeper.measure.measured import Measured
+from gatekeeper.measure.metric_rule import Computed, MetricRule, list_metric_rules
+from gatekeeper.measure.requirements import Better
+from gatekeeper.measure.rows.slices import make_slices, select_rows
+from gatekeeper.models.manifest import Model
+
+_MOST_NAMED = 20
+
+
+def complete_rule(
+    rule: MetricRule, context: Context, candidate: Model, *, ranks: bool = False
+) -> MetricRule:
+    """Return a rule on marks with the direction and the scale that only the tables can show.
+
+    Any other rule is returned as it is. A rule that compares or `ranks` must have a direction.
+    """
+    source = rule.computed
+    if source is None or source.marks is None:
+        return rule
+    name, stated = _ask_tables(source, context, candidate, rule.splits[0])
+    metric, told = source.metric.item, rule.keys.options.get("better")
+    if metric.expects:
+        better, own = metric.better, metric.expects.better
+    else:
+        known = stated.better if stated else rule.scale.better or _read_floors(rule, context)
+        own = better = told or known
+        if not (told or metric.follows_marks) and better != rule.scale.better:
+            better = metric.better if known == "higher" else None
+    if stated and stated.fixed and told and metric.follows_marks and told != stated.better:
+        cause = (
+            f"In the column {quote(name)}, {stated.better} is better, whatever its name suggests. "
+            f"Remove 'better' from rule {quote(rule.id)}, or use `metric: {stated.metric}`."
+        )
+        raise GatekeeperError(cause, code="direction_contradicted")
+    if better is None and (rule.margin or ranks):
+        cause = (
+            f"rule {quote(rule.id)} compares, so it needs the good direction of the column "
+            f"{quote(name)}. Add `options: {{better: higher}}` or `lower`."
+        )
+        policy = context.policy.documents[-1].name
+        raise GatekeeperError(Fault(cause, policy, code="direction_unknown"))
+    if not (metric.expects or metric.follows_marks):
+        own = None  # the metric has a direction of its own, which says nothing of a mark's
+    elif not (told or metric.expects or rule.margin):
+        own = _read_limit(rule) or own  # a missing mark must never help to meet a limit
+    options = source.options
+    bounds = options.get("bounds") or (metric.expects or stated or Mark()).bounds
+    if bounds and "bounds" in metric.options and isfinite(bounds[1] - bounds[0]):
+        options = options | {"bounds": bounds}
+    subject = name if metric.averages_column else f"{rule.keys.metric} of {name}"
+    source = replace(source, options=options, marks=MarkScale(own, bounds), subject=subject)
+    return replace(rule, source=source, scale=replace(rule.scale, better=better))
+
+
+def _ask_tables(
+    source: Computed, context: Context, candidate: Model, split: str
+) -> tuple[str, Mark | None]:
+    """Return the column of a rule's marks, and what the models' evaluation tool says of it.
+
+    A direction counts only if the baseline's file does not state the opposite.
+    """
+    sources, column = context.sources, source.score_column
+    ours = sources.split(split, candidate).truth.models[0]
+    name, stated, theirs = find_column(ours, column), find_stated(ours, column), None
+    if context.baseline and sources.has_outputs(context.baseline, split):
+        with suppress(GatekeeperError):  # the rule reports these, if it needs the baseline
+            other = sources.split(split, context.baseline).truth.models[0]
+            theirs = find_stated(other, column)
+    if stated and theirs and theirs.better not in (None, stated.better):
+        stated = replace(stated, better=None if stated.better else theirs.better)
+    return name, stated or theirs
+
+
+def _read_limit(rule: MetricRule) -> Better | None:
+    """Return the direction that a rule's one limit shows: higher for `min`, lower for `max`."""
+    if bool(rule.keys.min) == bool(rule.keys.max):
+        return None
+    return "higher" if rule.keys.min else "lower"
+
+
+def _read_floors(rule: MetricRule, context: Context) -> Better | None:
+    """Return the direction of the policy's `score` column, if all its limits on it agree."""
+    if rule.computed is None or rule.computed.score_column is not None:
+        return None
+    shown = {
+        _read_limit(other)
+        for other in list_metric_rules(context.policy)
+        if (each := other.computed)
+        and each.score_column is None
+        and each.metric.item.averages_column
+        if other.keys.min or other.keys.max
+    }
+    return shown.pop() if len(shown) == 1 else None
+
+
+def judge_as_must_pass(
+    measured: Measured, rule: MetricRule, split: Split, *, naming: bool
+) -> Measured:
+    """Drop the interval of a rule whose limit is the best mark, and name the cases that miss it.
+
+    Every case must then pass, so one failure is a fact about that case and not sampling noise.
+    Other rules are returned as they are. Without `naming`, the cases are only counted.
+    """
+    source, keys, side = rule.computed, rule.keys, _read_limit(rule)
+    if not (source and source.marks and source.metric.item.averages_column and side):
+        return measured
+    if rule.margin or keys.max_gap or keys.evidence not in (None, "observed"):
+        return measured
+    limit = keys.min or keys.max
+    best = (source.marks.bounds or (0, 1))[side == "higher"]
+    if limit is None or limit.value != best or source.reads_further_columns:
+        return measured
+    rows = make_slices(select_rows(rule, source, split)).order
+    rows = np.arange(split.height) if rows is None else np.sort(rows)
+    marks = Marks(split.truth.models[0], source.score_column, rows, source.marks, {}).values[rows]
+    if source.marks.bounds is None and (marks.min() < 0 or marks.max() > 1):
+        return measured
+    failed = rows[marks != best].tolist()
+    if not failed:
+        return replace(measured, own=None)
+    said = f"{len(failed):,} of {count_noun(len(rows), 'case')} failed"
+    if naming:
+        said += f": {quote_list(name_rows(split.truth.table, failed[:_MOST_NAMED]), _MOST_NAMED)}"
+        said += ", and more" if failed[_MOST_NAMED:] else ""
+    return replace(measured, own=None, cautions=measured.cautions | {"failed_cases": f"{said}."})
