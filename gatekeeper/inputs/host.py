@@ -50,10 +50,16 @@ class Host:
         """The splits that a model reproduced, with False where it confirmed only the classes."""
 
     def predict(self, model: Model, dataset: Table) -> Aligned:
-        self._verify(model, {})
-        with self._predicting(model) as served:
+        with self.calling(model) as served:
             replies = served.predict(served.features(dataset))
         return tabulate_replies(replies, model, dataset, self._settings)
+
+    @contextmanager
+    def calling(self, model: Model) -> Iterator[Predictor]:
+        """Yield the model, once it has been seen to give a sample of its saved predictions."""
+        self._verify(model, {})
+        with self._predicting(model) as served:
+            yield served
 
     @contextmanager
     def probing(

@@ -47,6 +47,8 @@ calls = itertools.count()
 def test_every_built_in_conforms(item):
     between, drop = {"between": ["dev", "test"]}, {"metric": "f1", "max_drop": 0.1}
     keys = {"metric": {"metric": "f1"}, "generalization": drop, "learning_curve": drop}
+    keys["invariant"] = {"column": "x"}
+    keys["monotonic"] = {"column": "x", "direction": "increasing"}
     is_rule = isinstance(item, RuleKind)
     check_plugin(item, options={item.name: keys.get(item.name, between)} if is_rule else None)
 

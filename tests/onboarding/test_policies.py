@@ -101,7 +101,11 @@ def test_the_serving_policy_measures_the_model_itself(run, write):
 
 def test_all_are_listed_and_tested(run):
     listed = re.findall(r"^\S+", run("policies").out, re.MULTILINE)
-    assert set(listed) == {*CASES, "serving"} == {p.stem for p in (ROOT / "policies").iterdir()}
+    assert (
+        set(listed)
+        == {*CASES, "credit", "serving"}
+        == {p.stem for p in (ROOT / "policies").iterdir()}
+    )
     assert run("validate", *templates().values()).out.count("VALID") == len(listed)
 
 

@@ -23,6 +23,7 @@ from gatekeeper.rules.drift.shifts import Shift, measure_shifts
 from gatekeeper.stats.distances import holm
 
 JOINT = "joint"
+_PSI = "PSI"
 _LARGE = 0.3
 _GROSS = 0.6
 _ROUNDING = 1e-12
@@ -65,7 +66,7 @@ def judge(rule: DriftRule, context: Context) -> Judgement:
     )
     tests = sum(len(each.shifts) for each in found)
     status, said, advice = _conclusion(details, found, pair, scopes[0], rule, level / max(tests, 1))
-    cautions = _cautions(details, found, limit, level / max(tests, 1), status)
+    cautions = _cautions(details, found, rule, level / max(tests, 1), status)
     worst = next((d for d in details if d.value is not None), None)
     skips = [f"{quote(each.name)} ({each.skipped})" for each in found if each.skipped]
     notes, charts = [], list[object]()
@@ -76,6 +77,7 @@ def judge(rule: DriftRule, context: Context) -> Judgement:
         from gatekeeper.rules.drift.charts import overlays
 
         charts += overlays(rule.id, pair.names, details, {f.name: f.column for f in found})
+    subject = "PSI " if rule.keys.measure == "psi" else ""
     judgement = pair.conclude(
         rule,
         notes,
@@ -84,7 +86,7 @@ def judge(rule: DriftRule, context: Context) -> Judgement:
         test=worst and worst.test,
         p_value=worst and worst.p_value,
         max=limit,
-        requirement=f"<= {figure(limit, digits=12)}, or noise",
+        requirement=f"{subject}<= {figure(limit, digits=12)}, or noise",
         message=" ".join([said, *cautions.values()]),
         advice=advice,
         cautions=list(cautions),
@@ -158,7 +160,10 @@ def _details(found: Sequence[_Found], rule: DriftRule, level: float) -> Iterator
     raw = [shift.p_value for each in found for shift in each.shifts]
     adjusted = iter(holm(np.nan_to_num(raw, nan=1.0).tolist()).tolist())
     for each in found:
-        judged = [_judged(each.name, s, next(adjusted), rule.keys.max, level) for s in each.shifts]
+        shifts = each.shifts
+        if rule.keys.measure == "psi":
+            shifts = [replace(shift, distance=shift.psi, measure=_PSI) for shift in shifts]
+        judged = [_judged(each.name, s, next(adjusted), rule.keys.max, level) for s in shifts]
         judged.sort(key=lambda d: (_RANKS[d.status], -(d.value or 0)))
         if each.broken:
             yield Detail(name=each.name, status="fail", message=f"{each.broken}.")
@@ -201,11 +206,11 @@ def _conclusion(
     level: float,
 ) -> tuple[Status, str, str | None]:
     """Return the rule's status, why, and what to do. `level` is that of one test among them all."""
-    (first, second), limit = pair.names, rule.keys.max
+    first, second = pair.names
     failed, unsure = ([d for d in details if d.status == s] for s in ("fail", "inconclusive"))
     if failed:
         more = f" So did {quote_list(d.name for d in failed[_NAMED:])}." * (len(failed) > _NAMED)
-        lines = " ".join(_line(detail, limit) for detail in failed[:_NAMED])
+        lines = " ".join(_line(detail, rule.keys.max) for detail in failed[:_NAMED])
         return (
             "fail",
             f"The data changed from {first} to {second}. {lines}{more}",
@@ -225,7 +230,7 @@ def _conclusion(
     if fewest < FEWEST_GROUPS:
         said = f"One split has {count_noun(fewest, 'group')}, and a test needs {FEWEST_GROUPS}."
         return "inconclusive", said, "Add rows from more groups."
-    large = max(_LARGE, limit)
+    large = _choose_distance(rule, _LARGE)
     needed = math.ceil((_detectable((1, 1), level) / large) ** 2)
     units = "groups" if scope.groups else "independent rows"
     fix = f"Give each split at least {needed:,} {units} that have values."
@@ -234,7 +239,7 @@ def _conclusion(
         said = f"There are too few {units} to detect even a distance of {large:g}."
         return "inconclusive", said, fix
     # A column that varies from row to row must not vouch for those that vary only between groups.
-    gross = max(_GROSS, limit)
+    gross = _choose_distance(rule, _GROSS)
     blind = _name_weak_columns(found, gross, level)
     if blind and groups and _detectable(groups, level) > gross:
         said = f"There are too few groups to detect even a distance of {gross:g} in "
@@ -249,22 +254,27 @@ def _conclusion(
 
 
 def _cautions(
-    details: list[Detail], found: Sequence[_Found], limit: float, level: float, status: Status
+    details: list[Detail], found: Sequence[_Found], rule: DriftRule, level: float, status: Status
 ) -> dict[str, str]:
-    cautions = {}
+    cautions, limit, sought = {}, rule.keys.max, _choose_distance(rule, _LARGE)
     large = [d for d in details if d.status == "pass" and (d.value or 0) > limit + _ROUNDING]
     if large:
         cautions["not_significant"] = (
             f"Above the limit but not significant, so it may be noise: "
             f"{quote_list((d.name for d in large), _NAMED)}, at up to {large[0].value:.2g}."
         )
-    weak = _name_weak_columns(found, max(_LARGE, limit), level)
+    weak = _name_weak_columns(found, sought, level)
     if weak and status == "pass":
         cautions["low_power"] = (
-            f"Too few independent values to detect a distance of {max(_LARGE, limit):g} in "
+            f"Too few independent values to detect a distance of {sought:g} in "
             f"{quote_list(weak, _NAMED)}."
         )
     return cautions
+
+
+def _choose_distance(rule: DriftRule, least: float) -> float:
+    """Return the distance that the rows must be enough to detect. A limit on PSI is no distance."""
+    return least if rule.keys.measure == "psi" else max(least, rule.keys.max)
 
 
 def _name_weak_columns(found: Sequence[_Found], distance: float, level: float) -> list[str]:
@@ -284,4 +294,5 @@ def _line(detail: Detail, limit: float) -> str:
         return said
     distance = figure(detail.value, digits=digits_apart(detail.value, limit, least=2))
     p_value = "p < 1e-9" if detail.p_value < 1e-9 else f"p = {detail.p_value:.2g}"
-    return f"{said[:-1]} ({detail.distance} {distance}, {p_value}, PSI {detail.psi:.2f})."
+    also = "" if detail.distance == _PSI else f", PSI {detail.psi:.2f}"
+    return f"{said[:-1]} ({detail.distance} {distance}, {p_value}{also})."

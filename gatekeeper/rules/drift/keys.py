@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, StrictBool
 
@@ -20,6 +20,9 @@ _DEFAULT_TESTS = {"numbers": "ks", "categories": "chi_square"}
 
 class DriftKeys(PairKeys):
     max: Number = 0.1
+    measure: Literal["distance", "psi"] | None = Field(
+        None, description="What max limits: a distance from 0 to 1, or the stability index."
+    )
     columns: Names = ()
     ignore: Names = ()
     categorical: Names = ()
@@ -42,7 +45,12 @@ class DriftRule(Rule[DriftKeys]):
 
 def bind_drift(draft: Draft[DriftKeys], settings: Settings, registry: Registry) -> DriftRule | None:
     keys = draft.keys
-    check_share(draft, keys.max, "a distance")
+    if keys.measure != "psi":
+        check_share(draft, keys.max, "a distance")
+    elif keys.max < 0:
+        draft.fault("'max' must not be negative. A usual limit on PSI is 0.1 or 0.25.", "max")
+    elif "joint" not in keys.model_fields_set:  # a limit on PSI is one on each column
+        keys = keys.model_copy(update={"joint": False})
     for name in sorted(set(keys.columns) & set(keys.ignore)):
         draft.fault(f"{quote(name)} is under both 'columns' and 'ignore'. Remove one.", "ignore")
     try:
