@@ -1,0 +1,78 @@
+"""Adds to a comparison's result how many rows changed and, if it blocks, where it is worse."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from gatekeeper.api import Undefined
+from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.split import Split
+from gatekeeper.measure.metric_rule import TEST, MetricRule
+from gatekeeper.measure.rows.measurer import RowMeasurer
+from gatekeeper.measure.segments.changes import find_losses
+from gatekeeper.results.verdict import Changes, RuleResult, Segment
+
+_MOST_SHOWN = 3
+_MOST_CELLS = 50_000_000
+"""A larger table is searched only by `gatekeeper explain`, so that a verdict stays quick."""
+
+
+def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -> RuleResult:
+    """Return the result with its `changes` and `segments`. What cannot be found is left out."""
+    name = TEST if TEST in rule.splits else rule.splits[0]
+    split = context.shared(RowMeasurer).splits.get((rule.id, name))
+    if split is None or len(split.outputs) < 2:
+        return result
+    changes, segments = None, []
+    with suppress(GatekeeperError, Undefined):
+        key = (split, rule.reads.marks, split.task.marks and rule.scale.better)
+        changes = _once(context, key, partial(_count, rule, split))
+    if result.blocks and rule.scale.better and not rule.keys.per and not _is_sealed(name, context):
+        with suppress(GatekeeperError, Undefined):
+            segments = _search(rule, split, context)[:_MOST_SHOWN]
+    return result.amend(partial(_add, changes, segments))
+
+
+def _add(changes: Changes | None, segments: list[Segment], result: RuleResult) -> RuleResult:
+    update: dict[str, object] = {"changes": changes}
+    if segments:
+        worst = segments[0]
+        place = f"Look first at the {worst.rows:,} rows where {worst.where}."
+        update |= {"segments": segments, "advice": f"{place} {result.advice or ''}".strip()}
+    return result.model_copy(update=update)
+
+
+def _count(rule: MetricRule, split: Split) -> Changes | None:
+    losses = find_losses(rule, split)
+    return losses.count_changes(split.name) if losses else None
+
+
+def _search(rule: MetricRule, split: Split, context: Context) -> list[Segment]:
+    truth = split.truth
+    described = len(truth.unassigned_columns()) + bool(truth.settings.columns.time)
+    if not (described or split.task.marks) or split.height * described > _MOST_CELLS:
+        return []
+    # Imported here, so that a passing run does not pay for it.
+    from gatekeeper.measure.segments.finder import Finder
+
+    finder: Finder = _once(context, split, partial(Finder, context, split))
+    return finder.find_worse(rule)
+
+
+def _is_sealed(name: str, context: Context) -> bool:
+    """Say whether a server keeps the split's rows secret. Even a search's time would tell of them."""
+    settings = context.policy.settings
+    return context.served and name in settings.datasets and name not in (settings.open or ())
+
+
+def _once(context: Context, key: object, make: Callable[[], Any]) -> Any:
+    made = context.shared(_make_cache)
+    if key not in made:
+        made[key] = make()
+    return made[key]
+
+
+def _make_cache(sources: object) -> dict[object, Any]:
+    return {}

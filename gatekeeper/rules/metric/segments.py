@@ -1,0 +1,53 @@
+"""Judges `per: any_segment`: the rule fails if the search shows a segment to break it."""
+
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.formatting import count_noun
+from gatekeeper.engine.context import Context
+from gatekeeper.inputs.split import Split
+from gatekeeper.measure.metric_rule import MetricRule
+from gatekeeper.measure.segments.finder import Finder, as_one_test
+from gatekeeper.results.verdict import RuleResult
+from gatekeeper.stats.segments.bins import FEWEST_ROWS
+from gatekeeper.stats.segments.search import SHARE_OF_WHOLE
+
+
+def judge_any_segment(rule: MetricRule, split: Split, context: Context) -> RuleResult:
+    """Return the rule's result, with the figures of its worst segment if it fails."""
+    test, finder = as_one_test(rule), Finder(context, split)
+    whole = finder.judge(test, (1 - context.confidence) / 2 * SHARE_OF_WHOLE)
+    refuted, fewest = whole.status == "fail", rule.keys.min_rows or FEWEST_ROWS
+    if not refuted and whole.status != "pass":
+        return whole
+    if not refuted and (whole.rows or 0) < 2 * fewest:
+        said = f"Its {whole.rows:,} rows cannot be divided into segments of {fewest:,} or more."
+        update = {"status": "inconclusive", "message": said, "advice": "Add rows."}
+        return whole.model_copy(update=update)
+    if not finder.columns:
+        split.truth.table.refuse(
+            f"rule {quote(rule.id)} has no column to make segments of, so it would check nothing. "
+            "Add columns that describe the rows. Ids, labels and a model's outputs are not used.",
+            "no_segment_columns",
+        )
+    if not refuted and finder.find_contributions(test) is None:
+        raise GatekeeperError(
+            f"Rule {quote(rule.id)} cannot search by {rule.keys.metric}, which does not say what "
+            "each row adds to it. Use another metric, or name the column under 'per'.",
+            code="metric_not_searchable",
+        )
+    breaches = finder.find_breaches(test, beyond_whole=refuted)
+    if not breaches:
+        searched = count_noun(len(finder.columns), "column")
+        said = f"No segment of one or two of {searched} is shown to break the rule."
+        said = f"On all rows: {whole.message}" if refuted else said
+        return whole.model_copy(update={"message": said})
+    worst = breaches[0]
+    verb = "segment breaks" if len(breaches) == 1 else "segments break"
+    also = ", as do all the rows together" if refuted else ""
+    return worst.result.model_copy(
+        update={
+            "message": f"{len(breaches)} {verb} the rule{also}. In the {worst.segment.rows:,} rows "
+            f"where {worst.segment.where}: {worst.result.message}",
+            "advice": f"Improve the model's {rule.keys.metric} where {worst.segment.where}.",
+            "segments": [each.segment for each in breaches],
+        }
+    )
