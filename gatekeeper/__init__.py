@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from gatekeeper.common.errors import GatekeeperError
 
 if TYPE_CHECKING:
-    from gatekeeper.library import Selection, Verdict, check, promote, select
+    from gatekeeper.library import Explanation, Selection, Verdict, check, explain, promote, select
 
-__all__ = ["GatekeeperError", "Selection", "Verdict", "check", "promote", "select"]
+__all__ = ["Explanation", "GatekeeperError", "Selection", "Verdict", "check", "explain", "promote", "select"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The Python interface: `check`, `promote` and `select`, and results that display themselves."""
+"""The Python interface: `check`, `explain`, `promote` and `select`, and their results."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 from gatekeeper.engine.judging import prepare
 from gatekeeper.governance.checking import decide
 from gatekeeper.policy.load import load_policy
-from gatekeeper.results import selection, verdict
+from gatekeeper.results import explanation, selection, verdict
 from gatekeeper.results.verdict import raise_errors
 
 
@@ -31,6 +31,15 @@ class Selection(selection.Selection, Verdict):
     """The result of `select`: the leader's verdict, and how every candidate stood."""
 
 
+class Explanation(explanation.Explanation):
+    """The result of `explain`. It prints as a report, and `table` has every row that changed."""
+
+    def __str__(self) -> str:
+        from gatekeeper.report.explanation import render
+
+        return render(self)
+
+
 V = TypeVar("V", bound=Verdict)
 
 
@@ -51,6 +60,30 @@ def check(
     """
     context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
     return _publish(decide(context, on), Verdict)
+
+
+def explain(
+    candidate: object,
+    policy: object,
+    baseline: object = None,
+    *,
+    on: str | None = None,
+    metric: str | None = None,
+    by: str | Iterable[str] = (),
+    plugins: Iterable[Any] = (),
+    ledger: object = None,
+) -> Explanation:
+    """Find the rows and segments in which a candidate is worse than the baseline, or is worst.
+
+    Arguments are as for `check`. `metric` replaces the policy's, and `by` names the columns that
+    segments are made of. With a ledger, a look at test uses the same try as `check` would.
+    """
+    from gatekeeper.governance.explaining import explain_run
+
+    context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
+    columns = [by] if isinstance(by, str) else list(by)
+    found = explain_run(context, on=on, metric=metric, columns=columns, table=True)
+    return Explanation.model_construct(**dict(found))
 
 
 def promote(

@@ -42,6 +42,10 @@ class RuleKind(Declared):
 
     By default every changed key counts, except a higher `min` or a lower `max`.
     """
+    explain: Callable[[Any, Any, Any], Any] | None = None
+    """Takes a `Rule`, its result after waivers and the context, and returns the result with more
+    for a reader. It decides nothing, and is not called while `select` only ranks candidates.
+    """
     late: bool = False
     """If True, these rules are judged after all others, and so see them in `context.earlier`."""
 

@@ -6,6 +6,7 @@ from gatekeeper.cli.approve import approve, waiting
 from gatekeeper.cli.check import check
 from gatekeeper.cli.completion import completion
 from gatekeeper.cli.crossval import crossval
+from gatekeeper.cli.explain import explain
 from gatekeeper.cli.init import init, policies
 from gatekeeper.cli.keys import keygen, verify
 from gatekeeper.cli.ledger import history, ledger_commands, rollback, show
@@ -34,6 +35,7 @@ cli.add_command(approve)
 cli.add_command(check)
 cli.add_command(completion)
 cli.add_command(crossval)
+cli.add_command(explain)
 cli.add_command(history)
 cli.add_command(init)
 cli.add_command(keygen)

@@ -109,6 +109,12 @@ def judge_policy(context: Context, aliases: Mapping[str, str] | None = None) -> 
         r.amend(partial(apply_waiver, context=context, rule_id=aliases.get(r.id)))
         for _, r in judged
     ]
+    results = [
+        rule.kind.explain(rule, result, context)
+        if rule.kind.explain and result.status != "error"
+        else result
+        for (rule, _), result in zip(judged, results, strict=True)
+    ]
     faults += find_unchecked(context, results)
     verdict = Verdict(
         verdict="error" if faults else outcome(results),

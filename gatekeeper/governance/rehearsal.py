@@ -20,9 +20,14 @@ def as_rehearsal(context: Context, split: str) -> Context:
 
     Raises `GatekeeperError` if that would be an uncounted look at held-out rows.
     """
+    expect_rehearsable(context, split)
+    return move_run(context, split)
+
+
+def expect_rehearsable(context: Context, split: str) -> None:
+    """Raise `GatekeeperError` if a look at `split` would be an uncounted one at held-out rows."""
     _expect_for_tuning(context.policy, split)
     _expect_other_rows(context, split)
-    return move_run(context, split)
 
 
 def move_run(context: Context, split: str) -> Context:

@@ -31,6 +31,7 @@ def render(verdict: Verdict) -> str:
     explained = summary.needs_words(verdict)
     errors += [_of_rule(rule) for rule in explained if rule.blocks]
     top = _Annotation("Gatekeeper", [f"{verdict.verdict.upper()} {summary.headline(verdict)}"])
+    top = _Annotation(top.title, [*top.lines, *summary.describe_changes(verdict)])
     if not verdict.passed and not errors:
         why = []
         if isinstance(verdict, Selection) and verdict.candidates:

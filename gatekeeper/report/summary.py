@@ -7,13 +7,19 @@ from dataclasses import astuple, dataclass
 
 from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
 from gatekeeper.results.selection import Selection
-from gatekeeper.results.verdict import Detail, RuleResult, Verdict
+from gatekeeper.results.verdict import Detail, Measure, RuleResult, Segment, Verdict
 
 # Control characters, and those that reorder or break a line of text.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _URGENCY = {"error": 0, "fail": 1, "inconclusive": 2, "pass": 3, "waived": 4}
 _LONGEST_SENTENCE = 3_000
 _LONGEST_CELL = 200
+_CHANGES = {
+    "correctness": ("went from right to wrong", "from wrong to right"),
+    "error": ("got a larger error", "a smaller one"),
+    "mark": ("got a worse mark", "a better one"),
+    "metric": ("got worse", "got better"),
+}
 
 
 @dataclass(frozen=True)
@@ -124,7 +130,44 @@ def notes(verdict: Verdict) -> list[str]:
         said.insert(0, "Where a rule needs a diff (candidate - baseline), the interval is of that.")
     if verdict.predictions == "claimed" and verdict.verdict != "error":
         said.insert(0, "The predictions are a claim: no model was run to confirm them.")
+    said[:0] = describe_changes(verdict)
     return [*_recorded(verdict), *describe_allowed(verdict), *describe_weakened(verdict), *said]
+
+
+def describe_changes(verdict: Verdict) -> list[str]:
+    """Return a sentence on the rows that changed, and one for each segment that is worse."""
+    said, marks = [], {rule.changes for rule in verdict.rules} - {None}
+    for rule in verdict.rules:
+        if changes := rule.changes:
+            rival = any(each and each != changes and each.split == changes.split for each in marks)
+            counts = describe_counts(changes.by, changes.regressed, changes.improved)
+            said.append(f"On {changes.split}{f', for {rule.id}' if rival else ''}, {counts}.")
+    for rule in verdict.rules:
+        said += [f"Worse where {each.where}: {describe_segment(each)}" for each in rule.segments]
+    return list(dict.fromkeys(said))
+
+
+def describe_counts(by: Measure, regressed: int, improved: int) -> str:
+    """Say how many rows got worse, and how many got better."""
+    worse, better = _CHANGES[by]
+    return f"{count_noun(regressed, 'row')} {worse}, and {improved:,} {better}"
+
+
+def describe_value(metric: str, value: float, baseline: float | None) -> str:
+    """Say what a metric is, beside the baseline's if there is one."""
+    digits = digits_apart(value, baseline)
+    against = "" if baseline is None else f" against {figure(baseline, digits=digits)}"
+    return f"{metric} is {figure(value, digits=digits)}{against}"
+
+
+def describe_segment(segment: Segment) -> str:
+    """Give a segment's size and figures in a sentence."""
+    said = describe_value(segment.metric, segment.value, segment.baseline_value)
+    if segment.difference_interval:
+        said += f" (diff {span(segment.difference_interval, digits=2, signed=True)})"
+    elif segment.interval:
+        said += f" {span(segment.interval, digits=3)}"
+    return f"in {count_noun(segment.rows, 'row')}, {said}."
 
 
 def describe_allowed(verdict: Verdict) -> list[str]:

@@ -12,6 +12,7 @@ from gatekeeper.common.passwords import mask_passwords
 Status = Literal["pass", "fail", "inconclusive", "waived", "error"]
 Severity = Literal["block", "warn"]
 Interval = tuple[float, float]
+Measure = Literal["correctness", "error", "mark", "metric"]
 
 
 class ResultModel(BaseModel):
@@ -58,6 +59,29 @@ class Detail(Figures, _Part):
     """The slice is under `min_rows`. This is for `select`, and is not serialized."""
 
 
+class Changes(ResultModel):
+    """On how many rows of a split the candidate is worse than the baseline, and better."""
+
+    split: str
+    by: Measure = Field(description="What makes one row worse than another.")
+    rows: int
+    regressed: int
+    improved: int
+
+
+class Segment(ResultModel):
+    """Rows that a search found to be worse. Its intervals are corrected for the search."""
+
+    where: str = Field(description="The condition that selects them, for a rule's `where`.")
+    rows: int
+    metric: str
+    value: float
+    interval: Interval | None = None
+    baseline_value: float | None = None
+    difference: float | None = None
+    difference_interval: Interval | None = None
+
+
 class Waiver(ResultModel):
     reason: str
     approved_by: str
@@ -90,6 +114,8 @@ class RuleResult(Figures, _Rule):
     best_step: float | None = Field(None, description="Where a learning curve was at its best.")
     waiver: Waiver | None = Field(None, description="The policy's waiver, if it was applied.")
     details: list[Detail] = []
+    changes: Changes | None = Field(None, description="For a comparison, the rows that changed.")
+    segments: list[Segment] = Field([], description="Where the model is worse, the worst first.")
     # These two are for counting tries. They last only as long as the run, and are not serialized.
     tried: SkipJsonSchema[tuple[str, ...]] = Field((), exclude=True, repr=False)
     rejudge: SkipJsonSchema[Callable[[float], "RuleResult"] | None] = Field(

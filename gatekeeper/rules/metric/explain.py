@@ -10,7 +10,6 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.metric_rule import TEST, MetricRule
-from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.measure.segments.changes import find_losses
 from gatekeeper.results.verdict import Changes, RuleResult, Segment
 
@@ -22,8 +21,14 @@ _MOST_CELLS = 50_000_000
 def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -> RuleResult:
     """Return the result with its `changes` and `segments`. What cannot be found is left out."""
     name = TEST if TEST in rule.splits else rule.splits[0]
-    split = context.shared(RowMeasurer).splits.get((rule.id, name))
-    if split is None or len(split.outputs) < 2:
+    compared = any(each.baseline_value is not None for each in (result, *result.details))
+    if not (rule.computed and context.baseline and compared):
+        return result
+    if name not in context.sources.splits_read(context.baseline):
+        return result
+    try:
+        split = context.sources.split(name, context.require_candidate(), context.baseline)
+    except GatekeeperError:  # a rule with only limits does not depend on the baseline
         return result
     changes, segments = None, []
     with suppress(GatekeeperError, Undefined):
