@@ -7,7 +7,16 @@ from gatekeeper.common.errors import GatekeeperError
 if TYPE_CHECKING:
     from gatekeeper.library import Explanation, Selection, Verdict, check, explain, promote, select
 
-__all__ = ["Explanation", "GatekeeperError", "Selection", "Verdict", "check", "explain", "promote", "select"]
+__all__ = [
+    "Explanation",
+    "GatekeeperError",
+    "Selection",
+    "Verdict",
+    "check",
+    "explain",
+    "promote",
+    "select",
+]
 
 
 def __getattr__(name: str) -> Any:

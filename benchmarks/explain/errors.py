@@ -27,7 +27,9 @@ def comes_first(rng, where):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.explain.errors", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.explain.errors", description=__doc__
+    )
     parser.add_argument("--trials", type=int, default=40, help="of each case (default 40)")
     parser.add_argument("--rows", type=int, default=5000, help="where there is no harm")
     given = parser.parse_args()

@@ -19,7 +19,9 @@ def make_features(rng, rows):
     columns["age"] = rng.integers(18, 80, rows)
     columns["day"] = np.datetime64("2024-01-01") + rng.integers(0, 366, rows)
     for i, levels in enumerate((3, 10, 5, 8)):
-        columns[f"c{i}"] = pl.Series([f"v{k}" for k in range(levels)])[rng.integers(0, levels, rows)]
+        columns[f"c{i}"] = pl.Series([f"v{k}" for k in range(levels)])[
+            rng.integers(0, levels, rows)
+        ]
     return pl.DataFrame({"id": np.arange(rows), **columns}).fill_nan(None)
 
 

@@ -36,7 +36,7 @@ _WRITERS: dict[str, Callable[["pl.DataFrame", Path], None]] = {
     "--baseline",
     type=click.Path(readable=False),
     metavar="X",
-    help="A manifest, a table, models:/... or 'ledger'; 'trivial' for none. Overrides the policy's.",
+    help="A manifest, a table, models:/..., 'ledger', or 'trivial' for none.",
 )
 @click.option("--on", metavar="SPLIT", help="Explain this split, such as dev. It uses no try.")
 @click.option("--metric", metavar="NAME", help="Compare segments by this.  [default: the policy's]")
@@ -47,9 +47,7 @@ _WRITERS: dict[str, Callable[["pl.DataFrame", Path], None]] = {
     metavar="COLUMN",
     help="Make segments only of this column. Repeatable.",
 )
-@click.option(
-    "--out", type=ANY_PATH, help=f"Write every row that changed: {', '.join(_WRITERS)}."
-)
+@click.option("--out", type=ANY_PATH, help=f"Write every row that changed: {', '.join(_WRITERS)}.")
 @format_option
 @plugin_option
 @click.option(

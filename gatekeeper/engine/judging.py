@@ -110,10 +110,7 @@ def judge_policy(context: Context, aliases: Mapping[str, str] | None = None) -> 
         for _, r in judged
     ]
     results = [
-        rule.kind.explain(rule, result, context)
-        if rule.kind.explain and result.status != "error"
-        else result
-        for (rule, _), result in zip(judged, results, strict=True)
+        _explain(rule, result, context) for (rule, _), result in zip(judged, results, strict=True)
     ]
     faults += find_unchecked(context, results)
     verdict = Verdict(
@@ -135,6 +132,17 @@ def judge_policy(context: Context, aliases: Mapping[str, str] | None = None) -> 
     from gatekeeper.engine.charts.gather import gather_charts
 
     return verdict.model_copy(update={"pictures": gather_charts(context, judged, charts.values())})
+
+
+def _explain(rule: Rule[Any], result: RuleResult, context: Context) -> RuleResult:
+    """Return the result with whatever its kind adds for a reader."""
+    if rule.kind.explain is None or result.status == "error":
+        return result
+    with context.policy.registry.find(RULES, rule.kind.name).running():
+        explained: RuleResult = rule.kind.explain(rule, result, context)
+        if explained.status != result.status:
+            raise TypeError("its `explain` must not change the status")
+    return explained
 
 
 def list_documents(context: Context) -> list[Input]:

@@ -28,7 +28,7 @@ class Explanation(ResultModel):
     rows: list[dict[str, Any]] = Field(description="The worst rows, each with its `id`.")
     segments: list[Segment] = Field(description="The worst first.")
     columns: list[str] = Field(description="The columns that were searched.")
-    notes: list[str] = []
+    notes: list[str]
     ledger: Receipt | None = None
     table: SkipJsonSchema[pl.DataFrame | None] = Field(None, exclude=True, repr=False)
     """Every row that changed, the worst first. This is what `--out` writes."""

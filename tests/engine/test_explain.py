@@ -61,10 +61,17 @@ def test_counts_rows_and_figures_are_those_of_the_tables(rng):
     found = gatekeeper.explain(candidate.sample(fraction=1, shuffle=True, seed=1), policy, baseline)
     y, ours, theirs = (
         s.to_numpy()
-        for s in (policy["datasets"]["test"]["label"], candidate["prediction"], baseline["prediction"])
+        for s in (
+            policy["datasets"]["test"]["label"],
+            candidate["prediction"],
+            baseline["prediction"],
+        )
     )
     regressed = set(data["id"].filter((ours != y) & (theirs == y)))
-    assert (found.regressed, found.improved) == (len(regressed), ((ours == y) & (theirs != y)).sum())
+    assert (found.regressed, found.improved) == (
+        len(regressed),
+        ((ours == y) & (theirs != y)).sum(),
+    )
     assert {row["id"] for row in found.rows} < regressed
     assert set(found.table.filter(change="regressed")["id"]) == regressed
     [segment] = found.segments
@@ -80,7 +87,7 @@ START = datetime(2024, 1, 1, tzinfo=UTC)
 AWKWARD = {
     'loan "amount", net': [-1e-7, 0.1, 2.5e20],
     "select": ["it's", 'a "b"', "back\\slash"],
-    "^a.*$": ["x -- y", "two\nlines", "%"],
+    "a.* ^$": ["x -- y", "two\nlines", "%"],
     "null": [True, False, None],
     "größe": ["2024-01-31", "soon", "later"],
     "a.b": [None, "NA", "x"],

@@ -57,7 +57,8 @@ def bin_columns(split: Split, names: Sequence[str], *, named: bool = False) -> l
     table, read = split.truth.table, split.truth.calculator.read
     with suppress(GatekeeperError):  # fetched together, since one at a time is slower
         table.columns([name for name in names if table.has(name)], stored=True)
-    cells, waiting = [], list(names)
+    # Polars takes a name such as ^a$ for a pattern, so `where` cannot read that column.
+    cells, waiting = [], [name for name in names if not re.fullmatch(r"\^.*\$|\*", name)]
     for name in waiting:
         with suppress(*([] if named else [GatekeeperError])):
             series = read(name, "any").alias(name)
@@ -93,7 +94,7 @@ def _bin(series: pl.Series) -> Binned | None:
 
 
 def _is_usable(split: Split, named: bool, column: Binned) -> bool:
-    """Say whether a column divides the rows, keeps each query whole, and is no copy of the label."""
+    """Say whether a column divides the rows, keeps queries whole, and is no copy of the label."""
     if not len(column.members) or column.coarse.min() == column.coarse.max():
         return False
     if split.task.unit == "group" and (group := split.truth.group) is not None:
@@ -108,8 +109,6 @@ def _is_usable(split: Split, named: bool, column: Binned) -> bool:
     of_class = np.zeros(len(split.classes.names), np.uint8)
     of_class[split.y_true] = column.coarse
     return not (of_class[split.y_true] == column.coarse).all()
-
-
 
 
 def write_condition(condition: Condition) -> str:

@@ -86,9 +86,11 @@ class Finder:
         rule = _edit(as_one_test(rule), min=None, max=None, min_rows=None)
         key = _name_measure(rule)
         if key not in self._worse:
-            rule = replace(rule, margin=_NO_WORSE if len(self._split.outputs) > 1 else None)
-            if rule.margin is None:
-                whole = self.judge(_edit(rule, min=_NO_WORSE.amount), 0.025).value
+            alone = replace(rule, margin=None)
+            result = self.judge(_edit(alone, min=_NO_WORSE.amount), 0.025)
+            rule, whole = replace(rule, margin=_NO_WORSE), result.value
+            if result.baseline_value is None:
+                rule = alone
                 limit = None if whole is None else Quantity(whole, None, f"{whole:.4g}")
                 rule = _edit(rule, **{"min" if rule.scale.side > 0 else "max": limit})
             found = self.find_breaches(rule, beyond_whole=True)

@@ -8,9 +8,13 @@ import numpy as np
 from gatekeeper.api import Floats, Ints
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.split import Split
-from gatekeeper.measure.metric_rule import MetricRule
+from gatekeeper.measure.metric_rule import Computed, MetricRule
+from gatekeeper.measure.rows.cells import Cells
+from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.measurer import RowMeasurer
+from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices
 from gatekeeper.measure.segments.changes import find_losses
+from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.segments.search import Harm
 
 
@@ -66,7 +70,7 @@ def find_contributions(
     there is none, or if the metric is undefined.
     """
     assert rule.computed is not None
-    slices, estimates = measurer.estimate_rows(rule, rule.computed, split)
+    slices, estimates = _estimate_rows(measurer, rule, rule.computed, split)
     rows = slice(None) if slices.order is None else slices.order
     size, weight = int(slices.layout.rows.sizes.sum()), slices.layout.weight
     values = [float(each.value[0]) for each in estimates]
@@ -101,3 +105,21 @@ def find_contributions(
         split.truth.group,
         values if linear else None,
     )
+
+
+def _estimate_rows(
+    measurer: RowMeasurer, rule: MetricRule, source: Computed, split: Split
+) -> tuple[Slices, list[Estimate]]:
+    """Return a rule's rows as one slice, and each model's estimate with an entry for each row."""
+    selection = RowSelection(split, (), rule.keys.where, rule.keys.weight)
+    slices = make_slices(selection)
+    [(_, views, _, _)] = measurer._views(source, selection, slices, per_class=False)
+
+    def list_cells() -> Cells:
+        first, predictions = views[0], [view["y_pred"] for view in views]
+        return Cells(
+            slices.layout, first["y_true"], predictions, len(first["classes"]), first.binary
+        )
+
+    evaluator = Evaluator(source.metric, source.options)
+    return slices, evaluator.estimates(views, slices.layout, list_cells)

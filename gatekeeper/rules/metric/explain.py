@@ -22,7 +22,7 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
     """Return the result with its `changes` and `segments`. What cannot be found is left out."""
     name = TEST if TEST in rule.splits else rule.splits[0]
     compared = any(each.baseline_value is not None for each in (result, *result.details))
-    if not (rule.computed and context.baseline and compared):
+    if not (rule.computed and context.baseline and (compared or rule.reads.compared)):
         return result
     if name not in context.sources.splits_read(context.baseline):
         return result
@@ -67,7 +67,7 @@ def _search(rule: MetricRule, split: Split, context: Context) -> list[Segment]:
 
 
 def _is_sealed(name: str, context: Context) -> bool:
-    """Say whether a server keeps the split's rows secret. Even a search's time would tell of them."""
+    """Say whether a server keeps the split secret. Even a search's duration would tell of it."""
     settings = context.policy.settings
     return context.served and name in settings.datasets and name not in (settings.open or ())
 

@@ -3,6 +3,7 @@
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
+from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.measure.segments.finder import Finder, as_one_test
@@ -11,8 +12,21 @@ from gatekeeper.stats.segments.bins import FEWEST_ROWS
 from gatekeeper.stats.segments.search import SHARE_OF_WHOLE
 
 
-def judge_any_segment(rule: MetricRule, split: Split, context: Context) -> RuleResult:
+def judge_any_segment(rule: MetricRule, context: Context) -> RuleResult:
     """Return the rule's result, with the figures of its worst segment if it fails."""
+    candidate, name = context.require_candidate(), rule.splits[0]
+    compared = name in rule.reads.compared
+    if compared:
+        context.require_baseline(rule)
+    elif context.baseline:
+        expect_baseline_rows(context.sources, name, candidate, context.baseline, rule.reads.slices)
+    baselines = [context.baseline] if compared and context.baseline else []
+    result = _search(rule, context.sources.split(name, candidate, *baselines), context)
+    # A higher confidence would only refute less, so a later try keeps this result.
+    return result.model_copy(update={"rejudge": lambda _: result})
+
+
+def _search(rule: MetricRule, split: Split, context: Context) -> RuleResult:
     test, finder = as_one_test(rule), Finder(context, split)
     whole = finder.judge(test, (1 - context.confidence) / 2 * SHARE_OF_WHOLE)
     refuted, fewest = whole.status == "fail", rule.keys.min_rows or FEWEST_ROWS

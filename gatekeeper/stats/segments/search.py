@@ -189,7 +189,6 @@ class _Search:
         floor = self._floor * (len(rows) if mass is None else mass[rows].sum())
         return float(amount.sum() / math.sqrt(max(np.square(units).sum(), floor, 1e-12)))
 
-
     def _pool_variance(self) -> float:
         """Return the variance that the rows which are left add for each unit of mass."""
         amount = self._amount[self.left]
