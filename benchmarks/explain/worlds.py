@@ -26,6 +26,7 @@ def make_features(rng, rows):
 
 
 def select(table, where):
+    table = table.cast({pl.Date: pl.String})  # ISO dates sort as text
     return table.select(pl.sql_expr(where)).to_series().fill_null(False).to_numpy()
 
 

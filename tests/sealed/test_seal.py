@@ -21,7 +21,10 @@ TEST = dataset()
 
 
 def same(sealed, local):
-    apart = {"ledger", "test_uses"}
+    # A server searches no sealed rows for segments, so it names no place in its advice either.
+    assert not any(rule.segments for rule in sealed.rules)
+    placed = {at: {"segments", "advice"} for at, rule in enumerate(local.rules) if rule.segments}
+    apart = {"ledger": True, "test_uses": True, "rules": placed}
     assert sealed.model_dump(exclude=apart) == local.model_dump(exclude=apart)
 
 

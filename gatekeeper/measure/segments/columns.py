@@ -55,8 +55,9 @@ def bin_columns(split: Split, names: Sequence[str], *, named: bool = False) -> l
     """
     memory.require(split.height * len(names) * _BYTES_A_CELL, "The search for segments")
     table, read = split.truth.table, split.truth.calculator.read
-    with suppress(GatekeeperError):  # fetched together, since one at a time is slower
-        table.columns([name for name in names if table.has(name)], stored=True)
+    if table.separator:  # a text file is parsed once for all the columns that are asked for
+        with suppress(GatekeeperError):
+            table.columns([name for name in names if table.has(name)], stored=True)
     # Polars takes a name such as ^a$ for a pattern, so `where` cannot read that column.
     cells, waiting = [], [name for name in names if not re.fullmatch(r"\^.*\$|\*", name)]
     for name in waiting:
