@@ -27,6 +27,7 @@ STARTS = {
     "README.md": _CHURN,
     "data-checks.md": "",
     "evidence.md": "",
+    "explain.md": "",
     "governance.md": _CHURN,
     "metrics.md": "",
     "plugins.md": "",

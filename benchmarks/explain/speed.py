@@ -41,6 +41,8 @@ def write(folder, rows):
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.explain.speed", description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--peer-rows", type=int, help="fewer for sliceline, if it cannot hold all")
+    parser.add_argument("--peer-gib", type=float, default=16, help="the memory that it may take")
     parser.add_argument("--repeats", type=int, default=5, help="of the gate; sliceline runs once")
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache" / "gatekeeper-peers")
     parser.add_argument("--python", type=Path, help="one that has sliceline, pandas and pyarrow")
@@ -60,11 +62,15 @@ def main():
         print(f"the counts cost {counted[0] / plain[0] - 1:+.1%}")
         found = [each["where"] for each in json.loads(said)["segments"]]
         print(f"explain: {ours:.2f} s, found {found}", flush=True)
-        theirs = run([str(python), "-E", str(SCRIPT)], folder)
+        rows = given.peer_rows or given.rows
+        write(folder, rows)
+        limit = ("prlimit", f"--as={int(given.peer_gib * 2**30)}")
+        theirs = run([str(python), "-E", str(SCRIPT)], folder, under=limit)
     if theirs.code:
         sys.exit(f"sliceline exited {theirs.code} after {theirs.seconds:.0f} s:\n{theirs.errors}")
-    print(f"sliceline: {theirs.seconds:.2f} s, {theirs.peak_bytes / 2**30:.1f} GiB, found", end=" ")
-    print(f"{theirs.output.strip()}\nexplain is {theirs.seconds / ours:.1f} times as fast")
+    took = f"{theirs.seconds:.2f} s and {theirs.peak_bytes / 2**30:.1f} GiB"
+    print(f"sliceline, on {rows:,} rows: {took}, found {theirs.output.strip()}")
+    print(f"explain, on {given.rows:,} rows, is {theirs.seconds / ours:.1f} times as fast")
 
 
 if __name__ == "__main__":

@@ -77,7 +77,7 @@ def _choose_rule(context: Context, metric: str | None) -> MetricRule:
         if rule.computed and rule.scale.better and "class" not in rule.keys.per
         if metric in (None, rule.keys.metric)
     ]
-    rules.sort(key=lambda rule: (rule.id != "optimize", rule.margin is None))
+    rules.sort(key=lambda rule: (rule.id != "optimize", rule.margin is None, rule.reads.compared))
     if not rules and context.policy.settings.task:
         name = metric or name_plain_metric(context.policy.settings.traits)
         rules = [bind_metric(context, name)] if name else []
@@ -107,6 +107,9 @@ def _explain(
         finder = Finder(replace(context, trivial=False), split, columns)
         segments = finder.find_worse(rule, only=only)
         losses = _find_losses(rule, split, finder)
+        if not segments and finder.find_contributions(rule) is None:
+            said = f"{rule.keys.metric} has no figure for each row, so it cannot guide a search."
+            context.sources.notes[f"{said} Try another with --metric."] = None
         changes = losses.count_changes(name) if losses and baseline else None
         worst = every = None
         if losses:

@@ -15,7 +15,8 @@ for name, column in data.drop(columns=["id", "label"]).items():
     else:
         values = pd.to_datetime(column) if name == "day" else column
         binned[name] = pd.qcut(values, 10, labels=False).fillna(-1).astype(int)
-finder = Slicefinder(alpha=0.95, k=5, max_l=2, min_sup=20, verbose=False)
+# A lower alpha misses a segment of 2%. The other settings let it prune the most.
+finder = Slicefinder(alpha=0.99, k=1, max_l=2, min_sup=0.01, verbose=False)
 finder.fit(np.column_stack(list(binned.values())), errors)
 for found in finder.top_slices_[:1]:
     print({name: bin for name, bin in zip(binned, found, strict=True) if bin is not None})

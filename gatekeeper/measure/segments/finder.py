@@ -164,7 +164,7 @@ def as_one_test(rule: MetricRule) -> MetricRule:
     """Return the rule without slices, so that it fails only where the default test refutes it."""
     source = rule.computed
     assert source is not None
-    plain = Computed(**vars(source) | {"test": source.auto, "test_options": {}, "slices": ()})
+    plain = Computed(**vars(replace(source, test=source.auto, test_options={}, slices=())))
     kept = {"metric", "options", "where", "weight", "min", "max", "min_rows", "resamples"}
     kept |= {"min_improvement", "max_regression"}
     keys = MetricRuleKeys.model_construct(

@@ -34,7 +34,7 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
     with suppress(GatekeeperError, Undefined):
         key = (split, rule.reads.marks, split.task.marks and rule.scale.better)
         changes = _once(context, key, partial(_count, rule, split))
-    if result.blocks and rule.scale.better and not rule.keys.per and not _is_sealed(name, context):
+    if result.blocks and rule.scale.better and not rule.keys.per and not is_sealed(name, context):
         with suppress(GatekeeperError, Undefined):
             segments = _search(rule, split, context)[:_MOST_SHOWN]
     return result.amend(partial(_add, changes, segments))
@@ -66,7 +66,7 @@ def _search(rule: MetricRule, split: Split, context: Context) -> list[Segment]:
     return finder.find_worse(rule)
 
 
-def _is_sealed(name: str, context: Context) -> bool:
+def is_sealed(name: str, context: Context) -> bool:
     """Say whether a server keeps the split secret. Even a search's duration would tell of it."""
     settings = context.policy.settings
     return context.served and name in settings.datasets and name not in (settings.open or ())

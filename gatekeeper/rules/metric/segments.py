@@ -8,6 +8,7 @@ from gatekeeper.inputs.split import Split
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.measure.segments.finder import Finder, as_one_test
 from gatekeeper.results.verdict import RuleResult
+from gatekeeper.rules.metric.explain import is_sealed
 from gatekeeper.stats.segments.bins import FEWEST_ROWS
 from gatekeeper.stats.segments.search import SHARE_OF_WHOLE
 
@@ -57,10 +58,12 @@ def _search(rule: MetricRule, split: Split, context: Context) -> RuleResult:
     worst = breaches[0]
     verb = "segment breaks" if len(breaches) == 1 else "segments break"
     also = ", as do all the rows together" if refuted else ""
-    return worst.result.model_copy(
+    # A server may show a rule's figures, and those of a segment would tell of sealed rows.
+    shown = whole if is_sealed(split.name, context) else worst.result
+    return shown.model_copy(
         update={
-            "message": f"{len(breaches)} {verb} the rule{also}. In the {worst.segment.rows:,} rows "
-            f"where {worst.segment.where}: {worst.result.message}",
+            "status": "fail",
+            "message": f"{len(breaches)} {verb} the rule{also}. {worst.result.message}",
             "advice": f"Improve the model's {rule.keys.metric} where {worst.segment.where}.",
             "segments": [each.segment for each in breaches],
         }
