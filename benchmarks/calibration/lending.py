@@ -31,9 +31,11 @@ METRICS = {
     "agreement": ({}, "min", False),
     "negative_flip_rate": ({}, "max", False),
 }
-# The true selection rate and the rows of each slice. The lowest is four fifths of the highest.
+# The true selection rate and the rows of each slice. The rule's limit is their true ratio.
 RATIOS = [
     [(0.4, 100), (0.5, 100)],
+    [(0.25, 200), (0.5, 200)],
+    [(0.64, 1000), (0.8, 1000)],
     [(0.08, 300), (0.1, 3000)],
     [(0.76, 40), (0.95, 1000)],
     [(0.48, 1000), (0.6, 30)],
@@ -63,10 +65,11 @@ def measure_metrics(world, trials, seed):
 
 
 def measure_ratio(slices, trials, seed):
-    """Return how often `min_ratio: 0.8` is proven when the true ratio is 0.8."""
+    """Return how often `min_ratio` is proven when the true ratio is exactly at the limit."""
     rng, (rates, rows) = np.random.default_rng(seed), np.transpose(slices)
     band = np.repeat(np.arange(len(rows)), rows.astype(int))
-    rule = {"metric": "selection_rate", "per": "band", "min_ratio": 0.8, "evidence": "proven"}
+    limit = rates.min() / rates.max()
+    rule = {"metric": "selection_rate", "per": "band", "min_ratio": limit, "evidence": "proven"}
     passes = 0
     for _ in range(trials):
         table = pl.DataFrame({"band": band, "prediction": rng.random(len(band)) < rates[band]})

@@ -92,7 +92,8 @@ def _expect_row_by_row(tree: exp.Expr) -> None:
         raise ValueError("must be one expression on the table's own columns, with no query in it.")
     if found := tree.find(*_OTHER_ROWS):
         raise ValueError(f"has {quote(found.sql())}, which reads other rows. Write the value.")
-    if found := tree.find(*_CHANGING):
+    calls = (each for each in tree.find_all(exp.Anonymous) if not each.expressions)  # as now() is
+    if found := tree.find(*_CHANGING) or next(calls, None):
         raise ValueError(f"has {quote(found.sql())}, which changes from run to run.")
     for equals in tree.find_all(exp.EQ, exp.NEQ):
         if isinstance(equals.expression, exp.Null):
@@ -151,6 +152,8 @@ def _choose_reading(column: exp.Column) -> Reading:
     if isinstance(parent, _ON_TEXT) and column.arg_key not in ("start", "length"):
         counts = isinstance(parent, exp.Left | exp.Right) and column.arg_key != "this"
         return "number" if counts else "text"
+    if isinstance(parent, _COMPARISONS) and any(map(_is_arithmetic, parent.iter_expressions())):
+        return "number"  # so that a date without its quotes, 2024 - 1 - 31, is refused
     if not literals:
         dated = isinstance(parent, _ORDERINGS) and parent.find(exp.Cast)
         return "date" if dated and dated.is_type(*exp.DataType.TEMPORAL_TYPES) else "any"
@@ -158,8 +161,15 @@ def _choose_reading(column: exp.Column) -> Reading:
         return "number"
     if all(parse_date(each.name) for each in literals):
         return "date"
-    numeric = all(re.fullmatch(r"-?\d+(\.\d+)?", each.name) for each in literals)
+    numeric = all(re.fullmatch(r"[-\d./]+", each.name) for each in literals)
     return "any" if isinstance(parent, _ORDERINGS) and numeric else "text"
+
+
+def _is_arithmetic(node: exp.Expr) -> bool:
+    """Say whether this is a sum, product or the like of constant numbers."""
+    parts = list(node.walk())
+    operators = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Paren, exp.Neg)
+    return len(parts) > 1 and all(isinstance(each, operators) or each.is_number for each in parts)
 
 
 def _fit_literals(column: exp.Expr, dtype: pl.DataType) -> None:
@@ -168,5 +178,8 @@ def _fit_literals(column: exp.Expr, dtype: pl.DataType) -> None:
     for literal in literals:
         if dtype.is_numeric():
             literal.replace(exp.cast(literal, "double"))
-        elif dtype == pl.Datetime and (moment := parse_date(literal.name)):
+        elif dtype == pl.Datetime:
+            if (moment := parse_date(literal.name)) is None:
+                cause = f"{quote(literal.name)} is compared with dates. Write it as '2024-01-31'."
+                raise GatekeeperError(cause, code="invalid_expression")
             literal.replace(exp.cast(exp.Literal.string(moment.isoformat(" ")), "timestamp"))

@@ -131,6 +131,7 @@ def test_no_row_left_is_inconclusive():
         "age > avg(age)",
         "row_number() over () < 5",
         "random() < 0.5",
+        "now() > day",
         "age >",
         "amount > 1,000",
         "age = null",
@@ -146,6 +147,8 @@ def test_a_bad_expression_is_a_fault_of_the_policy(where):
 
 def test_bad_columns_are_errors():
     assert codes(lambda: judge(recall(where="amount"))) == {"invalid_expression"}
+    assert codes(lambda: judge(recall(where="day > 2024-02-01"))) == {"invalid_expression"}
+    assert codes(lambda: judge(recall(where="day > '01/02/2024'"))) == {"invalid_expression"}
     assert codes(lambda: judge(recall(where="region > 3"))) == {"invalid_values"}
     assert codes(lambda: judge(recall(weight="age - 30"))) == {"invalid_values"}
     assert codes(lambda: judge(recall(per="age"), derive={"age": "amount"})) == {
