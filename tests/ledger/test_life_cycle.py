@@ -1,0 +1,191 @@
+"""Stages, approvers, rejection, export, the audit file and rechecks, without a server."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import gatekeeper
+from gatekeeper.cli import cli as commands
+from gatekeeper.engine.judging import prepare
+from gatekeeper.governance.promotion import promote_run
+from gatekeeper.governance.rollback import roll_back
+from gatekeeper.governance.workflow import Decision
+from gatekeeper.ledger.provenance import Provenance
+from gatekeeper.policy.load import load_policy
+from tests.ledger.builders import POLICY, edit, history, model, opened, problems, table
+from tests.ledger.test_rescore import code, policy, rescored, scored, week
+
+LEDGER = "ledger.db"
+STAGING = POLICY | {"stage": "Staging"}
+PRODUCTION = POLICY | {"stage": "production", "after": "staging"}
+
+
+def promote(candidate, rules=POLICY, baseline=None, **said):
+    context = prepare(candidate, load_policy(rules), baseline, ledger=LEDGER)
+    return promote_run(context, decision=Decision(**said))
+
+
+def refusal(verdict):
+    return [error.code for error in verdict.errors]
+
+
+def champions():
+    return {each["stage"]: each["version"] for each in history(LEDGER)["champions"]}
+
+
+def back(**options):
+    return roll_back(opened(LEDGER), "churn", "complaints", Provenance("operator"), **options)
+
+
+@pytest.fixture
+def run(capfd):
+    """Run a command in this process, and return its exit code and its JSON."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        options = ("--ledger", LEDGER, "--format", "json")
+        exit_code = commands.main([*map(str, arguments), *options], standalone_mode=False)
+        return exit_code or 0, json.loads(capfd.readouterr().out)
+
+    return run
+
+
+def test_each_stage_has_its_own_champion_and_takes_the_same_bytes(run):
+    assert refusal(promote(model(1, 60), PRODUCTION, "trivial")) == ["stage_not_reached"]
+    promote(model(1, 60), STAGING, "trivial")
+    assert refusal(promote(model(1, 59), PRODUCTION, "trivial")) == ["stage_not_reached"]
+    promote(model(1, 60), PRODUCTION, "trivial")
+    promote(model(2, 20), STAGING)
+    assert champions() == {"staging": "2", "production": "1"}
+    (listed,) = run("models")[1]["models"]
+    assert [each["version"] for each in listed["champions"]] == ["1", "2"]
+    assert code(back) == "ambiguous_stage"
+    hold = back(stage="staging")
+    assert refusal(promote(model(2, 20), PRODUCTION)) == ["rolled_back"]
+    overridden = promote(model(2, 20), PRODUCTION, override=hold.id, reason="Try it.")
+    assert refusal(overridden) == ["stage_not_reached"]
+    assert refusal(promote(model(3, 5), POLICY | {"stage": "production"})) == ["laxer_policy"]
+    assert champions() == {"staging": "1", "production": "1"} and not problems(LEDGER)
+
+
+def test_a_rolled_back_model_needs_an_override_however_it_is_saved():
+    first = promote(model(1, 60), POLICY, "trivial").ledger.promotion
+    promote(model(2, 20))
+    assert code(lambda: back(expects=first)) == "champion_changed"
+    hold = back()
+    renamed = {"name": "Churn", "version": 9, "predictions": table(20).reverse()}
+    for same in (model(2, 20), renamed):
+        verdict = promote(same)
+        assert refusal(verdict) == ["rolled_back"] and "complaints" in verdict.errors[0].message
+    assert code(lambda: promote(model(2, 20), override=hold.id)) == "no_reason"
+    assert refusal(promote(model(2, 20), override=1, reason="Why not.")) == ["rolled_back"]
+    assert promote(model(2, 20), override=hold.id, reason="A false alarm.").ledger.promoted
+    champion = history(LEDGER)["champion"]
+    assert (champion["overrides"], champion["reason"]) == (hold.id, "A false alarm.")
+
+
+def test_a_policy_can_ask_for_several_approvers(monkeypatch):
+    def approve(actor, candidate):
+        monkeypatch.setenv("GATEKEEPER_ACTOR", actor)
+        return promote(candidate, POLICY | {"approvers": 2}, "trivial").ledger
+
+    asked = [("qa", model(1, 60)), (" QA", model(1, 60)), ("risk", model(1, 59))]
+    assert [approve(*each).approvals_needed for each in asked] == [1, 1, 1]
+    assert champions() == {}
+    assert approve("risk", model(1, 60)).promoted
+    assert history(LEDGER)["champion"]["approvers"] == ["qa", "risk"]
+    assert refusal(promote(model(2, 5))) == ["laxer_policy"]
+
+
+def test_a_rejected_candidate_is_not_promoted(run):
+    promote(model(1, 60), POLICY, "trivial")
+    passed = gatekeeper.check(model(2, 20), POLICY, ledger=LEDGER).ledger.id
+    assert run("reject", passed, "--reason", "No model card.")[1]["rejects"] == passed
+    assert refusal(promote(model(2, 20))) == ["rejected"]
+    assert code(run, "reject", 1, "--reason", "Too late.") == "already_champion"
+    assert promote(model(3, 10)).ledger.promoted
+
+
+def test_the_audit_file_has_what_a_reviewer_asks_for(run):
+    about = {"owner": "<b>risk</b>", "intended_use": "Retention offers.", "tags": ["eu"]}
+    waiver = {"rule": "recall", "candidate": "churn", "reason": "Labels under review."}
+    rules = POLICY | {
+        "require": ["owner", "tags.eu"],
+        "satisfice": [{"metric": "recall", "min": 0.99}],
+        "waivers": [waiver | {"approved_by": "risk-team", "expires": "2999-01-01"}],
+    }
+    assert refusal(promote(model(1, 60), rules, "trivial")) == ["missing_metadata"]
+    promote(model(1, 60) | about, rules, "trivial")
+    promote(model(2, 20) | about, rules, reason="It is better.")
+    last = back()
+    assert run("audit", "churn", "--report", "a.html", "--report", "a.json")[0] == 0
+    found = json.loads(Path("a.json").read_text())
+    assert (found["head"], found["intact"]) == (last.hash, True)
+    periods = [(each["version"], each["until"] is None) for each in found["champions"]]
+    assert periods == [("1", False), ("2", False), ("1", True)]
+    second = found["champions"][1]
+    assert (second["approved_by"], second["ended_by"]["reason"]) == (["release-job"], "complaints")
+    assert (second["verdict"]["rules"][0]["value"], second["waived"][0]["rule"]) == (0.9, "recall")
+    page = Path("a.html").read_text()
+    assert all(each in page for each in (last.hash, "&lt;b&gt;risk", "It is better.", "risk-team"))
+    edit(LEDGER, "UPDATE gatekeeper_blobs SET data = x'00'")
+    assert run("audit", "churn")[0] == 1
+
+
+def test_an_export_is_the_champion_byte_for_byte(run, write):
+    saved = write("data/p.csv", table(20))
+    write("m.json", {"name": "churn", "version": 1, "predictions": "data/p.csv", "owner": "risk"})
+    promote("m.json", POLICY, "trivial")
+    run("export", "churn", "--out", "out")
+    manifest = json.loads(Path("out/manifest.json").read_text())
+    assert Path("out", manifest["predictions"]["test"]).read_bytes() == Path(saved).read_bytes()
+    assert manifest["owner"] == "risk" and promote("out/manifest.json").ledger.already_champion
+    assert code(run, "export", "churn", "--out", "data") == "output_exists"
+    edit(LEDGER, "UPDATE gatekeeper_blobs SET data = x'00'")
+    assert code(run, "export", "churn", "--out", "damaged") == "damaged_file"
+    assert not list(Path("damaged").iterdir())
+
+
+def test_the_champion_is_checked_again_on_new_rows(run, write):
+    promote(scored(1, week(1), 2), policy(week(1)), "trivial")
+    floor = {"satisfice": [{"metric": "roc_auc", "min": 0.85}]}
+    rules = write("p.json", policy(str(write("week.csv", week(2)))) | floor)
+    exit_code, verdict = run("recheck", "churn", "--policy", rules)
+    assert (exit_code, verdict["errors"][0]["code"]) == (2, "stale_champion")
+    faded = scored(1, week(2), 0.5)
+    rescored(faded, rules)
+    exit_code, verdict = run("recheck", "churn", "--policy", rules)
+    expected = roc_auc_score(week(2)["label"], faded["predictions"]["score"])
+    assert (exit_code, verdict["rules"][1]["value"]) == (1, pytest.approx(expected))
+    assert history(LEDGER)["records"][0]["rechecks"] == history(LEDGER)["champion"]["id"]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        {"optimize": {"metric": "f1"}},
+        {"satisfice": [{"metric": "f1", "min": 0.7}]},
+        {"optimize": {"metric": "recall"}, "satisfice": [{"metric": "f1", "min": 0.7}]},
+    ],
+)
+def test_all_ones_do_not_replace_a_champion_on_recall(first):
+    promote(model(1, 40), {"task": "binary"} | first, "trivial")
+    ones = model(2, 0) | {"predictions": table(0).with_columns(prediction=1)}
+    recall = {"task": "binary", "optimize": {"metric": "recall"}}
+    assert refusal(promote(ones, recall)) == ["laxer_policy"]
+    loose, held = ({"satisfice": [{"metric": "f1", "max_regression": n}]} for n in (0.9, 0))
+    assert refusal(promote(ones, recall | loose)) == ["laxer_policy"]
+    assert promote(ones, recall | held).verdict == "fail"
+    assert promote(model(3, 0), recall | held).ledger.promoted
+
+
+def test_old_predictions_are_no_rescore_when_only_the_features_changed():
+    rows = week(1)
+    first, changed = scored(1, rows, 2), rows.with_columns(x=-pl.col("x"))
+    promote(first, policy(rows), "trivial")
+    assert code(rescored, first, policy(changed)) == "stale_champion"
+    assert code(rescored, scored(1, rows, 2, ("id", "x")), policy(changed)) == "stale_champion"
+    assert rescored(scored(1, changed, 2, ("id", "x")), policy(changed))["splits"] == ["test"]
