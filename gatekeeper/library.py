@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.judging import prepare
 from gatekeeper.governance.checking import decide
+from gatekeeper.governance.workflow import Decision
 from gatekeeper.policy.load import load_policy
 from gatekeeper.results import explanation, selection, verdict
 from gatekeeper.results.verdict import raise_errors
@@ -93,15 +95,23 @@ def promote(
     *,
     plugins: Iterable[Any] = (),
     ledger: object = None,
+    expects: int | None = None,
+    reason: str | None = None,
+    override: int | None = None,
 ) -> Verdict:
     """Judge a candidate as `check` does, and on a pass make it the champion under its name.
 
-    Raises `GatekeeperError` if the gate could not judge, or refused to promote.
+    `expects` is the promotion that must still be the champion, or 0 for none. `override` is a
+    rollback or rejection to go against, and needs a `reason`. Raises `GatekeeperError` if the gate
+    could not judge, refused to promote, or recorded an approval that is not yet the last.
     """
     from gatekeeper.governance.promotion import promote_run
 
     context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return _publish(promote_run(context), Verdict)
+    found = promote_run(context, decision=Decision(expects, reason, override))
+    if found.ledger and found.ledger.approvals_needed:
+        raise GatekeeperError(found.notes[-1], code="approvals_needed")
+    return _publish(found, Verdict)
 
 
 def select(

@@ -2,14 +2,15 @@
 
 import click
 
-from gatekeeper.cli.approve import approve, waiting
+from gatekeeper.cli.approve import approve, reject, waiting
+from gatekeeper.cli.champions import audit, export, recheck
 from gatekeeper.cli.check import check
 from gatekeeper.cli.completion import completion
 from gatekeeper.cli.crossval import crossval
 from gatekeeper.cli.explain import explain
 from gatekeeper.cli.init import init, policies
 from gatekeeper.cli.keys import keygen, verify
-from gatekeeper.cli.ledger import history, ledger_commands, rollback, show
+from gatekeeper.cli.ledger import history, ledger_commands, models, rollback, show
 from gatekeeper.cli.plugins import plugins
 from gatekeeper.cli.promote import promote
 from gatekeeper.cli.reload import reload
@@ -32,17 +33,22 @@ def cli() -> None:
 
 
 cli.add_command(approve)
+cli.add_command(audit)
 cli.add_command(check)
 cli.add_command(completion)
 cli.add_command(crossval)
 cli.add_command(explain)
+cli.add_command(export)
 cli.add_command(history)
 cli.add_command(init)
 cli.add_command(keygen)
 cli.add_command(ledger_commands)
+cli.add_command(models)
 cli.add_command(plugins)
 cli.add_command(policies)
 cli.add_command(promote)
+cli.add_command(recheck)
+cli.add_command(reject)
 cli.add_command(reload)
 cli.add_command(rescore)
 cli.add_command(rollback)

@@ -152,7 +152,7 @@ def deliver(
     # An error is a diagnostic, so in text it goes to stderr; other formats repeat it there.
     if verdict.verdict == "error":
         echo(render(verdict, "text"), err=True)
-    if verdict.passed and getattr(verdict.ledger, "approvals_needed", 0):
+    if verdict.passed and verdict.ledger and verdict.ledger.approvals_needed:
         return _NOT_YET
     return EXIT_CODES[verdict.verdict]
 

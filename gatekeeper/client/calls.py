@@ -185,9 +185,7 @@ def _verdict(server: Server, reply: object, *, promote: bool, recorded: bool = T
     if recorded and verdict.ledger is None:
         raise server.not_ours("its verdict was not recorded")
     receipt = verdict.ledger
-    unpromoted = promote and not (
-        receipt and (receipt.promotion or getattr(receipt, "approvals_needed", 0))
-    )
+    unpromoted = promote and not (receipt and (receipt.promotion or receipt.approvals_needed))
     if verdict.passed and (outcome(verdict.rules) != "pass" or unpromoted):
         raise server.not_ours("its verdict contradicts itself")
     return verdict

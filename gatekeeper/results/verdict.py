@@ -189,6 +189,9 @@ class Receipt(ResultModel):
     promotion: int | None = Field(None, description="The record that made it the champion.")
     promoted: bool = False
     already_champion: bool = Field(False, description="An earlier run promoted these same bytes.")
+    approvals_needed: int = Field(
+        0, description="How many more must approve before it is promoted."
+    )
 
 
 class Weakening(ResultModel):

@@ -68,7 +68,9 @@ def replay(records, expected):
         if kind == "verdict":
             continue
         assert expected[record["id"]]["expects"] == reigning.get(stage, 0)
-        against = [h for h in holds if h["version"] == version and not h["lifted"] & {stage, h["in"]}]
+        against = [
+            h for h in holds if h["version"] == version and not h["lifted"] & {stage, h["in"]}
+        ]
         if kind == "rejection":
             holds.append({"id": record["id"], "version": version, "in": stage, "lifted": set()})
             approved = {key: people for key, people in approved.items() if key[1] != version}
