@@ -68,6 +68,8 @@ def make_standings(
 def _direction(rule: MetricRule) -> Better | None:
     """Return the way that the rule pushes its value. Between two limits, neither way is better."""
     keys = rule.keys
+    if keys.min_ratio:
+        return "higher"
     if keys.max_gap or (keys.max and not keys.min):
         return "lower"
     if keys.min:

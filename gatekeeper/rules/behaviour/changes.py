@@ -80,9 +80,8 @@ def read_answers(rule: BehaviourRule, made: Aligned) -> Answers:
         is_text = numbers.dtype.kind in "OU"
         return Answers(None, outputs.y_pred) if is_text else Answers(numbers)
     if rule.side:
-        index = 1 if wanted is None else split.classes.find(wanted)
-        if wanted is not None and index is None and made.has_scores:
-            split.classes.require(wanted)
+        # A class that the model has never given may be misspelt, so it is an error.
+        index = 1 if wanted is None else split.classes.require(wanted)
         return Answers((outputs.y_pred == index).astype(float)[:, None])
     if task.binary:
         return Answers(None, np.where(outputs.y_pred == 1, "positive", "negative"))
