@@ -19,6 +19,7 @@ from gatekeeper.api.stat_test import Counts, Inference, Sample, Spread, StatTest
 from gatekeeper.api.store import Aliases, Fetched, Store
 from gatekeeper.api.task import Task, TaskTable
 from gatekeeper.api.two_sample import TwoSampleTest
+from gatekeeper.common import merging
 
 __all__ = [
     "Aliases",
@@ -70,6 +71,7 @@ __all__ = [
     "blocks",
     "hookimpl",
     "in_blocks",
+    "merging",
     "parse_seconds",
     "ranking",
 ]

@@ -101,6 +101,8 @@ class Quantile:
 
     values: Floats
     level: float
+    counts: Floats | None = None
+    """Set by the gate for a table in partitions: how many rows each of `values` stands for."""
 
 
 @dataclass(frozen=True)

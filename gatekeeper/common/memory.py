@@ -10,7 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from gatekeeper.common.errors import Fault, GatekeeperError
+from gatekeeper.common.resources import get_resources
 
+ROWS_THAT_FIT = 500_000
+"""A split with fewer rows is measured whole, unless the user has set a budget."""
+_LEAST_BUDGET = 512 * 2**20
+"""Python and its libraries take nearly half of this, so a smaller budget refuses nothing more."""
 _SMALL = 32 * 2**20
 _SPARE = 128 * 2**20
 # For cgroups 2 and 1: the limit, the use, and the file cache, which is given back when needed.
@@ -36,8 +41,8 @@ def require(size: float, what: str, file: str | None = None) -> None:
     if size + _SPARE > (left := room()):
         cause = (
             f"{what} needs about {(size + _SPARE) / 2**30:,.1f} GiB more memory, and only "
-            f"{max(left, 0) / 2**30:,.1f} GiB is free. Use fewer rows or columns, or a larger "
-            "machine."
+            f"{max(left, 0) / 2**30:,.1f} GiB is free. Use fewer rows or columns, or "
+            f"{'more --memory' if get_resources().memory else 'a larger machine'}."
         )
         raise GatekeeperError(Fault(cause, file, code="out_of_memory"))
 
@@ -52,10 +57,12 @@ def free(root: Path = Path("/")) -> int:
 
 
 def room() -> int:
-    """Return the bytes that this process can still use, allowing for its `ulimit` as well."""
+    """Return the bytes that this process can still use, within its budget and its `ulimit`."""
     import psutil
 
     rooms = [free()]
+    if budget := get_resources().memory:
+        rooms.append(int(max(budget, _LEAST_BUDGET)) - psutil.Process().memory_info().rss)
     if sys.platform == "linux":
         process = psutil.Process()
         used = process.memory_info()

@@ -7,6 +7,8 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from gatekeeper.common import merging
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -28,16 +30,17 @@ def map_in_threads(
         with np.errstate(all="ignore"):  # each thread has its own setting
             return work(item)
 
-    if not safe or rows < _FEWEST_ROWS or len(items) < 2:
+    # A partition has a thread to itself, and must hand in its partial results in order.
+    if not safe or merging.is_partial() or rows < _FEWEST_ROWS or len(items) < 2:
         return list(map(quietly, items))
     pool = ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS))
     try:
-        return [_result(each) for each in [pool.submit(quietly, item) for item in items]]
+        return [wait_for(each) for each in [pool.submit(quietly, item) for item in items]]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # an interruption should not have to wait
 
 
-def _result(future: Future[R]) -> R:
+def wait_for(future: Future[R]) -> R:
     """Wait for a result in short steps.
 
     Once polars is imported, Ctrl-C cannot end an endless wait.

@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.policy.derive import Derivations, Derived, parse_sql
+from gatekeeper.stats.quantile import find_ranked
 from gatekeeper.tables.categories import Categories, code_categories
 from gatekeeper.tables.operands import Reading, convert_operand, read_operand
 from gatekeeper.tables.table import Table
@@ -27,8 +29,8 @@ _PERIODS = {
 class Calculator:
     """Computes expressions on one table, which may be any part of a larger one.
 
-    Each row's result depends on that row alone, except in bands by `quantiles`. For those, give
-    every part the `edges` of the whole.
+    Each row's result depends on that row alone, except in bands by `quantiles`. Those are
+    merged over the parts.
     """
 
     table: Table
@@ -121,11 +123,12 @@ class Calculator:
 
 def find_quantile_edges(values: Floats, bands: int) -> list[float]:
     """Return the values at which each band but the first starts. Equal values share a band."""
-    known = np.sort(values[np.isfinite(values)])
-    if not len(known):
+    known = values[np.isfinite(values)]
+    count = int(merging.total(len(known)))
+    if not count:
         return []
-    edges = np.unique(known[-(-np.arange(1, bands) * len(known) // bands) % len(known)])
-    return [edge for edge in edges.tolist() if edge > known[0]]
+    least, *edges = find_ranked(known, -(-np.arange(bands) * count // bands) % count).tolist()
+    return sorted({edge for edge in edges if edge > least})
 
 
 def _name_bands(edges: list[float]) -> list[str]:

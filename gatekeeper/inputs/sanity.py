@@ -12,8 +12,10 @@ import numpy as np
 
 from gatekeeper.api import SanityCheck, Undefined
 from gatekeeper.api.rules import Reads
+from gatekeeper.common import limits, merging
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.inputs.marks import expect_marks, read_with_gaps
+from gatekeeper.inputs.pooling import pool_rows
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.inputs.view import View
@@ -32,10 +34,11 @@ def find_mistakes(split: Split, registry: Registry, *, labelled: bool) -> list[F
     """
     allowed = split.truth.settings.allow or ()
     names = [name for name in registry.provided(SANITY_CHECKS) if name not in allowed]
-    views = [_offer_inputs(outputs, labelled=labelled) for outputs in split.outputs]
+    views = [(outputs, _offer_inputs(outputs, labelled=labelled)) for outputs in split.outputs]
+    views += [(outputs, each) for outputs, view in views for each in pool_rows(view, split.height)]
     for name in names:
         check = registry.find(SANITY_CHECKS, name)
-        for outputs, view in zip(split.outputs, views, strict=True):
+        for outputs, view in views:
             applies = (
                 split.task.name in (check.item.tasks or [split.task.name])
                 and view["role"] in check.item.roles
@@ -134,7 +137,9 @@ def _offer_inputs(outputs: Outputs, *, labelled: bool) -> View:
     if labelled:
         readers["y_true"] = lambda: split.y_true
     if labelled and split.task.has_categories:
-        readers["labels"] = lambda: tuple(split.truth.label_classes.names)
+        readers["labels"] = lambda: tuple(
+            merging.list_all(split.truth.label_classes.names, limits.CLASSES)
+        )
 
     def fetch(name: str) -> Any:
         # A column that cannot be read is an error only for the rules that need it.

@@ -35,6 +35,8 @@ class Sources:
         self.cleanup = ExitStack()
         """Closed when the run ends, however it ends."""
         self.watch = FileWatch()
+        self.spilled: set[str] = set()
+        """The splits that are measured in partitions, and so must not be read whole."""
         self._predicted: dict[tuple[Model, str], None] = {}
         self._withheld: dict[tuple[Model, str], GatekeeperError] = {}
         self._tables: dict[object, Table | GatekeeperError] = {}

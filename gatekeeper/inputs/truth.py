@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.policy.allow import CANDIDATE_COLUMNS, offer_to_allow
@@ -67,7 +68,7 @@ class Truth:
             self.table.refuse_rows(
                 weight < 0, self.table.column(name), "is negative", "Use 0 or more."
             )
-        if weight.max() == 0:
+        if not merging.anywhere(weight.any()):
             self.table.refuse(f"every weight in column {quote(name)} is 0, so no row counts.")
         return scale_weights(weight)
 
@@ -114,7 +115,7 @@ class Truth:
         else:
             found = categories(table, name)
         blank = all(value.lower() in MISSING for value in found.values.head(len(MISSING) * 4))
-        if blank or found.compact.max() < 0:
+        if merging.everywhere(blank or found.compact.max() < 0):
             table.refuse(
                 f"column {quote(name)} has no value in any row, so 'per' would check no slice. "
                 "Fill it in, or slice by another column.",
@@ -213,10 +214,11 @@ class Truth:
 
 def scale_weights(weight: Floats) -> Floats | None:
     """Scale weights to a mean of 1. Return None if all are equal, unless all are 0."""
-    if not weight.any():
+    least, most = merging.extremes(weight)
+    if most <= 0:
         return weight
-    if weight.min() == weight.max():
+    if least == most:
         return None
-    weight = weight / weight.max()
-    scaled: Floats = weight / weight.mean()
+    weight = weight / most
+    scaled: Floats = weight / merging.mean(weight)
     return scaled

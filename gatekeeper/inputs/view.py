@@ -10,6 +10,7 @@ import numpy as np
 from gatekeeper.api import Floats, Ints, Training
 from gatekeeper.api.metric import BASELINE_INPUTS
 from gatekeeper.api.task import OUTPUTS
+from gatekeeper.common import merging
 from gatekeeper.inputs.marks import Marks, MarkScale, read_with_gaps
 from gatekeeper.inputs.split import Outputs
 
@@ -68,7 +69,8 @@ class View:
             if own in ("y_score", "y_prob", "y_number"):
                 if not self.binary:
                     return np.ascontiguousarray(whole[:, positive])
-                return 1 - whole if whole.min() >= 0 and whole.max() <= 1 else -whole
+                low, high = merging.extremes(whole)
+                return 1 - whole if low >= 0 and high <= 1 else -whole
             return ("the rest", whole[positive]) if name == "classes" else whole
 
         return View(fetch, binary=True)

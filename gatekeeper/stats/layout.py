@@ -1,12 +1,13 @@
 """Describes how rows, sorted by slice, add up into units and slices."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from gatekeeper.api import Bools, Floats, Ints, blocks
+from gatekeeper.common import merging
 
 Terms = Callable[..., Sequence[Floats]]
 """Takes a block of each of some arrays, and returns the arrays to add up."""
@@ -14,14 +15,22 @@ Terms = Callable[..., Sequence[Floats]]
 
 @dataclass(frozen=True)
 class Segments:
-    """Divides an array into consecutive, non-empty runs, and reduces each run."""
+    """Divides an array into consecutive runs, and reduces each run."""
 
     sizes: Ints
+    """The length of each run here. Only a `shared` one may be empty."""
+    shared: bool = field(default_factory=merging.is_partial)
+    """Whether the runs go on in other partitions. They are then reduced over all of them."""
 
     @cached_property
     def starts(self) -> Ints:
         starts: Ints = np.cumsum(self.sizes) - self.sizes
         return starts
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The length of each run, in all partitions together."""
+        return merging.total(self.sizes) if self.shared else self.sizes
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -31,12 +40,16 @@ class Segments:
         return slice(start, start + int(self.sizes[index]))
 
     def sum(self, values: Floats) -> Floats:
+        if self.shared:
+            return merging.total(self.pad(self.filled.sum(values), 0))
         if values.dtype == bool and len(self) == 1:
             return np.array([np.count_nonzero(values)], dtype=float)
         return np.add.reduceat(values, self.starts, dtype=np.float64)
 
     def sums(self, terms: Terms, *arrays: Floats) -> Floats:
         """Sum each of `terms(*arrays)` over each run. Works in blocks, so no term is held whole."""
+        if self.shared:
+            return merging.total(self.pad(self.filled.sums(terms, *arrays), 0))
         totals = None
         for block in blocks(len(arrays[0])):
             first, stop = self.starts.searchsorted([block.start + 1, block.stop])
@@ -44,14 +57,28 @@ class Segments:
             parts = terms(*(each if len(each) == 1 else each[block] for each in arrays))
             totals = np.zeros((len(parts), len(self))) if totals is None else totals
             totals[:, first - 1 : stop] += [np.add.reduceat(p, cuts, dtype=float) for p in parts]
-        assert totals is not None
-        return totals
+        return np.zeros((len(terms(*arrays)), 0)) if totals is None else totals
 
     def min(self, values: Floats) -> Floats:
+        if self.shared:
+            return merging.lowest(self.pad(self.filled.min(values), _find_ends(values)[1]))
         return np.minimum.reduceat(values, self.starts)
 
     def max(self, values: Floats) -> Floats:
+        if self.shared:
+            return merging.highest(self.pad(self.filled.max(values), _find_ends(values)[0]))
         return np.maximum.reduceat(values, self.starts)
+
+    @cached_property
+    def filled(self) -> "Segments":
+        """The runs that are not empty, to be reduced in this partition alone."""
+        return Segments(self.sizes[self.sizes > 0], shared=False)
+
+    def pad(self, per_filled: Floats, blank: float) -> Floats:
+        """Turn a result for each of `filled` into one for each run, with `blank` for empty ones."""
+        whole = np.full((*per_filled.shape[:-1], len(self)), blank, per_filled.dtype)
+        whole[..., self.sizes > 0] = per_filled
+        return whole
 
     def each(self, per_segment: Floats) -> Floats:
         """Repeat one value for each run into a shape that broadcasts against the whole array."""
@@ -82,16 +109,17 @@ class Layout:
     def units(self) -> Segments:
         if self.group is None:
             return self.rows
-        return Segments(np.diff(self.rows.max(self.group), prepend=-1))
+        sizes = np.diff(self.rows.filled.max(self.group), prepend=-1)
+        return Segments(self.rows.pad(sizes, 0), self.rows.shared)
 
     @cached_property
     def height(self) -> Floats:
         """The number of rows in each slice."""
-        return self.rows.sizes.astype(float) if self.count is None else self.rows.sum(self.count)
+        return self.rows.counts.astype(float) if self.count is None else self.rows.sum(self.count)
 
     @cached_property
     def unit_count(self) -> Floats:
-        return self.height if self.group is None else self.units.sizes.astype(float)
+        return self.height if self.group is None else self.units.counts.astype(float)
 
     @cached_property
     def typical_weight(self) -> Floats:
@@ -133,3 +161,17 @@ def renumber(keys: Ints, size: int) -> tuple[Ints, Ints]:
     seen = np.zeros(size, dtype=bool)
     seen[keys] = True
     return np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
+
+
+def renumber_shared(keys: Ints, size: int) -> tuple[Ints, Ints]:
+    """Do as `renumber` does, but number the keys that any partition has, alike in all of them."""
+    own, positions = renumber(keys, size)
+    every = merging.unite(merging.distinct(own), own) if merging.is_partial() else own
+    return every, positions if len(every) == len(own) else every.searchsorted(own)[positions]
+
+
+def _find_ends(values: Floats) -> tuple[float, float]:
+    """Return the least and the greatest value that an array's type can hold."""
+    if values.dtype.kind in "iu":
+        return np.iinfo(values.dtype).min, np.iinfo(values.dtype).max
+    return (False, True) if values.dtype == bool else (-np.inf, np.inf)

@@ -11,6 +11,7 @@ from functools import cache, partial
 import numpy as np
 
 from gatekeeper.api import Bools, Floats, Spread, in_blocks
+from gatekeeper.common import merging
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout
 
@@ -183,7 +184,7 @@ def averages_groups(estimate: Estimate) -> bool:
     if estimate.form != "mean" or mass is None or estimate.values is None:
         return False
     share = mass if layout.weight is None else mass / np.maximum(layout.weight, 1e-300)
-    return bool(np.allclose(layout.by_unit(share), 1))
+    return merging.everywhere(np.allclose(layout.by_unit(share), 1))
 
 
 def _find_least_variance(*estimates: Estimate) -> Floats | float:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Ints, Task
+from gatekeeper.common import limits, merging
 from gatekeeper.common.errors import quote
 from gatekeeper.inputs.classes import Classes, Mention, binary_classes, many_classes
 from gatekeeper.inputs.split import Split
@@ -42,6 +43,9 @@ def number_classes(split: Split) -> Classes:
         if scored := decoder.scored_classes:
             mentions.append(Mention(scored, "'class_scores'", table))
             told |= {class_key(name) for name in scored}
+    mentions = [
+        replace(each, names=merging.list_all(each.names, limits.CLASSES + 1)) for each in mentions
+    ]
     if split.task.binary:
         return binary_classes(mentions, settings.positive)
     return many_classes(mentions, settings.classes, told)
@@ -50,7 +54,7 @@ def number_classes(split: Split) -> Classes:
 def propose_constants(view: View, outputs: list[str], loss: object) -> list[dict[str, Any]]:
     """Propose each common class as the prediction, with the scores that suit the usual losses."""
     classes = len(view["classes"])
-    prior = np.bincount(view["y_true"], view["weight"], classes).astype(float)
+    prior = merging.total(np.bincount(view["y_true"], view["weight"], classes).astype(float))
     prior /= prior.sum()
     commonest = np.argsort(-prior, kind="stable")[:_MOST_CLASSES]
     predictions = commonest if "y_pred" in outputs else commonest[:1]

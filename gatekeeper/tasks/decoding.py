@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, in_blocks
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.tables.categories import class_key
@@ -96,7 +97,7 @@ class ClassDecoder:
         classes = len(self.split.classes.names)
         if aligned.order is None and np.array_equal(positions, np.arange(classes)):
             return matrix
-        scores = np.full((len(matrix), classes), min(0.0, matrix.min()), order="F")
+        scores = np.full((len(matrix), classes), min(0.0, merging.lowest(matrix.min())), order="F")
         for column, position in enumerate(positions):
             scores[:, position] = aligned.reorder(matrix[:, column])
         aligned.release_class_scores()
@@ -112,7 +113,7 @@ class ClassDecoder:
         error = np.abs(total - 1)
         what = "and the other class scores do not add up to 1"
         self._refuse_rows(error > 0.05, lambda row: 0, what, _NOT_PROBABILITIES)
-        if error.max() <= _ROUNDING:
+        if merging.highest(error.max()) <= _ROUNDING:
             return scores
         # Rounded probabilities must not gain from adding up to more than 1.
         scaled: Floats = scores / total[:, None]

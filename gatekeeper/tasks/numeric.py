@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, Ints, Task
+from gatekeeper.common import merging
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.inputs.view import View
+from gatekeeper.stats.quantile import quantiles
 from gatekeeper.tables.categories import read_complete
 from gatekeeper.tasks.decoding import ClassDecoder
 
@@ -38,6 +40,7 @@ def read_references(table: Split) -> Floats:
 
 
 def _read_assignments(outputs: Outputs) -> Ints:
+    merging.expect_whole("Numbering clusters")
     aligned = outputs.aligned
     return aligned.reorder(read_complete(aligned.table, aligned.required("prediction")).codes)
 
@@ -52,8 +55,27 @@ def _propose_zero(view: View, outputs: list[str], loss: Any) -> list[dict[str, A
     return [{"y_pred": 0, "y_score": 0.0}]
 
 
+def _best_of_usual(view: View, loss: Any) -> float:
+    """Return the mean, the median or the midrange of all partitions, whichever is a minimum."""
+    labels, weight = view["y_true"], view["weight"]
+    low, high = merging.extremes(labels)
+    usual = [
+        merging.mean(labels if weight is None else labels * weight),
+        float(quantiles(labels, np.array(0.5), weight)),
+        (low + high) / 2,
+    ]
+    nudges = np.array([0, -1, 1]) * 1e-7 * (high - low)
+    losses = np.array([[loss(point + nudge) for nudge in nudges] for point in usual])
+    best = int(losses[:, 0].argmin())
+    if losses[best].min() < losses[best, 0] * (1 - 1e-10):
+        merging.refuse("Searching for the best constant, as the baseline 'trivial' does here,")
+    return usual[best]
+
+
 def _best_number(view: View, loss: Any) -> float:
     """Start from the answers for the usual losses, and search only if none is a minimum."""
+    if merging.is_partial():
+        return _best_of_usual(view, loss)
     loss = cache(loss)
     labels: Floats = np.sort(view["y_true"])
     half = len(labels) // 2

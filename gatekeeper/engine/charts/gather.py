@@ -43,6 +43,8 @@ def _choose_split(context: Context, judged: Judged) -> Split | None:
     if context.candidate is None or not compared:
         return None
     name = "test" if "test" in compared else next(iter(compared))
+    if name in context.sources.spilled:
+        return None  # these charts need all rows at once
     if context.baseline and compared[name] and context.sources.has_outputs(context.baseline, name):
         # A rule with only limits does not depend on the baseline, and nor does its chart.
         with suppress(GatekeeperError):

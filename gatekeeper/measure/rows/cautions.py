@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gatekeeper.api import Floats
+from gatekeeper.common import merging
 from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.evaluate import Evaluator
@@ -22,8 +24,7 @@ def find_cautions(
     """
     cautions = {}
     for name in evaluator.outputs if predicts else ():
-        outputs = view[name]
-        if len(outputs) > 1 and all((part == outputs[0]).all() for part in (outputs[:64], outputs)):
+        if _is_constant(view[name]):
             noun = "predictions" if name == "y_pred" else "scores"
             cautions["constant"] = f"The candidate's {noun} are constant: the same on every row."
     low, high = evaluator.metric.bounds
@@ -32,8 +33,8 @@ def find_cautions(
             cautions.setdefault(
                 "dominated",
                 f"A few rows dominate: {count_noun(dominant[0], 'row')} of "
-                f"{len(estimate.outcomes[0]):,} make up {dominant[1]:.0%} of the {role}'s total, "
-                "so the interval may be too narrow. Look at those rows.",
+                f"{estimate.layout.height.sum():,.0f} make up {dominant[1]:.0%} of the {role}'s "
+                "total, so the interval may be too narrow. Look at those rows.",
             )
     floor = estimates[0].noise_floor
     if floor is not None and np.isfinite(floor).any():
@@ -44,19 +45,46 @@ def find_cautions(
     return cautions
 
 
+def _is_constant(outputs: Floats) -> bool:
+    """Say whether there are several rows, and all have the same output."""
+    first = merging.merge(outputs[:1].copy(), lambda a, b: a if len(a) else b)
+    same = not len(outputs) or all((part == first).all() for part in (outputs[:64], outputs))
+    return merging.everywhere(same) & (merging.total(len(outputs)) > 1)
+
+
 def _dominant(estimate: Estimate) -> tuple[int, float] | None:
     """If 1% of the rows carry a third of the loss or more, return their number and their share."""
-    if estimate.form not in ("mean", "means") or len(estimate.outcomes[0]) < _FEWEST_ROWS:
+    height = estimate.layout.height.sum()
+    if estimate.form not in ("mean", "means") or height < _FEWEST_ROWS:
         return None
     signed = estimate.outcomes[0] if estimate.mass is None else estimate.outcomes[0] * estimate.mass
-    most = math.ceil(len(signed) / 100)
+    most = math.ceil(height / 100)
     total, squares = estimate.layout.rows.sums(lambda x: (np.abs(x), x * x), signed).sum(axis=1)
     # No need to sort where, by Cauchy and Schwarz, no choice of that many rows could be enough.
     if not 0 < total * _DOMINANT_SHARE <= math.sqrt(most * squares) or math.isinf(total):
         return None
     loss = np.abs(signed)
-    shares = np.cumsum(np.sort(np.partition(loss, -most)[-most:])[::-1]) / total
-    if shares[-1] < _DOMINANT_SHARE or (np.ptp(loss[loss > 0]) == 0 and total > 10 * loss.max()):
+    least, greatest = merging.extremes(loss[loss > 0])
+    rows, sums = _accumulate_largest(loss, most)
+    share = float(np.interp(most, rows, sums)) / total
+    if share < _DOMINANT_SHARE or (least == greatest and total > 10 * greatest):
         return None
-    rows = int(np.searchsorted(shares, max(_DOMINANT_SHARE, 0.9 * shares[-1]))) + 1
-    return rows, float(shares[rows - 1])
+    count = math.ceil(np.interp(total * max(_DOMINANT_SHARE, 0.9 * share), sums, rows))
+    return count, float(np.interp(count, rows, sums)) / total
+
+
+def _accumulate_largest(loss: Floats, most: int) -> tuple[Floats, Floats]:
+    """Return rising numbers of rows, from 0 to `most` or more, and the sums of that many losses.
+
+    The largest come first. In partitions, losses that agree in their first 24 bits count as equal.
+    """
+    if merging.is_partial():
+        keys, at, counts = np.unique(
+            loss.view(np.int64) >> 40, return_inverse=True, return_counts=True
+        )
+        _, tallies = merging.tally(keys, np.column_stack([counts, np.bincount(at, loss)]))
+        counts, sums = tallies[::-1].T
+    else:
+        counts, sums = np.ones(most), np.sort(np.partition(loss, -most)[-most:])[::-1]
+    kept = sums > 0
+    return np.append(0, counts[kept].cumsum()), np.append(0, sums[kept].cumsum())

@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from gatekeeper.api import Floats, Ints, in_blocks
+from gatekeeper.common import merging
 from gatekeeper.inputs.view import View
 from gatekeeper.stats.layout import Layout, Segments
 
@@ -33,7 +34,8 @@ class Cells:
         right = (1.0 if weight is None else weight) - wrong
         size, actual = slices * self.classes, offset + y_true
         tp, fn = np.bincount(actual, right, size), np.bincount(actual, wrong, size)
-        return np.stack([tp, np.bincount(offset + y_pred, wrong, size), fn]).reshape(3, slices, -1)
+        totals = np.stack([tp, np.bincount(offset + y_pred, wrong, size), fn]).astype(float)
+        return (merging.total(totals) if layout.rows.shared else totals).reshape(3, slices, -1)
 
     def recounted(self, counts: Floats) -> "Cells":
         """Repeat these cells for each row of `counts`, as a slice with those counts."""
@@ -60,7 +62,7 @@ def count_cells(views: Sequence[View], layout: Layout) -> Cells:
         count = count[seen]
     else:
         seen, count = np.unique(key, return_counts=True)
-    return _merged(seen, count, shape, views[0].binary)
+    return _merged(*merging.tally(seen, count, shape), shape, views[0].binary)
 
 
 class EachClass:
@@ -87,5 +89,5 @@ class EachClass:
 
 def _merged(keys: Ints, count: Floats, shape: tuple[int, ...], binary: bool) -> Cells:
     owner, y_true, *y_preds = np.unravel_index(keys, shape)
-    layout = Layout(Segments(np.bincount(owner)), count=count.astype(float))
+    layout = Layout(Segments(np.bincount(owner), shared=False), count=count.astype(float))
     return Cells(layout, y_true, y_preds, shape[1], binary)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
@@ -12,7 +13,7 @@ import numpy as np
 from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Undefined
 from gatekeeper.api.columns import NamedColumn
 from gatekeeper.api.metric import MODEL_INPUTS
-from gatekeeper.common import memory
+from gatekeeper.common import memory, merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import map_in_threads
 from gatekeeper.inputs.view import View
@@ -22,10 +23,16 @@ from gatekeeper.registry import Provided
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout, Segments
 from gatekeeper.stats.means import estimate_means, per_row, seen_reach, value_of_means
-from gatekeeper.stats.quantile import influence_of_quantile, pool_attempts, quantiles
+from gatekeeper.stats.quantile import (
+    condense_quantile,
+    influence_of_quantile,
+    pool_attempts,
+    quantiles,
+)
 
 # What a metric takes for each row and model: without slices, groups or weights, and with them.
 _SIMPLE_BYTES, _WORKING_BYTES = 20, 80
+_PROBED_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -107,9 +114,11 @@ class Evaluator:
 
     def on_rows(self, view: View, layout: Layout) -> Estimate:
         """Return one model's estimate, for a metric that takes rows and not a confusion matrix."""
+        if layout.rows.shared and (estimate := self._on_partition(view, layout)):
+            return estimate
         first_view = slice_view(view, layout, 0)
         first = self.call(first_view)
-        if isinstance(first, Mean | Means):
+        if isinstance(first, Mean | Means) and not layout.rows.shared:
             whole = first if len(layout.rows) == 1 else self.call(view)
             with self.provided.running():
                 if isinstance(whole, Mean | Means):
@@ -123,6 +132,34 @@ class Evaluator:
         with self.provided.running():
             estimate = self._joined(results, views, layout)
         return replace(estimate, outcomes=tuple(view[name] for name in self.outputs))
+
+    def _on_partition(self, view: View, layout: Layout) -> Estimate | None:
+        """Return the estimate of a metric of means from one partition, or None for another form.
+
+        Means merge only if a row's value ignores the other rows, or its group's does. So a few are
+        also evaluated alone, unless the metric merges what it needs by itself.
+        """
+        height, group = int(layout.rows.sizes.sum()), layout.group
+        rows = np.arange(min((height + 1) // 2, _PROBED_ROWS))
+        if group is not None and height:
+            rows = np.flatnonzero(group <= group.max() * len(rows) // height)
+        probed = view.take(rows, None if group is None else group[rows])
+        for name in self.inputs:
+            view[name]  # decoding may merge, which the probe must not
+        few = None
+        with merging.alone(), suppress(GatekeeperError):
+            few = self.call(probed) if height else None
+        if not merging.anywhere(isinstance(few, Mean | Means)):
+            return None
+        merges = merging.count_merges()
+        if not isinstance(whole := self.call(view), Mean | Means):
+            return None
+        with self.provided.running():
+            if isinstance(few, Mean | Means) and merges == merging.count_merges():
+                pairs = zip(_list_columns(few), _list_columns(whole), strict=True)
+                if not all(np.allclose(a, b[rows], 1e-10, 0, equal_nan=True) for a, b in pairs):
+                    merging.refuse(f"The {self.provided.title}, whose rows depend on each other,")
+            return estimate_means(whole, layout)
 
     def call(self, view: View) -> object:
         """Call the metric, and return its result or the `Undefined` that it raised."""
@@ -161,7 +198,7 @@ class Evaluator:
             height = len(result.values if isinstance(result, Mean) else result.columns[0])
             return float(value_of_means(result, Layout(Segments(np.array([height])), weight))[0])
         if isinstance(result, Quantile):
-            if weight is not None and not weight.any():
+            if weight is not None and not merging.anywhere(weight.any()):
                 return math.nan
             return float(quantiles(np.asarray(result.values), np.array(result.level), weight))
         if weight is not None and "weight" not in self.metric.inputs and self.metric.interval:
@@ -203,14 +240,21 @@ class Evaluator:
             reasons,
             influence=influence,
             mass=layout.weight,
-            positives=positives if positives.any() else None,
+            positives=positives if merging.anywhere(positives.any()) else None,
             reach=(np.fmin(seen[0], declared[0]), np.fmax(seen[1], declared[1])),
             bias=declared[2],
             noise_floor=declared[3],
-            quantiles=[r if isinstance(r, Quantile) else unknown for r in results]
+            quantiles=[
+                condense_quantile(r) if isinstance(r, Quantile) else unknown for r in results
+            ]
             if kinds == {Quantile}
             else None,
         )
+
+
+def _list_columns(form: Mean | Means) -> list[Floats]:
+    columns = form.columns if isinstance(form, Means) else [form.values, form.share]
+    return [np.asarray(each, dtype=float) for each in columns if each is not None]
 
 
 def slice_view(view: View, layout: Layout, index: int) -> View:

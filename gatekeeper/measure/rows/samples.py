@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gatekeeper.api import Counts, Floats, Ints, Sample, Spread
+from gatekeeper.common import merging
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.infer import Offers
 from gatekeeper.measure.rows.cells import Cells
@@ -233,7 +234,7 @@ class Comparison:
         """
         masses = [each.mass for each in estimates]
         same = masses[0] is masses[-1] or np.array_equal(masses[0], masses[-1])  # type: ignore[arg-type]
-        return same and all(each.values is not None for each in estimates)
+        return merging.everywhere(same) and all(each.values is not None for each in estimates)
 
     def _counts(self, estimates: Sequence[Estimate]) -> Counts | None:
         if not self.layout.plain or not self._are_means(estimates):
@@ -304,6 +305,7 @@ class Comparison:
         return np.where(commoner, (flipped - layout.rows.each(estimate.value)) * one, 0.0)
 
     def _resampler(self, index: int) -> Resampler:
+        merging.expect_whole(f"Resampling the {self.evaluator.provided.title}")
         if index not in self._resamplers:
             views = [slice_view(view, self.layout, index) for view in self.views]
             height = int(self.layout.rows.sizes[index])
@@ -346,4 +348,4 @@ def join_slices(parts: Sequence[T]) -> T:
 
 
 def _is_binary(values: Floats) -> bool:
-    return all(((part == 0) | (part == 1)).all() for part in (values[:64], values))
+    return merging.everywhere(all(((p == 0) | (p == 1)).all() for p in (values[:64], values)))

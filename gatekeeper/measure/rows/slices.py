@@ -4,17 +4,18 @@ import re
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from gatekeeper.api import Floats, Ints, Undefined
-from gatekeeper.common import limits
+from gatekeeper.common import limits, merging
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.inputs.marks import find_column, find_marked_rows
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import scale_weights
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.metric_rule import Computed, MetricRule
-from gatekeeper.stats.layout import Layout, Segments, renumber
-from gatekeeper.tables.categories import Categories, natural_order
+from gatekeeper.stats.layout import Layout, Segments, renumber, renumber_shared
+from gatekeeper.tables.categories import Categories, natural_order, recode
 
 MISSING = "(missing)"
 
@@ -72,7 +73,7 @@ def make_slices(selection: RowSelection) -> Slices:
     """
     slices = _divide_rows(selection)
     layout, timed = slices.layout, selection.split.truth.settings.columns.time is not None
-    single = layout.group is not None and layout.units.sizes.max() == 1
+    single = layout.group is not None and layout.units.counts.max() == 1
     if timed and single and not selection.needs_groups:
         # Each slice is one series, so it varies only over time.
         return replace(slices, layout=replace(layout, group=None))
@@ -89,7 +90,7 @@ def _divide_rows(selection: RowSelection) -> Slices:
     codes = np.zeros(height, dtype=np.intp)
     for name in columns:
         column = truth.slice_column(name)
-        column = column if kept is None else _take_rows(column, kept)
+        column = _share_values(column if kept is None else _take_rows(column, kept), column)
         width = len(column.values) + 1
         if width <= limits.SLICES + 1:
             ranked = list(range(width - 1))
@@ -97,7 +98,7 @@ def _divide_rows(selection: RowSelection) -> Slices:
                 ranked.sort(key=lambda i: natural_order(column.names[i]))
             values = [*_shorten_times([column.names[i] for i in ranked]), MISSING]
             rank = np.append(np.argsort(ranked), width - 1).astype(np.intp)
-            seen, codes = renumber(codes * width + rank[column.codes], len(keys) * width)
+            seen, codes = renumber_shared(codes * width + rank[column.codes], len(keys) * width)
         if width > limits.SLICES + 1 or len(seen) > limits.SLICES:
             truth.table.refuse(
                 f"'per' on {quote_list(columns)} makes more than the limit of {limits.SLICES:,} "
@@ -105,20 +106,23 @@ def _divide_rows(selection: RowSelection) -> Slices:
             )
         keys = [(*keys[key // width], values[key % width]) for key in seen.tolist()]
     order = np.argsort(codes.astype(np.uint16), kind="stable")  # a radix sort, at this width
-    rows, taken = Segments(np.bincount(codes)), order if kept is None else kept[order]
+    rows, taken = (
+        Segments(np.bincount(codes, minlength=len(keys))),
+        order if kept is None else kept[order],
+    )
     weight = None if weight is None else weight[order]
     if group is None:
         return Slices(keys, taken, Layout(rows, weight))
-    groups = int(group.max()) + 1
+    groups = int(group.max(initial=-1)) + 1
     units, unit = renumber((codes * groups + group)[order], len(keys) * groups)
-    return Slices(keys, taken, Layout(rows, weight, unit), share_groups=len(units) > groups)
+    return Slices(keys, taken, Layout(rows, weight, unit), merging.anywhere(len(units) > groups))
 
 
 def _choose_rows(selection: RowSelection) -> tuple[Ints | None, Floats | None, Ints | None]:
     """Return the rows that `where` keeps (None for all), with their weights and groups."""
     truth, where = selection.split.truth, selection.where
     mask = None if where is None else truth.calculator.mask(where)
-    if mask is not None and not mask.any():
+    if mask is not None and not merging.anywhere(mask.any()):
         raise Undefined(f"no row of {quote(selection.split.name)} meets the condition {where}")
     if (
         selection.marks
@@ -133,7 +137,7 @@ def _choose_rows(selection: RowSelection) -> tuple[Ints | None, Floats | None, I
         weight = truth.weight
     else:
         weight = scale_weights(truth.weight[mask])
-    if weight is not None and not weight.any():
+    if weight is not None and not merging.anywhere(weight.any()):
         raise Undefined("every row that the rule reads has a weight of 0")
     group = truth.group
     if mask is not None and group is not None:
@@ -151,7 +155,18 @@ def _take_rows(column: Categories, rows: Ints) -> Categories:
     """Return some rows of a column, with only the values that they have."""
     seen, codes = renumber(column.codes[rows] + 1, len(column.values) + 1)
     values = column.values.gather(seen[seen > 0] - 1)
-    return Categories(codes - int(seen[0] == 0), values, column.ordered)
+    return Categories(codes - int(0 in seen[:1]), values, column.ordered)
+
+
+def _share_values(column: Categories, whole: Categories) -> Categories:
+    """Code a column by the values that any partition has. `whole` gives the order of bands."""
+    if not merging.is_partial():
+        return column
+    names = {*merging.list_all(column.names[: limits.SLICES + 1], limits.SLICES + 1), *column.names}
+    every = [name for name in whole.names if name in names] if column.ordered else sorted(names)
+    place = {name: at for at, name in enumerate(every)}
+    codes = recode(column.compact, np.array([*map(place.get, column.names), -1]))
+    return Categories(codes, pl.Series(every, dtype=pl.String), column.ordered)
 
 
 def _shorten_times(names: list[str]) -> list[str]:

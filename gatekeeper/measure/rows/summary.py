@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gatekeeper.api import Floats, Sample
+from gatekeeper.common import merging
 from gatekeeper.measure.infer import Offers
 from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.dependence import Dependence
@@ -89,7 +90,7 @@ def _identical(comparison: Comparison) -> Floats:
         pairs = [[view[name] for view in comparison.views] for name in evaluator.outputs]
     same = np.full(len(rows), bool(evaluator.outputs))
     for one, other in pairs:
-        if len(rows) == 1 and (one[:64] != other[:64]).any():
+        if len(rows) == 1 and merging.anywhere((one[:64] != other[:64]).any()):
             return np.zeros(1, dtype=bool)
         differs = one != other
         same &= ~rows.max(differs if differs.ndim == 1 else differs.any(axis=1))

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
-from gatekeeper.api import Floats, Mean, Metric, Undefined
+from gatekeeper.api import Floats, Mean, Metric, Undefined, merging
 
 
 def agreement(
@@ -28,9 +28,9 @@ def max_score_difference(
     """The largest difference between the two models' scores, or predictions in a regression."""
     distances = np.abs(y_number - baseline_number)
     counted = distances if weight is None else distances[weight > 0]
-    if not counted.size:
+    if not merging.anywhere(counted.size):
         raise Undefined("no row has any weight")
-    return float(counted.max())
+    return merging.extremes(counted)[1]
 
 
 _TASKS = ("binary", "multiclass", "per_example")

@@ -1,11 +1,12 @@
 """The rows sorted by score, from which every ROC and precision-recall figure follows."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Ints, Undefined, blocks, ranking
+from gatekeeper.api import Bools, Floats, Ints, Undefined, blocks, merging, ranking
+from gatekeeper_builtin.metrics.bins import Bins, make_bins
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Levels:
         precision: Floats = self.tp / np.maximum(self.tp + self.fp, np.finfo(float).tiny)
         return precision
 
+    @property
+    def at_best(self) -> "Levels":
+        """The thresholds that would follow each level's positives, if they came first in it."""
+        return replace(self, fp=self.fp - self.new_fp)
+
+    @property
+    def at_worst(self) -> "Levels":
+        """The thresholds that would follow each level's negatives, if they came first in it."""
+        return replace(self, tp=self.tp - self.new_tp)
+
     def write(self, by_row: Floats, of_positive: Floats, of_negative: Floats) -> None:
         """Give each of these rows the value for its class at its level."""
         if self.ties is not None:
@@ -35,22 +46,31 @@ class Levels:
         by_row[self.rows] = of_positive * self.hit + of_negative * ~self.hit
 
 
+Risk = Callable[["Curve", Levels], Floats]
+"""Gives the most that each level could add to a metric's error, if its rows were not tied."""
+
+
 class Curve:
-    def __init__(self, positive: Bools, score: Floats, weight: Floats | None) -> None:
+    """The levels of some scores. In partitions they are bins, as fine as `risk` needs them."""
+
+    def __init__(self, positive: Bools, score: Floats, weight: Floats | None, risk: Risk) -> None:
         self.positive = positive
         self.weight = weight
         if weight is None:
-            self.positives = float(np.count_nonzero(positive))
-            self.negatives = len(positive) - self.positives
+            sizes = [hits := np.count_nonzero(positive), len(positive) - hits]
         else:
-            self.positives = float(np.einsum("i,i", weight, positive))
-            self.negatives = float(np.einsum("i,i", weight, ~positive))
+            sizes = [np.einsum("i,i", weight, rows) for rows in (positive, ~positive)]
+        self.positives, self.negatives = merging.total(np.array(sizes, dtype=float)).tolist()
+        self._ranking = ranking(score)
+        self._binned = self._bin(score, risk) if merging.is_partial() else None
         if not (self.positives > 0 and self.negatives > 0):
             raise Undefined("the labels hold only one class")
-        self._ranking = ranking(score)
 
     def __iter__(self) -> Iterator[Levels]:
         """From the top down, a block at a time."""
+        if self._binned is not None:
+            yield self._binned
+            return
         tp = fp = 0.0
         for block in self._ranking.blocks():
             levels = self._levels(block, tp, fp)
@@ -58,7 +78,7 @@ class Curve:
             yield levels
 
     def whole(self) -> Levels:
-        return self._levels(slice(None), 0.0, 0.0)
+        return self._binned or self._levels(slice(None), 0.0, 0.0)
 
     @property
     def one_row(self) -> tuple[float, float]:
@@ -66,7 +86,8 @@ class Curve:
         if self.weight is None:
             return 1.0, 1.0
         squares = self.weight**2
-        return squares @ self.positive / self.positives, squares @ ~self.positive / self.negatives
+        sums = merging.total(np.array([squares @ self.positive, squares @ ~self.positive]))
+        return sums[0] / self.positives, sums[1] / self.negatives
 
     def blank(self) -> Floats:
         """An array for `Levels.write` to fill."""
@@ -81,7 +102,27 @@ class Curve:
                 by_row[block] *= self.weight[block]
         return by_row
 
+    def _bin(self, score: Floats, risk: Risk) -> Levels:
+        """Return the levels of all partitions, with the rows of this one."""
+        new_tp, new_fp, rows, hit, ties = self._count(slice(None))
+
+        def as_levels(bins: Bins) -> Levels:
+            up, down = bins.positives, bins.negatives
+            return Levels(up.cumsum(), down.cumsum(), up, down, rows, hit, bins.rows)
+
+        scores = score.take(rows if ties is None else rows[self._ranking.ends]).astype(float)
+        sizes = np.ones(len(rows), dtype=np.intp) if ties is None else ties
+        weights = np.array([new_tp, new_fp])
+        bins = make_bins(scores, sizes, weights, lambda each: risk(self, as_levels(each)))
+        whole = np.array([[self.positives], [self.negatives]])
+        return as_levels(bins or Bins(*whole, np.ones(1, bool), np.array([len(rows)])))
+
     def _levels(self, block: slice, tp: float, fp: float) -> Levels:
+        new_tp, new_fp, *of_rows = self._count(block)
+        return Levels(tp + new_tp.cumsum(), fp + new_fp.cumsum(), new_tp, new_fp, *of_rows)
+
+    def _count(self, block: slice) -> tuple[Floats, Floats, Ints, Bools, Ints | None]:
+        """Return the fields of a block's `Levels`, except for the running totals."""
         rows, ends = self._ranking.order[block].astype(np.intp), self._ranking.ends[block]
         hit, ties = self.positive.take(rows), None
         heavy = 1.0 if self.weight is None else self.weight.take(rows)
@@ -91,4 +132,4 @@ class Curve:
             stops = np.flatnonzero(ends) + 1
             ties = np.diff(stops, prepend=0)
             new_tp, new_fp = (np.add.reduceat(each, stops - ties) for each in (new_tp, new_fp))
-        return Levels(tp + new_tp.cumsum(), fp + new_fp.cumsum(), new_tp, new_fp, rows, hit, ties)
+        return new_tp, new_fp, rows, hit, ties

@@ -7,7 +7,18 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Gt
 
-from gatekeeper.api import Column, Confusion, Floats, Ints, Mean, Means, Metric, Share, Unfit
+from gatekeeper.api import (
+    Column,
+    Confusion,
+    Floats,
+    Ints,
+    Mean,
+    Means,
+    Metric,
+    Share,
+    Unfit,
+    merging,
+)
 
 Average = Literal["binary", "macro", "weighted", "micro"] | None
 Cost = Annotated[float, Ge(0)]
@@ -120,13 +131,13 @@ def expected_cost(
 
     `false_positive` and `false_negative` are each one number, or a column with each row's cost.
     """
-    if min(np.min(false_positive), np.min(false_negative)) < 0:
+    if np.any(false_positive < 0) or np.any(false_negative < 0):
         raise Unfit("a cost is negative. Use 0 or more.")
     if np.ndim(false_positive) or np.ndim(false_negative):
         if costs or len(classes) != 2:
             raise Unfit("costs from a column need two classes, and do not go with 'costs'.")
         at_stake = np.where(y_true == 1, false_negative, false_positive)
-        return Mean(at_stake * (y_true != y_pred), bounds=(0, float(at_stake.max())))
+        return Mean(at_stake * (y_true != y_pred), bounds=(0, merging.extremes(at_stake)[1]))
     matrix = 1 - np.eye(len(classes))
     if len(classes) == 2:
         matrix[0, 1], matrix[1, 0] = false_positive, false_negative

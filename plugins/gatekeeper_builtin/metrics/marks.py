@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import AfterValidator
 
-from gatekeeper.api import Floats, Mean, Unfit
+from gatekeeper.api import Floats, Mean, Unfit, merging
 
 _FEW_MARKS = 21
 """A scale of 0 to 10 in halves has this many marks."""
@@ -30,7 +30,7 @@ def average_marks(marks: Floats, bounds: tuple[float, float] | None) -> Mean:
     Otherwise, marks that are all 0 or one other value are taken as wrong and right. Nothing else
     is guessed from their size, so that the unit of a column cannot change a verdict.
     """
-    low, high = float(marks.min()), float(marks.max())
+    low, high = merging.extremes(marks)
     if bounds is not None:
         rounding = 1e-6 * (bounds[1] - bounds[0])
         if low < bounds[0] - rounding or high > bounds[1] + rounding:
@@ -41,13 +41,14 @@ def average_marks(marks: Floats, bounds: tuple[float, float] | None) -> Mean:
         return Mean(marks, bounds=bounds, marks=True)
     if low == high and low in (0, 1):
         return Mean(marks, bounds=(0, 1), marks=True)
-    if low == 0 and ((marks == 0) | (marks == high)).all():
+    if low == 0 and merging.everywhere(((marks == 0) | (marks == high)).all()):
         return Mean(marks, bounds=(0, high), marks=True)
     return Mean(marks, bounds=(low, high), unproven=_NEEDS_BOUNDS if _are_few(marks) else None)
 
 
 def _are_few(marks: Floats) -> bool:
     """Say whether the marks keep repeating a few values, as those of a rating scale do."""
-    if len(np.unique(marks[:1000])) > _FEW_MARKS:
+    if merging.anywhere(len(np.unique(marks[:1000])) > _FEW_MARKS):
         return False
-    return len(np.unique(marks)) <= min(_FEW_MARKS, 2 * len(marks) / 3)
+    values = merging.distinct(np.unique(marks)[: _FEW_MARKS + 1])
+    return len(values) <= min(_FEW_MARKS, 2 * merging.total(len(marks)) / 3)

@@ -39,36 +39,50 @@ def recall_at_precision(
     y_true: Ints, y_score: Floats, weight: Floats | None = None, *, precision: Rate
 ) -> Influence:
     """The highest recall of any threshold with at least this precision; 0 if none has."""
-    return _best(Curve(y_true == 1, y_score, weight), "recall", "precision", precision)
+    return _best(y_true, y_score, weight, "recall", "precision", precision)
 
 
 def precision_at_recall(
     y_true: Ints, y_score: Floats, weight: Floats | None = None, *, recall: Rate
 ) -> Influence:
     """The highest precision of any threshold with at least this recall."""
-    return _best(Curve(y_true == 1, y_score, weight), "precision", "recall", recall)
+    return _best(y_true, y_score, weight, "precision", "recall", recall)
 
 
 def recall_at_fpr(
     y_true: Ints, y_score: Floats, weight: Floats | None = None, *, fpr: Rate
 ) -> Influence:
     """The highest recall of any threshold with at most this false positive rate."""
-    return _best(Curve(y_true == 1, y_score, weight), "recall", "specificity", 1 - fpr)
+    return _best(y_true, y_score, weight, "recall", "specificity", 1 - fpr)
 
 
-def _rate(levels: Levels, name: str) -> _Rate:
+def _rate(levels: Levels, name: str, whole: Levels) -> _Rate:
+    """Return a rate at each of `levels`. The last of `whole` has all the rows."""
     tp, fp = levels.tp, levels.fp
     if name == "precision":
         return _Rate(levels.precision, tp + fp, name)
     if name == "recall":
-        return _Rate(tp / tp[-1], np.full(len(tp), tp[-1]), name)
-    return _Rate(1 - fp / fp[-1], np.full(len(fp), fp[-1]), name)
+        return _Rate(tp / whole.tp[-1], np.full(len(tp), whole.tp[-1]), name)
+    return _Rate(1 - fp / whole.fp[-1], np.full(len(fp), whole.fp[-1]), name)
 
 
-def _best(curve: Curve, sought: str, demanded: str, least: float) -> Influence:
+def _best(
+    y_true: Ints, y_score: Floats, weight: Floats | None, sought: str, demanded: str, least: float
+) -> Influence:
     """The threshold is estimated too, so noise in the demanded rate passes into the sought one."""
+
+    def risk(curve: Curve, levels: Levels) -> Floats:
+        found, best = (
+            _rate(each, sought, levels).values
+            * (_rate(each, demanded, levels).values >= least - 1e-12)
+            for each in (levels, levels.at_best)
+        )
+        excess: Floats = best - found.max()
+        return excess
+
+    curve = Curve(y_true == 1, y_score, weight, risk)
     levels = curve.whole()
-    goal, demand = _rate(levels, sought), _rate(levels, demanded)
+    goal, demand = _rate(levels, sought, levels), _rate(levels, demanded, levels)
 
     def reached(floor: Floats | float) -> Floats:
         return np.where(demand.values >= floor - 1e-12, goal.values, 0.0)

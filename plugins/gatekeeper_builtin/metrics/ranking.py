@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge
 
-from gatekeeper.api import Floats, Ints, Mean, Metric, Undefined, Unfit, ranking
+from gatekeeper.api import Floats, Ints, Mean, Metric, Undefined, Unfit, merging, ranking
 
 Cutoff = Annotated[int, Ge(1)]
 _NEARLY_ALL = 0.9
@@ -20,9 +20,9 @@ class _Ranked:
     """Items sorted by query and then by falling score. A tie is a run of equal scores."""
 
     def __init__(self, relevance: Floats, score: Floats, group: Ints) -> None:
-        if relevance.min() < 0:
+        if (relevance < 0).any():
             raise Unfit("relevance labels must not be negative.")
-        if not relevance.any():
+        if not merging.anywhere(relevance.any()):
             raise Undefined("no item is relevant")
         by_score, places = ranking(score).order, np.arange(len(score))
         order = by_score[np.sort(group[by_score] * len(score) + places) % len(score)]
@@ -47,7 +47,8 @@ class _Ranked:
         The relevant items that it missed would then have no rows, and would count for nothing.
         """
         beyond = self.relevance[self.position >= k]
-        if np.mean(self._sizes[self._sizes > 0] <= k) >= _NEARLY_ALL and not beyond.any():
+        short = merging.mean(self._sizes[self._sizes > 0] <= k)
+        if not merging.anywhere(beyond.any()) and short >= _NEARLY_ALL:
             raise Undefined(
                 f"queries have no more than k = {k} rows, so the table cannot show the "
                 f"relevant items that were missed. Give every relevant item a row, {fix}"

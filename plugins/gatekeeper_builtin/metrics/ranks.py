@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge
 
-from gatekeeper.api import Floats, Influence, Ints, Mean, Metric, Undefined, Unfit
-from gatekeeper_builtin.metrics.curve import Curve
+from gatekeeper.api import Floats, Influence, Ints, Mean, Metric, Undefined, Unfit, merging
+from gatekeeper_builtin.metrics.curve import Curve, Levels, Risk
 
 Average = Literal["macro", "weighted"]
 
@@ -31,19 +31,21 @@ def roc_auc(
         if average != "macro":
             raise Unfit("`multi_class: ovo` takes only the macro average.")
         return _one_against_one(y_true, y_score, weight)
-    return _one_against_rest(_area, y_true, y_score, weight, average)
+    return _one_against_rest(measure_area, risk_to_area, y_true, y_score, weight, average)
 
 
 def average_precision(
     y_true: Ints, y_score: Floats, weight: Floats | None = None, *, average: Average = "macro"
 ) -> Influence:
     """The mean, over the positive rows, of the precision at each one's score. Not interpolated."""
-    return _one_against_rest(_average_precision, y_true, y_score, weight, average)
+    return _one_against_rest(
+        _average_precision, _risk_to_precision, y_true, y_score, weight, average
+    )
 
 
 def ks(y_true: Ints, y_score: Floats, weight: Floats | None = None) -> Influence:
     """The Kolmogorov-Smirnov distance between the scores of positives and of negatives."""
-    curve = Curve(y_true == 1, y_score, weight)
+    curve = Curve(y_true == 1, y_score, weight, _risk_to_ks)
     levels, by_row = curve.whole(), curve.blank()
     # Over their own last values, so that with weights too both rates end at exactly 1.
     tpr, fpr = levels.tp / levels.tp[-1], levels.fp / levels.fp[-1]
@@ -72,7 +74,27 @@ def top_k_accuracy(y_true: Ints, y_score: Floats, *, k: Annotated[int, Ge(1)] = 
     return Mean(((y_score > own) | ((y_score == own) & later)).sum(axis=1) < k, bounds=(0, 1))
 
 
-def _area(curve: Curve) -> Influence:
+def risk_to_area(curve: Curve, levels: Levels) -> Floats:
+    """A pair of rows that counts half as a tie could count nothing, or in full."""
+    return levels.new_tp * levels.new_fp / (2 * curve.positives * curve.negatives)
+
+
+def _risk_to_precision(curve: Curve, levels: Levels) -> Floats:
+    width = levels.at_best.precision - levels.at_worst.precision
+    return levels.new_tp * width / curve.positives
+
+
+def _risk_to_ks(curve: Curve, levels: Levels) -> Floats:
+    found, best, worst = (
+        np.abs(each.tp / curve.positives - each.fp / curve.negatives)
+        for each in (levels, levels.at_best, levels.at_worst)
+    )
+    excess: Floats = np.maximum(best, worst) - found.max()
+    return excess
+
+
+def measure_area(curve: Curve) -> Influence:
+    """Return the area under the ROC curve."""
     area, by_row = 0.0, curve.blank()
     for levels in curve:
         beaten = 1 - (levels.fp - levels.new_fp / 2) / curve.negatives
@@ -114,14 +136,15 @@ def _average_precision(curve: Curve) -> Influence:
 
 def _one_against_rest(
     binary: Callable[[Curve], Influence],
+    risk: Risk,
     y_true: Ints,
     y_score: Floats,
     weight: Floats | None,
     average: Average,
 ) -> Influence:
     if y_score.ndim == 1:
-        return binary(Curve(y_true == 1, y_score, weight))
-    support = np.bincount(y_true, weight)
+        return binary(Curve(y_true == 1, y_score, weight, risk))
+    support = _count_classes(y_true, y_score, weight)
     if not support.any():
         raise Undefined("no row has any weight")
     shares = (
@@ -130,7 +153,7 @@ def _one_against_rest(
     values, influence = np.zeros(len(support)), np.zeros(len(y_true))
     low = high = bias = 0.0
     for k, scores in _columns(y_score, np.flatnonzero(support)):
-        one = binary(Curve(y_true == k, scores, weight))
+        one = binary(Curve(y_true == k, scores, weight, risk))
         assert one.reach is not None
         values[k] = one.value
         influence += shares[k] * one.influence
@@ -142,6 +165,10 @@ def _one_against_rest(
     return Influence(value, influence, reach=(low, high), bias=bias)
 
 
+def _count_classes(y_true: Ints, y_score: Floats, weight: Floats | None) -> Floats:
+    return merging.total(np.bincount(y_true, weight, y_score.shape[1]).astype(float))
+
+
 def _columns(matrix: Floats, wanted: Ints) -> Iterator[tuple[int, Floats]]:
     """Copied out a few at a time: reading one column alone would touch the whole matrix."""
     for block in np.array_split(wanted, -(-len(wanted) // 16)):
@@ -149,21 +176,19 @@ def _columns(matrix: Floats, wanted: Ints) -> Iterator[tuple[int, Floats]]:
 
 
 def _one_against_one(y_true: Ints, y_score: Floats, weight: Floats | None) -> Influence:
-    rows = {k: np.flatnonzero(y_true == k) for k in np.flatnonzero(np.bincount(y_true, weight))}
+    present = np.flatnonzero(_count_classes(y_true, y_score, weight))
+    rows = {k: np.flatnonzero(y_true == k) for k in present}
     if len(rows) < 2:
         raise Undefined("the labels hold only one class")
     pairs = list(permutations(rows, 2))
     value, influence = 0.0, np.zeros(len(y_true))
     for ours, theirs in pairs:
         both = np.concatenate([rows[ours], rows[theirs]])
-        one = _area(
-            Curve(
-                y_true[both] == ours, y_score[both, ours], None if weight is None else weight[both]
-            )
-        )
+        heavy = None if weight is None else weight[both]
+        one = measure_area(Curve(y_true[both] == ours, y_score[both, ours], heavy, risk_to_area))
         value += one.value / len(pairs)
         influence[both] += one.influence / len(pairs)
-    reach = 1 / (len(rows) * (1 + min(map(len, rows.values()))))
+    reach = 1 / (len(rows) * (1 + _count_classes(y_true, y_score, None)[present].min()))
     return Influence(value, influence, reach=(-value * reach, (1 - value) * reach))
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Gt, Interval
 
-from gatekeeper.api import Floats, Mean, Means, Metric, Quantile, Training, Undefined
+from gatekeeper.api import Floats, Mean, Means, Metric, Quantile, Training, Undefined, merging
 
 
 def mse(y_true: Floats, y_pred: Floats) -> Mean:
@@ -42,7 +42,7 @@ def r2(y_true: Floats, y_pred: Floats) -> Means:
         variance = square - mean**2
         return np.where(variance > 1e-12 * square, 1 - error / variance, np.nan)
 
-    centred = y_true - y_true.mean()  # or large labels would lose their variance to rounding
+    centred = y_true - merging.mean(y_true)  # or rounding would take large labels' variance
     return Means([(y_pred - y_true) ** 2, centred**2, centred], explained)
 
 
@@ -68,7 +68,7 @@ def median_absolute_error(y_true: Floats, y_pred: Floats) -> Quantile:
 
 def max_error(y_true: Floats, y_pred: Floats) -> float:
     """The largest |error|. It has no interval, and ignores weights."""
-    return float(np.abs(y_pred - y_true).max())
+    return merging.extremes(np.abs(y_pred - y_true))[1]
 
 
 def pinball_loss(

@@ -7,15 +7,16 @@ import numpy as np
 from annotated_types import Interval
 
 from gatekeeper.api import Floats, Influence, Ints, Metric
-from gatekeeper_builtin.metrics.curve import Curve
-from gatekeeper_builtin.metrics.ranks import roc_auc
+from gatekeeper_builtin.metrics.curve import Curve, Levels
+from gatekeeper_builtin.metrics.ranks import measure_area, risk_to_area
 
 Top = Annotated[float, Interval(gt=0, lt=1)]
 
 
 def gini(y_true: Ints, y_score: Floats, weight: Floats | None = None) -> Influence:
     """Twice the area under the ROC curve, less 1. It is also called the accuracy ratio."""
-    doubled = _scale(roc_auc(y_true, y_score, weight), 2)
+    curve = Curve(y_true == 1, y_score, weight, lambda *given: 2 * risk_to_area(*given))
+    doubled = _scale(measure_area(curve), 2)
     return replace(doubled, value=doubled.value - 1)
 
 
@@ -26,7 +27,13 @@ def capture(
 
     Rows that tie at the cut count in proportion, as if they were in a random order.
     """
-    curve = Curve(y_true == 1, y_score, weight)
+
+    def risk(curve: Curve, levels: Levels) -> Floats:
+        """Only the level at the cut matters, and it is divided until it holds one score."""
+        past = levels.tp + levels.fp - share * (curve.positives + curve.negatives)
+        return ((past > 0) & (past < levels.new_tp + levels.new_fp)) * 1e-5
+
+    curve = Curve(y_true == 1, y_score, weight, risk)
     levels, total = curve.whole(), curve.positives + curve.negatives
     taken, size = levels.tp + levels.fp, levels.new_tp + levels.new_fp
     room = share * total - (taken - size)

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from gatekeeper.api import Floats, Influence, Ints, Mean, Metric, in_blocks
+from gatekeeper.api import Floats, Influence, Ints, Mean, Metric, in_blocks, merging
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -44,14 +44,15 @@ def calibration_error(
     if y_prob.ndim == 2:
         y_true, y_prob = y_prob.argmax(axis=1) == y_true, y_prob.max(axis=1)
     place = np.searchsorted(np.linspace(0, 1, bins + 1)[1:-1], y_prob)
-    share, miss = weight / weight.sum(), y_true - y_prob
-    gaps = np.bincount(place, share * miss)
-    noise = np.sqrt(np.bincount(place, share**2 * y_prob * (1 - y_prob)) * 2 / np.pi)
+    share, miss = weight / merging.total(weight.sum()), y_true - y_prob
+    gaps = merging.total(np.bincount(place, share * miss, bins))
+    variances = merging.total(np.bincount(place, share**2 * y_prob * (1 - y_prob), bins))
+    noise = np.sqrt(variances * 2 / np.pi)
     value = float(np.abs(gaps).sum())
     # Noise inflates a bin's gap in full when the true gap is zero, and not at all when it is wide.
     bias = np.nansum(noise * np.exp(-0.5 * np.maximum(np.abs(gaps) / noise - 2, 0) ** 2))
     influence = (np.where(gaps < 0, -1, 1)[place] * miss - value) * share
-    one = float(share @ share)
+    one = float(merging.total(share @ share))
     return Influence(
         value, influence, reach=(-one, one), bias=min(bias, value), noise_floor=noise.sum()
     )

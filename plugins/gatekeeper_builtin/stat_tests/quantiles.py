@@ -9,14 +9,21 @@ from gatekeeper.api import Floats, Inference, Quantile, Undefined
 def order_statistics(quantile: Quantile, limit: float, confidence: float) -> Inference:
     """Two of the values themselves. The p-value is the sign test's."""
     values, level, tail = np.sort(quantile.values), quantile.level, (1 - confidence) / 2
-    n = len(values)
+    # How many rows come before each of the values, and then how many there are.
+    before = np.arange(len(values) + 1)
+    if quantile.counts is not None:
+        before = np.append(0, quantile.counts.cumsum()).astype(int)
+    n = int(before[-1])
     outside = [_most_outside(n, chance, tail) for chance in (level, 1 - level)]
     if min(outside) < 0:
         needed = int(np.ceil(np.log(tail) / np.log(max(level, 1 - level))))
         raise Undefined(f"an interval for this quantile needs {needed:,} values, not {n:,}")
-    at_most, at_least = int((values <= limit).sum()), int((values >= limit).sum())
+    at_most, at_least = (
+        int(before[(values <= limit).sum()]),
+        n - int(before[(values < limit).sum()]),
+    )
     p_value = 2 * min(bdtr(at_most, n, level), bdtr(at_least, n, 1 - level), 0.5)
-    low, high = values[outside[0]], values[n - 1 - outside[1]]
+    low, high = values[before.searchsorted([outside[0], n - 1 - outside[1]], "right") - 1]
     return Inference(low, high, np.nan if np.isnan(limit) else p_value, method="order_statistics")
 
 
