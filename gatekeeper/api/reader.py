@@ -1,11 +1,24 @@
 """A reader: it loads one format of table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any
 
 from gatekeeper.api.metric import Declared
+
+
+@dataclass(frozen=True)
+class Versioned:
+    """One version of a table that keeps a log. The gate makes its digest from the last three."""
+
+    scan: Any
+    """The rows, as a polars `LazyFrame` that later writes cannot change."""
+    version: str
+    table_id: str
+    """Tells the table from one that was made again in its place."""
+    files: Sequence[str]
+    """The paths or addresses of the files that the rows come from."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +29,10 @@ class Reader(Declared):
     reads its files gzipped. It can take `verbatim` too, which is True when cells must keep their
     exact text. Raise `Unfit` with the cause and the fix for a faulty file. The gate adds the file's
     name to the message, and records the file's digest.
+
+    A reader of a table with versions takes `location` instead, which is a path or a store's address
+    as text, with `version` and `storage_options`. It returns a `Versioned`. A reader of workbooks
+    can take `sheet`.
 
     A reader of an evaluation tool's output returns an `Evaluation` instead, which also says what
     the tool knows: each question's id, hash and attempts, and each mark's direction and bounds.
@@ -30,8 +47,13 @@ class Reader(Declared):
     """It opens `path` itself, which can save a copy. `data` is then None, unless it is gzipped."""
     parts: Callable[[Path, list[Path]], Any] | None = None
     """Reads a folder and its part files as one table. By default they are read one by one."""
+    scans: Callable[[str, dict[str, str]], Any] | None = None
+    """Scans an object in a store, given its address and polars' `storage_options`. Without it, the
+    object is downloaded."""
 
     def __post_init__(self) -> None:
-        self._expect_inputs(("path", "data", "verbatim"))
+        self._expect_inputs(
+            ("path", "data", "verbatim", "sheet", "location", "version", "storage_options")
+        )
         if isinstance(self.suffixes, str) or not (self.suffixes or self.recognizes):
             raise TypeError(f"{self.name} needs a tuple of suffixes, or `recognizes`")

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import holds_json_rows
+from gatekeeper.common.passwords import hide_secrets
 from gatekeeper.common.paths import expect_output
+from gatekeeper.common.source import restore_address
 from gatekeeper.report.formats import FORMAT_OF_SUFFIX, render
 
 if TYPE_CHECKING:
@@ -25,24 +27,9 @@ class Reports:
         self._paths = list(dict.fromkeys(paths))
         self._faults: list[Fault] = []
         for path in list(self._paths):
-            try:
-                expect_output(path)
-            except GatekeeperError as error:
-                self._paths.remove(path)
-                self._faults += error.faults
-                continue
-            if path.suffix.lower() not in FORMAT_OF_SUFFIX:
-                self._refuse(
-                    path, f"a report's suffix must be one of {', '.join(FORMAT_OF_SUFFIX)}."
-                )
-            elif _is_manifest(path):
-                self._refuse(
-                    path, "this is a manifest, so it is not overwritten. Choose another name."
-                )
-            elif path.suffix.lower() == ".json" and holds_json_rows(path):
-                self._refuse(
-                    path, "this is a table, so it is not overwritten. Choose another name."
-                )
+            with self._refusing(path):
+                if cause := _find_obstacle(path):
+                    raise GatekeeperError(Fault(cause, _show(path)))
         self._attestation = attestation
         if attestation:
             self.spare([attestation.key])
@@ -66,7 +53,7 @@ class Reports:
         for path in (Path(each) for each in inputs if each):
             for report in list(self._paths):
                 with suppress(OSError):
-                    if report.samefile(path):
+                    if report == path or report.samefile(path):
                         self._refuse(
                             report,
                             "this is an input, so it is not overwritten. Choose another name.",
@@ -75,10 +62,8 @@ class Reports:
     def clear(self) -> None:
         """Remove earlier reports before the work starts, so that not even a kill leaves one."""
         for path in list(self._paths):
-            try:
+            with self._refusing(path):
                 _replace(path, lambda: None)
-            except OSError as error:
-                self._refuse(path, f"cannot write the report: {error.strerror}.")
         if self._faults:
             raise GatekeeperError(*self._faults)
         self._attest(lambda _: None)
@@ -91,9 +76,8 @@ class Reports:
         before = len(self._faults)
         for path in list(self._paths):
             try:
-                _replace(path, partial(render, verdict, FORMAT_OF_SUFFIX[path.suffix.lower()]))
-            except OSError as error:
-                self._refuse(path, f"cannot write the report: {error.strerror}.")
+                with self._refusing(path):
+                    _replace(path, partial(render, verdict, FORMAT_OF_SUFFIX[path.suffix.lower()]))
             except BaseException:
                 self._paths.remove(path)
                 raise
@@ -114,7 +98,18 @@ class Reports:
 
     def _refuse(self, path: Path, cause: str) -> None:
         self._paths.remove(path)
-        self._faults.append(Fault(cause, str(path)))
+        self._faults.append(Fault(cause, _show(path)))
+
+    @contextmanager
+    def _refusing(self, path: Path) -> Iterator[None]:
+        """Record a failure to use this path as a fault, and write nothing more to it."""
+        try:
+            yield
+        except OSError as error:
+            self._refuse(path, f"cannot write the report: {error.strerror}.")
+        except GatekeeperError as error:
+            self._paths.remove(path)
+            self._faults += error.faults
 
 
 def append_step_summary(verdict: "Verdict") -> None:
@@ -136,6 +131,11 @@ def _replace(path: Path, text: Callable[[], str | None]) -> None:
 
     The old file goes first, and the new one, if there is any text, appears whole.
     """
+    if address := restore_address(path):
+        from gatekeeper.cli.stored_reports import replace_object
+
+        replace_object(address, text)
+        return
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{os.getpid()}")
     try:
@@ -149,6 +149,29 @@ def _replace(path: Path, text: Callable[[], str | None]) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _show(path: Path) -> str:
+    return hide_secrets(restore_address(path) or str(path))
+
+
+def _find_obstacle(path: Path) -> str | None:
+    """Return why a report must not be written to this path, or None if it may be."""
+    if (address := restore_address(path)) is None:
+        expect_output(path)
+    if path.suffix.lower() not in FORMAT_OF_SUFFIX:
+        return f"a report's suffix must be one of {', '.join(FORMAT_OF_SUFFIX)}."
+    if address is None:
+        return _describe_input(path)
+    from gatekeeper.cli.stored_reports import inspect_object
+
+    return inspect_object(address, _describe_input) if path.suffix.lower() == ".json" else None
+
+
+def _describe_input(path: Path) -> str | None:
+    is_table = path.suffix.lower() == ".json" and holds_json_rows(path)
+    noun = "manifest" if _is_manifest(path) else "table" if is_table else None
+    return noun and f"this is a {noun}, so it is not overwritten. Choose another name."
 
 
 def _is_manifest(path: Path) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import file_digest, files_under, table_files, unreadable
 from gatekeeper.common.formatting import figure
 from gatekeeper.common.paths import expect_ordinary
@@ -71,6 +71,10 @@ def collect_upload(candidate: str) -> CandidateUpload:
             "its predictions first."
         )
     model, path = load_model(candidate, "candidate"), Path(candidate)
+    for source in model.tables:
+        if source.path is None:
+            cause = "a server fetches only what its own policies name. Save these rows as a file."
+            raise GatekeeperError(Fault(cause, str(source), code="source_not_allowed"))
     metrics = [Path(model.metrics.name)] if model.metrics else []
     upload = CandidateUpload(
         str(path), None if path.is_dir() else path, [path, *model.paths, *metrics]

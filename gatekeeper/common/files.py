@@ -15,13 +15,13 @@ from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.paths import expect_ordinary
 
 _BOOKKEEPING = ("__pycache__", ".cache", ".git")
-_LOGS = {
+LOGS = {
     "_delta_log": "a Delta table",
     ".hoodie": "a Hudi table",
     ".hoodie_partition_metadata": "a Hudi table",
     "_spark_metadata": "the output of a Spark stream",
 }
-_ICEBERG_LOG = re.compile(r"(v\d+|\d+-.*)(\.gz)?\.metadata\.json(\.gz)?")
+ICEBERG_LOG = re.compile(r"(v\d+|\d+-.*)(\.gz)?\.metadata\.json(\.gz)?")
 _STAGING = ("_temporary", ".spark-staging")
 # An array, or a whole object on the first line and another after it.
 _JSON_ROWS = re.compile(rb"\s*(\[|\{[^\n]*\}[ \t\r]*\n\s*\{)")
@@ -92,14 +92,30 @@ def _expect_plain_parents(path: Path, table: Path) -> None:
         _expect_finished(path, table)
 
 
+def expect_no_part(file: Path) -> None:
+    """Raise `GatekeeperError` if a Parquet file is a part of a table that keeps a log.
+
+    Only the log says whether the part's rows are current, and which other parts there are.
+    """
+    for parent in file.resolve().parents:
+        _expect_no_log(parent, file)
+
+
+def is_iceberg_table(folder: Path) -> bool:
+    return any(map(ICEBERG_LOG.fullmatch, _names_in(folder / "metadata")))
+
+
 def _expect_no_log(folder: Path, table: Path) -> None:
-    kinds = [kind for name, kind in _LOGS.items() if os.path.lexists(folder / name)]
-    if any(map(_ICEBERG_LOG.fullmatch, _names_in(folder / "metadata"))):
+    kinds = [kind for name, kind in LOGS.items() if os.path.lexists(folder / name)]
+    if is_iceberg_table(folder):
         kinds.append("an Iceberg table")
     if kinds:
+        fix = "Export its current rows as Parquet, to a place outside it."
+        if kinds[0] in ("a Delta table", "an Iceberg table") and folder != table:
+            fix = "Name that folder itself, to read the rows that its log lists."
         cause = (
             f"{folder} is {kinds[0]}, whose files include rows that were overwritten, deleted or "
-            "never committed. Export its current rows as Parquet, to a place outside it."
+            f"never committed. {fix}"
         )
         _refuse(table, cause, "versioned_table")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-SOURCE_KEYS = ("path", "format", "version", "sql", "connection")
+SOURCE_KEYS = ("path", "format", "version", "sheet", "sql", "connection")
 STORE_SCHEMES = ("s3", "s3a", "gs", "az", "abfs", "abfss")
 _SHOWN_QUERY = 200
 
@@ -26,6 +26,8 @@ class TableSource:
     """The name of a reader. Without it, the content or the suffix decides."""
     version: str | None = None
     """A version of a table that keeps them. Without it, the current one is read."""
+    sheet: str | None = None
+    """The name of a sheet of a workbook."""
     sql: str | None = None
     connection: str | None = None
     """The name of the environment variable that holds the database's URL."""
@@ -76,3 +78,9 @@ def is_store_address(raw: object) -> bool:
 def is_source_mapping(raw: object) -> bool:
     """Say whether a mapping names one table, as opposed to a manifest or a table for each split."""
     return isinstance(raw, Mapping) and "name" not in raw and ("path" in raw or "sql" in raw)
+
+
+def restore_address(path: Path) -> str | None:
+    """Return the store's address that was taken for this path, or None if it is a local one."""
+    address = path.as_posix().replace(":/", "://", 1)
+    return address if is_store_address(address) else None

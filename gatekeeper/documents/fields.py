@@ -20,8 +20,7 @@ from pydantic import (
 from gatekeeper.common.errors import quote, suggest_name
 from gatekeeper.common.formatting import BYTES, SECONDS
 from gatekeeper.common.paths import is_loop
-from gatekeeper.common.source import SOURCE_KEYS, is_store_address
-from gatekeeper.common.source import TableSource as Source
+from gatekeeper.common.source import SOURCE_KEYS, TableSource, is_store_address
 
 Unit = Literal["percent", "seconds", "bytes"]
 
@@ -130,10 +129,10 @@ def parse_table(raw: object, folder: Path) -> object:
 
     A relative path starts at `folder`.
     """
-    if is_frame(raw) or isinstance(raw, Source):
+    if is_frame(raw) or isinstance(raw, TableSource):
         return raw
     keys = dict(raw) if isinstance(raw, Mapping) else {"path": raw}
-    known = ("sql", "connection") if "sql" in keys else ("path", "format", "version")
+    known = ("sql", "connection") if "sql" in keys else ("path", "format", "version", "sheet")
     for key in keys:
         if key not in SOURCE_KEYS:
             raise ValueError(f"has the unknown key {quote(key)}. {suggest_name(key, SOURCE_KEYS)}")
@@ -146,12 +145,12 @@ def parse_table(raw: object, folder: Path) -> object:
                 "needs 'connection': the name of an environment variable, such as WAREHOUSE_URL, "
                 "that holds the database's URL. Do not write the URL itself."
             )
-        return Source(sql=texts["sql"], connection=texts["connection"])
-    path, reader, version = keys.get("path"), texts.get("format"), texts.get("version")
+        return TableSource(sql=texts["sql"], connection=texts["connection"])
+    path, reading = keys.get("path"), [texts.get(key) for key in ("format", "version", "sheet")]
     if is_store_address(path):
-        return Source(url=parse_address(str(path)), format=reader, version=version)
+        return TableSource(None, parse_address(str(path)), *reading)
     local = _parse_path(path, folder)
-    return Source(local, format=reader, version=version) if texts else local
+    return TableSource(local, None, *reading) if texts else local
 
 
 def parse_address(address: str) -> str:
@@ -200,4 +199,3 @@ SOURCE_SCHEMA: dict[str, Any] = {
 }
 TableKey = Annotated[Any, PlainValidator(_table), WithJsonSchema(SOURCE_SCHEMA)]
 """A `Path`, a `TableSource`, or a data frame handed in from Python."""
-TableSource = TableKey

@@ -11,7 +11,7 @@ from gatekeeper.api import Undefined
 from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common import progress
 from gatekeeper.common.errors import Fault, GatekeeperError, quote_list
-from gatekeeper.common.source import find_local_path
+from gatekeeper.common.source import as_source
 from gatekeeper.engine.binding import bind_to_model
 from gatekeeper.engine.checked import find_unchecked
 from gatekeeper.engine.context import Context
@@ -160,7 +160,9 @@ def list_documents(context: Context) -> list[Input]:
 def list_input_paths(context: Context) -> list[Path]:
     """Return every file that the run may read."""
     models = [model for model in (context.candidate, context.baseline) if model]
-    datasets = filter(None, map(find_local_path, context.policy.settings.datasets.values()))
+    own = filter(None, map(as_source, context.policy.settings.datasets.values()))
+    tables = [*own, *(table for model in models for table in model.tables)]
+    datasets = [Path(str(table)) for table in tables if not table.sql]
     documents = [Path(each.path) for each in list_documents(context)]
     ledger = [context.ledger.path] if context.ledger.path else []
     return [*datasets, *documents, *ledger, *(path for model in models for path in model.paths)]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.documents.fields import parse_table
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.digests import digest_datasets
 from gatekeeper.governance.fingerprints import digest_columns, fingerprint_test_set
@@ -25,14 +26,13 @@ class _Unpacked:
     root: Path
     model: Model
 
-    def table(self, record: LedgerRecord, split: str) -> Path:
-        """Return the path of a record's predictions, after unpacking a rescore's if need be."""
+    def table(self, record: LedgerRecord, split: str) -> object:
+        """Return the source of a record's predictions, after unpacking a rescore's if need be."""
         root = self.root
         if record["kind"] == "rescore" and not (root := root / f"rescore-{record.id}").exists():
             with self.ledger.reading() as reader:
                 restore(record, reader, root)
-        path: Path = root / record["folder"] / record["manifest"]["predictions"][split]
-        return path
+        return parse_table(record["manifest"]["predictions"][split], root / record["folder"])
 
 
 def dataset_truth(context: Context, split: str) -> Truth | None:
@@ -84,7 +84,7 @@ def restore_champion(
         elif found is not promotion:
             note = f"The champion's predictions for {quote(split)} are from rescore {found.id}."
             context.sources.notes[note] = None
-        predictions[split] = str(store.table(found or holders[0], split))
+        predictions[split] = store.table(found or holders[0], split)
     rerun = [
         s
         for s in stale

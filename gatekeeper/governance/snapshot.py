@@ -4,6 +4,9 @@ import hashlib
 import io
 import json
 import os
+import shutil
+import tempfile
+import weakref
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -18,7 +21,9 @@ from gatekeeper.ledger import blobs
 from gatekeeper.ledger.records import LedgerRecord, hash_json, model_digest
 from gatekeeper.ledger.store import LedgerReader, LedgerWriter
 from gatekeeper.models.manifest import Model, load_model
-from gatekeeper.tables.source import recognize
+from gatekeeper.tables.local import find_folder_reader, find_named_reader
+from gatekeeper.tables.source import find_versioned_reader
+from gatekeeper.tables.table import Table, reading
 
 _MANIFEST = ".champion.json"
 READING = ("columns", "threshold", "classes", "run")
@@ -63,8 +68,8 @@ def take_snapshot(model: Model, context: Context) -> Snapshot:
     plain = manifest.model_dump(include={"name", "version", *READING}, exclude_none=True)
     made.manifest = plain | manifest.about | {"params": model.identity.params, "predictions": {}}
     # `run` counts only where it is set, so that the digests in older records still match.
-    reading = {key: plain.get(key) for key in READING if key != "run" or key in plain}
-    made.parts["reading"] = hash_json(reading)
+    settings = {key: plain.get(key) for key in READING if key != "run" or key in plain}
+    made.parts["reading"] = hash_json(settings)
     if manifest.model is not None:
         _add_model(made, model, context)
     for split, source in manifest.predictions.items():
@@ -112,8 +117,14 @@ def restore(promotion: LedgerRecord, reader: LedgerReader, root: Path) -> None:
 def restored_model(promotion: LedgerRecord, root: Path, predictions: dict[str, Any]) -> Model:
     """Return the champion whose files are under `root`, with these saved `predictions`."""
     path = root / promotion["folder"] / _MANIFEST
-    path.write_bytes(_json(promotion["manifest"] | {"predictions": predictions}))
+    named = {split: _name_table(table) for split, table in predictions.items()}
+    path.write_bytes(_json(promotion["manifest"] | {"predictions": named}))
     return load_model(path, "baseline")
+
+
+def _name_table(table: object) -> object:
+    source = as_source(table)
+    return source.to_keys() | {"path": str(source)} if source else table
 
 
 def _add_model(made: Snapshot, model: Model, context: Context) -> None:
@@ -146,29 +157,54 @@ def _add_model(made: Snapshot, model: Model, context: Context) -> None:
     made.manifest["model"] = entry
 
 
-def _add_table(made: Snapshot, part: str, source: object, context: Context) -> str:
+def _add_table(made: Snapshot, part: str, value: object, context: Context) -> str | dict[str, str]:
+    """Add a table to a snapshot, and return it as the stored manifest names it.
+
+    Files are kept as they are, also from a store. Any other table is kept as Parquet, so that a
+    champion outlives an overwrite, a vacuum or a dropped table.
+    """
     # Numbered, since a split's name is a user's text and may be no name for a folder.
-    folder = f"tables/{len(made.parts)}"
-    context.sources.watch.add([named.path] if (named := as_source(source)) and named.path else [])
-    if not isinstance(source, Path):
-        table, buffer = context.sources.table(source, f"the {part} table"), io.BytesIO()
-        try:
-            pl.DataFrame(table.columns(table.headers)).write_parquet(buffer)
-        except pl.exceptions.PolarsError as error:
-            table.refuse(f"cannot be stored ({error}). Leave out the columns that no rule reads.")
-        name = f"{folder}/table.parquet"
-        made.parts[part] = made.add(name, buffer.getvalue())
-    elif source.is_dir():
+    folder, registry = f"tables/{len(made.parts)}", context.policy.registry
+    source = as_source(value)
+    path = source.path if source else None
+    if source is None or path is None or find_versioned_reader(source, path, registry):
+        table = context.sources.table(value, f"the {part} table")
+        if source is None or (path := table.copy) is None:
+            name = f"{folder}/table.parquet"
+            saved = made.add(name, _export(table))
+            made.parts[part] = context.sources.find_digest(source) or saved
+            return made.relative(name)
+    context.sources.watch.add([path])
+    if path.is_dir():
         name = f"{folder}/parts"
         # A reader that knows the folder may need files that are no table's parts.
-        whole = recognize(source, context.policy.registry)
-        files = files_under([source]) if whole else table_files(source)
-        read = [path.relative_to(source) for path in files]
-        made.parts[part] = hash_json([made.add(f"{name}/{p.as_posix()}", source / p) for p in read])
+        whole = find_folder_reader(path, find_named_reader(source, registry), registry)
+        read = [
+            each.relative_to(path) for each in (files_under([path]) if whole else table_files(path))
+        ]
+        made.parts[part] = hash_json([made.add(f"{name}/{p.as_posix()}", path / p) for p in read])
     else:
-        name = f"{folder}/{source.name}"
-        made.parts[part] = made.add(name, source)
+        name = f"{folder}/{path.name}"
+        made.parts[part] = made.add(name, path)
+    if keys := {key: text for key, text in source.to_keys().items() if key != "path"}:
+        made.parts[part] = hash_json([made.parts[part], keys])
+        return {"path": made.relative(name), **keys}
     return made.relative(name)
+
+
+def _export(table: Table) -> Path | bytes:
+    """Return a table as Parquet. A lazy one is streamed to a file that lasts as long as it does."""
+    try:
+        if table.scan is None:
+            pl.DataFrame(table.columns(table.headers)).write_parquet(buffer := io.BytesIO())
+            return buffer.getvalue()
+        folder = Path(tempfile.mkdtemp(prefix="gatekeeper-"))
+        weakref.finalize(table, shutil.rmtree, folder, ignore_errors=True)
+        with reading(table.name):
+            table.scan.sink_parquet(folder / "table.parquet")
+        return folder / "table.parquet"
+    except pl.exceptions.PolarsError as error:
+        table.refuse(f"cannot be stored ({error}). Leave out the columns that no rule reads.")
 
 
 def _opened(source: Path | bytes) -> io.BufferedReader | io.BytesIO:

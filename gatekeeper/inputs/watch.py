@@ -25,12 +25,17 @@ class FileWatch:
     def __init__(self) -> None:
         self._stamps: dict[Path, _Stamp] = {}
         self._listings: dict[Path, list[Path]] = {}
+        self._stored: dict[str, object] = {}
 
     def add(self, paths: Iterable[Path]) -> None:
         """Start to watch files, or folders of table parts. Call it before reading them."""
         for path in paths:
             if path not in self._stamps:
                 self._stamps[path] = _read_stamp(path)
+
+    def add_stored(self, address: str, stamp: object) -> None:
+        """Start to watch objects that are read in place, from the `stamp` of their table."""
+        self._stored[address] = stamp
 
     def add_model(self, paths: Iterable[Path]) -> None:
         """Start to watch a model's files and folders, in which a new file is a change too."""
@@ -44,8 +49,14 @@ class FileWatch:
 
     def expect_unchanged(self) -> None:
         """Raise `GatekeeperError` if a watched file is no longer as it was."""
-        changed = [path for path, before in self._stamps.items() if _read_stamp(path) != before]
+        changed: list[object] = [
+            path for path, before in self._stamps.items() if _read_stamp(path) != before
+        ]
         changed += [path for path, before in self._listings.items() if _list_files(path) != before]
+        if self._stored:
+            from gatekeeper.tables.stored import stamp_objects
+
+            changed += [url for url, before in self._stored.items() if stamp_objects(url) != before]
         if changed:
             raise GatekeeperError(Fault(_CHANGED, str(changed[0]), code="input_changed"))
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -17,17 +18,21 @@ from pydantic import (
 
 from gatekeeper.api import Task
 from gatekeeper.common.errors import quote
+from gatekeeper.common.source import TableSource, as_source, is_source_mapping, is_store_address
 from gatekeeper.documents.fields import (
+    SOURCE_SCHEMA,
     File,
     Files,
     Name,
     Names,
     Number,
     Section,
-    TableSource,
+    TableKey,
     Whole,
     find_scheme,
     is_frame,
+    parse_address,
+    parse_table,
     quantity,
 )
 from gatekeeper.policy.derive import Derivations
@@ -74,7 +79,11 @@ def _baseline(raw: object, info: ValidationInfo) -> object:
     """Validate `baseline`, which is a keyword, a path, or a manifest or table passed
     from Python.
     """
-    if isinstance(raw, Mapping) or is_frame(raw):
+    if is_source_mapping(raw):
+        return as_source(parse_table(raw, (info.context or {}).get("folder", Path())))
+    if is_store_address(raw):
+        return parse_address(str(raw))
+    if isinstance(raw, Mapping | TableSource) or is_frame(raw):
         return raw
     if is_trivial(raw) or parse_champion_name(raw) is not None or find_scheme(raw):
         return raw
@@ -88,7 +97,7 @@ ClassScores = Annotated[
     PlainValidator(_class_scores),
     WithJsonSchema({"type": ["string", "object", "array"]}),
 ]
-Baseline = Annotated[Any, PlainValidator(_baseline), WithJsonSchema({"type": "string"})]
+Baseline = Annotated[Any, PlainValidator(_baseline), WithJsonSchema(SOURCE_SCHEMA)]
 
 
 class OutputColumns(Section):
@@ -192,7 +201,10 @@ class Settings(Section):
     classes: Names | None = None
     threshold: Number | None = None
     columns: Columns = Field(default_factory=Columns)
-    datasets: dict[Name, TableSource] = Field(default_factory=dict)
+    datasets: dict[Name, TableKey] = Field(default_factory=dict)
+    connections: Names | None = Field(
+        None, description="The only environment variables that a manifest's queries may connect by."
+    )
     baseline: Baseline = None
     confidence: Annotated[Number, Field(ge=0.5, lt=1)] = 0.95
     seed: Annotated[Whole, Field(ge=0)] = 0

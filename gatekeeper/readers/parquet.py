@@ -1,44 +1,38 @@
 """Parquet, as a file or a folder of parts. A column is read only when it is asked for."""
 
-from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from gatekeeper.api import Ints, Reader
-from gatekeeper.common import memory
-from gatekeeper.common.threads import map_in_threads
+from gatekeeper.api import Reader
+from gatekeeper.common.files import expect_no_part
 from gatekeeper.tables.parts import Partition, join_parts, read_partition
-from gatekeeper.tables.table import Table, reading
+from gatekeeper.tables.scans import scan_table
+from gatekeeper.tables.table import Table
 
 PARQUET = (".parquet", ".pq", ".parq")
-
-_SAMPLE_ROWS = 10_000
-_STREAMED_ROWS = 2_000_000
-_PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
 
 
 def read_parquet(path: Path) -> Table:
     """Parquet, as a file or a folder of parts."""
-    return _wrap(str(path), _scan([path]))
+    expect_no_part(path)
+    return scan_table(str(path), _scan([path]))
 
 
 def read_parquet_parts(folder: Path, parts: list[Path]) -> Table:
-    return _wrap(str(folder), _scan_folder(folder, parts))
+    return scan_table(str(folder), _scan_folder(folder, parts))
 
 
-def _wrap(name: str, scan: pl.LazyFrame) -> Table:
-    def fetch(indexes: Sequence[int]) -> list[pl.Series]:
-        distinct = list(dict.fromkeys(indexes))
-        with reading(name):
-            read = _collected(scan.select(pl.nth(distinct)), height, name) if distinct else []
-        by_index = dict(zip(distinct, read, strict=True))
-        return [by_index[index] for index in indexes]
-
-    height = scan.select(pl.len()).collect().item()
-    return Table(name, scan.collect_schema().names(), height, fetch)
+def scan_stored(address: str, storage_options: dict[str, str]) -> pl.LazyFrame:
+    """Scan a file in an object store, where only the columns that are used are fetched."""
+    return pl.scan_parquet(
+        address,
+        glob=False,
+        hive_partitioning=False,
+        storage_options=storage_options,
+        credential_provider=None,
+    )
 
 
 def _scan(files: list[Path]) -> pl.LazyFrame:
@@ -59,41 +53,6 @@ def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:
     return join_parts([(keys, _scan(list(run))) for (keys, _), run in groupby(parts, kind)])
 
 
-def _collected(scan: pl.LazyFrame, height: int, name: str) -> list[pl.Series]:
-    """Read the columns of a scan.
-
-    A long column of numbers goes straight into one array, which polars would hold twice over.
-    """
-    kinds = scan.collect_schema()
-    size = 8.0 * len(kinds)
-    if height > _SAMPLE_ROWS * 10 and not all(kind.is_numeric() for kind in kinds.dtypes()):
-        size = 2 * size + scan.head(_SAMPLE_ROWS).collect().estimated_size() / _SAMPLE_ROWS
-    memory.require(size * height, f"reading its {height:,} rows", name)
-    if height < _STREAMED_ROWS or len(kinds) > 1 or kinds.dtypes()[0] not in _PLAIN:
-        return scan.collect().get_columns()
-    whole = np.empty(height, pl.Series(dtype=kinds.dtypes()[0]).to_numpy().dtype)
-
-    def fill(start: int, stop: int) -> list[Ints]:
-        """Copy a range of rows into the array, and return the positions of the missing values."""
-        gaps = []
-        for batch in scan.slice(start, stop - start).collect_batches():
-            column = batch.to_series()
-            if column.has_nulls():
-                gaps.append(start + column.is_null().arg_true().to_numpy().astype(np.intp))
-                column = column.fill_null(0)
-            whole[start : start + batch.height] = column.to_numpy()
-            start += batch.height
-        if start != stop:
-            raise ValueError("it changed while it was read")
-        return gaps
-
-    # In halves, since getting the array's pages from the kernel takes longer than decoding.
-    halves = (0, height // 2), (height // 2, height)
-    gaps = [
-        each for found in map_in_threads(lambda half: fill(*half), halves, height) for each in found
-    ]
-    series = pl.Series(kinds.names()[0], whole)
-    return [series.scatter(np.concatenate(gaps), None) if gaps else series]
-
-
-READER = Reader("parquet", read_parquet, suffixes=PARQUET, parts=read_parquet_parts)
+READER = Reader(
+    "parquet", read_parquet, suffixes=PARQUET, parts=read_parquet_parts, scans=scan_stored
+)

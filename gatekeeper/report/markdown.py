@@ -63,7 +63,7 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
     if parameters := standings.changed_parameters(verdict):
         yield _folded("Parameters that differ" if verdict.baseline else "Parameters", parameters)
     if verdict.inputs:
-        digests = [(each.path, each.sha256) for each in verdict.inputs]
+        digests = [(each.label, each.sha256) for each in verdict.inputs]
         yield _folded("Inputs", [("path", "sha256"), *digests])
 
 

@@ -159,6 +159,11 @@ class Input(ResultModel):
     sha256: str
     version: str | None = Field(None, description="The version read, if the table keeps versions.")
 
+    @property
+    def label(self) -> str:
+        """The path, with the version if there is one."""
+        return self.path if self.version is None else f"{self.path} (version {self.version})"
+
 
 class Error(ResultModel):
     code: str | None = Field(None, description="The kind of error. Null in older stored verdicts.")

@@ -1,171 +1,156 @@
-"""Reads the table at a path, with whichever reader plugin fits it. All tables are read here."""
+"""Reads the table at a source: a path, an address in a store, or a query. All tables come here."""
 
-import gzip
 import hashlib
-import io
-from concurrent.futures import Future, ThreadPoolExecutor
+import json
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.api import Reader, Undefined, Unfit
-from gatekeeper.api.evaluation import Evaluation
-from gatekeeper.common import limits, memory
-from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list, suggest_name
-from gatekeeper.common.files import file_digest, files_under
+from gatekeeper.api import Reader
+from gatekeeper.api.reader import Versioned
+from gatekeeper.common.credentials import find_storage_options
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
+from gatekeeper.common.files import expect_no_part, files_under
 from gatekeeper.common.paths import expect_ordinary
 from gatekeeper.common.source import TableSource
 from gatekeeper.registry import READERS, Provided, Registry
-from gatekeeper.tables.evaluation import EvaluationTable
-from gatekeeper.tables.frames import frame_table
-from gatekeeper.tables.parts import list_parts, read_text_parts
+from gatekeeper.tables.local import (
+    find_named_reader,
+    find_scanner,
+    read_local,
+    recognize,
+    running_reader,
+)
+from gatekeeper.tables.parts import list_parts
+from gatekeeper.tables.scans import scan_table
 from gatekeeper.tables.table import Table, reading
 
-# Hashing releases the GIL, so it is free while the table is parsed.
-_hashers = ThreadPoolExecutor(max_workers=1)
+__all__ = ["find_versioned_reader", "read_table", "recognize"]
+
+_Read = tuple[Table, Future[str]]
 
 
 def read_table(
     source: Path | TableSource, registry: Registry | None = None, *, verbatim: bool = False
-) -> tuple[Table, Future[str]]:
-    """Return the table at a source, and the SHA-256 of its bytes.
+) -> _Read:
+    """Return the table at a source, and its SHA-256.
 
     With `verbatim`, cells of text formats keep their exact spelling.
     """
     registry = registry or Registry()
     source = TableSource(source) if isinstance(source, Path) else source
-    named = _find_named_reader(source, registry)
-    if (path := source.path) is None or source.version:
-        raise GatekeeperError(Fault("only local files can be read.", str(source)))
-    with reading(str(path)):
-        expect_ordinary(path)
-        path.stat()
-        reader = named or recognize(path, registry)
-        if not path.is_dir():
-            return _read_file(reader or _find_reader(path, registry), path, verbatim)
-        # A reader that takes a file's bytes, or that joins parts, is given a folder's parts.
-        if reader and not (named and (named.item.parts or "data" in named.item.inputs)):
-            table = _call(reader, path, {"path": path, "verbatim": verbatim})
-            return table, _hashers.submit(_folder_digest, path, files_under([path]))
-        parts = list_parts(path)
-        table = _read_parts(path, parts, [named] if named else registry.find_all(READERS), named)
-        return table, _hashers.submit(_folder_digest, path, parts)
+    offers = {"verbatim": verbatim, "sheet": source.sheet}
+    with reading(str(source)):
+        if source.sql:
+            return _in_temporary_folder(partial(_read_query, source))
+        if source.path is None:
+            return _in_temporary_folder(partial(_read_stored, source, registry, offers))
+        expect_ordinary(source.path)
+        source.path.stat()
+        if reader := find_versioned_reader(source, source.path, registry):
+            return _read_versioned(reader, source)
+        return read_local(source.path, find_named_reader(source, registry), registry, offers)
 
 
-def _find_named_reader(source: TableSource, registry: Registry) -> Provided[Reader] | None:
-    """Return the reader that `format` names. A suffix, such as `jsonl`, names its reader too."""
-    if source.format is None:
-        return None
-    name = source.format.lower()
-    readers = registry.find_all(READERS)
-    found = [each for each in readers if each.item.name.lower() == name]
-    found = found or [each for each in readers if f".{name}" in each.item.suffixes]
-    if not found:
-        hint = suggest_name(name, (each.item.name for each in readers))
-        cause = f"there is no format {quote(source.format)}. {hint}"
-        raise GatekeeperError(Fault(cause, str(source), code="unknown_format"))
-    return found[0]
+def find_versioned_reader(
+    source: TableSource, path: Path, registry: Registry
+) -> Provided[Reader] | None:
+    """Return the reader of a table that keeps versions, or None if the source is plain files.
 
-
-def recognize(path: Path, registry: Registry) -> Provided[Reader] | None:
-    """Return the reader that knows this file or folder by its content, if one does."""
-    found = []
-    for reader in registry.find_all(READERS):
+    `path` is the source's own path, or its mirror. A `version` of plain files is an error.
+    """
+    named = find_named_reader(source, registry)
+    for reader in [named] if named else registry.find_all(READERS):
         with reader.running():
-            if reader.item.recognizes and reader.item.recognizes(path):
-                found.append(reader)
-    return _choose(found, path)
+            knows = reader.item.recognizes
+            if "location" in reader.item.inputs and (named or (knows and knows(path))):
+                return reader
+    if source.version is not None:
+        cause = "this is not a table that keeps versions, such as Delta. Leave out 'version'."
+        raise GatekeeperError(Fault(cause, str(source), code="invalid_source"))
+    return None
 
 
-def _choose(readers: list[Provided[Reader]], path: Path) -> Provided[Reader] | None:
-    if len(readers) > 1:
-        cause = f"the readers {quote_list(each.item.name for each in readers)} all read it."
-        raise GatekeeperError(Fault(f"{cause} Remove one.", str(path), code="unknown_format"))
-    return readers[0] if readers else None
+def _in_temporary_folder(read: Callable[[Path], _Read]) -> _Read:
+    """Call `read` with a folder that lasts as long as the table that it returns."""
+    folder = Path(tempfile.mkdtemp(prefix="gatekeeper-")).resolve()
+    try:
+        table, digest = read(folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    weakref.finalize(table, shutil.rmtree, folder, ignore_errors=True)
+    return table, digest
 
 
-def _find_suffix(path: Path) -> str:
-    return (Path(path.stem) if _is_zipped(path) else path).suffix.lower()
+def _read_query(source: TableSource, folder: Path) -> _Read:
+    from gatekeeper.tables.queries import read_query
+
+    table, digest = read_query(source, folder)
+    return table, _as_future(digest)
 
 
-def _is_zipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+def _read_stored(
+    source: TableSource, registry: Registry, offers: dict[str, Any], folder: Path
+) -> _Read:
+    from gatekeeper.tables.stored import Mirror
+
+    name, named = str(source), find_named_reader(source, registry)
+    mirror = Mirror(name, folder)
+    path = mirror.path
+    with mirror.naming():
+        if reader := find_versioned_reader(source, path, registry):
+            return _read_versioned(reader, source)
+        if path.is_dir() or find_scanner([path], named, registry):
+            mirror.add_logs_above()
+        parts = list_parts(path) if path.is_dir() else [path]
+        if (scanner := find_scanner(parts, named, registry)) and scanner.item.scans:
+            expect_no_part(path)
+            with running_reader(scanner, name):
+                table = scan_table(name, mirror.scan(parts, scanner.item.scans))
+            table.stamp, digest = mirror.listing, _as_future(mirror.digest(parts))
+        else:
+            mirror.download(files_under([path]))
+            table, digest = read_local(path, named, registry, offers)
+            digest.result()  # before anything can remove the folder
+            table.name, table.copy = name, path
+    table.version = mirror.version
+    return table, digest
 
 
-def _find_reader(path: Path, registry: Registry) -> Provided[Reader]:
-    readers, suffix = registry.find_all(READERS), _find_suffix(path)
-    if reader := _choose([each for each in readers if suffix in each.item.suffixes], path):
-        return reader
-    known = ", ".join(each.item.suffixes[0] for each in readers if each.item.suffixes)
-    cause = f"{suffix or 'a name with no suffix'} is not a table format. Save it as one of {known}."
-    raise GatekeeperError(Fault(cause, str(path), code="unknown_format"))
+def _read_versioned(reader: Provided[Reader], source: TableSource) -> _Read:
+    name, location = str(source), str(source.resolve())
+    options = find_storage_options(location)
+    offers = {"location": location, "version": source.version, "storage_options": options}
+    with running_reader(reader, name):
+        found = reader.item.call(offers.get)
+        if not isinstance(found, Versioned):
+            raise TypeError(f"its reader gave {type(found).__name__}, not a `Versioned`")
+        for file in found.files:
+            # polars would look for that store's credentials by itself, in the metadata service too.
+            if _find_store(file) != _find_store(location):
+                cause = f"its log names {quote(file)}, in another kind of store. Name a copy there."
+                raise GatekeeperError(Fault(cause, name, code="invalid_table"))
+        table = scan_table(name, found.scan)
+    table.version = found.version
+    # Data files are never changed, and have unique names. Their folder may be moved.
+    names = sorted(file.rpartition("/")[2] for file in found.files)
+    identity = json.dumps([found.table_id, found.version, names]).encode()
+    return table, _as_future(hashlib.sha256(identity).hexdigest())
 
 
-def _read_file(reader: Provided[Reader], path: Path, verbatim: bool) -> tuple[Table, Future[str]]:
-    inputs, data = reader.item.inputs, None
-    if "data" in inputs and (_is_zipped(path) or not reader.item.maps):
-        memory.require(2 * path.stat().st_size, "reading it", str(path))
-        saved = path.read_bytes()
-        digest = _hashers.submit(lambda: hashlib.sha256(saved).hexdigest())
-        data = _unzipped(saved, str(path)) if _is_zipped(path) else saved
-    else:
-        digest = _hashers.submit(file_digest, path)
-    return _call(reader, path, {"path": path, "data": data, "verbatim": verbatim}), digest
+def _find_store(location: str) -> str:
+    """Return the kind of store that a path or address is in."""
+    scheme = location.partition("://")[0] if "://" in location else "file"
+    return {"s3a": "s3", "abfs": "az", "abfss": "az"}.get(scheme, scheme)
 
 
-def _call(reader: Provided[Reader], path: Path, offers: dict[str, Any]) -> Table:
-    name = str(path)
-    with reader.running(), reading(name):
-        try:
-            found = reader.item.call(offers.get)
-        except UnicodeDecodeError as error:
-            cause = "the text is not UTF-8. Save the file as UTF-8 (in Excel, 'CSV UTF-8')."
-            raise GatekeeperError(Fault(cause, name, code="invalid_table")) from error
-        except (Unfit, Undefined) as error:
-            raise GatekeeperError(Fault(str(error), name, code="invalid_table")) from error
-        if isinstance(found, Evaluation):
-            return EvaluationTable(name, found)
-    return found if isinstance(found, Table) else frame_table(found, name)
-
-
-def _read_parts(
-    folder: Path, parts: list[Path], readers: list[Provided[Reader]], named: object
-) -> Table:
-    examples = {_find_suffix(part): part.name for part in parts}
-    for reader in readers if parts else ():
-        own = reader.item
-        # Hive and Athena give Parquet parts no suffix.
-        if own.parts and (named or examples.keys() <= {*own.suffixes, ""}):
-            with reader.running(), reading(str(folder)):
-                found = own.parts(folder, parts)
-            return found if isinstance(found, Table) else frame_table(found, str(folder))
-        if named or (len(examples) == 1 and examples.keys() <= set(own.suffixes)):
-            return read_text_parts(folder, parts, partial(_read_part, reader))
-    cause = (
-        "a folder is read as Parquet, CSV or JSON parts of one kind, but this one holds "
-        f"{quote_list(examples.values(), 3) or 'none'}. Name one table."
-    )
-    raise GatekeeperError(Fault(cause, str(folder), code="unknown_format"))
-
-
-def _read_part(reader: Provided[Reader], part: Path) -> Table:
-    with reading(str(part)):
-        # Verbatim, so that a column is not numbers in one part and text in the next.
-        return _read_file(reader, part, verbatim=True)[0]
-
-
-def _unzipped(data: bytes, name: str) -> bytes:
-    whole = io.BytesIO()
-    with gzip.open(io.BytesIO(data)) as file:
-        while chunk := file.read(2**24):
-            memory.require(whole.tell(), "unpacking it", name)
-            if whole.write(chunk) and whole.tell() > limits.UNPACKED_BYTES:
-                size = f"{limits.UNPACKED_BYTES // 2**30} GiB"
-                cause = f"unpacks to more than the limit of {size}. Save it as Parquet."
-                raise GatekeeperError(Fault(cause, name))
-    return whole.getvalue()
-
-
-def _folder_digest(folder: Path, parts: list[Path]) -> str:
-    listed = (f"{file_digest(part)}  {part.relative_to(folder).as_posix()}\n" for part in parts)
-    return hashlib.sha256("".join(listed).encode()).hexdigest()
+def _as_future(digest: str) -> Future[str]:
+    future: Future[str] = Future()
+    future.set_result(digest)
+    return future

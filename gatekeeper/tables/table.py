@@ -1,8 +1,10 @@
 """A table of any origin: finds its columns, and says where a row is."""
 
+import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -11,6 +13,7 @@ import polars as pl
 from gatekeeper.api import Bools
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.common.formatting import count_noun
+from gatekeeper.common.passwords import hide_secrets
 
 T = TypeVar("T")
 _LARGE = 5_000_000
@@ -47,6 +50,12 @@ class Table:
         """Why the header may be none at all. Errors lead with it until a column is found."""
         self.version: str | None = None
         """The version that was read, if its source keeps versions."""
+        self.scan: pl.LazyFrame | None = None
+        """The rows as a lazy query, if they can be streamed without being held."""
+        self.copy: Path | None = None
+        """The downloaded file or folder, if the table was read from one. It lasts as this does."""
+        self.stamp: object = None
+        """The state of a store's objects before they were read, if they are read in place."""
         self.headers_read: set[str] = set()
         """The columns that have been required or fetched by name."""
         self._line_of = line_of
@@ -194,6 +203,8 @@ def reading(name: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         cause = "there is no such file. A path is relative to the file that holds it."
+        if os.path.isdir(name):  # noqa: PTH112, since `name` may be too long for a path
+            cause = "one of its files is missing. An old version's may have been vacuumed."
         raise GatekeeperError(Fault(cause, name)) from error
     except (
         OSError,
@@ -204,7 +215,8 @@ def reading(name: str) -> Iterator[None]:
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
-        said = (getattr(error, "strerror", None) or str(error)).partition("\n")[0][:200]
+        said = hide_secrets(getattr(error, "strerror", None) or str(error))
+        said = said.partition("\n")[0].partition("<?xml")[0][:200]
         cause = f"cannot be read: {said}. Check that it is whole, and that its suffix is right."
         raise GatekeeperError(Fault(cause, name)) from error
 

@@ -101,7 +101,16 @@ def gatekeeper_tasks() -> list[Task]:
 
 @hookimpl
 def gatekeeper_readers() -> list[Reader]:
-    from gatekeeper.readers import arrow, delimited, evaluations, json, parquet
+    from gatekeeper.readers import (
+        arrow,
+        delimited,
+        delta,
+        evaluations,
+        excel,
+        iceberg,
+        json,
+        parquet,
+    )
 
-    tables = [module.READER for module in (delimited, parquet, arrow, json)]
+    tables = [module.READER for module in (delimited, parquet, arrow, json, excel, delta, iceberg)]
     return [*tables, *evaluations.READERS]

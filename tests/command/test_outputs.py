@@ -70,7 +70,7 @@ def test_a_late_failure_is_an_error_unless_the_ledger_has_the_verdict(command, c
 @pytest.mark.parametrize(
     "line",
     [
-        "check c.csv --policy p.json --report s3://bucket/v.json",
+        "check c.csv --policy p.json --report ftp://localhost/v.json",
         "check c.csv --policy p.json --sign k.key --attestation gs://bucket/a.json",
         "split c.csv --out s3://bucket/splits",
         "init c.csv --policy s3://bucket/p.yaml",

@@ -104,7 +104,7 @@ def test_every_format(write):
 @pytest.mark.parametrize(
     ("name", "content", "said"),
     [
-        ("a.xlsx", b"PK", "not a table format"),
+        ("a.docx", b"PK", "not a table format"),
         ("a.parquet", b"label,score", "cannot be read"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot be read"),
         (

@@ -158,8 +158,10 @@ def test_a_folder_with_a_log_is_not_read_uploaded_or_stored(tmp_path, given, mar
     rows().write_parquet(put(tmp_path / "lake/t/day=1/part-0.parquet"))
     put(tmp_path / "lake/t" / marker)
     unread = {"name": "m", "predictions": {"test": rows(), "dev": tmp_path / given}}
-    assert fault(judged, tmp_path / given, AUC).code == code
     assert fault(collect_upload, str(tmp_path / given)).code == code
+    if given == "lake/t" and marker.endswith(".json"):
+        return  # Delta and Iceberg tables are read through their logs
+    assert fault(judged, tmp_path / given, AUC).code == code
     assert fault(gatekeeper.promote, unread, POLICY, ledger=tmp_path / "l.db").code == code
 
 

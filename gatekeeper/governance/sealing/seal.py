@@ -16,6 +16,7 @@ from gatekeeper.governance.sealing.screening import screen
 from gatekeeper.governance.sealing.tables import (
     PolicyTables,
     PreloadedSources,
+    expect_uploaded,
     list_files,
     sealed_splits,
     without_model,
@@ -53,6 +54,7 @@ class Seal:
         )
         if not all(path.resolve().is_relative_to(home) for path in list_files(candidate)):
             raise GatekeeperError(Fault("it names a file that was not uploaded.", str(manifest)))
+        expect_uploaded(candidate, self.policy.registry)
         try:
             self._tables_in_memory = (
                 self._load() if self._tables_in_memory.find_changed() else self._tables_in_memory

@@ -14,7 +14,7 @@ from gatekeeper.policy.load import Policy
 from gatekeeper.policy.schema import Settings, is_model
 from gatekeeper.registry import Registry
 from gatekeeper.tables.evaluation import EvaluationTable
-from gatekeeper.tables.source import read_table
+from gatekeeper.tables.source import find_versioned_reader, read_table
 from gatekeeper.tables.table import Table
 
 
@@ -33,13 +33,25 @@ class PolicyTables:
             self._stamps |= {path: _stamp(path) for path in list_files(model)}
         own = list(filter(None, map(as_source, sources)))
         self._stamps |= {each.path: _stamp(each.path) for each in own if each.path}
+        self._stored = {each.url: _stamp_store(each.url) for each in own if each.url}
+        self._registry = policy.registry
         self.tables = {each: _read_whole(each, policy.registry) for each in own}
         # A table is parsed and hashed in two passes, which must have seen the same bytes.
-        if changed := self.find_changed():
+        if changed := self._find_changed_files():
             raise GatekeeperError(Fault("it changed while it was read. Try again.", str(changed)))
 
-    def find_changed(self) -> Path | None:
-        return next((path for path, then in self._stamps.items() if _stamp(path) != then), None)
+    def find_changed(self) -> object:
+        """Return a table that is no longer as it was read, or None. A query is run again."""
+        queries = (source for source in self.tables if source.sql)
+        return self._find_changed_files() or next(filter(self._has_other_rows, queries), None)
+
+    def _find_changed_files(self) -> object:
+        local = (path for path, then in self._stamps.items() if _stamp(path) != then)
+        stored = (url for url, then in self._stored.items() if _stamp_store(url) != then)
+        return next(local, None) or next(stored, None)
+
+    def _has_other_rows(self, query: TableSource) -> bool:
+        return read_table(query, self._registry)[1].result() != self.tables[query][1].result()
 
 
 class PreloadedSources(Sources):
@@ -65,9 +77,6 @@ class PreloadedSources(Sources):
     def table(self, source: object, description: str) -> Table:
         named = as_source(source)
         if named is None or named not in self._tables_in_memory.tables:
-            if named and named.path is None:
-                cause = "a server fetches only what its own policies name. Send it as a file."
-                raise GatekeeperError(Fault(cause, str(named), code="source_not_allowed"))
             return super().table(source, description)
         table, digest = self._tables_in_memory.tables[named]
         self._digests[named] = digest, table.version
@@ -101,6 +110,26 @@ def _read_whole(source: TableSource, registry: Registry) -> tuple[Table, Future[
     table.version = version
     digest.result()
     return table, digest
+
+
+def expect_uploaded(model: Model, registry: Registry) -> None:
+    """Refuse a submission's tables that would make the server fetch or open anything else.
+
+    The log of a Delta or Iceberg table can name any file, such as a sealed dataset.
+    """
+    for source in model.tables:
+        if source.path is None or find_versioned_reader(source, source.path, registry):
+            cause = (
+                "a server fetches only what its own policies name, and follows no table's log. "
+                "Save these rows as a file, and name that in the manifest."
+            )
+            raise GatekeeperError(Fault(cause, str(source), code="source_not_allowed"))
+
+
+def _stamp_store(address: str) -> object:
+    from gatekeeper.tables.stored import stamp_objects
+
+    return stamp_objects(address)
 
 
 def _stamp(path: Path) -> list[tuple[object, ...]]:

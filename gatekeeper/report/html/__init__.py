@@ -50,7 +50,7 @@ def contents(verdict: Verdict, software: dict[str, str] | None = None) -> dict[s
     if any(rule.status != "error" for rule in verdict.rules):
         cut = summary.left_out(len(verdict.rules), MOST_ROWS, "rule")
         rules = Table(summary.rule_cells(verdict, MOST_ROWS), note=cut)
-    digests = [("path", "sha256"), *((each.path, each.sha256) for each in verdict.inputs)]
+    digests = [("path", "sha256"), *((each.label, each.sha256) for each in verdict.inputs)]
     return {
         "verdict": verdict,
         "summary": summary,

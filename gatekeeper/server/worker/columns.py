@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.source import TableSource
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.snapshot import Snapshot
 from gatekeeper.models.manifest import Model
@@ -30,7 +31,10 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, context: Context) -> N
             tables[split] = table
     read = {header for table in tables.values() for header in table.headers_read}
     for split, source in model.manifest.predictions.items():
-        name = stored[split].removeprefix(snapshot.relative(""))
+        entry = stored[split]
+        name = (entry if isinstance(entry, str) else entry["path"]).removeprefix(
+            snapshot.relative("")
+        )
         headers = tables[split].headers if split in tables else []
         kept = [header for header in headers if header in read and headers.count(header) == 1]
         # An evaluation tool's file is kept whole: plain columns could not hold its attempts.
@@ -59,7 +63,7 @@ def _list_outputs(model: Model, context: Context) -> list[str]:
 
 
 def _encode(
-    table: Table, source: Path, headers: list[str], registry: Registry
+    table: Table, source: Path | TableSource, headers: list[str], registry: Registry
 ) -> tuple[str, bytes]:
     """Encode some columns of a table for storage.
 
