@@ -1,12 +1,13 @@
 """Everything that one run reads, each table once."""
 
+import os
 from concurrent.futures import Future
 from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from gatekeeper.common import progress
-from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.common.files import file_digest
 from gatekeeper.common.source import TableSource, as_source
 from gatekeeper.inputs.aligned import Aligned, align
@@ -189,11 +190,35 @@ class Sources:
             raise found
         return found
 
+    def _expect_allowed(self, source: TableSource) -> None:
+        """Refuse a manifest's query on the gate's own database, or on one that the policy bars."""
+        settings, name = self.settings, source.connection
+        if name is None or source in map(
+            as_source, (*settings.datasets.values(), settings.baseline)
+        ):
+            return
+        url, allowed = os.environ.get(name), settings.connections
+        own = [value for key, value in os.environ.items() if key.startswith("GATEKEEPER_LEDGER")]
+        if allowed is not None and name not in allowed:
+            cause = (
+                f"the policy's 'connections' allows only {quote_list(allowed)}. Use one of them."
+            )
+        elif allowed is None and url and url in own:
+            cause = (
+                "this is the ledger's database. To allow it, list it in the policy's 'connections'."
+            )
+        else:
+            return
+        raise GatekeeperError(Fault(cause, str(source), code="source_not_allowed"))
+
     def _read(self, value: object, description: str) -> Table:
         if (source := as_source(value)) is None:
             return frame_table(value, description)
+        self._expect_allowed(source)
         progress.step(f"Reading {source}")
         self.watch.add([source.path] if source.path else [])
         table, digest = read_table(source, self.registry)
         self._digests[source] = digest, table.version
+        if table.stamp:
+            self.watch.add_stored(str(source), table.stamp)
         return table
