@@ -13,15 +13,19 @@ def bind_to_model(context: Context, verdict: Verdict) -> Verdict:
     """
     if verdict.verdict == "error":
         return verdict
+    known = set(context.sources.notes)
     try:
         if context.ships:
             _expect_candidate_read(context)
         if context.ships or any(rule.reads.model for rule in context.policy.rules):
             verdict = _reproduce_predictions(context, verdict)
+        if context.ships:
+            _expect_loadable(context)
         context.sources.watch.expect_unchanged()
     except GatekeeperError as error:
         return add_error(verdict, error)
-    return verdict
+    notes = [note for note in context.sources.notes if note not in known]
+    return verdict.model_copy(update={"notes": [*verdict.notes, *notes]})
 
 
 def _expect_candidate_read(context: Context) -> None:
@@ -37,6 +41,13 @@ def _expect_candidate_read(context: Context) -> None:
             "under 'optimize' or 'satisfice'.",
             code="nothing_checked",
         )
+
+
+def _expect_loadable(context: Context) -> None:
+    """Raise an error if the model's file is damaged, even though no rule had to run it."""
+    if context.candidate and context.candidate.manifest.model:
+        with context.sources.cleanup:
+            context.sources.host.expect_loadable(context.candidate)
 
 
 def _reproduce_predictions(context: Context, verdict: Verdict) -> Verdict:

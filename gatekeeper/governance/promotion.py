@@ -48,9 +48,11 @@ def promote_run(
     champion = session.champion(name)
     registry: dict[str, Any] = {"origin": str(candidate.origin)} if candidate.origin else {}
     registry |= {"aliases": [alias]} if alias else {}
-    if champion and (again := _repeat_promotion(session, champion, snapshot, registry)):
-        return again
     keys = candidate.manifest.model
+    # A served model has no bytes to know it by, so only its version says that it is the same.
+    known = not (keys and keys.url) or candidate.manifest.version is not None
+    if champion and known and (again := _repeat_promotion(session, champion, snapshot, registry)):
+        return again
     if keys and keys.python and not keys.files:
         context.sources.notes[_UNLISTED] = None
     verdict = _judge_against_champion(session, candidate.identity, champion, snapshot)

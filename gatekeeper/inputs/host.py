@@ -1,8 +1,9 @@
 """Starts the models of one run, each only when it is needed, and ends them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -13,11 +14,17 @@ from gatekeeper.inputs.predicted import tabulate_replies
 from gatekeeper.models.artifact import Artifact
 from gatekeeper.models.features import UNNAMED
 from gatekeeper.models.manifest import Model
-from gatekeeper.models.predictor import Predictor, ProbedModel, ProcessPredictor
+from gatekeeper.models.predictor import Predictor, ProcessPredictor
+from gatekeeper.models.probed import ProbedModel, ProbedProcess
 from gatekeeper.models.process.process import ModelFailed
+from gatekeeper.models.process.wire import UNLOADABLE
+from gatekeeper.models.served import ENDPOINT_CODES
 from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.policy.schema import Settings
 from gatekeeper.tables.table import Table
+
+if TYPE_CHECKING:
+    from gatekeeper.models.served.predictor import HttpPredictor
 
 _KEPT_LOADED = 2
 _REPRODUCED_ROWS = 50_000
@@ -28,6 +35,7 @@ class _Tables(Protocol):
 
     settings: Settings
     cleanup: ExitStack
+    notes: dict[str, None]
 
     def artifact(self, model: Model) -> Artifact: ...
     def dataset(self, split: str) -> Table | None: ...
@@ -44,10 +52,27 @@ class Host:
         self._sources, self._settings = sources, sources.settings
         self._loaded: dict[Model, Predictor] = {}
         """The processes that make predictions, kept for the next split."""
+        self._ever_loaded: set[Model] = set()
         self._failures: dict[Model, GatekeeperError] = {}
         """A model that hangs must cost one timeout, and not one for each rule."""
         self._agreed: dict[tuple[Model, str], bool] = {}
         """The splits that a model reproduced, with False where it confirmed only the classes."""
+        self.probe_calls: Counter[Model] = Counter()
+        """How often the probes have called each model."""
+
+    def forbid(self, model: Model, error: GatekeeperError) -> None:
+        """Raise `error` from now on wherever this model would be run."""
+        self._failures[model] = error
+
+    def expect_loadable(self, model: Model) -> None:
+        """Raise an error if the model's file is damaged. A missing runner or library is none."""
+        try:
+            if not self._sources.artifact(model).keys.url and model not in self._ever_loaded:
+                with self._predicting(model) as served:
+                    _ = served.signature
+        except GatekeeperError as error:
+            if _has_code(error, UNLOADABLE):
+                raise
 
     def predict(self, model: Model, dataset: Table) -> Aligned:
         with self.calling(model) as served:
@@ -63,11 +88,12 @@ class Host:
 
     @contextmanager
     def probing(
-        self, model: Model, owner: Model, split: str, batch_size: int
+        self, model: Model, owner: Model, split: str, batch_size: int, *, tolerant: bool = False
     ) -> Iterator[ProbedModel]:
-        """Yield the model in a new process.
+        """Yield the model in a new process, or on new connections if it is served.
 
-        Without a dataset, its rows come from `owner`'s table.
+        Without a dataset, its rows come from `owner`'s table. With `tolerant`, an exception in a
+        model's process is a failed call, as a server's error always is.
         """
 
         def table() -> Table:
@@ -87,23 +113,31 @@ class Host:
         self._unload()
         with self._remembering(model):
             served = self._start(model, self._settings.probes.threads or 1)
+            probed: ProbedModel
+            if isinstance(served, ProcessPredictor):
+                probed = ProbedProcess(served, table, batch_size, tolerant=tolerant)
+            else:
+                probed = served.probed(table, batch_size)
             try:
-                yield ProbedModel(served, table, batch_size)
+                yield probed
             finally:
+                self.probe_calls[model] += probed.calls_made
+                self._sources.notes.update(dict.fromkeys(served.notes))
                 served.close()
 
     def reproduce(self, model: Model, splits: list[str]) -> str | None:
         """Run the model on the rows of its saved predictions for `splits`.
 
         Returns None if it gave them all, or else a sentence on why it could not be run. Raises
-        `GatekeeperError` if it ran and gave others.
+        `GatekeeperError` if it ran and gave others, if its file is damaged, or if it is served and
+        does not answer.
         """
         obstacle = None
         for split in splits:
             try:
                 self._compare_fully(model, split, self._find_inputs(model, split))
             except GatekeeperError as error:
-                if _has_code(error, DISAGREEMENT, UNNAMED):
+                if _has_code(error, DISAGREEMENT, UNNAMED, UNLOADABLE, *ENDPOINT_CODES):
                     raise
                 if (model, split) not in self._agreed:
                     obstacle = obstacle or f"The model was not run on {quote(split)}: {error}"
@@ -175,7 +209,10 @@ class Host:
                 self._unload(keep=_KEPT_LOADED - 1)
                 self._loaded[model] = self._start(model, self._settings.probes.threads)
                 self._sources.cleanup.callback(self._unload)
-            yield self._loaded[model]
+            served = self._loaded[model]
+            yield served
+            self._ever_loaded.add(model)
+            self._sources.notes.update(dict.fromkeys(served.notes))
 
     @contextmanager
     def _remembering(self, model: Model) -> Iterator[None]:
@@ -189,8 +226,14 @@ class Host:
                 self._failures[model] = error
             raise
 
-    def _start(self, model: Model, threads: int | None) -> ProcessPredictor:
-        served = ProcessPredictor(self._sources.artifact(model), self._settings, threads)
+    def _start(self, model: Model, threads: int | None) -> "ProcessPredictor | HttpPredictor":
+        artifact = self._sources.artifact(model)
+        if artifact.keys.url:
+            # Imported here, so that a model in a process does not pay for an HTTP client.
+            from gatekeeper.models.served.predictor import HttpPredictor
+
+            return HttpPredictor(artifact, self._settings)
+        served = ProcessPredictor(artifact, self._settings, threads)
         self._sources.cleanup.callback(served.close)
         served.greet()
         return served

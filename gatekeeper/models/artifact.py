@@ -5,30 +5,36 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
-from gatekeeper.api import Runner
+from gatekeeper.api import ModelProtocol, Runner
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list, suggest_name
 from gatekeeper.common.files import files_under
 from gatekeeper.models.manifest import Model, ModelKeys
-from gatekeeper.registry import RUNNERS, Provided, Registry
+from gatekeeper.registry import PROTOCOLS, RUNNERS, Provided, Registry
 
 
 @dataclass(frozen=True)
 class Artifact:
-    """The files of a manifest's `model`, and the runner that can load them."""
+    """The files of a manifest's `model`, and the runner that can load them.
+
+    A served model has no files, and a protocol in place of a runner.
+    """
 
     model: Model
     keys: ModelKeys
-    runner: Provided[Runner]
+    runner: Provided[Runner] | Provided[ModelProtocol]
     own_files: list[Path]
     listed_files: list[Path]
 
     @property
     def name(self) -> str:
-        return self.model.name_of(self.keys.file) if self.keys.file else str(self.keys.python)
+        keys = self.keys
+        return self.model.name_of(keys.file) if keys.file else str(keys.url or keys.python)
 
     @property
     def counted_files(self) -> list[Path]:
         """The files whose size is the model's."""
+        if self.keys.url:
+            raise not_served(self.model, "its files")
         if self.keys.files is None and self.keys.python:
             refuse(
                 self.model,
@@ -47,12 +53,12 @@ def find_artifact(model: Model, registry: Registry) -> Artifact:
             '"model": {"path": FILE} or {"python": "FILE.py:load"}.',
         )
     own = _files(model, [keys.file] if keys.file else [], "path" if keys.path else "python")
-    runner = _runner(model, keys, registry)
+    runner = _protocol(model, keys, registry) if keys.url else _runner(model, keys, registry)
     options = runner.item.options
     for name in keys.options.keys() - options.keys():
         hint = suggest_name(name, options, "Its options are") if options else "It takes none."
         refuse(model, f"the {runner.title} has no option {quote(name)}. {hint}", "options", name)
-    if keys.path and runner.item.companions:
+    if keys.path and isinstance(runner.item, Runner) and runner.item.companions:
         with runner.running():
             own = _files(model, [*own, *runner.item.companions(keys.path)], "path")
     return Artifact(model, keys, runner, own, _files(model, keys.files or (), "files"))
@@ -75,6 +81,22 @@ def model_paths(model: Model, registry: Registry) -> list[Path]:
 
 def refuse(model: Model, cause: str, *key: str) -> NoReturn:
     raise GatekeeperError(model.document.fault(("model", *key), cause))
+
+
+def not_served(model: Model, what: str) -> GatekeeperError:
+    """Return the error for a probe that needs `what`, which a served model does not show."""
+    cause = (
+        f"a rule measures {what}, which the gate cannot see in a served model. Give the model by "
+        "'path', or remove the rule."
+    )
+    return GatekeeperError(model.document.fault(("model", "url"), cause, "not_measurable"))
+
+
+def _protocol(model: Model, keys: ModelKeys, registry: Registry) -> Provided[ModelProtocol]:
+    try:
+        return registry.find(PROTOCOLS, str(keys.protocol))
+    except GatekeeperError as error:
+        refuse(model, str(error), "protocol")
 
 
 def _runner(model: Model, keys: ModelKeys, registry: Registry) -> Provided[Runner]:

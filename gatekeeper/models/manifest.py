@@ -44,6 +44,7 @@ from gatekeeper.documents.fields import (
 from gatekeeper.documents.parse import Document, Key
 from gatekeeper.documents.validate import no_value, open_document, raise_faults, validate
 from gatekeeper.models.stores import Origin, store_for
+from gatekeeper.policy.endpoints import Url
 from gatekeeper.policy.schema import ABOUT, Count, OutputColumns
 from gatekeeper.registry import STORES, Provided, Registry
 from gatekeeper.results.verdict import Identity
@@ -90,6 +91,8 @@ class ModelKeys(Section):
 
     path: File | None = None
     python: Name | None = None
+    url: Url | None = Field(None, description="The address of a served model.")
+    protocol: Name | None = Field(None, description="What its server speaks: kserve or mlflow.")
     runner: Name | None = None
     options: dict[str, Any] = Field(default_factory=dict)
     features: Names | None = None
@@ -101,8 +104,12 @@ class ModelKeys(Section):
 
     @model_validator(mode="after")
     def _has_one_source(self, info: ValidationInfo) -> Self:
-        if (self.path is None) == (self.python is None):
-            raise ValueError("needs either 'path' or 'python'.")
+        if [self.path, self.python, self.url].count(None) != 2:
+            raise ValueError("needs either 'path' or 'python', or else 'url'.")
+        if (self.url is None) != (self.protocol is None):
+            raise ValueError("needs 'url' and 'protocol' together. A protocol is kserve or mlflow.")
+        if self.url and (self.runner or self.files):
+            raise ValueError("is served, so it can have neither 'runner' nor 'files'.")
         if self.python is not None:
             source, _, function = self.python.rpartition(":")
             if not source or not function.isidentifier():
@@ -113,12 +120,14 @@ class ModelKeys(Section):
 
     @property
     def file(self) -> Path | None:
-        """None if `python` names a module and not a file."""
+        """None if the model is served, or if `python` names a module and not a file."""
         return self.path or self._script
 
 
 def _model(raw: object) -> object:
     if not isinstance(raw, Mapping):
+        if str(raw).startswith(("http://", "https://")):
+            return {"url": raw}
         return {"python" if ".py:" in str(raw) else "path": raw}
     return raw
 

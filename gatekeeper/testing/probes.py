@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from gatekeeper.api import Probe
-from gatekeeper.measure.probes.measurer import to_number
+from gatekeeper.api import Calls, Probe
+from gatekeeper.measure.probes.readings import to_number
 from gatekeeper.testing.subject import Subject, is_worse, outside, same
 
 _MIB = 2**20
@@ -46,6 +46,14 @@ class _Simulated:
         work: int = self.weight * self.rows**self.weight
         self.used += work * _MIB
         return work / 1000
+
+    def warm_up(self) -> list[float]:
+        return [self.call()]
+
+    def offer(self, rate: float, calls: int) -> Calls:
+        service = self.weight / 1000
+        waits = np.arange(calls) * max(service - 1 / rate, 0)
+        return Calls(service + waits, np.zeros(calls, bool), np.zeros(calls))
 
     @contextmanager
     def watching(self) -> Iterator[_Memory]:
@@ -84,6 +92,7 @@ def _reading(subject: Subject[Probe], weight: int, folder: Path) -> float:
     offers = {
         "seconds": seconds,
         "cpu_seconds": 0.9 * seconds,
+        "failed": np.arange(len(seconds)) < 5 * weight,
         "model": _Simulated(weight),
         "process": psutil.Process(),
         "batch_size": 8,

@@ -140,7 +140,9 @@ def test_the_model_gets_no_secrets(gate, refused, model, monkeypatch):
 
 def test_a_model_is_loaded_only_when_needed(gate, model, data, write):
     write("saved.csv", data.select("id", score="x"))
-    candidate = model(setup=NEVER, predictions="saved.csv", keys={"files": ["m.py"]})
+    candidate = model(
+        setup="import a_missing_library", predictions="saved.csv", keys={"files": ["m.py"]}
+    )
     baseline = model(setup="open('loaded', 'w')", name="old")
     rules = {"metric": "accuracy", "min": 1}, {"metric": "model_size", "max": "1kB"}
     verdict = gate(candidate, *rules, baseline=baseline)

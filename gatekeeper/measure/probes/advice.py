@@ -3,6 +3,9 @@
 from gatekeeper.common.formatting import figure
 from gatekeeper.results.verdict import RuleResult
 
+BEHIND, TIMED_OUT = "rate_not_kept", "timeout_under_limit"
+"""Cautions that say why calls under load decided nothing."""
+
 
 def add_advice(result: RuleResult, *, timed: bool) -> RuleResult:
     if result.status == "fail":
@@ -12,6 +15,10 @@ def add_advice(result: RuleResult, *, timed: bool) -> RuleResult:
             said.append("A quieter machine would show whether the miss is real.")
     elif result.status != "inconclusive":
         return result
+    elif BEHIND in result.cautions:
+        said = ["Lower 'rate' under 'probes', or run the gate on a faster or quieter machine."]
+    elif TIMED_OUT in result.cautions:
+        said = ["Raise 'timeout' under 'probes' above the rule's limit."]
     elif timed:
         calls = f" (about {result.rows_needed:,} would settle it)" if result.rows_needed else ""
         quieter = ", or use a quieter machine" if result.value is not None else ""

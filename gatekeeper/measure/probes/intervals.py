@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from gatekeeper.api import Floats, Inference, Quantile, Sample, Spread
+from gatekeeper.api import Bools, Counts, Floats, Inference, Quantile, Sample, Spread
 from gatekeeper.measure.infer import InferenceInputs, make_inference
 from gatekeeper.measure.measured import Infer
 from gatekeeper.measure.metric_rule import MetricRule
@@ -12,6 +12,22 @@ from gatekeeper.registry import STAT_TESTS, Registry
 
 _RESOLUTION = 1e-4
 """Readings that happen to be equal do not show that a machine is exact to more than this."""
+
+
+def widen(exact: Infer, by_blocks: Infer) -> Infer:
+    """Return an interval that covers both, or the `exact` one where blocks show no variation.
+
+    Stalls and failures come in runs, which an exact interval takes for independent evidence.
+    """
+
+    def infer(null: Floats, confidence: float) -> Inference:
+        first, second = exact(null, confidence), by_blocks(null, confidence)
+        if np.isnan(first.low).any() or np.isnan(second.low).any():
+            return first
+        low, high = np.minimum(first.low, second.low), np.maximum(first.high, second.high)
+        return replace(first, low=low, high=high, p_value=np.fmax(first.p_value, second.p_value))
+
+    return infer
 
 
 @dataclass(frozen=True)
@@ -22,6 +38,22 @@ class Intervals:
     def of_quantile(self, value: float, quantile: Quantile) -> Infer:
         sample = self._sample(value, np.nan, len(quantile.values), "quantile", paired=False)
         return self._by("auto", replace(sample, quantiles=[quantile]))
+
+    def of_share(self, marked: list[Bools]) -> tuple[Infer, Infer | None]:
+        """Return exact intervals for the candidate's share of calls, and for its change.
+
+        `marked` has an array for each model. Calls pair up, since they were given the same rows.
+        """
+
+        def exact(wins: Bools, losses: Bools, *, paired: bool) -> Infer:
+            calls, difference = len(wins), float(wins.mean() - losses.mean())
+            counts = Counts(*np.array([[calls], [wins.sum()], [losses.sum()]], dtype=float))
+            sample = self._sample(difference, np.nan, calls, "confusion", paired=paired)
+            return self._by("mcnemar" if paired else "auto", replace(sample, counts=counts))
+
+        own, *others = marked
+        change = [exact(own & ~other, other & ~own, paired=True) for other in others]
+        return exact(own, np.zeros_like(own), paired=False), next(iter(change), None)
 
     def of_units(
         self, values: list[float], draws: Floats, units: int, method: str, doubt: float = 0.0

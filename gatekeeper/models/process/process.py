@@ -119,8 +119,10 @@ class Child:
         self._expect_quiet()
         return reply
 
-    def fail(self, cause: str, code: str = Fault.code) -> NoReturn:
+    def fail(self, cause: str, code: str | None = None) -> NoReturn:
         self.close()
+        # Native libraries often crash or hang on a damaged file, and raise nothing.
+        code = code or (wire.UNLOADABLE if self._doing == "loading" else Fault.code)
         lines = [line.strip() for line in self._tail.decode(errors="replace").splitlines()]
         said = " | ".join([line for line in lines if line][-5:])
         words = f" Its last output: {said}" if said else ""

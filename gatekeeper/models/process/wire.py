@@ -15,6 +15,9 @@ import numpy as np
 Read = Callable[[int], bytearray]
 Parts = Iterator[bytes | memoryview]
 
+UNLOADABLE = "model_unloadable"
+"""The code of a model that does not load although its runner and libraries are there."""
+
 _LENGTH = struct.Struct("!Q")
 _LONGEST_REPLY = 2**32
 

@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from time import perf_counter, process_time
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ class Worker:
         self.form = model.input or offers["input"] or "numpy"
         return {
             "seconds": seconds,
+            "notes": [str(note) for note in model.notes],
             "form": self.form,
             "features": None if model.features is None else [str(f) for f in model.features],
             "width": None if model.width is None else int(model.width),
@@ -99,6 +101,16 @@ class Worker:
         core = ctypes.CDLL(None).sched_getcpu() if sys.platform == "linux" else None
         return {"times": times, "core": core}
 
+    def attempt(self) -> Reply:
+        """Time a call on the staged batch, and report an exception as a failed call."""
+        start = perf_counter()
+        try:
+            return {"seconds": float(self.call()["times"][0, 0]), "failure": None}
+        except Misshapen:
+            raise
+        except Exception as error:
+            return {"seconds": perf_counter() - start, "failure": f"it raised {_described(error)}."}
+
     def trim(self) -> Reply:
         """Give freed memory back, so that the next call cannot hide in what the last one left."""
         with suppress(AttributeError):
@@ -122,7 +134,13 @@ class Worker:
         except Unfit as error:
             return {"error": str(error), "code": error.code}
         except BaseException as error:
-            return {"error": f"it raised {_described(error)}.{self._fix(error)}"}
+            cause = f"it raised {_described(error)}.{self._fix(error)}"
+            if name != "load":
+                return {"error": cause}
+            if _lacks_code(error):
+                return {"error": cause, "code": "missing_library"}
+            fix = "If its file is damaged or incomplete, save or copy it again."
+            return {"error": f"{cause} {fix}", "code": wire.UNLOADABLE}
         return reply
 
     def _fix(self, error: BaseException) -> str:
@@ -146,6 +164,13 @@ def serve(descriptor: int, stack: int) -> None:
             request = wire.read_request(lambda size: wire.receive_exactly(size, channel.recv_into))
             for part in wire.reply_parts(worker._answer(*request)):
                 channel.sendall(part)
+
+
+def _lacks_code(error: BaseException) -> bool:
+    """Say whether loading failed for want of a library, or of a class that a pickle names."""
+    if isinstance(error, AttributeError):
+        return isinstance(error.obj, ModuleType) or "Can't get attribute" in str(error)
+    return isinstance(error, ImportError)
 
 
 def _described(error: BaseException) -> str:
