@@ -43,6 +43,7 @@ bench: $(VENV)/test
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.selection speed
 	$(BIN)/python -m benchmarks.probes
+	$(BIN)/python -m benchmarks.endpoints
 	$(BIN)/python -m benchmarks.report
 	$(BIN)/python -m benchmarks.ledger
 	$(BIN)/python -m benchmarks.server

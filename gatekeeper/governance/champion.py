@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.documents.fields import parse_table
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.digests import digest_datasets
@@ -16,6 +16,7 @@ from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.models.manifest import Model
+from gatekeeper.policy.endpoints import split_url
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ def restore_champion(
         if "model" in promotion["manifest"] and s in context.policy.settings.datasets
     ]
     model = restored_model(promotion, root, {s: predictions[s] for s in splits if s not in rerun})
+    _forbid_if_redeployed(context, model)
     for split in stale:
         obstacle = ""
         try:
@@ -104,6 +106,25 @@ def restore_champion(
         if obstacle or split not in rerun:
             context.sources.withhold(model, split, _stale_error(model, split, obstacle))
     return model
+
+
+def _forbid_if_redeployed(context: Context, champion: Model) -> None:
+    """Refuse to call a served champion at the address where another version now answers.
+
+    The candidate would be compared with itself, and so could never be seen to regress.
+    """
+    old, new = champion.manifest, context.candidate and context.candidate.manifest
+    if not (new and old.model and new.model and old.model.url and new.model.url):
+        return
+    same_version = old.version is not None and (old.name, old.version) == (new.name, new.version)
+    if not same_version and split_url(old.model.url) == split_url(new.model.url):
+        cause = (
+            "the champion was served at this address, where the candidate now answers, so they "
+            "cannot be compared. Serve each version at an address of its own, or record the "
+            "champion's predictions with `gatekeeper rescore`."
+        )
+        fault = Fault(cause, old.model.url, code="champion_redeployed")
+        context.sources.host.forbid(champion, GatekeeperError(fault))
 
 
 def _fits_rows(context: Context, record: LedgerRecord, split: str, store: _Unpacked) -> bool:

@@ -150,7 +150,7 @@ def _add_model(made: Snapshot, model: Model, context: Context) -> None:
     made.parts["model"] = hash_json([digests, entry, function])
     if keys.path:
         entry["path"] = named(keys.path)
-    else:
+    elif keys.python:
         entry["python"] = f"{named(keys.file)}:{function}" if keys.file else function
     if keys.files:
         entry["files"] = [named(path) for path in keys.files]

@@ -6,6 +6,7 @@ The rule kinds, tasks and readers are packages of the gate. All the others are h
 
 from gatekeeper.api import (
     Metric,
+    ModelProtocol,
     OmnibusTest,
     Probe,
     Reader,
@@ -46,6 +47,13 @@ def gatekeeper_runners() -> list[Runner]:
     from gatekeeper_builtin.runners import RUNNERS
 
     return RUNNERS
+
+
+@hookimpl
+def gatekeeper_protocols() -> list[ModelProtocol]:
+    from gatekeeper_builtin.protocols import PROTOCOLS
+
+    return PROTOCOLS
 
 
 @hookimpl
