@@ -167,3 +167,10 @@ def test_such_a_metric_needs_a_baseline_and_takes_no_margin():
 def test_a_wrong_name_is_offered_only_the_same_measure(task, name, meant):
     said = refusal(OURS, {"metric": name, "min": 0.5}, task)
     assert f"Did you mean '{meant}'" in said if meant else "Did you mean" not in said
+
+
+def test_two_tops_that_are_all_positive_do_not_prove_a_tie():
+    ours, theirs = (t.with_columns(pl.col("score") + pl.col("id") / 1e6) for t in (OURS, THEIRS))
+    rule = {"metric": "capture", "options": {"share": 0.01}, "max_regression": 0}
+    found = judged(ours, rule, baseline=theirs)
+    assert (found.difference, found.status) == (exactly(0), "inconclusive")

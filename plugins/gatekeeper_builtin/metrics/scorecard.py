@@ -43,7 +43,10 @@ def capture(
     window = np.sqrt(share * (1 - share) * total * max(curve.one_row)) * 2
     ends = np.clip(share * total + np.array([-window, window]), 0, total)
     found = np.interp(ends, np.append(0, taken), np.append(0, levels.tp))
-    pushed = float(np.diff(found)[0] / np.diff(ends)[0]) * (inside - share)
+    # Two more rows of each class, as in Agresti and Coull's interval. Otherwise a top that happens
+    # to be all positive would have no variance.
+    added = 2 * max(curve.one_row)
+    pushed = float((np.diff(found)[0] + added) / (np.diff(ends)[0] + 2 * added)) * (inside - share)
     by_row = curve.blank()
     levels.write(by_row, (inside - value - pushed) / curve.positives, -pushed / curve.positives)
     one = curve.one_row[0] / (curve.positives + curve.one_row[0])
