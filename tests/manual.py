@@ -28,6 +28,7 @@ STARTS = {
     "data-checks.md": "",
     "evidence.md": "",
     "explain.md": "",
+    "life-cycle.md": _CHURN,
     "governance.md": _CHURN,
     "metrics.md": "",
     "plugins.md": "",

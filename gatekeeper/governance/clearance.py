@@ -50,10 +50,11 @@ class Clearance:
         since = max(self.champion.since if self.champion else 0, self.hold.id if self.hold else 0)
         candidate = self.digest_candidate(policy_digest)
         approvals = self.writer.history(self.name, LARGEST_ID, kind="approval", after=since)
-        by_person = {
-            fold_name(a["actor"]): a for a in approvals[::-1] if a["candidate"] == candidate
-        }
-        return [each for person, each in by_person.items() if person != fold_name(actor)]
+        first: dict[str, LedgerRecord] = {}
+        for each in reversed(approvals):
+            if each["candidate"] == candidate:
+                first.setdefault(fold_name(each["actor"]), each)
+        return [each for person, each in first.items() if person != fold_name(actor)]
 
     def _find_hold(self) -> GatekeeperError | None:
         if self.hold is None or self.decision.override == self.hold.id:

@@ -168,7 +168,7 @@ def test_the_champion_is_checked_again_on_new_rows(run, write):
     [
         {"optimize": {"metric": "f1"}},
         {"satisfice": [{"metric": "f1", "min": 0.7}]},
-        {"optimize": {"metric": "recall"}, "satisfice": [{"metric": "f1", "min": 0.7}]},
+        {"satisfice": [{"metric": "recall", "max_regression": 0.5}, {"metric": "f1", "min": 0.7}]},
     ],
 )
 def test_all_ones_do_not_replace_a_champion_on_recall(first):

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from gatekeeper import GatekeeperError
 from gatekeeper.cli import cli as commands
 from gatekeeper_builtin.stores.mlflow_registry import attach
 from tests.manual import follow
@@ -141,3 +142,22 @@ def test_a_version_whose_run_is_deleted_gets_one_run_for_its_reports(name, clien
     (made,) = client.search_runs([client.get_experiment_by_name("gatekeeper").experiment_id])
     path = client.download_artifacts(made.info.run_id, f"gatekeeper/{name}-3/report.md", ".")
     assert (Path(path).read_text(), made.info.status) == ("second", "FINISHED")
+
+
+def test_a_rollback_moves_the_alias_back_and_a_second_run_finishes(
+    name, client, promote, relay, run, write
+):
+    write("rules/policy.json", REPORTED)
+    for version in ("/1", "/2"):
+        assert promote(version, "--alias", "champion")[0] == 0
+    relay.intercept = lambda method, path: method == "POST" and path.endswith("/alias")
+    with pytest.raises(GatekeeperError) as caught:
+        run("rollback", name, "--reason", "complaints")
+    assert (caught.value.faults[0].code, champion(client, name)) == ("alias_not_moved", "2")
+    relay.intercept = lambda method, path: False
+    assert run("rollback", name, "--reason", "complaints")[0] == 0
+    records = json.loads(run("history", name, "--format", "json")[1])["records"]
+    assert ([each["kind"] for each in records].count("rollback"), champion(client, name)) == (
+        1,
+        "1",
+    )

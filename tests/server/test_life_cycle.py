@@ -94,6 +94,7 @@ def replay(records, expected):
     return reigning
 
 
+@pytest.mark.services
 def test_random_actions_keep_the_promises(staged, name):
     expected, refusals = act_at_random(staged, name, random.Random(3), 90)
     records = staged.history(name)["records"][::-1]
