@@ -1,7 +1,7 @@
 """Estimates how much persistence in a series adds to the variance of its total.
 
-The series is modelled as white noise plus a first-order autoregression, with any share of each and
-any memory. Every model on a grid is weighed by how well it fits the series' cosine transform
+The series is modelled as a first-order autoregression with any memory, plus any share of noise that
+is white or has a shorter memory. Every model on a grid is weighed by how well it fits the series' cosine transform
 (Whittle's likelihood). Their disagreement becomes degrees of freedom, so a series that is too
 short to pin its memory down gets a wide interval. docs/methods.md gives the formulas.
 """
@@ -20,6 +20,9 @@ _BANDS = 28
 _SHARES = np.array([1, 0.6, 0.35, 0.2, 0.1, 0.05, 0.02])
 """The autoregression's share of the variance. Each is also its prior weight."""
 _MEMORIES = 18
+_MISFIT = 1.3
+_NOISE_MEMORIES = np.array([1e-9, 0.04, 0.2])
+"""The noise's memory, as a share of the autoregression's."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,23 @@ def _fit(series: Floats) -> Floats:
     log_factor = np.log(variances * scale / scale[:, :1])
     mean = (weight * log_factor).sum(axis=1)
     doubt = (weight * (log_factor - mean[:, None]) ** 2).sum(axis=1)
-    return np.array([1 - weight[:, 0], mean, doubt])
+    direct, used = _average_lowest(power, np.exp(np.maximum(mean, 0)))
+    doubt = np.where(direct > _MISFIT * np.exp(mean), np.maximum(doubt, 2 / used), doubt)
+    return np.array([1 - weight[:, 0], np.maximum(mean, np.log(direct)), doubt])
+
+
+def _average_lowest(power: Floats, factor: Floats) -> tuple[Floats, Floats]:
+    """Return the factor that the lowest frequencies show with no model, and how many were used.
+
+    A series that is smoother than any autoregression, such as a trend, would otherwise be fitted
+    by its faint high frequencies. Fewer are used as the factor grows, to stay below its peak.
+    """
+    length, running = power.shape[1], np.cumsum(power, axis=1)
+    for _ in range(3):
+        used = np.clip(length / (2 * factor), 1, length).astype(int)
+        direct = running[np.arange(len(used)), used - 1] / used / (running[:, -1] / length)
+        factor = np.maximum(factor, direct)
+    return direct, used
 
 
 @lru_cache(maxsize=64)
@@ -69,17 +88,16 @@ def _list_models(length: int) -> tuple[Floats, Floats, Floats, Floats]:
     """
     edges = np.unique(np.geomspace(1, length, _BANDS).round().astype(int))
     frequency = np.pi * (edges[:-1] + edges[1:] - 1) / (2 * length)
-    memory, share = (
-        each.reshape(-1, 1)
-        for each in np.meshgrid(np.geomspace(0.35, length / 2, _MEMORIES), _SHARES)
-    )
-    rho = np.exp(-1 / memory)
-    spectra = 1 - share + share * (1 - rho**2) / (1 - 2 * rho * np.cos(frequency) + rho**2)
-    total = (1 + rho) / (1 - rho) - 2 * rho * (1 - rho**length) / (length * (1 - rho) ** 2)
+    grid = np.meshgrid(np.geomspace(0.35, length / 2, _MEMORIES), _SHARES, _NOISE_MEMORIES)
+    memory, share, shorter = (each.reshape(-1, 1) for each in grid)
+    spectra, variances = 0.0, 0.0
+    for rho, part in ((np.exp(-1 / memory), share), (np.exp(-1 / (shorter * memory)), 1 - share)):
+        spectra += part * (1 - rho**2) / (1 - 2 * rho * np.cos(frequency) + rho**2)
+        variances += part * (1 + rho - 2 * rho * (1 - rho**length) / length / (1 - rho)) / (1 - rho)
     prior = share * memory**-0.3
     return (
         edges,
         np.vstack([np.ones(len(frequency)), spectra]),
-        np.append(1, 1 - share + share * total),
+        np.append(1, variances),
         np.log(np.append(1, prior / prior.sum())),
     )

@@ -30,11 +30,11 @@ def estimate_unseen_tail(ours: Estimate, theirs: Estimate | None = None) -> Floa
     for sign in (1, -1) if ours.outcomes[0].min() < 0 else (1,):
         index, mass, count = _fit_tails(ours.outcomes[0], sign, rows)
         if theirs is None:
-            weight = _ramp(index - 0.55 - 0.9 / np.sqrt(count), 0.08)
+            weight = _ramp(index - 0.58 - 0.9 / np.sqrt(count), 0.08)
         elif (index > _NO_VARIANCE).any() and theirs.slope is not None:
             other = np.maximum(_fit_tails(theirs.outcomes[0], sign, rows)[0], 1e-9)
             heavier = np.log(np.maximum(index, 1e-9) / other) * np.sqrt(count)
-            weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) * _ramp(heavier - 1.3, 2)
+            weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) * _ramp(heavier - 1.5, 2)
         else:
             continue
         shift += sign * weight * mass

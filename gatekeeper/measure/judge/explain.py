@@ -160,10 +160,16 @@ def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float]
     s, measured, said = found.closest, found.measured, []
     bound = found.bound(s)
     if rows_needed and measured.rows is not None:
+        needed, units = f"{rows_needed:,} rows", measured.units[s] if measured.units else None
+        if units:
+            growth = rows_needed / (measured.height or measured.rows[s])
+            needed = f"{math.ceil(units[0] * growth):,} {units[1]} ({needed})"
         if bound.meets(bound.estimate)[s]:
-            said.append(f"If the effect is real, about {rows_needed:,} rows in all would prove it.")
+            said.append(f"If the effect is real, about {needed} in all would prove it.")
         else:
-            said.append(f"Improve the model: with {rows_needed:,} such rows it would likely fail.")
+            said.append(f"Improve the model: with {needed} like these it would likely fail.")
+        if units:
+            said.append(f"More rows for the same {units[0]:,} would help little.")
     elif measured.split == FOLDS:
         said.append("These scores cannot settle it. Compare on a test set, or on more data.")
     else:

@@ -10,23 +10,25 @@ import numpy as np
 from gatekeeper.api import Floats, Inference, Sample, Undefined
 from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError, quote_list
-from gatekeeper.common.formatting import count_noun
 from gatekeeper.inputs.sanity import find_mistakes
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
+from gatekeeper.inputs.ties import find_ties
 from gatekeeper.inputs.training import training
 from gatekeeper.inputs.view import View, make_view
-from gatekeeper.measure.infer import FEWEST_GROUPS, InferenceInputs, Offers, make_inference
+from gatekeeper.measure.infer import InferenceInputs, Offers, make_inference
 from gatekeeper.measure.measured import Infer, Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.cautions import find_cautions
 from gatekeeper.measure.rows.cells import Cells, EachClass, count_cells
+from gatekeeper.measure.rows.dependence import Link, describe_dependence, make_link
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.samples import Comparison, join_slices
 from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices, select_rows
 from gatekeeper.measure.rows.summary import Summary, summarize
 from gatekeeper.measure.rows.support import count_support
 from gatekeeper.measure.rows.trivial import best_constant
+from gatekeeper.measure.rows.units import count_units, find_obstacles
 from gatekeeper.stats.layout import Layout
 
 T = TypeVar("T")
@@ -67,10 +69,15 @@ class RowMeasurer:
             )
         else:
             whole, cautions = summarise()
+        found = whole.dependence_paired if rule.margin else whole.dependence_alone
+        limited = whole.dependence_alone if rule.keys.min or rule.keys.max else None
+        dependent = describe_dependence(whole.dependence_alone)
+        group = split.truth.settings.columns.group
         measured = replace(
-            self._measured(rule, source, whole, split),
-            cautions=cautions,
-            independent=not (per_class or slices.share_groups),
+            self._measured(rule, source, whole, split, slices.layout),
+            cautions=cautions | describe_dependence(found, limited),
+            independent=not (per_class or slices.share_groups or dependent),
+            units=count_units(found, slices.layout, group, len(whole.keys)),
             height=int(slices.layout.rows.sizes.sum()),
         )
         if not trivial or measured.baseline is not None:
@@ -98,6 +105,7 @@ class RowMeasurer:
         evaluator, layout = Evaluator(source.metric, source.options), slices.layout
         resamples = rule.keys.resamples or _resamples(rule, layout)
         parts, cautions = [], {}
+        links = self._link(selection, slices) if evaluator.metric.interval else []
         with np.errstate(all="ignore"):
             for name, views, cells, needed in self._views(source, selection, slices, per_class):
                 if trivial and evaluator.metric.chance is None:
@@ -117,7 +125,9 @@ class RowMeasurer:
                 else:
                     predicts = not split.task.marks
                     cautions = find_cautions(evaluator, views[0], estimates, predicts=predicts)
-                comparison = Comparison(evaluator, views, layout, estimates, self._seed, resamples)
+                comparison = Comparison(
+                    evaluator, views, layout, estimates, self._seed, resamples, links, cells
+                )
                 support = layout.height
                 if rule.keys.min_rows:
                     support = count_support(evaluator, views[0], layout, cells, per_class=per_class)
@@ -127,6 +137,14 @@ class RowMeasurer:
         if not parts:
             raise Undefined("no class has a value on these rows")
         return join_slices(parts), cautions
+
+    def _link(self, selection: RowSelection, slices: Slices) -> list[Link]:
+        """Return the ties between the selected rows, each divided into its blocks."""
+        ties = self._once((selection.split, "ties"), partial(find_ties, selection.split))
+        return self._once(
+            (selection, "links"),
+            lambda: [make_link(tie, slices.layout, slices.order) for tie in ties],
+        )
 
     def _once(self, key: Any, make: Callable[[], T]) -> T:
         if key not in self._shared:
@@ -190,7 +208,7 @@ class RowMeasurer:
             yield None, views, cells, True
 
     def _measured(
-        self, rule: MetricRule, source: Computed, whole: Summary, split: Split
+        self, rule: MetricRule, source: Computed, whole: Summary, split: Split, layout: Layout
     ) -> Measured:
         low, high = rule.scale.bounds
         keys = rule.keys
@@ -198,7 +216,8 @@ class RowMeasurer:
         def infer(sample: Sample, offers: list[Offers], *, named: bool) -> Infer:
             test, options = (source.test, source.test_options) if named else (source.auto, {})
             bounds = (low - high, high - low) if sample.paired else (low, high)
-            obstacles = {} if split.truth.group is None else _too_few_groups(sample)
+            found = whole.dependence_paired if sample.paired else whole.dependence_alone
+            obstacles = find_obstacles(sample, found, keys, test.item, layout)
             evidence = InferenceInputs(sample.estimate, sample, offers, bounds, obstacles)
             return make_inference(test, options, evidence, self._seed)
 
@@ -246,14 +265,6 @@ def _make_cache_key(rule: MetricRule, source: Computed) -> str:
     return repr(
         (asked, relative, rule.scale.better, source.only_class, source.score_column, source.marks)
     )
-
-
-def _too_few_groups(sample: Sample) -> dict[int, str]:
-    groups, needs = sample.spread.units, f"and an interval needs at least {FEWEST_GROUPS}"
-    return {
-        s: f"it rests on {count_noun(int(groups[s]), 'group')}, {needs}"
-        for s in np.flatnonzero(groups < FEWEST_GROUPS).tolist()
-    }
 
 
 def _against(measured: Measured, level: float) -> Measured:

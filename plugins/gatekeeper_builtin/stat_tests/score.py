@@ -82,7 +82,8 @@ class _Side:
             # A high AUC turns on its few worst-ranked rows, and those seen understate the rest.
             self.event = np.maximum(self.event, 2.5 * spread.step * (1 - tied) ** 2)
         skew = np.where(spread.variance > 0, spread.third_moment / spread.variance, 0)
-        allowance = _SKEW_ALLOWANCE + (sample.grouped and not sample.paired) / 2 - tied
+        dependent = sample.freedom is not None and np.isfinite(sample.freedom)
+        allowance = _SKEW_ALLOWANCE + (sample.grouped | dependent) * (not sample.paired) / 2 - tied
         self.growth = np.maximum(sign * skew, 0) * allowance
         self.bias = np.maximum(-sign * spread.bias, 0) + _continuity(sample, tied) * spread.step
         self.start = sign * sample.estimate + self.bias

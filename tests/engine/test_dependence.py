@@ -1,0 +1,193 @@
+"""Intervals on rows that are not independent: in time, as repeats, and as copies."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import gatekeeper
+from benchmarks.calibration import dependence
+from benchmarks.calibration.dependence import Repeats, Rolling, Series, autoregress
+
+OFF = {"allow": ["unnamed_dependence"]}
+
+
+def judge(tables, rule, task="regression", **settings):
+    policy = {"task": task, "satisfice": [rule], **settings}
+    return gatekeeper.check(tables[0], policy, *tables[1:]).rules[0]
+
+
+def width(interval):
+    return interval[1] - interval[0]
+
+
+def forecasts(world, seed=0, gain=0.0):
+    return dependence.draw_tables(world, np.random.default_rng(seed), 1, gain)
+
+
+MAE = {"metric": "mae", "min_improvement": 0}
+
+
+@pytest.mark.parametrize(
+    "world", [Series(200, 0.8), Series(30, 0.5, 10, 0.5), Rolling(40, 5), Repeats(40, 5)], ids=str
+)
+def test_false_passes(world):
+    # 6% is over four standard errors above 2.5% in 400 trials. As independent rows, 9% and more.
+    assert max(dependence.false_passes(world, 400).values()) < 0.06
+
+
+def test_independent_rows_lose_little():
+    power, lost, changed = dependence.cost(Series(365, 0), 400)
+    assert power > 0.6
+    assert lost <= 0.03
+    assert changed <= 0.03
+
+
+def test_the_interval_has_the_known_variance_of_an_autoregression():
+    steps, rho = 20_000, 0.7
+    error = autoregress(np.random.default_rng(0), rho, steps)
+    table = pl.DataFrame({"label": np.zeros(steps), "prediction": error, "t": np.arange(steps)})
+    rule = judge([table], {"metric": "bias", "max": 1}, columns={"time": "t"})
+    expected = 2 * 1.96 * ((1 + rho) / (1 - rho) / steps) ** 0.5
+    assert width(rule.interval) == pytest.approx(expected, rel=0.12)
+    assert "dependent" in rule.cautions
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        pl.col("ds").dt.strftime("%Y-%m-%d"),
+        pl.col("ds").dt.strftime("%d/%m/%Y"),
+        pl.col("ds").dt.strftime("%Y-%m-%dT08:00:00Z"),
+        pl.col("ds").cast(pl.Datetime),
+        pl.col("ds").dt.strftime("%Y%m%d").cast(pl.Int64),
+        "d_" + pl.col("id").cast(pl.String),
+    ],
+)
+def test_neither_the_order_of_rows_nor_the_spelling_of_times_matters(spelling):
+    tables = [each.with_row_index("id") for each in forecasts(Series(200, 0.8))]
+    expected = judge(tables, MAE, columns={"time": "ds"}).difference_interval
+    other = [t.with_columns(ds=spelling).sample(fraction=1, shuffle=True, seed=1) for t in tables]
+    assert judge(other, MAE, columns={"time": "ds"}).difference_interval == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"metric": "accuracy"},
+        {"metric": "f1"},
+        {"metric": "recall", "per": "class"},
+        {"metric": "roc_auc"},
+        {"metric": "roc_auc", "test": "delong"},
+        {"metric": "log_loss", "per": "half"},
+        {"metric": "log_loss", "where": "half = 1"},
+    ],
+    ids=str,
+)
+def test_every_form_of_metric_allows_for_time(rule):
+    rng, day = np.random.default_rng(0), np.arange(4000) // 20
+    label = rng.integers(2, size=len(day))
+    shared = {"label": label, "day": day, "half": np.arange(len(day)) % 2}
+    margins = (
+        (2 * label - 1) * (1 + autoregress(rng, 0.8, 200)[day]) + rng.normal(size=len(day))
+        for _ in range(2)
+    )
+    tables = [pl.DataFrame(shared | {"score": 1 / (1 + np.exp(-each))}) for each in margins]
+    rule = rule | {"min_improvement": 0}
+    timed = judge(tables, rule, "binary", columns={"time": "day"})
+    plain = judge(tables, rule, "binary", **OFF)
+    assert width(timed.difference_interval) > 2.5 * width(plain.difference_interval)
+    assert width(timed.interval) > 2.5 * width(plain.interval)
+
+
+def test_a_plain_function_allows_for_time(tmp_path):
+    plugin = tmp_path / "plain.py"
+    plugin.write_text(
+        "from gatekeeper.api import Metric, hookimpl\n"
+        "@hookimpl\n"
+        "def gatekeeper_metrics():\n"
+        "    error = lambda y_true, y_pred: abs(y_true - y_pred).mean()\n"
+        "    return [Metric('plain', error, better='lower')]\n"
+    )
+    tables, settings = forecasts(Series(500, 0.9)), {"columns": {"time": "ds"}}
+    plain = judge(tables, MAE | {"metric": "plain"}, plugins=[str(plugin)], **settings)
+    fast = judge(tables, MAE, **settings)
+    assert width(plain.difference_interval) == pytest.approx(
+        width(fast.difference_interval), rel=0.4
+    )
+
+
+def test_a_test_that_takes_rows_as_independent_gives_no_interval():
+    tables = forecasts(Series(365, 0.9), gain=0.5)
+    assert judge(tables, MAE, columns={"time": "ds"}).status == "pass"
+    rule = judge(tables, MAE | {"test": "bootstrap"}, columns={"time": "ds"})
+    assert (rule.status, rule.difference_interval) == ("inconclusive", None)
+
+
+def test_a_span_too_short_for_its_dependence_is_inconclusive():
+    steps = np.arange(40)
+    tables = [
+        pl.DataFrame({"t": steps, "label": 0.0 * steps, "prediction": error})
+        for error in (1 + np.sin(steps / 15), 4 + 0.0 * steps)
+    ]
+    assert judge(tables, MAE, **OFF).status == "pass"
+    rule = judge(tables, MAE, columns={"time": "t"})
+    assert (rule.status, rule.difference_interval) == ("inconclusive", None)
+
+
+def test_each_series_has_an_interval_of_its_own():
+    tables = forecasts(Series(200, 0.5, 6), gain=0.6)
+    rule = judge(tables, MAE | {"per": "unique_id"}, columns={"time": "ds", "group": "unique_id"})
+    assert [each.status for each in rule.details] == ["pass"] * 6
+
+
+def test_a_time_that_is_absent_or_missing_is_an_error():
+    tables = forecasts(Series(30, 0))
+    gapped = [t.with_columns(t["ds"].clone().scatter(3, None)) for t in tables]
+    for faulty in ([t.drop("ds") for t in tables], gapped):
+        with pytest.raises(gatekeeper.GatekeeperError, match="'ds'"):
+            judge(faulty, MAE, columns={"time": "ds"})
+
+
+def test_repeats_in_a_composite_id_are_found_and_counted():
+    tables, mean = forecasts(Repeats(40, 10, 0.9), gain=0.15), MAE | {"metric": "mean"}
+    ids = {"id": ["id", "epoch"]}
+    found, named, off = (
+        judge(tables, mean, "per_example", **settings)
+        for settings in ({"columns": ids}, {"columns": ids | {"group": "id"}}, {"columns": ids} | OFF)
+    )
+    assert "group: id" in found.message
+    assert width(found.difference_interval) > 1.4 * width(off.difference_interval)
+    assert width(found.difference_interval) == pytest.approx(
+        width(named.difference_interval), rel=0.25
+    )
+    assert all("values of 'id'" in rule.advice for rule in (found, named))
+
+
+def test_repeats_that_are_all_right_count_once():
+    table = pl.DataFrame(Repeats(20, 25).columns).with_columns(score=1)
+    rule = {"metric": "mean", "min": 0.95, "evidence": "proven"}
+    found = judge([table], rule, "per_example", columns={"id": ["id", "epoch"]})
+    assert found.status == "inconclusive"
+
+
+def classified(rng, rows, digits):
+    label = rng.integers(2, size=rows)
+    scores = (1 / (1 + np.exp(rng.normal(size=rows) - k * (2 * label - 1))) for k in (0.7, 0.4))
+    return [pl.DataFrame({"label": label, "score": each.round(digits)}) for each in scores]
+
+
+@pytest.mark.parametrize("rows", [np.arange(1000) % 40, np.random.default_rng(0).choice(40, 1000)])
+def test_copies_under_new_ids_count_once(rows):
+    tables, rule = classified(np.random.default_rng(1), 40, 4), MAE | {"metric": "accuracy"}
+    copied = judge([t[rows].with_row_index("id") for t in tables], rule, "binary")
+    assert "dependent" in copied.cautions
+    assert width(copied.difference_interval) > 0.9 * width(
+        judge(tables, rule, "binary").difference_interval
+    )
+
+
+@pytest.mark.parametrize(("rows", "digits"), [(300, 1), (3000, 2), (30_000, 3)])
+def test_rows_that_are_equal_by_chance_are_not_copies(rows, digits):
+    tables = classified(np.random.default_rng(0), rows, digits)
+    for given in (tables, tables[:1]):
+        assert "dependent" not in judge(given, {"metric": "brier", "max": 1}, "binary").cautions
