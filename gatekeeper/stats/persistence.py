@@ -1,9 +1,9 @@
 """Estimates how much persistence in a series adds to the variance of its total.
 
 The series is modelled as a first-order autoregression with any memory, plus any share of noise that
-is white or has a shorter memory. Every model on a grid is weighed by how well it fits the series' cosine transform
-(Whittle's likelihood). Their disagreement becomes degrees of freedom, so a series that is too
-short to pin its memory down gets a wide interval. docs/methods.md gives the formulas.
+is white or has a shorter memory. Every model on a grid is weighed by how well it fits the series'
+cosine transform (Whittle's likelihood). Their disagreement becomes degrees of freedom, so a series
+too short to pin its memory down gets a wide interval. docs/methods.md gives the formulas.
 """
 
 from dataclasses import dataclass
@@ -63,7 +63,7 @@ def _fit(series: Floats) -> Floats:
     doubt = (weight * (log_factor - mean[:, None]) ** 2).sum(axis=1)
     direct, used = _average_lowest(power, np.exp(np.maximum(mean, 0)))
     doubt = np.where(direct > _MISFIT * np.exp(mean), np.maximum(doubt, 2 / used), doubt)
-    return np.array([1 - weight[:, 0], np.maximum(mean, np.log(direct)), doubt])
+    return np.array([1 - weight[:, 0], np.maximum(mean, np.log(direct / _MISFIT**0.5)), doubt])
 
 
 def _average_lowest(power: Floats, factor: Floats) -> tuple[Floats, Floats]:

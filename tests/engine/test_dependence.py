@@ -153,7 +153,11 @@ def test_repeats_in_a_composite_id_are_found_and_counted():
     ids = {"id": ["id", "epoch"]}
     found, named, off = (
         judge(tables, mean, "per_example", **settings)
-        for settings in ({"columns": ids}, {"columns": ids | {"group": "id"}}, {"columns": ids} | OFF)
+        for settings in (
+            {"columns": ids},
+            {"columns": ids | {"group": "id"}},
+            {"columns": ids} | OFF,
+        )
     )
     assert "group: id" in found.message
     assert width(found.difference_interval) > 1.4 * width(off.difference_interval)
