@@ -48,7 +48,6 @@ from gatekeeper.policy.endpoints import Url
 from gatekeeper.policy.schema import ABOUT, Count, OutputColumns
 from gatekeeper.registry import STORES, Provided, Registry
 from gatekeeper.results.verdict import Identity
-from gatekeeper.tables.source import recognize
 
 MANIFEST_SUFFIXES = (".json", ".yaml", ".yml")
 
@@ -252,7 +251,12 @@ def is_manifest(path: Path, registry: Registry | None = None) -> bool:
         return False
     if suffix == ".json" and (path.is_dir() or holds_json_rows(path)):
         return False
-    return not (registry and path.is_file() and recognize(path, registry))
+    if registry is None or not path.is_file():
+        return True
+    # Imported here, so that a server's client does not have to load polars.
+    from gatekeeper.tables.source import recognize
+
+    return not recognize(path, registry)
 
 
 def load_model(source: object, role: str, registry: Registry | None = None) -> Model:
