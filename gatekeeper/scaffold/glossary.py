@@ -38,7 +38,7 @@ GLOSSARY = {
     "max": "An inclusive upper limit, such as 0.1, 50ms or 512MiB.",
     "min_improvement": "The least gain on the baseline: 0.02 is absolute, 2% is a share of it.",
     "max_regression": "The most loss on the baseline: 0.02 is absolute, 2% is a share of it.",
-    "per": "A column, several crossed, or class. The rule must hold in every slice.",
+    "per": "A column, several crossed, class or any_segment. The rule must hold in every slice.",
     "max_gap": "The largest difference allowed between two slices.",
     "reference": "The slice that gaps and ratios are measured from.",
     "min_rows": "Slices with fewer rows to go on are exempt. Predictions never count.",

@@ -152,6 +152,27 @@ def test_regression_and_marks_and_a_lone_model(rng):
     assert {each.segments[0].where for each in (found, alone, marked)} == {YOUNG_RENTERS}
 
 
+def test_a_missing_mark_that_counts_as_the_worst_is_a_regression(rng):
+    data = people(rng)
+    mask = worlds.select(data, YOUNG_RENTERS)
+    ours = data.with_columns(score=np.where(mask, np.nan, 1.0)).fill_nan(None)
+    rule = {"metric": "mean", "options": {"bounds": [0, 1], "better": "higher"}}
+    policy = {"task": "per_example", "missing": "worst", "optimize": rule}
+    found = gatekeeper.explain(ours, policy, data.with_columns(score=1.0))
+    assert (found.regressed, found.segments[0].where) == (mask.sum(), YOUNG_RENTERS)
+    flips = {"task": "per_example", "satisfice": [{"metric": "negative_flip_rate", "max": 0.5}]}
+    [rule] = gatekeeper.check(ours.fill_null(0), flips, data.with_columns(score=1.0)).rules
+    assert (rule.changes.regressed, rule.changes.improved) == (mask.sum(), 0)
+
+
+def test_a_block_on_negative_flips_names_a_place(rng):
+    candidate, policy, baseline = renters(rng)
+    policy = with_rule(policy, metric="negative_flip_rate", max="2%")
+    [rule] = gatekeeper.check(candidate, policy, baseline).rules
+    assert rule.changes.regressed == round(rule.value * N)
+    assert YOUNG_RENTERS in rule.advice
+
+
 def test_labels_ids_and_a_models_own_columns_make_no_segments(rng):
     candidate, policy, baseline = renters(rng)
     data = policy["datasets"]["test"].with_columns(outcome="label", customer_id="id")
@@ -187,6 +208,7 @@ def test_a_pass_has_the_counts_and_searches_nothing(rng):
     [
         ({"metric": "accuracy", "max_regression": 0.1}, "fail"),
         ({"metric": "recall", "max_regression": "10%"}, "fail"),
+        ({"metric": "negative_flip_rate", "max": "10%"}, "fail"),
         ({"metric": "f1", "min": 0.7}, "fail"),
         ({"metric": "accuracy", "min": 0.7, "where": "age < 40 -- young"}, "fail"),
         ({"metric": "accuracy", "min": 0.7, "where": "age > 30 or housing = 'own'"}, "pass"),

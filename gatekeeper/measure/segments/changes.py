@@ -1,11 +1,13 @@
 """Compares two models row by row. A passing `check` pays for this, so it is kept to one pass."""
 
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
 from gatekeeper.api.arrays import Array
 from gatekeeper.inputs.split import Outputs, Split
+from gatekeeper.inputs.view import make_view
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.results.verdict import Changes, Measure
 
@@ -30,8 +32,8 @@ def find_losses(rule: MetricRule, split: Split) -> Losses | None:
     `rule` says which column holds the marks, and which way is better.
     """
     task = split.task
-    if task.marks and rule.scale.better:
-        return Losses("mark", [-rule.scale.side * read_marks(rule, o) for o in split.outputs])
+    if task.marks and (side := find_mark_side(rule)):
+        return Losses("mark", [-side * read_marks(rule, o) for o in split.outputs])
     if task.has_classes:
         return Losses("correctness", [o.y_pred != split.y_true for o in split.outputs])
     if task.label_type == "quantity":
@@ -39,7 +41,28 @@ def find_losses(rule: MetricRule, split: Split) -> Losses | None:
     return None
 
 
+def find_mark_side(rule: MetricRule) -> int:
+    """Return 1 if a higher mark is better, -1 if a lower one is, and 0 if the rule does not say.
+
+    The metric's own direction may not be the marks': fewer negative flips are better.
+    """
+    assert rule.computed is not None
+    metric = rule.computed.metric.item
+    if {"y_correct", "attempts"} & metric.inputs.keys():
+        return 1
+    follows = metric.averages_column or metric.better is None
+    return rule.scale.side if follows and rule.scale.better and "y_score" in metric.inputs else 0
+
+
 def read_marks(rule: MetricRule, outputs: Outputs) -> Array:
-    """Return one model's marks, from the column that `rule` judges."""
-    column = rule.reads.marks
-    return outputs.y_score if column is None else outputs.numbers(column)
+    """Return one model's marks as `rule` reads them, with its stand-in for any that is missing."""
+    source = rule.computed
+    assert source is not None
+    marks: Array = make_view(outputs, _refuse_train, source.score_column, scale=source.marks)[
+        "y_score"
+    ]
+    return marks
+
+
+def _refuse_train() -> NoReturn:
+    raise AssertionError("marks do not depend on the train split")

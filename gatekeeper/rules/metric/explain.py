@@ -10,7 +10,7 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.metric_rule import TEST, MetricRule
-from gatekeeper.measure.segments.changes import find_losses
+from gatekeeper.measure.segments.changes import find_losses, find_mark_side
 from gatekeeper.results.verdict import Changes, RuleResult, Segment
 
 _MOST_SHOWN = 3
@@ -32,7 +32,7 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
         return result
     changes, segments = None, []
     with suppress(GatekeeperError, Undefined):
-        key = (split, rule.reads.marks, split.task.marks and rule.scale.better)
+        key = (split, rule.reads.marks, split.task.marks and find_mark_side(rule))
         changes = _once(context, key, partial(_count, rule, split))
     if result.blocks and rule.scale.better and not rule.keys.per and not is_sealed(name, context):
         with suppress(GatekeeperError, Undefined):
