@@ -11,6 +11,7 @@ from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import judge_policy
 from gatekeeper.inputs.split import Split
+from gatekeeper.measure.marks import complete_rule
 from gatekeeper.measure.metric_rule import TEST, MetricRule, list_metric_rules
 from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.measure.segments.changes import Losses, find_losses
@@ -74,7 +75,8 @@ def _choose_rule(context: Context, metric: str | None) -> MetricRule:
     rules = [
         rule
         for rule in list_metric_rules(context.policy)
-        if rule.computed and rule.scale.better and "class" not in rule.keys.per
+        if rule.computed and (rule.scale.better or rule.computed.marks)
+        if "class" not in rule.keys.per
         if metric in (None, rule.keys.metric)
     ]
     rules.sort(key=lambda rule: (rule.id != "optimize", rule.margin is None, rule.reads.compared))
@@ -96,8 +98,9 @@ def _explain(
 ) -> Explanation:
     candidate, baseline = context.require_candidate(), context.baseline
     name, models = context.rehearsal or TEST, [candidate, *filter(None, [baseline])]
-    assert rule.computed is not None
     with context.sources.cleanup:
+        rule = complete_rule(replace(rule, splits=(name,)), context, candidate, ranks=True)
+        assert rule.computed is not None
         split = context.sources.split(name, *models)
         try:
             whole = context.shared(RowMeasurer).measure(rule, rule.computed, split, trivial=False)

@@ -1,13 +1,13 @@
 """Compares two models row by row. A passing `check` pays for this, so it is kept to one pass."""
 
 from dataclasses import dataclass
-from typing import NoReturn
 
 import numpy as np
 
 from gatekeeper.api.arrays import Array
+from gatekeeper.common import merging
+from gatekeeper.inputs.marks import Marks, MarkScale, find_marked_rows
 from gatekeeper.inputs.split import Outputs, Split
-from gatekeeper.inputs.view import make_view
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.results.verdict import Changes, Measure
 
@@ -22,14 +22,15 @@ class Losses:
     def count_changes(self, split: str) -> Changes:
         """Count the rows on which the candidate is worse than the baseline, and better."""
         ours, theirs = self.values
-        worse, better = (int(np.count_nonzero(each)) for each in (ours > theirs, ours < theirs))
-        return Changes(split=split, by=self.by, rows=len(ours), regressed=worse, improved=better)
+        counts = [np.count_nonzero(ours > theirs), np.count_nonzero(ours < theirs), len(ours)]
+        worse, better, rows = merging.total(np.array(counts)).tolist()
+        return Changes(split=split, by=self.by, rows=rows, regressed=worse, improved=better)
 
 
 def find_losses(rule: MetricRule, split: Split) -> Losses | None:
     """Return each row's loss, or None if the task has no plain one, as in a ranking.
 
-    `rule` says which column holds the marks, and which way is better.
+    `rule`, from `complete_rule`, says which column holds the marks, and which way is better.
     """
     task = split.task
     if task.marks and (side := find_mark_side(rule)):
@@ -42,27 +43,21 @@ def find_losses(rule: MetricRule, split: Split) -> Losses | None:
 
 
 def find_mark_side(rule: MetricRule) -> int:
-    """Return 1 if a higher mark is better, -1 if a lower one is, and 0 if the rule does not say.
+    """Return 1 if a higher mark is better, -1 if a lower one is, and 0 if that is not known.
 
     The metric's own direction may not be the marks': fewer negative flips are better.
     """
-    assert rule.computed is not None
-    metric = rule.computed.metric.item
-    if {"y_correct", "attempts"} & metric.inputs.keys():
+    source = rule.computed
+    assert source is not None
+    if "y_correct" in source.metric.item.inputs:
         return 1
-    follows = metric.averages_column or metric.better is None
-    return rule.scale.side if follows and rule.scale.better and "y_score" in metric.inputs else 0
+    return {"higher": 1, "lower": -1, None: 0}[source.marks.better if source.marks else None]
 
 
 def read_marks(rule: MetricRule, outputs: Outputs) -> Array:
-    """Return one model's marks as `rule` reads them, with its stand-in for any that is missing."""
+    """Return one model's marks as `rule` reads them, with NaN in rows that get none."""
     source = rule.computed
     assert source is not None
-    marks: Array = make_view(outputs, _refuse_train, source.score_column, scale=source.marks)[
-        "y_score"
-    ]
-    return marks
-
-
-def _refuse_train() -> NoReturn:
-    raise AssertionError("marks do not depend on the train split")
+    marked = find_marked_rows(outputs.split, source.score_column)
+    rows = None if marked is None else np.flatnonzero(marked)
+    return Marks(outputs.aligned, source.score_column, rows, source.marks or MarkScale(), {}).values

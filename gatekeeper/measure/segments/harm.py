@@ -12,7 +12,7 @@ from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.cells import Cells
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.measurer import RowMeasurer
-from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices
+from gatekeeper.measure.rows.slices import Slices, make_slices, select_rows
 from gatekeeper.measure.segments.changes import find_losses
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.segments.search import Harm
@@ -111,7 +111,7 @@ def _estimate_rows(
     measurer: RowMeasurer, rule: MetricRule, source: Computed, split: Split
 ) -> tuple[Slices, list[Estimate]]:
     """Return a rule's rows as one slice, and each model's estimate with an entry for each row."""
-    selection = RowSelection(split, (), rule.keys.where, rule.keys.weight)
+    selection = select_rows(rule, source, split)
     slices = make_slices(selection)
     [(_, views, _, _)] = measurer._views(source, selection, slices, per_class=False)
 

@@ -20,11 +20,11 @@ def rank_rows(split: Split, losses: Losses, most: int | None) -> Ints:
     Among wrong classes, the worst is the one whose true class lost the most score.
     """
     ours, *theirs = (each.astype(float) for each in losses.values)
-    harm = ours - theirs[0] if theirs else ours
+    harm = ours - theirs[0] if theirs else ours  # NaN where a row gets no mark
     if theirs or losses.by in ("correctness", "error"):
-        rows = np.flatnonzero(harm if most is None else harm > 0)
+        rows = np.flatnonzero(np.abs(harm) > 0 if most is None else harm > 0)
     else:
-        rows = np.arange(split.height)
+        rows = np.flatnonzero(~np.isnan(harm))
     doubt = np.zeros(len(rows))
     if losses.by == "correctness":
         with suppress(GatekeeperError):  # a model may have no scores
@@ -60,7 +60,7 @@ def describe_rows(rule: MetricRule, split: Split, losses: Losses, rows: Ints) ->
         if classes:
             columns.append(pl.Series(name, split.classes.names).gather(values[rows]))
         elif values.ndim == 1:
-            columns.append(pl.Series(name, values[rows], strict=False))
+            columns.append(pl.Series(name, values[rows], strict=False, nan_to_null=True))
 
     with suppress(GatekeeperError):
         add("label", split.y_true, classes=split.task.has_classes)

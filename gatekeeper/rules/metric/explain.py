@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 from gatekeeper.api import Undefined
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
+from gatekeeper.measure.marks import complete_rule
 from gatekeeper.measure.metric_rule import TEST, MetricRule
 from gatekeeper.measure.segments.changes import find_losses, find_mark_side
 from gatekeeper.results.verdict import Changes, RuleResult, Segment
@@ -27,6 +29,7 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
     if name not in context.sources.splits_read(context.baseline):
         return result
     try:
+        rule = complete_rule(rule, context, context.require_candidate())
         split = context.sources.split(name, context.require_candidate(), context.baseline)
     except GatekeeperError:  # a rule with only limits does not depend on the baseline
         return result
@@ -55,6 +58,8 @@ def _count(rule: MetricRule, split: Split) -> Changes | None:
 
 
 def _search(rule: MetricRule, split: Split, context: Context) -> list[Segment]:
+    if merging.is_partial():
+        return []
     truth = split.truth
     described = len(truth.unassigned_columns()) + bool(truth.settings.columns.time)
     if not (described or split.task.marks) or split.height * described > _MOST_CELLS:
