@@ -71,9 +71,10 @@ def describe_place(record: _View) -> list[str]:
 
 def describe_hold(hold: _View) -> str:
     """Return a sentence on the rollback or rejection that stands against a model."""
+    reason = hold["reason"].rstrip(". ")
     return (
         f"This model was {_HELD[hold['kind']]}{_in_stage(hold)} by {hold['actor']} on "
-        f'{_minute(hold["time"])} UTC (record {hold["id"]}), for the reason "{hold["reason"]}".'
+        f'{_minute(hold["time"])} UTC (record {hold["id"]}), for the reason "{reason}".'
     )
 
 

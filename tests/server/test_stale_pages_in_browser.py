@@ -52,6 +52,7 @@ def test_an_old_tab_does_not_undo_a_rollback(gate, page, name="fraud-eu"):
     roll_back(gate, name)
     press(page, f"Promote {name} 2")
     assert champion(gate, name) == "1" and "It was slow." in said(page)
+    assert page.find_elements(By.NAME, "override")
     look(page, "refused-rollback")
     gate.submit(name, 2, 38)
     page.get(f"{gate.url}/waiting")

@@ -4,10 +4,23 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Request, Response
 
+from gatekeeper.governance.disclosure import disclose_record
 from gatekeeper.governance.workflow import TRANSITIONS, Decision
+from gatekeeper.ledger.holds import Holds, read_marks
+from gatekeeper.ledger.submissions import Queue
+from gatekeeper.report.ledger import describe_hold
 from gatekeeper.server.answers import permit
 from gatekeeper.server.auth import admit
-from gatekeeper.server.pages.drawing import PageRoute, model_link, our_page, redirect, sign_in_page
+from gatekeeper.server.pages.drawing import (
+    PageRoute,
+    model_link,
+    our_page,
+    page,
+    redirect,
+    sign_in_page,
+)
+from gatekeeper.server.pages.listings import make_row
+from gatekeeper.server.pages.reading import describe_choice
 from gatekeeper.server.pages.visitors import AnonymousForm, Fields, ProvedForm, Visiting, remember
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.service import Served
@@ -44,11 +57,28 @@ def sign_out(request: Request, _: ProvedForm) -> Response:
 
 @router.post("/records/{id}/promote")
 def promote(
-    visitor: Visiting, form: ProvedForm, service: Served, number: Annotated[int, Path(alias="id")]
+    request: Request,
+    visitor: Visiting,
+    form: ProvedForm,
+    service: Served,
+    number: Annotated[int, Path(alias="id")],
 ) -> Response:
-    """To the promotion, or else to the new verdict, which says why there was none."""
+    """To the promotion, or else to the new verdict, which says why there was none.
+
+    A model that was rolled back or rejected gets a page that says so, and offers an override.
+    """
     permit(visitor.holder, TRANSITIONS["promote"].role)
-    receipt = service.approve(visitor.holder, number, form.get("key"), _read_decision(form)).ledger
+    try:
+        verdict = service.approve(visitor.holder, number, form.get("key"), _read_decision(form))
+    except Refusal as refusal:
+        if refusal.faults[0].code not in ("rolled_back", "rejected"):
+            raise
+        with service.ledger.reading() as reader:
+            record = reader.linked(number)
+            row = make_row(disclose_record(visitor.holder, reader, record))
+            row |= describe_choice(visitor, reader, Queue(reader), record)
+        return page(request, "held.html", refusal.status, row=row)
+    receipt = verdict.ledger
     assert receipt is not None
     return redirect(f"/records/{receipt.promotion or receipt.id}")
 
@@ -68,8 +98,10 @@ def roll_back(visitor: Visiting, form: ProvedForm, service: Served) -> Response:
     decision, to = _read_decision(form), _read_number(form, "to")
     with service.ledger.reading() as reader:
         target = reader.get(to or 0)
-    if target is None or target["kind"] != "promotion":
-        raise Refusal(422, "Choose the earlier promotion to go back to.")
+        if target is None or target["kind"] != "promotion":
+            raise Refusal(422, "Choose the earlier promotion to go back to.")
+        if hold := Holds(reader, target["name"]).find(read_marks(reader, target), target.stage):
+            raise Refusal(409, f"{describe_hold(hold.body)} The form does not restore it.")
     service.roll_back(visitor.holder, target["name"], decision, target.id, None, form.get("key"))
     return redirect(model_link(target.body))
 

@@ -81,7 +81,7 @@ def waiting(
         queue = submissions.Queue(reader)
         rows = [
             make_row(shown)
-            | _describe_choice(visitor, reader, queue, each)
+            | describe_choice(visitor, reader, queue, each)
             | {"against": shown["verdict"]["baseline"]}
             for each in found.records
             for shown in _disclose(visitor, reader, [each])
@@ -109,7 +109,7 @@ def one_record(
         row = make_row(disclose_record(visitor.holder, reader, record))
         row |= {"waits": submissions.is_waiting(reader, record), "hold": None}
         if record["kind"] == "verdict" and "files" in record.body:
-            row |= _describe_choice(visitor, reader, submissions.Queue(reader), record)
+            row |= describe_choice(visitor, reader, submissions.Queue(reader), record)
     row["hash"] = shown["hash"]
     if "verdict" not in shown:
         return page(request, "record.html", row=row)
@@ -142,7 +142,7 @@ def _describe_reign(visitor: Visitor, reader: LedgerReader, champion: Champion) 
     }
 
 
-def _describe_choice(
+def describe_choice(
     visitor: Visitor, reader: LedgerReader, queue: submissions.Queue, record: LedgerRecord
 ) -> Answer:
     """Return what the form that promotes or rejects a submission shows and names."""
