@@ -87,6 +87,7 @@ def gatekeeper_sanity_checks() -> list[SanityCheck]:
 @hookimpl
 def gatekeeper_rules() -> list[RuleKind]:
     from gatekeeper.rules import (
+        behaviour,
         drift,
         generalization,
         leakage,
@@ -96,7 +97,7 @@ def gatekeeper_rules() -> list[RuleKind]:
     )
 
     kinds = (metric, drift, leakage, stratification, generalization, learning_curve)
-    return [module.KIND for module in kinds]
+    return [*(module.KIND for module in kinds), *behaviour.KINDS]
 
 
 @hookimpl

@@ -170,7 +170,8 @@ def test_a_wrong_name_is_offered_only_the_same_measure(task, name, meant):
 
 
 def test_two_tops_that_are_all_positive_do_not_prove_a_tie():
-    ours, theirs = (t.with_columns(pl.col("score") + pl.col("id") / 1e6) for t in (OURS, THEIRS))
+    apart = (pl.col("score") + pl.col("label") + pl.col("id") / 1e6) / 2
+    ours, theirs = (t.with_columns(apart).drop("prediction") for t in (OURS, THEIRS))
     rule = {"metric": "capture", "options": {"share": 0.01}, "max_regression": 0}
     found = judged(ours, rule, baseline=theirs)
     assert (found.difference, found.status) == (exactly(0), "inconclusive")
