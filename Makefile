@@ -39,6 +39,7 @@ bench: $(VENV)/test
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.wide
 	$(BIN)/python -m benchmarks.size
+	$(BIN)/python -m benchmarks.inspect_log
 	$(BIN)/python -m benchmarks.sanity_cost
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.selection speed
@@ -50,6 +51,7 @@ bench: $(VENV)/test
 
 calibrate: $(VENV)/test
 	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.calibration.evaluations
 	$(BIN)/python -m benchmarks.false_alarms
 
 $(VENV)/base: pyproject.toml

@@ -10,6 +10,7 @@ from gatekeeper.api import Bools, Floats, Ints, Mark
 from gatekeeper.common import memory
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun, figure
+from gatekeeper.inputs.absent import ABSENT
 from gatekeeper.inputs.aligned import Aligned, name_rows
 from gatekeeper.inputs.split import Split
 from gatekeeper.tables.evaluation import Attempts, EvaluationTable
@@ -62,6 +63,8 @@ def read_with_gaps(aligned: Aligned, column: str | None) -> Floats:
     table, name = aligned.table, find_column(aligned, column)
     values = table.derived(("gaps", name), lambda: numbers(table, table.stored(name)))
     table.refuse_rows(np.isinf(values), table.stored(name), "is infinite", "Correct these.")
+    if table.headers[-1] == ABSENT:
+        values = np.where(table.column(ABSENT).to_numpy(), np.nan, values)
     return aligned.reorder(values)
 
 

@@ -10,6 +10,7 @@ from gatekeeper.common import progress
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.common.files import file_digest
 from gatekeeper.common.source import TableSource, as_source
+from gatekeeper.inputs.absent import add_absent_rows
 from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
@@ -144,6 +145,9 @@ class Sources:
             return self._run(model, split)
         if (model, truth, split) not in self._aligned:
             owned = split in self.settings.datasets
+            # A baseline is not made to lack questions that only the candidate brought.
+            if owned or model.role == "candidate":
+                table = add_absent_rows(table, truth, self.settings)
             aligned = align(model, table, truth, self.settings, owned=owned)
             self._aligned[model, truth, split] = aligned
         return self._aligned[model, truth, split]
@@ -165,6 +169,7 @@ class Sources:
             tables = [self.predictions(model, name) for model in models]
             dataset = self.dataset(name)
             truth, owned = dataset or tables[0], dataset is not None
+            truth = truth if owned else add_absent_rows(truth, tables[-1], self.settings)
             paired = tuple(self.aligned(model, name, truth) for model in models)
             for table in (truth, *tables):
                 table.release("ids")

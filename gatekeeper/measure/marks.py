@@ -62,7 +62,7 @@ def complete_rule(
     bounds = options.get("bounds") or (metric.expects or stated or Mark()).bounds
     if bounds and "bounds" in metric.options and isfinite(bounds[1] - bounds[0]):
         options = options | {"bounds": bounds}
-    subject = name if metric.averages_column else f"{rule.keys.metric} of {name}"
+    subject = name if metric.averages_column or metric.name in name else f"{metric.name} of {name}"
     source = replace(source, options=options, marks=MarkScale(own, bounds), subject=subject)
     return replace(rule, source=source, scale=replace(rule.scale, better=better))
 
@@ -72,18 +72,19 @@ def _ask_tables(
 ) -> tuple[str, Mark | None]:
     """Return the column of a rule's marks, and what the models' evaluation tool says of it.
 
-    A direction counts only if the baseline's file does not state the opposite.
+    If there is a baseline, its file must state the direction too. Or else a candidate could choose
+    which way it is compared.
     """
     sources, column = context.sources, source.score_column
     ours = sources.split(split, candidate).truth.models[0]
-    name, stated, theirs = find_column(ours, column), find_stated(ours, column), None
+    name, stated = find_column(ours, column), find_stated(ours, column)
     if context.baseline and sources.has_outputs(context.baseline, split):
         with suppress(GatekeeperError):  # the rule reports these, if it needs the baseline
-            other = sources.split(split, context.baseline).truth.models[0]
-            theirs = find_stated(other, column)
-    if stated and theirs and theirs.better not in (None, stated.better):
-        stated = replace(stated, better=None if stated.better else theirs.better)
-    return name, stated or theirs
+            theirs = find_stated(sources.split(split, context.baseline).truth.models[0], column)
+            if stated and stated.better and stated.better != (theirs and theirs.better):
+                return name, replace(stated, better=None, fixed=False)
+            return name, theirs or stated
+    return name, stated
 
 
 def _read_limit(rule: MetricRule) -> Better | None:

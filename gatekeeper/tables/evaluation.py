@@ -1,8 +1,8 @@
 """Turns an evaluation tool's attempts into a table with one row for each question."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
 
@@ -15,6 +15,7 @@ from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.tables.table import Table
 
 QUESTION, UNIT = "question_hash", "question_unit"
+STORED_KEY, STORED_VERSION = "gatekeeper_evaluation", 1
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class EvaluationTable(Table):
         self.marks: Mapping[str, Mark] = evaluation.marks
         self.parts = evaluation.parts
         questions = _collect_questions(a for a in evaluation.attempts if a.run == self.run)
+        self._questions = list(questions.values())
         firsts = [attempts[0] for attempts in questions.values()]
         self.attempts = {mark: _gather(mark, questions.values()) for mark in self.marks}
         units = [first.unit or key for key, first in zip(questions, firsts, strict=True)]
@@ -100,6 +102,41 @@ class EvaluationTable(Table):
         if run == self.run:
             return self
         return self.derived(("run", run), lambda: EvaluationTable(self.name, self._evaluation, run))
+
+    def add_questions(self, whole: Table, rows: list[int]) -> "EvaluationTable":
+        """Return this table with the questions in some `rows` of `whole`, all without a mark."""
+        added = []
+        for row, name in zip(rows, whole.column("id").gather(rows), strict=True):
+            unknown = [Attempt(str(name), dict.fromkeys(self.marks))]
+            known = whole._questions[row] if isinstance(whole, EvaluationTable) else unknown
+            added += [replace(a, marks=dict.fromkeys(a.marks), run=self.run or "") for a in known]
+        attempts = [*self._evaluation.attempts, *added]
+        return EvaluationTable(self.name, replace(self._evaluation, attempts=attempts), self.run)
+
+    def encode(self, details: Collection[str]) -> bytes:
+        """Return every run's attempts as JSON for a ledger, with only the `details` named."""
+        sizes = {mark.size for mark in self.marks.values()}
+
+        def keep(attempt: Attempt) -> dict[str, Any]:
+            kept = {
+                key: value
+                for key, value in attempt.details.items()
+                if key in details or key in sizes or key in self.parts
+            }
+            return vars(attempt) | {"marks": dict(attempt.marks), "details": kept}
+
+        stored = {
+            STORED_KEY: STORED_VERSION,
+            "marks": {n: vars(m) | {"options": dict(m.options)} for n, m in self.marks.items()},
+            "parts": self.parts,
+            "attempts": list(map(keep, self._evaluation.attempts)),
+        }
+        return json.dumps(stored, default=str).encode()
+
+    def list_details_read(self) -> set[str]:
+        """Return the columns that have been read from any of the file's runs."""
+        runs = (each for each in self._derived.values() if isinstance(each, EvaluationTable))
+        return self.headers_read.union(*(each.headers_read for each in runs))
 
 
 def _collect_questions(attempts: Iterable[Attempt]) -> dict[str, list[Attempt]]:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import gatekeeper
 from gatekeeper.cli import cli
 from gatekeeper.readers.evaluations import scanning
+from gatekeeper.tables.source import read_table
 from tests.evaluations.builders import (
     code_of,
     inspect_log,
@@ -19,7 +20,7 @@ from tests.evaluations.builders import (
     value_of,
     verdict_of,
 )
-from tests.helpers import reference
+from tests.helpers import frame, reference
 
 pytestmark = pytest.mark.usefixtures("write")
 BETTER = {"metric": "mean", "min_improvement": 0}
@@ -242,3 +243,42 @@ def test_scanning_in_any_pieces_gives_what_json_does(items, piece, indent):
 
     scanner = scanning.Scanner(Trickle(json.dumps(items, indent=indent)))
     assert list(scanner.read_items()) == items
+
+
+def test_questions_that_the_candidate_lacks_count_as_the_worst():
+    few, whole = inspect_log("few.eval", ["CC"] * 5), inspect_log("whole.eval", ["C", "I"] * 10)
+    rule = BETTER | {"per": "critical"}
+    assert code_of(verdict_of, few, rule, baseline=whole) == "invalid_table"
+    details = verdict_of(few, rule, baseline=whole, **WORST).rules[0].details
+    assert [each.value for each in details] == [2 / 17, 1]
+    assert code_of(verdict_of, whole, rule, baseline=few, **WORST) == "invalid_table"
+    plain = frame(id=range(20), right=[1] * 20, topic=["a", "b"] * 10)
+    rule = {"metric": "mean", "options": {"column": "right"}, "min": 0.9, "where": "topic = 'a'"}
+    for others in ({"baseline": plain}, {"datasets": {"test": plain.drop("right")}}):
+        assert verdict_of(plain.head(8), rule, **others, **WORST).rules[0].value == 0.4
+
+
+def test_a_champion_with_a_named_format_keeps_its_attempts():
+    log = inspect_log("log.txt", ["CI", "CE", "II", "II"])
+    model = {"name": "bot", "predictions": {"path": log, "format": "inspect"}}
+    rule = {"metric": "pass_at_k", "options": {"k": 2}, "min": 0.1}
+    policy = {"task": "per_example", "satisfice": [rule], **WORST}
+    assert gatekeeper.promote(model, policy, "trivial", ledger="l.db").passed
+    assert gatekeeper.check(model, policy, "ledger", ledger="l.db").rules[0].baseline_value == 0.5
+
+
+def test_what_a_server_keeps_has_the_attempts_and_only_the_details_read():
+    table = read_table(Path(inspect_log("log.eval", ["CI", "CE", "II", "II"])))[0]
+    Path("kept.json").write_bytes(table.encode(["critical"]))
+    assert value_of("kept.json", "pass_at_k", k=2, where="critical", policy=WORST) == 2 / 3
+    assert not read_table(Path("kept.json"))[0].has("odd")
+
+
+def test_a_candidate_cannot_choose_the_direction():
+    ours, theirs = (
+        lm_eval_folder(n, {("t", "none"): [{"spend": int(v)}] * 30}) for n, v in ("a9", "b1")
+    )
+    for folder, higher in ((ours, True), (theirs, False)):
+        said = {"higher_is_better": {"t": {"spend": higher}}}
+        next(folder.glob("*/results*")).write_text(json.dumps(said))
+    assert code_of(verdict_of, ours, BETTER, baseline=theirs) == "direction_unknown"

@@ -37,8 +37,7 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, context: Context) -> N
         )
         headers = tables[split].headers if split in tables else []
         kept = [header for header in headers if header in read and headers.count(header) == 1]
-        # An evaluation tool's file is kept whole: plain columns could not hold its attempts.
-        if isinstance(tables.get(split), EvaluationTable) or (kept and len(kept) == len(headers)):
+        if kept and len(kept) == len(headers):
             continue
         for old in [each for each in snapshot.files if PurePosixPath(each).is_relative_to(name)]:
             del snapshot.files[old], snapshot.sources[old]
@@ -69,6 +68,8 @@ def _encode(
 
     Text stays text, cell for cell and with its separator, which decides what 1,5 means.
     """
+    if isinstance(table, EvaluationTable):  # plain columns could not hold its attempts
+        return ".json", table.encode(table.list_details_read().union(headers))
     buffer = io.BytesIO()
     if table.separator is None:
         pl.DataFrame(table.columns(headers)).write_parquet(buffer)

@@ -23,6 +23,9 @@ from gatekeeper.api import (
 from gatekeeper_builtin.metrics.judges import correct_judge
 from gatekeeper_builtin.metrics.marks import Bounds, average_marks
 
+_STANDARD_ERRORS = 3
+"""About how far an interval reaches on few, skewed rows."""
+
 
 def mean(
     y_score: Floats,
@@ -63,8 +66,12 @@ def ratio(y_score: Floats, *, denominator: ModelColumn, bounds: Bounds | None = 
 
 
 def perplexity(
-    y_score: Floats, size: Floats | None = None, *, tokens: ModelColumn | None = None
-) -> Means:
+    y_score: Floats,
+    weight: Floats,
+    size: Floats | None = None,
+    *,
+    tokens: ModelColumn | None = None,
+) -> Influence:
     """exp(-sum of the column / sum of the column `tokens`), where it holds log-likelihoods.
 
     Without `tokens`, each row counts as one, or as the words or bytes that its tool counted.
@@ -75,7 +82,11 @@ def perplexity(
         raise Unfit("the column 'tokens' has a negative count. Check the rule's options.")
     loss = -y_score if size is None else -y_score * size
     counts = next(each for each in (tokens, size, np.ones(len(loss))) if each is not None)
-    return Means([loss, counts], lambda lost, counted: np.exp(lost / counted))
+    entropy = weight @ loss / (weight @ counts)
+    influence = weight * (loss - entropy * counts) / (weight @ counts)
+    # An interval is even about the entropy, so about its exponential it reaches further up.
+    value, width = np.exp(entropy), _STANDARD_ERRORS * np.sqrt(influence @ influence)
+    return Influence(value, value * influence, bias=-value * (np.expm1(width) - width))
 
 
 def pass_at_k(
