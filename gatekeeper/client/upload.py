@@ -71,10 +71,10 @@ def collect_upload(candidate: str) -> CandidateUpload:
             "its predictions first."
         )
     model, path = load_model(candidate, "candidate"), Path(candidate)
-    for source in model.tables:
-        if source.path is None:
+    for table in model.tables:
+        if table.path is None:
             cause = "a server fetches only what its own policies name. Save these rows as a file."
-            raise GatekeeperError(Fault(cause, str(source), code="source_not_allowed"))
+            raise GatekeeperError(Fault(cause, str(table), code="source_not_allowed"))
     metrics = [Path(model.metrics.name)] if model.metrics else []
     upload = CandidateUpload(
         str(path), None if path.is_dir() else path, [path, *model.paths, *metrics]

@@ -203,12 +203,12 @@ class Sources:
         ):
             return
         url, allowed = os.environ.get(name), settings.connections
-        own = [value for key, value in os.environ.items() if key.startswith("GATEKEEPER_LEDGER")]
+        ledger = os.environ.get("GATEKEEPER_LEDGER")
         if allowed is not None and name not in allowed:
             cause = (
                 f"the policy's 'connections' allows only {quote_list(allowed)}. Use one of them."
             )
-        elif allowed is None and url and url in own:
+        elif allowed is None and url and ledger and _is_same_database(url, ledger):
             cause = (
                 "this is the ledger's database. To allow it, list it in the policy's 'connections'."
             )
@@ -227,3 +227,7 @@ class Sources:
         if table.stamp:
             self.watch.add_stored(str(source), table.stamp)
         return table
+
+
+def _is_same_database(url: str, ledger: str) -> bool:
+    return os.path.realpath(url.removeprefix("sqlite:///")) == os.path.realpath(ledger)

@@ -19,7 +19,8 @@ def read_delta(location: str, version: str | None, storage_options: dict[str, st
     try:
         table = library.DeltaTable(location, number, storage_options=storage_options or None)
         files = table.file_uris()
-        scan = pl.scan_delta(table, credential_provider=None)
+        # With the version, since another process that is handed the scan opens the table again.
+        scan = pl.scan_delta(table, version=table.version(), credential_provider=None)
         scan.collect_schema()  # refuses the table features that polars cannot read
     except library.exceptions.DeltaError as error:
         what = "a Delta table" if version is None else f"version {version} of a Delta table"

@@ -2,6 +2,7 @@
 
 import io
 import re
+import warnings
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -95,6 +96,8 @@ def open_snapshot(location: str, version: str | None, options: dict[str, str]) -
         ) from error
     except (ValidationError, NotImplementedError) as error:
         raise Unfit(f"cannot be read as an Iceberg table: {error}") from error
+    # polars advertises an optional package at every use of the scan, from a thread of its own.
+    warnings.filterwarnings("ignore", "Iceberg scan planning with the polars_iceberg plugin")
     scan = pl.scan_iceberg(
         table,
         # The current snapshot is read with the current schema, which may be newer than its own.

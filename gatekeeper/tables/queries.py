@@ -35,7 +35,8 @@ _Batch = tuple[list[str], list[Any]]
 
 def read_query(source: TableSource, folder: Path) -> tuple[Table, str]:
     """Return a query's rows, and their SHA-256. They are kept in `folder`, a batch to a file."""
-    digest, scans = hashlib.sha256(), []
+    digest = hashlib.sha256()
+    scans: list[pl.LazyFrame] = []
     for names, rows in _run(source):
         if repeated := [name for name in names if names.count(name) > 1]:
             _refuse(source, f"two columns are called {quote(repeated[0])}. Rename one with AS.")
@@ -88,7 +89,7 @@ def _run_postgres(source: TableSource, url: URL) -> Iterator[_Batch]:
     except psycopg.Error as error:
         said = str(error).partition("\n")[0]
         if code == "invalid_connection" and keys.get("password"):
-            said = said.replace(keys["password"], "***")
+            said = said.replace(str(keys["password"]), "***")
         _refuse(source, f"PostgreSQL says: {said[:300]}. {fix}", code)
 
 

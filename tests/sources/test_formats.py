@@ -1,9 +1,11 @@
+import pickle
 import shutil
 from pathlib import Path
 
 import pytest
 
 import gatekeeper
+from gatekeeper.tables.source import read_table
 from tests.sources.rows import (
     SECRET,
     accuracy,
@@ -107,3 +109,12 @@ def test_iceberg_gives_the_rows_of_one_snapshot(tmp_path):
     shutil.copy(current, current.with_name(f"{current.name[:6]}lost-commit.metadata.json"))
     assert refusal(folder).code == "invalid_table"
     assert accuracy(current) == 0.5
+
+
+@pytest.mark.services
+def test_a_write_during_a_run_changes_no_scan_even_in_another_process():
+    write_delta("t")
+    scan = read_table(Path("t"))[0].scan
+    sent = pickle.dumps(scan)
+    make_rows(5).head(7).write_delta("t", mode="overwrite")
+    assert [each.collect().height for each in (scan, pickle.loads(sent))] == [80, 80]

@@ -12,6 +12,10 @@ import gatekeeper
 from gatekeeper.cli.reports import Reports
 from gatekeeper.client.upload import collect_upload
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.source import TableSource
+from gatekeeper.inputs.sources import Sources
+from gatekeeper.policy.schema import Settings
+from gatekeeper.registry import Registry
 from tests.sealed.conftest import vault  # noqa: F401
 from tests.sources.rows import POLICY, accuracy, encode, judge, make_rows, refusal, write_delta
 
@@ -97,6 +101,10 @@ def test_a_manifest_connects_only_where_it_may(request, monkeypatch):
     assert accuracy(QUERY, connections=["WAREHOUSE"]) == 0.7
     assert accuracy(make_rows(70), datasets={"test": QUERY}, connections=["OTHER"]) == 0.7
     assert refusal(QUERY, connections=["OTHER"]).code == "source_not_allowed"
+    for name in ("GATEKEEPER_LEDGER", "WAREHOUSE"):
+        monkeypatch.setenv(name, f"postgresql://gate@/ledger?host={Path.cwd()}")
+    sources = Sources(Settings(), Registry())
+    assert code_of(sources.table, TableSource(**QUERY), "a table") == "source_not_allowed"
 
 
 @pytest.mark.services

@@ -135,3 +135,12 @@ def test_a_profile_gives_its_keys_region_and_endpoint(s3, monkeypatch):
         monkeypatch.delenv(f"AWS_{name}")
     monkeypatch.setenv("AWS_PROFILE", "ci")
     assert accuracy(address) == 0.7
+
+
+def test_googles_client_reads_from_an_emulator(s3, listener, monkeypatch):
+    # Google's XML interface is close enough to S3's for the same server to answer it.
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", s3.endpoint)
+    for writer in ("csv", "parquet"):
+        s3.put(f"{writer}/part.{writer}", encode(make_rows(70), writer))
+        assert accuracy(f"gs://{s3.name}/{writer}") == 0.7
+    assert listener.asked == []
