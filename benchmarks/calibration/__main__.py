@@ -5,10 +5,11 @@ import multiprocessing
 import os
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 
-from benchmarks.calibration import power
+from benchmarks.calibration import dependence, distributions, power
 from benchmarks.calibration.error_rates import BAR, CASES, false_passes
-from benchmarks.calibration.worlds import HEAVY_TAILED, WORLDS
+from benchmarks.calibration.worlds import WORLDS
 
 SEED = 1
 """The methods were tuned on seed 0, so the published figures come from other populations."""
@@ -46,16 +47,59 @@ def error_rates(pool, trials):
     table(["world", "metric", "case", "rate"], over)
 
 
+def run_cells(pool, function, cells, trials, **more):
+    """Yield each cell, a tuple of arguments, with the function's result for it."""
+    run = partial(function, trials=trials, seed=SEED, **more)
+    return zip(cells, pool.map(run, *zip(*cells, strict=True)), strict=True)
+
+
+def rates_table(heading, results):
+    """Print a row for each cell, whose result maps a column's name to a rate."""
+    results = list(results)
+    names = [name if isinstance(name, str) else ", ".join(name) for name in results[0][1]]
+    rows = [[*cell, *(f"{rate:.2%}" for rate in rates.values())] for cell, rates in results]
+    table([*heading, *names], rows)
+
+
+def dependent_rows(pool, trials):
+    cells = [(world,) for world in dependence.WORLDS]
+    rates_table(["rows"], run_cells(pool, dependence.false_passes, cells, trials))
+
+
+def later_tries(pool, trials):
+    """At a confidence of 99.5%, where 0.25% of false passes are meant."""
+    cells = [(world,) for world in dependence.STRICT]
+    results = run_cells(pool, dependence.false_passes, cells, 2 * trials, confidence=0.995)
+    rates_table(["rows"], results)
+
+
 def heavy_tails(pool, trials):
+    results = run_cells(pool, distributions.heavy_tails, distributions.TAILS, trials)
+    rates_table(["candidate", "baseline", "rows"], results)
+
+
+def marks(pool, trials):
+    cells = list(product(distributions.MARKS, distributions.MARK_ROWS))
+    rates_table(["marks", "rows"], run_cells(pool, distributions.marks, cells, trials))
+
+
+def other_metrics(pool, trials):
+    cells = [(task, n) for task, (_, sizes, _) in distributions.FAMILIES.items() for n in sizes]
     records = [
-        r
-        for each in pool.map(partial(false_passes, trials=trials, seed=SEED), HEAVY_TAILED)
-        for r in each
+        dict(zip(("metric", "case"), name.split("/"), strict=True), rate=rate)
+        for _, rates in run_cells(pool, distributions.other_metrics, cells, trials)
+        for name, rate in rates.items()
     ]
-    rows = worst_by(
-        records, lambda r: f"{r['world'].shape}, {r['metric']}", lambda r: r["case"], CASES
-    )
-    table(["errors, metric", *CASES], rows)
+    rows = worst_by(records, lambda r: r["metric"], lambda r: r["case"], CASES[:3])
+    table(["metric", *CASES[:3]], rows)
+
+
+def costs(pool, trials):
+    """What the allowances for dependence and for tails cost where neither is present."""
+    cells = [(world,) for world in dependence.INDEPENDENT]
+    rates_table(["independent rows"], run_cells(pool, dependence.cost, cells, trials))
+    results = run_cells(pool, distributions.tail_cost, distributions.LIGHT_TAILS, trials // 2)
+    rates_table(["errors", "rows"], results)
 
 
 def powers(pool, trials):
@@ -98,9 +142,8 @@ def unrefuted(pool, trials):
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (error_rates, heavy_tails, powers, settling, unrefuted)
-    }
+    false_pass_parts = error_rates, dependent_rows, later_tries, heavy_tails, marks, other_metrics
+    parts = {p.__name__: p for p in (*false_pass_parts, costs, powers, settling, unrefuted)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=4000)
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))

@@ -28,6 +28,7 @@ class Series:
     rho: float
     series: int = 1
     common: float = 0.0
+    grouped: bool = True
 
     def __str__(self):
         panel = f"{self.series} series, {self.common:.0%} common shock, " * (self.series > 1)
@@ -35,7 +36,7 @@ class Series:
 
     @property
     def roles(self):
-        return {"time": "ds"} | ({"group": "unique_id"} if self.series > 1 else {})
+        return {"time": "ds"} | ({"group": "unique_id"} if self.series > 1 and self.grouped else {})
 
     @property
     def columns(self):
@@ -107,7 +108,13 @@ WORLDS = [
     Rolling(200, 7),
     *(Repeats(*sizes) for sizes in ((50, 10), (50, 10, 0.1), (15, 10), (200, 3))),
 ]
-INDEPENDENT = [Series(365, 0), Series(2000, 0), Series(52, 0, 20), Repeats(50, 10, 0)]
+STRICT = [Series(365, 0.3), Series(365, 0.8), Series(365, 0.95), Repeats(50, 10)]
+INDEPENDENT = [
+    Series(365, 0),
+    Series(2000, 0),
+    Series(52, 0, 20, grouped=False),
+    Repeats(50, 10, 0),
+]
 _TRUE = {"mae": (2 / np.pi) ** 0.5, "rmse": 1.0, "mean": 0.5}
 
 
@@ -179,4 +186,5 @@ def cost(world, trials, seed=0):
     passed = judge_trials(world, trials, seed, ("off", "named", "bare"), gain)
     metric = "mean" if isinstance(world, Repeats) else "mae"
     off, named, bare = (passed[name, metric, "zero margin"] for name in ("off", "named", "bare"))
-    return off.mean(), off.mean() - named.mean(), (off != bare).mean()
+    lost = off.mean() - named.mean()
+    return {"power": off.mean(), "lost by naming": lost, "changed by search": (off != bare).mean()}

@@ -1,5 +1,7 @@
 """False passes with heavy tails, marks on a scale, rankings and quantiles."""
 
+from unittest.mock import patch
+
 import numpy as np
 import polars as pl
 
@@ -17,9 +19,9 @@ TAILS = [
     (ours, theirs, rows)
     for ours in ("t3", "log-normal")
     for theirs in ("normal", ours)
-    for rows in (200, 1000, 5000)
+    for rows in (200, 1000, 3000)
 ]
-LIGHT_TAILS = [(law, rows) for law in ("normal", "laplace") for rows in (1000, 5000)]
+LIGHT_TAILS = [(law, rows) for law in ("normal", "laplace") for rows in (1000, 3000)]
 MARKS = {
     "1 to 5": ([1, 2, 3, 4, 5], [0.03, 0.04, 0.08, 0.25, 0.6]),
     "1 to 5, a rare 1": ([1, 4, 5], [0.03, 0.3, 0.67]),
@@ -62,15 +64,13 @@ def heavy_tails(ours, theirs, rows, trials, seed=0, gain=0.0):
 
 def tail_cost(law, rows, trials, seed=0):
     """RMSE's power against a limit and against a baseline, and what the tail allowance took."""
-    from unittest.mock import patch
-
     spread = {"normal": 2, "laplace": 5}[law] ** 0.5 / 2 / rows**0.5
-    found = []
+    found = {}
     for rule, gain in (("rmse, limit", 2.8 * spread), ("rmse, baseline", 3.9 * spread)):
         ours = heavy_tails(law, law, rows, trials, seed, gain)[rule]
         with patch("gatekeeper.measure.rows.samples.estimate_unseen_tail", return_value=0):
             without = heavy_tails(law, law, rows, trials, seed, gain)[rule]
-        found += [ours, without - ours]
+        found |= {f"{rule}: power": ours, f"{rule}: lost": without - ours}
     return found
 
 

@@ -76,8 +76,7 @@ class Population:
             other = (label + 1 + (np.abs(noise) * 1000).astype(int) % 3) % 4
             return {"prediction": np.where(noise < 0.8 + gain, label, other)}
         if world.task == "regression":
-            shape = world.shape if world.shape != "mixed" else ["t3", "normal"][which]
-            return {"prediction": label + 0.5 * np.exp(-gain) * _errors(noise, shape)}
+            return {"prediction": label + 0.5 * np.exp(-gain) * _errors(noise, world.shape)}
         marks = {
             "right or wrong": lambda x: (x > -0.6).astype(float),
             "0 to 1": lambda x: expit(1 + x),
@@ -149,12 +148,12 @@ class Population:
 
 
 def _errors(normal, shape):
-    """Errors of another law with the same variance, rank for rank."""
+    """Normal errors, or Laplace ones with the same variance, rank for rank."""
     from scipy import stats
 
     if shape == "normal":
         return normal
-    law = {"laplace": stats.laplace(scale=0.5**0.5), "t3": stats.t(3, scale=3**-0.5)}[shape]
+    law = stats.laplace(scale=0.5**0.5)
     grid = np.linspace(-6, 6, 2001)
     return np.interp(normal, grid, law.ppf(stats.norm.cdf(grid)))
 
@@ -190,7 +189,4 @@ WORLDS = [
     ),
     *_designs("per_example", "right or wrong", [(50, 500), 50, 500, 500]),
     *_designs("per_example", "0 to 1", [(500,), 500, 500, 500]),
-]
-HEAVY_TAILED = [
-    World("regression", law, rows) for law in ("t3", "mixed") for rows in (50, 500, 5000)
 ]

@@ -20,6 +20,7 @@ ENOUGH_EVENTS = 30
 ENOUGH_GROUPS = 10
 ENOUGH_OF_A_CLASS = 20
 _UNSEEN_MARKS = 2
+_LEAST_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -188,7 +189,7 @@ def averages_groups(estimate: Estimate) -> bool:
 
 
 def _find_least_variance(*estimates: Estimate) -> Floats | float:
-    """Return the variance that grouped rows would have if they were independent.
+    """Return most of the variance that grouped rows would have if they were independent.
 
     Groups whose totals happen to be alike would otherwise give an interval of almost no width.
     """
@@ -196,7 +197,7 @@ def _find_least_variance(*estimates: Estimate) -> Floats | float:
     if layout.group is None:
         return 0.0
     least: Floats = layout.rows.sums(lambda a, b=0: [(a - b) ** 2], *influences)[0]
-    return least
+    return _LEAST_SHARE * least
 
 
 def _doubt_about(differs: Bools, units: Units, scarcity: Floats | None) -> Floats:

@@ -36,7 +36,7 @@ def test_false_passes(world):
 
 
 def test_independent_rows_lose_little():
-    power, lost, changed = dependence.cost(Series(365, 0), 400)
+    power, lost, changed = dependence.cost(Series(365, 0), 400).values()
     assert power > 0.6
     assert lost <= 0.03
     assert changed <= 0.03

@@ -149,7 +149,7 @@ class Nominal(Binned):
     def __init__(self, name: str, codes: Ints, values: Sequence[object]) -> None:
         """`codes` are places in `values`, with -1 where missing."""
         counts = np.bincount(codes + 1)[1:]
-        common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
+        common = np.argsort(-counts[: len(values)], kind="stable")[:MOST_LEVELS]
         common = np.sort(common[counts[common] >= FEWEST_ROWS])
         self.levels = [values[code] for code in common.tolist()]
         """The value in each bin."""

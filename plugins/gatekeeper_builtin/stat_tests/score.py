@@ -58,12 +58,15 @@ def _is_binary_auc(sample: Sample) -> bool:
 
 def _continuity(sample: Sample, tied: Floats) -> Floats | float:
     """Return the continuity correction, as a share of one typical unit's step."""
+    # A difference of scores turns on the few rows of the rarer class, which come in whole numbers.
+    scored = sample.paired and sample.binary and sample.form != "confusion"
+    rare: Floats = (1 - tied) * scored
     if sample.weighted or sample.grouped:
-        return 0.65 if sample.paired else 1.0
+        return 0.65 + 0.6 * rare if sample.paired else 1.0
     if _is_binary_auc(sample):
         share: Floats = 0.45 * (1 - tied) ** 2
         return share
-    return 0.0 if sample.form == "mean" else 0.2
+    return 0.85 * rare if sample.form == "mean" else 0.2
 
 
 class _Side:
