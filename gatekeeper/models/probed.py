@@ -36,7 +36,7 @@ class ProbedModel(ABC):
     def __init__(
         self, served: Predictor, settings: Settings, table: Callable[[], Table], batch_size: int
     ) -> None:
-        self._features, self._seed = lambda: served.features(table()), settings.seed
+        self._predictor, self._table, self._seed = served, table, settings.seed
         self._probes, self.batch_size = settings.probes, batch_size
         self._next_row = self.calls_made = 0
 
@@ -58,7 +58,7 @@ class ProbedModel(ABC):
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        return self._features()
+        return self._predictor.features(self._table())
 
     @cached_property
     def _order(self) -> Ints:

@@ -77,6 +77,16 @@ def test_categories_from_a_csv_file(write, rows):
     assert caught.value.code == "unknown_categories"
 
 
+@pytest.mark.skipif(not KEEPS_CATEGORIES, reason="needs XGBoost 3.1")
+def test_categories_that_are_not_ascii():
+    cities = np.random.default_rng(0).choice(["Bonn", "Köln", "Ulm", "Zürich"], 200)
+    x = pd.DataFrame({"city": pd.Categorical(cities)})
+    fitted = classifier().fit(x, pd.Series(cities).map({"Köln": 1, "Zürich": 2}).fillna(0))
+    expected = fitted.predict_proba(x)
+    scores = described(fitted, None, 1).outputs(x.astype(object))["class_scores"]
+    assert np.array_equal(scores, expected)
+
+
 def test_categories_in_an_array_are_refused(rows):
     with pytest.raises(Unfit) as caught:
         described(classifier().fit(*rows), "numpy", 1).predict(as_read(rows[0]).to_numpy())

@@ -21,8 +21,8 @@ from gatekeeper.models.served.connection import GRACE, TIMED_OUT, Answer, Connec
 from gatekeeper.policy.schema import Settings
 from gatekeeper.tables.table import Table
 
-_LEAD = 0.01
-"""A request and its thread are made this long before it is due, so that neither is timed."""
+_LEAD = 0.003
+"""A request and its thread are made at least this long before it is due, so neither is timed."""
 _MOST_IN_FLIGHT = 768
 """Each takes a socket, and a process is commonly allowed 1,024 open files."""
 
@@ -98,10 +98,13 @@ class ProbedEndpoint(ProbedModel):
                 flying.popleft()
 
         self._served.encode(self._rows.head(1))  # the first one also reads the table
-        start = time.perf_counter() + _LEAD
+        lead = 10 * _LEAD
+        start = time.perf_counter() + lead
         for at in range(calls):
             due = start + at / rate
-            time.sleep(max(due - min(_LEAD, 0.5 / rate) - time.perf_counter(), 0))
+            time.sleep(max(due - lead - time.perf_counter(), 0))
+            began = time.perf_counter()
+            collect(block=False)
             request = self._served.encode(self._take(self.batch_size))
             if time.perf_counter() - due > LONGEST_LAG or not places.acquire(timeout=LONGEST_LAG):
                 break
@@ -109,7 +112,7 @@ class ProbedEndpoint(ProbedModel):
             sending = in_background(partial(self._send_when_due, request, due))
             sending.add_done_callback(lambda _: places.release())
             flying.append((sending, due))
-            collect(block=False)
+            lead = _LEAD + 2 * (time.perf_counter() - began)
         collect(block=True)
         if settled and not self._answered:
             self._connection.refuse(self._last_failure)

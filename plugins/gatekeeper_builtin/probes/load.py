@@ -25,17 +25,21 @@ def max_throughput(
     *,
     latency: str = "100ms",
     percentile: Annotated[float, Gt(0), Lt(100)] = 95,
+    up_to: Annotated[float, Gt(0)] | None = None,
 ) -> Reading:
     """The most rows a second at which a percentile of latency stays within a limit.
 
-    The rate doubles until the limit is missed, and is then bisected.
+    The rate doubles until the limit is missed, and is then bisected. The search also ends at
+    `up_to` rows a second, so that a server which outruns the gate can be shown to be fast enough.
     """
     limit = parse_seconds(latency)
     alone = float(np.median(model.warm_up() or [limit]))
     # A short burst above capacity can stay within the limit, so a step outlasts it many times.
     seconds = max(_STEP_SECONDS, 10 * limit)
     rate, held, missed, best = 0.5 / max(alone, 0.002), 0.0, math.inf, 0.0
+    ceiling = (up_to or math.inf) / batch_size
     for _ in range(_MOST_STEPS):
+        rate = min(rate, ceiling)
         count = int(np.clip(rate * seconds, _FEWEST_CALLS, _MOST_CALLS))
         calls = model.offer(rate, count)
         if len(calls.seconds) < count or calls.is_behind(rate):
@@ -43,7 +47,8 @@ def max_throughput(
                 raise Undefined(f"the gate itself could not keep a rate of {rate:,.0f} a second")
             raise Undefined(
                 f"it kept {best * batch_size:,.0f} rows a second, but the gate itself could not "
-                f"keep a rate of {rate:,.0f} requests a second to find the most"
+                f"keep a rate of {rate:,.0f} requests a second to find the most (the option "
+                "`up_to` ends the search sooner)"
             )
         waits = np.where(calls.failed, np.inf, calls.seconds)
         if np.quantile(waits, percentile / 100, method="higher") <= limit:
@@ -54,7 +59,8 @@ def max_throughput(
         else:
             missed = rate
         # At this rate each call is back before the next is due, so a lower one would not help.
-        if missed <= held * _PRECISION or (not held and rate * limit <= 0.5):
+        hopeless = not held and rate * limit <= 0.5
+        if hopeless or held >= ceiling or missed <= held * _PRECISION:
             break
         rate = 2 * held if missed == math.inf else math.sqrt(held * missed) or missed / 2
     bound = "" if missed < math.inf else " No rate that was tried missed it."

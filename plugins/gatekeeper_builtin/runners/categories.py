@@ -6,17 +6,17 @@ as they reach the booster, so it does not matter which pipeline, search or ensem
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from gatekeeper.api import Unfit
+from gatekeeper_builtin.runners.xgboost_categories import make_code_finder, read_stored
 
 OWN_LOADER = 'load it with {"python": "FILE.py:load"} and set the training categories there'
-
-Categories = dict[int, list[Any]]
-"""The training categories of each category column, by the column's position."""
 
 
 class UnknownCategories(Unfit):
@@ -74,8 +74,8 @@ def _convert_input(owner: Any, method: str, convert: Callable[[Any], Any], **fix
     setattr(owner, method, converting)
 
 
-def _encode(data: Any, categories: Categories, library: str, *, allow_unseen: bool) -> Any:
-    """Return a copy of a data frame with these columns as their training categories."""
+def _encode(data: Any, encoders: Mapping[int, Callable[[Any], Any]], library: str) -> Any:
+    """Return a copy of a data frame, with the column at each position put through its encoder."""
     import pandas as pd
 
     if not isinstance(data, pd.DataFrame):
@@ -84,16 +84,28 @@ def _encode(data: Any, categories: Categories, library: str, *, allow_unseen: bo
             f"Set 'input' to pandas, or {OWN_LOADER}."
         )
     data = data.copy(deep=False)
-    for at, known in categories.items():
-        values, index = data.iloc[:, at].astype(object), pd.Index(known)
-        codes = index.astype(object).get_indexer(values)
-        if not allow_unseen and (values.notna() & (codes < 0)).any():
-            raise UnknownCategories(
-                f"column '{values.name}' has a category that {library} was not trained on, which "
-                f"it cannot predict. Train on every category, or {OWN_LOADER}."
-            )
-        data.isetitem(at, pd.Categorical.from_codes(codes, index))
+    for at, encode in encoders.items():
+        data.isetitem(at, encode(data.iloc[:, at].astype(object)))
     return data
+
+
+def _as_lightgbm_category(known: list[Any], values: Any) -> Any:
+    """Return the values as categories. LightGBM itself reads an unseen one as missing."""
+    import pandas as pd
+
+    return pd.Categorical.from_codes(pd.Index(known, dtype=object).get_indexer(values), known)
+
+
+def _as_xgboost_codes(find_code: Callable[[Any], int | None], values: Any) -> Any:
+    """Return the training code of each value, which XGBoost takes as it is, or NaN if missing."""
+    at, distinct = values.factorize()
+    codes = [find_code(each) for each in distinct]
+    if None in codes:
+        raise UnknownCategories(
+            f"column '{values.name}' has a category that XGBoost was not trained on or did not "
+            f"save whole, which it cannot predict. Train on every category, or {OWN_LOADER}."
+        )
+    return np.array([*codes, np.nan], np.float32)[at]
 
 
 def _restore_xgboost(booster: Any) -> dict[str, list[Any]]:
@@ -103,33 +115,37 @@ def _restore_xgboost(booster: Any) -> dict[str, list[Any]]:
     wanted = [name for name, kind in kinds if kind == "c"]
     if not wanted:
         return {}
-    stored = _read_stored(booster)
+    stored = read_stored(booster)
     for name in (name for name in wanted if name not in stored):
         raise UnknownCategories(
             f"XGBoost takes '{name}' as a category, but the model does not hold the categories. "
             f"Train and run it with XGBoost 3.1 or later on pandas categories, or {OWN_LOADER}."
         )
-    categories = {names.index(name): stored[name] for name in wanted}
+    encoders = {
+        names.index(name): partial(_as_xgboost_codes, make_code_finder(stored[name]))
+        for name in wanted
+    }
 
     def expect_categories(matrix: Any) -> Any:
-        if any((matrix.feature_types or [""] * len(names))[at] != "c" for at in categories):
+        if any((matrix.feature_types or [""] * len(names))[at] != "c" for at in encoders):
             raise UnknownCategories(
                 f"XGBoost is given a DMatrix without its categories. Mend that, or {OWN_LOADER}."
             )
         return matrix
 
-    encode = partial(_encode, categories=categories, library="XGBoost", allow_unseen=False)
-    _convert_input(booster, "inplace_predict", encode)
+    def as_codes(data: Any) -> Any:
+        """Return an array, since XGBoost would recode a data frame by the text that it saved."""
+        coded = _encode(data, encoders, "XGBoost")
+        if [str(name) for name in coded.columns] != names:
+            raise Unfit(f"XGBoost takes the columns {names}, and is given others.")
+        return coded.to_numpy(np.float32, na_value=np.nan)
+
+    _convert_input(booster, "inplace_predict", as_codes)
     _convert_input(booster, "predict", expect_categories)
-    return {name: stored[name] for name in wanted}
-
-
-def _read_stored(booster: Any) -> dict[str, list[Any]]:
-    """Return the categories that a booster holds. Only XGBoost 3.1 and later saves any."""
-    if not hasattr(booster, "get_categories") or booster.get_categories().empty():
-        return {}
-    columns = booster.get_categories(export_to_arrow=True).to_arrow()
-    return {name: values.to_pylist() for name, values in columns if values is not None}
+    return {
+        name: [c.decode(errors="replace") if isinstance(c, bytes) else c for c in stored[name]]
+        for name in wanted
+    }
 
 
 def _restore_lightgbm(booster: Any) -> dict[str, list[Any]]:
@@ -137,9 +153,8 @@ def _restore_lightgbm(booster: Any) -> dict[str, list[Any]]:
     if not lists:
         return {}
     categories = dict(zip(_place_lightgbm_categories(booster, lists), lists, strict=True))
-    # LightGBM itself reads a category that it has not seen as missing.
-    encode = partial(_encode, categories=categories, library="LightGBM", allow_unseen=True)
-    _convert_input(booster, "predict", encode)
+    encoders = {at: partial(_as_lightgbm_category, known) for at, known in categories.items()}
+    _convert_input(booster, "predict", lambda data: _encode(data, encoders, "LightGBM"))
     return {names[at]: known for at, known in categories.items()}
 
 
