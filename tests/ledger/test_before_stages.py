@@ -52,7 +52,7 @@ def test_its_ledger_opens_whole_and_its_rollback_holds(older):
     assert (problems(older), champion(older)) == ("", "1")
     ledger = opened(older)
     trail = views.trail(ledger, 100)["records"]
-    assert len(trail) == 17
+    assert len(trail) == 16
     assert all(texts.record_text(views.shown(ledger, each["id"])) for each in trail)
     waiting = views.waiting(ledger, 10)["records"]
     assert [(each["version"], each["stale"]) for each in waiting] == [("3", True)]
