@@ -221,6 +221,7 @@ class Session:
             evidence["digests"]["model"],
             snapshot is not None and "model" in snapshot.parts,
             {each.test_set: each.candidate for each in attempts},
+            self.context.served,
         )
         evidence |= {"stage": stage, "has_model": marks.has_model, "software": list_versions()}
         if self.context.candidate:

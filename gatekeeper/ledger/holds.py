@@ -16,9 +16,13 @@ class Marks:
     has_model: bool
     answers: dict[str, str]
     """The fingerprint of its predictions on each test set."""
+    served: bool
+    """A server took those fingerprints, which differ from a local run's."""
 
     def compare_answers(self, other: "Marks") -> bool | None:
-        """Return whether both predict alike, or None if no test set has judged both."""
+        """Return whether both predict alike, or None if their fingerprints cannot tell."""
+        if self.served != other.served:
+            return None
         shared = self.answers.keys() & other.answers.keys()
         return all(self.answers[key] == other.answers[key] for key in shared) if shared else None
 
@@ -42,6 +46,7 @@ def read_marks(reader: LedgerReader, record: LedgerRecord) -> Marks:
         verdict.get("digests", {}).get("model"),
         bool(verdict.get("has_model")) or "model" in record.body.get("parts", ()),
         {use["test_set"]: use["candidate"] for use in verdict.get("uses", ())},
+        "policy_name" in verdict,
     )
 
 
