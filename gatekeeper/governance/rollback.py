@@ -65,7 +65,8 @@ def roll_back(
             reason=reason,
             overrides=hold.id if hold else None,
         )
-        extra = {key: target[key] for key in ("model_claimed", "origin") if key in target.body}
+        kept = target.body.keys() & {"model_claimed", "origin"}
+        extra = {key: target[key] for key in kept}
         if aliases := _list_aliases(writer, current, champion.since):
             extra |= {"aliases": aliases, "replaced_origin": current.body.get("origin")}
         record = record_event(writer, name, event, champion, extra)

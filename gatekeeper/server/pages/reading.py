@@ -60,7 +60,7 @@ def model(
         for reign in reigns["reigns"] if visitor.holder.may("approver") else ():
             targets = list_targets(reader, reader.linked(reign["champion"].id), listings.PAGE)
             reign["earlier"] = _disclose(visitor, reader, targets)
-    newest = max(reigns["reigns"], key=lambda reign: reign["since"].id, default={})
+    newest: Answer = max(reigns["reigns"], key=lambda reign: reign["since"].id, default={})
     return page(
         request,
         "model.html",
