@@ -86,7 +86,7 @@ def test_human_agrees_with_ppi_python():
     expected = [ppi.ppi_mean_pointestimate(*each).item() for each in (first, second)]
     assert [result.value, result.baseline_value] == pytest.approx(expected, abs=1e-9)
     low, high = (end.item() for end in ppi.ppi_mean_ci(*first, alpha=0.05))
-    assert 1 <= (result.interval[1] - result.interval[0]) / (high - low) < 1.25
+    assert 1 <= (result.interval[1] - result.interval[0]) / (high - low) < 1.3
 
 
 def test_a_biased_judge_does_not_pass_an_equal_model():

@@ -8,6 +8,9 @@ import numpy as np
 from gatekeeper.api import Floats, Influence, Undefined, Unfit
 
 _FEWEST_TRUE_MARKS = 10
+_ALLOWANCE = 8
+"""With n true marks, their part of the interval is widened by this over n. The weight is tuned on
+those same marks, and the judge's errors are few and lopsided. It was set by simulation."""
 
 
 def correct_judge(
@@ -38,6 +41,7 @@ def correct_judge(
     terms = np.where(known, human - trust * judge, trust * judge)
     means = share[known] @ terms[known], share[rest] @ terms[rest]
     influence = share * (terms - np.where(known, *means))
+    influence[known] *= 1 + _ALLOWANCE / len(true)
     # One more true mark could be either end of the scale, whatever the judge gave it.
     reach = float(share[known] @ share[known]) * ((high - low) or 1)
     strata = known if rest.sum() >= _FEWEST_TRUE_MARKS else None
