@@ -55,7 +55,9 @@ def test_every_built_in_conforms(item):
 
 def test_every_built_in_runner_conforms(write):
     import joblib
+    import lightgbm
     import onnx
+    import xgboost
     from sklearn.linear_model import LogisticRegression
 
     model = LogisticRegression().fit(BATCH, (BATCH @ WEIGHTS > 0) * 1)
@@ -68,8 +70,17 @@ def test_every_built_in_runner_conforms(write):
         "onnx": SampleModel("m.onnx", BATCH, BATCH.max(axis=1)),
         "python": SampleModel("conforming.py", BATCH, BATCH[:, 0], entry="conforming.py:load"),
     }
-    # `pyfunc` needs MLflow, so it is checked with the tests that have it.
-    for runner in (item for item in BUILT_IN if isinstance(item, Runner) and item.name != "pyfunc"):
+    trees = xgboost.XGBRegressor(n_estimators=2, n_jobs=1).fit(BATCH, BATCH[:, 0])
+    trees.save_model("m.json")
+    leaves = lightgbm.LGBMRegressor(n_estimators=2, min_child_samples=2, n_jobs=1, verbose=-1)
+    leaves.fit(BATCH, BATCH[:, 0]).booster_.save_model("m.txt")
+    models["xgboost"] = models["booster"] = SampleModel("m.json", BATCH, trees.predict(BATCH))
+    models["lightgbm"] = SampleModel("m.txt", BATCH, leaves.booster_.predict(BATCH))
+    # These need heavy libraries, so they are checked with the tests that have them.
+    heavy = ("pyfunc", "catboost")
+    for runner in (
+        item for item in BUILT_IN if isinstance(item, Runner) and item.name not in heavy
+    ):
         check_plugin(runner, models={runner.name: models[runner.name]})
 
 

@@ -21,6 +21,8 @@ from gatekeeper.models.manifest import load_model
 from gatekeeper.models.process.batches import batches
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
+from gatekeeper.testing import SampleModel, check_plugin
+from gatekeeper_builtin.runners import RUNNERS
 
 LIBRARIES = ["xgboost", "lightgbm", pytest.param("catboost", marks=pytest.mark.services)]
 CATEGORIES = ["store", "zip code", "city"]
@@ -116,6 +118,10 @@ def test_native_files(write, library, name):
         saved = fitted.get_booster() if library == "xgboost" else fitted.booster_
     joblib.dump(saved, name) if name.endswith(".pkl") else saved.save_model(name)
     expect_scores(name, x, fitted.predict_proba(x)[:, 1])
+    if name == "bare.txt":  # LightGBM itself would load this, without its categories
+        Path(name).write_text(Path(name).read_text().partition("\nparameters:")[0])
+        with pytest.raises(ValueError):
+            expect_scores(name, x, fitted.predict_proba(x)[:, 1])
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -146,6 +152,8 @@ def test_a_catboost_regressor_undoes_its_link(write):
     fitted = pytest.importorskip("catboost").CatBoostRegressor(**options).fit(x, y)
     fitted.save_model("m.cbm")
     expect_scores("m.cbm", x, fitted.predict(x))
+    (runner,) = (each for each in RUNNERS if each.name == "catboost")
+    check_plugin(runner, models={"catboost": SampleModel("m.cbm", x, fitted.predict(x))})
 
 
 def test_onnx_with_an_output_of_class_labels(write):

@@ -31,7 +31,7 @@ def lightgbm(path: Path, input: BatchForm | None, threads: int | None) -> Loaded
 
     text = path.read_text(encoding="utf-8")
     # LightGBM loads some truncated files without their categories, and crashes on others.
-    if "end of trees" not in text or ("\nparameters:" in text) != ("end of parameters" in text):
+    if ("end of trees" if "\nversion=v2" in text[:32] else "end of parameters") not in text:
         raise ValueError("the file ends before the model does")
     return described(library.Booster(model_str=text), input, threads)
 

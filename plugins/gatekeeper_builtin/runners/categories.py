@@ -166,6 +166,8 @@ def _place_lightgbm_categories(booster: Any, lists: Sequence[list[Any]]) -> list
     """
     params, names = booster.params, booster.feature_name()
     declared = params.get("categorical_column") or params.get("categorical_feature") or []
+    if isinstance(declared, str):  # as among the parameters: "0,2" or "name:city,store"
+        declared = declared.removeprefix("name:").split(",")
     declared = sorted(names.index(at) if at in names else int(at) for at in declared)
     infos = booster.dump_model(num_iteration=1)["feature_infos"]
 
