@@ -23,8 +23,8 @@ from gatekeeper.api import (
 from gatekeeper_builtin.metrics.judges import correct_judge
 from gatekeeper_builtin.metrics.marks import Bounds, average_marks
 
-_STANDARD_ERRORS = 3
-"""About how far an interval reaches on few, skewed rows."""
+_STANDARD_ERRORS = 4
+"""About how far an interval must reach on few, skewed rows. It was set by simulation."""
 
 
 def mean(
