@@ -74,7 +74,8 @@ def _average_lowest(power: Floats, factor: Floats) -> tuple[Floats, Floats]:
     """
     length, running = power.shape[1], np.cumsum(power, axis=1)
     for _ in range(3):
-        used = np.clip(length / (2 * factor), 1, length).astype(int)
+        # A series of zeros, as where two models agree on a whole slice, has a factor of NaN.
+        used = np.clip(np.nan_to_num(length / (2 * factor)), 1, length).astype(int)
         direct = running[np.arange(len(used)), used - 1] / used / (running[:, -1] / length)
         factor = np.maximum(factor, direct)
     return direct, used
