@@ -7,6 +7,7 @@ import click
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.candidate import Request, candidate_options
 from gatekeeper.cli.judging import JudgingCommand
+from gatekeeper.cli.resources import resource_options
 from gatekeeper.common.errors import GatekeeperError
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     metavar="SPLIT",
     help="Judge the test rules on this split, such as dev. It uses no try, and cannot sign.",
 )
+@resource_options
 def check(on: str | None, **options: Any) -> int:
     """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
 

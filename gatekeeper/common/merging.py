@@ -23,6 +23,8 @@ from gatekeeper.common.errors import GatekeeperError
 
 T = TypeVar("T")
 CANNOT_MERGE = "cannot_merge"
+MOST_KEYS = 2_000_000
+"""Partitions can add up sums for fewer clusters or time steps than this."""
 
 
 class Pending(BaseException):
@@ -166,9 +168,19 @@ def extremes(values: Any) -> tuple[float, float]:
     return lowest(float(ends[0])), highest(float(ends[1]))
 
 
-def distinct(values: Any) -> Any:
-    """Return the values that any partition has, given a sorted array of the distinct ones here."""
-    return merge(values, unite)
+def distinct(values: Any, most: int | None = None) -> Any:
+    """Return the values that any partition has, given a sorted array of the distinct ones here.
+
+    With `most`, which is too many for the caller, only that many of the lowest are returned.
+    """
+    return merge(values[:most], lambda first, second: unite(first, second)[:most])
+
+
+def number(values: Any) -> Any:
+    """Number values from 0 in rising order, alike in all partitions. None if too many differ."""
+    own, places = np.unique(values, return_inverse=True)
+    every = distinct(own, MOST_KEYS)
+    return None if len(every) >= MOST_KEYS else unite(every, own).searchsorted(own)[places]
 
 
 def list_all(names: Sequence[str], most: int) -> Sequence[str]:

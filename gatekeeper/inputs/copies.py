@@ -13,10 +13,13 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
+from gatekeeper.common import merging
 from gatekeeper.api import Ints
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.split import Split
+from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
+from gatekeeper.tables.pieces import Piece
 
 _FEWEST_MIXED = 4
 """Chance must be expected to mix the outcomes of this many sets of equal rows."""
@@ -38,6 +41,28 @@ def find_copies(split: Split) -> Ints | None:
                 return None
         return _match_rows(split, None)
     return None
+
+
+def expect_no_copies(split: Split) -> None:
+    """Refuse a partition whose rows show copies, since allowing for them takes the whole table.
+
+    Rows are dealt at random, so a partition is a sample like the one that `find_copies` tries.
+    """
+    if split.task.unit != "row" or UNNAMED_DEPENDENCE in (split.truth.settings.allow or ()):
+        return
+    found = None
+    with suppress(GatekeeperError, pl.exceptions.PolarsError):
+        found = _match_rows(split, pl.int_range(split.height, eager=True))
+    if found is not None:
+        merging.refuse(
+            "Some rows are exact copies of others under new ids. Remove them, or add `allow: "
+            f"[{UNNAMED_DEPENDENCE}]` if they were sampled one by one. Allowing for them"
+        )
+
+
+def list_described(names: list[str]) -> list[str]:
+    """Return those of the columns with no role that describe an example, and do not number it."""
+    return [name for name in names if not _AN_ID.search(name)]
 
 
 def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
@@ -81,9 +106,11 @@ def _list_inputs(split: Split, rows: pl.Series | None) -> Iterator[pl.Series]:
         ours, theirs = (each.head(1000).cast(pl.String) for each in outputs)
         if (ours != theirs).sum() > len(ours) / 2:  # or the baseline's mark would be the outcome
             yield outputs[1]
-    for name in truth.unassigned_columns():
-        if not _AN_ID.search(name):
-            yield _take(truth.table.stored(name), rows)
+    if isinstance(truth.table, Piece):
+        yield from (_take(each, rows) for each in truth.table.summaries)
+        return
+    for name in list_described(truth.unassigned_columns()):
+        yield _take(truth.table.stored(name), rows)
 
 
 def _list_outcomes(split: Split, rows: pl.Series | None) -> Iterator[pl.Series]:

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gatekeeper.common import merging
 from gatekeeper.api import Bools, Floats, Ints, Spread
-from gatekeeper.stats.layout import Layout, Segments, renumber
+from gatekeeper.stats.layout import Layout, Segments, renumber, renumber_shared
 from gatekeeper.stats.persistence import estimate_persistence
 
 MOST_STEPS = 4096
@@ -18,6 +19,7 @@ MOST_STEPS = 4096
 _PERIODS = 8
 _LARGE_BLOCK = 100
 _NEGLIGIBLE = 1.05
+_BLOCK_BYTES = 72
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,18 @@ class Blocks:
 
     @cached_property
     def sizes(self) -> Ints:
-        return np.bincount(self.index)
+        return self.add_up(self.index, None)
+
+    def add_up(self, owner: Ints, values: Floats | None) -> Floats:
+        """Sum `values` (or count) by the block that `owner` gives each, over all partitions."""
+        sums = np.bincount(owner, values, int(self.per_slice.sizes.sum()))
+        return merging.total(sums if values is None else sums.astype(float, copy=False))
 
     @cached_property
     def share(self) -> Floats:
         """Each block's share of its slice's weight."""
         weight = self.layout.weight
-        mass = self.sizes if weight is None else np.bincount(self.index, weight)
+        mass = self.sizes if weight is None else self.add_up(self.index, weight)
         share: Floats = mass / self.per_slice.each(self.per_slice.sum(mass))
         return share
 
@@ -47,7 +54,7 @@ class Blocks:
         """With groups: each row's cell, which is a group within a block, and each cell's block."""
         if self.layout.group is None:
             return None
-        groups = int(self.layout.group.max()) + 1
+        groups = int(self.layout.group.max(initial=0)) + 1
         keys, cell = renumber(self.index * groups + self.layout.group, len(self.sizes) * groups)
         return cell, keys // groups
 
@@ -56,7 +63,7 @@ class Blocks:
         counts = self.per_slice.sizes
         if counts.max() <= most:
             return self
-        merged, each = Segments(np.minimum(counts, most)), self.per_slice.each
+        merged, each = Segments(np.minimum(counts, most), shared=False), self.per_slice.each
         place = np.arange(counts.sum()) - each(self.per_slice.starts)
         number = each(merged.starts) + place * each(merged.sizes) // each(counts)
         return replace(self, index=number[self.index], per_slice=merged)
@@ -64,10 +71,12 @@ class Blocks:
 
 def make_blocks(layout: Layout, codes: Ints, ordered: bool) -> Blocks:
     """Make a block of each value of `codes` in each slice. Ordered codes rise with time."""
-    width, slices = int(codes.max()) + 1, len(layout.rows)
+    width, slices = int(codes.max(initial=0)) + 1, len(layout.rows)
+    width = max(width, int(merging.highest(width)))
     keys = codes if slices == 1 else layout.rows.each(np.arange(slices) * width) + codes
-    seen, index = renumber(keys, slices * width)
-    return Blocks(layout, index, Segments(np.bincount(seen // width)), ordered)
+    seen, index = renumber_shared(keys, slices * width)
+    merging.reserve(_BLOCK_BYTES * len(seen), "Testing so many clusters or times in each slice")
+    return Blocks(layout, index, Segments(np.bincount(seen // width), shared=False), ordered)
 
 
 @dataclass(frozen=True)
@@ -87,14 +96,14 @@ def sum_blocks(blocks: Blocks, influence: Floats) -> BlockSums:
     owner, over = blocks.index, blocks.per_slice.sum
     if blocks.cells is not None:
         influence, owner = np.bincount(blocks.cells[0], influence), blocks.cells[1]
-    sums = np.bincount(owner, influence)
-    if blocks.cells is None and len(owner) > max(_LARGE_BLOCK * len(sums), 100_000):
+    sums = blocks.add_up(owner, influence)
+    if blocks.cells is None and blocks.sizes.sum() > max(_LARGE_BLOCK * len(sums), 100_000):
         # Large blocks have about their share of the squares, which saves passes over the rows.
         level = blocks.layout.rows.sums(lambda each: [each * each], influence)[0]
         return BlockSums(sums, level, level * np.sqrt(2 * over(blocks.share**2)))
     square = influence * influence
-    squares = np.bincount(owner, square)
-    pairs = over(squares**2 - np.bincount(owner, square * square))
+    squares = blocks.add_up(owner, square)
+    pairs = over(squares**2 - blocks.add_up(owner, square * square))
     return BlockSums(sums, over(squares), np.sqrt(2 * np.maximum(pairs, 0)))
 
 
@@ -153,12 +162,21 @@ def estimate_overlap(blocks: Blocks, groups: Ints, influence: Floats) -> Floats:
     group's own persistence contributes, judged from its sums over a few long periods.
     """
     periods = blocks.merge(_PERIODS) if blocks.ordered else blocks
-    rows, count = blocks.layout.rows, int(groups.max()) + 1
+    rows, count = blocks.layout.rows, int(groups.max(initial=0)) + 1
+    # The policy's groups each lie in one partition. Any others are numbered alike in all.
+    spread = merging.is_partial() and groups is not blocks.layout.group
+    count = max(count, int(merging.highest(count))) if spread else count
 
     def sum_squares(index: Ints) -> Floats:
-        return rows.sum(np.bincount(index, influence)[index] * influence)
+        if not spread:
+            return rows.sum(np.bincount(index, influence)[index] * influence)
+        seen, index = renumber_shared(index, len(periods.sizes) * count)
+        merging.reserve(16 * len(seen), "Testing so many clusters against each other")
+        sums = merging.total(np.bincount(index, influence, len(seen)).astype(float))
+        return rows.sum(sums[index] * influence)
 
-    cells = renumber(periods.index * count + groups, len(periods.sizes) * count)[1]
+    cells = periods.index * count + groups
+    cells = cells if spread else renumber(cells, len(periods.sizes) * count)[1]
     within = sum_squares(cells)
     if not blocks.ordered:
         return within

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
+from gatekeeper.common import merging
 from gatekeeper.api import Ints, ranking
 from gatekeeper.api.arrays import Array
 from gatekeeper.common.errors import GatekeeperError
@@ -38,13 +39,27 @@ def read_time_order(table: Table, name: str, *, gaps: bool = False) -> Ints:
     A missing time is an error, unless `gaps` is set. It then comes first.
     """
 
-    def read() -> Ints:
+    def read() -> Array:
         series = table.stored(name)
         if not gaps and series.has_nulls():
             table.refuse_rows(series.is_null().to_numpy(), series, "is missing", NEVER_DROPPED)
-        return _number_in_order(_read_sortable(table, series, gaps))
+        return _read_sortable(table, series, gaps)
 
-    return table.derived(("time order", name, gaps), read)
+    if merging.is_partial():
+        return _number_shared(table.derived(("times", name, gaps), read), table.stored(name))
+    return table.derived(("time order", name, gaps), lambda: _number_in_order(read()))
+
+
+def _number_shared(times: Array, cells: pl.Series) -> Ints:
+    """Number times alike in all partitions. If very many differ, the nearest share a number."""
+    missing = cells.is_null().to_numpy()
+    first, last = merging.extremes(times[~missing])
+    if missing.any() and np.isfinite(first):
+        times = np.where(missing, times.dtype.type(first), times)
+    numbers: Ints | None = merging.number(times)
+    if numbers is None:
+        return ((times - first) / (last - first) * (merging.MOST_KEYS // 2)).astype(np.intp)
+    return numbers
 
 
 def _read_sortable(table: Table, series: pl.Series, gaps: bool) -> Array:

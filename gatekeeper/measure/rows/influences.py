@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from gatekeeper.common import merging
 from gatekeeper.api import Floats, Ints, in_blocks
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.cells import Cells
@@ -30,6 +31,7 @@ def find_cell_of_row(cells: Cells, views: Sequence[View], layout: Layout) -> Int
 
 def leave_out_blocks(evaluator: Evaluator, view: View, value: Floats, blocks: Blocks) -> Floats:
     """Return each block's influence on a plain function, by computing it without that block."""
+    merging.expect_whole(f"Leaving rows out of the {evaluator.provided.title}")
     layout, change = blocks.layout, np.zeros(len(blocks.sizes))
     for s in np.flatnonzero(np.isfinite(value) & (blocks.per_slice.sizes > 1)).tolist():
         rows, index = slice_view(view, layout, s), blocks.index[layout.rows[s]]

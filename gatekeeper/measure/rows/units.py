@@ -48,7 +48,7 @@ def count_units(
     units: list[tuple[int, str] | None] = [None] * size
     if layout.group is not None:
         name = f"values of {quote(group)}"
-        units = [(count, name) for count in np.resize(layout.units.sizes, size).tolist()]
+        units = [(count, name) for count in np.resize(layout.units.counts, size).tolist()]
     if found is not None:
         for s, link in enumerate(found.links):
             units[s] = (int(found.blocks[s]), link.unit) if link else units[s]

@@ -15,7 +15,7 @@ from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.judge import result
 from gatekeeper.measure.marks import complete_rule
 from gatekeeper.measure.measured import Measured
-from gatekeeper.measure.rows.measurer import RowMeasurer
+from gatekeeper.measure.spilling import expect_same_rows, measure_rows
 from gatekeeper.results.verdict import RuleResult
 from gatekeeper.rules.generalization.keys import TARGET, GeneralizationRule, Link
 
@@ -49,12 +49,10 @@ def judge(rule: GeneralizationRule, context: Context) -> Judgement:
     measuring = replace(links[0].rule, margin=None)
     source = measuring.computed
     assert source is not None
-    if context.baseline is not None and "test" in rule.keys.splits:
-        expect_baseline_rows(context.sources, "test", candidate, context.baseline, ())
+    if "test" in rule.keys.splits:
+        expect_same_rows(context, "test", ())
     splits = {
-        name: context.shared(RowMeasurer).measure(
-            measuring, source, context.sources.split(name, candidate), trivial=False
-        )
+        name: measure_rows(context, measuring, source, name, paired=False, trivial=False)
         for name in rule.keys.splits
         if name != TARGET
     }
