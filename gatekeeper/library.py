@@ -1,10 +1,13 @@
 """The Python interface: `check`, `explain`, `promote` and `select`, and their results."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.resources import Resources, using
+from gatekeeper.documents.sizes import parse_memory
 from gatekeeper.engine.judging import prepare
 from gatekeeper.governance.checking import decide
 from gatekeeper.governance.workflow import Decision
@@ -53,15 +56,19 @@ def check(
     plugins: Iterable[Any] = (),
     ledger: object = None,
     on: str | None = None,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
 ) -> Verdict:
     """Judge a candidate. Each argument is a path, a dict of the same shape, or a data frame.
 
     `baseline` overrides the policy's, and `plugins` are paths of one-file plugins. `ledger` is a
     path or URL in which to record the verdict. `on="dev"` judges the test rules on that split
-    instead, and uses no try. Raises `GatekeeperError` if the gate could not judge.
+    instead, and uses no try. `memory`, such as "2GiB", bounds the gate's own, and `scheduler` is
+    the address of a Dask cluster to measure on. Raises `GatekeeperError` if it could not judge.
     """
     context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    return _publish(decide(context, on), Verdict)
+    with _using(memory, scheduler):
+        return _publish(decide(context, on), Verdict)
 
 
 def explain(
@@ -98,6 +105,8 @@ def promote(
     expects: int | None = None,
     reason: str | None = None,
     override: int | None = None,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
 ) -> Verdict:
     """Judge a candidate as `check` does, and on a pass make it the champion under its name.
 
@@ -108,7 +117,8 @@ def promote(
     from gatekeeper.governance.promotion import promote_run
 
     context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
-    found = promote_run(context, decision=Decision(expects, reason, override))
+    with _using(memory, scheduler):
+        found = promote_run(context, decision=Decision(expects, reason, override))
     if found.ledger and found.ledger.approvals_needed:
         raise GatekeeperError(found.notes[-1], code="approvals_needed")
     return _publish(found, Verdict)
@@ -132,6 +142,10 @@ def select(
     return _publish(
         choose(context, load_candidates(candidates, context.policy.registry)), Selection
     )
+
+
+def _using(memory: object, scheduler: str | None) -> AbstractContextManager[None]:
+    return using(Resources(None if memory is None else parse_memory(memory), scheduler))
 
 
 def _publish(found: verdict.Verdict, public: type[V]) -> V:

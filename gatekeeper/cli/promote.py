@@ -9,6 +9,7 @@ from gatekeeper.cli.approve import approval_options
 from gatekeeper.cli.attesting import Attestation
 from gatekeeper.cli.candidate import Request, candidate_options
 from gatekeeper.cli.judging import JudgingCommand
+from gatekeeper.cli.resources import resource_options
 
 if TYPE_CHECKING:
     from gatekeeper.engine.context import Context
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="On a pass, give a models:/ candidate this alias in its registry, and attach the report.",
 )
+@resource_options
 def promote(
     alias: str | None, expects: int | None, reason: str | None, override: int | None, **options: Any
 ) -> int:

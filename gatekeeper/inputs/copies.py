@@ -13,8 +13,8 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from gatekeeper.common import merging
 from gatekeeper.api import Ints
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.split import Split

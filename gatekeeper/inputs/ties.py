@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gatekeeper.common import merging
 from gatekeeper.api import Ints
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.copies import find_copies
 from gatekeeper.inputs.split import Split

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gatekeeper.common import merging
 from gatekeeper.api import Bools, Floats, Ints, Spread
+from gatekeeper.common import merging
 from gatekeeper.stats.layout import Layout, Segments, renumber, renumber_shared
 from gatekeeper.stats.persistence import estimate_persistence
 

@@ -5,10 +5,12 @@ variance together. The shape of the values that they do have still gives the tai
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from gatekeeper.api import Floats
+from gatekeeper.common import merging
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Segments
 
@@ -27,7 +29,7 @@ def estimate_unseen_tail(ours: Estimate, theirs: Estimate | None = None) -> Floa
     rows, shift = ours.layout.rows, np.zeros(len(ours.value))
     if ours.slope is None:
         return shift
-    for sign in (1, -1) if ours.outcomes[0].min() < 0 else (1,):
+    for sign in (1, -1) if merging.extremes(ours.outcomes[0])[0] < 0 else (1,):
         index, mass, count = _fit_tails(ours.outcomes[0], sign, rows)
         if theirs is None:
             weight = _ramp(index - 0.58 - 0.9 / np.sqrt(count), 0.08)
@@ -53,17 +55,24 @@ def _fit_tails(values: Floats, sign: int, rows: Segments) -> Floats:
     """
     figures = np.zeros((3, len(rows)))
     figures[2] = 1
-    for s in np.flatnonzero(rows.sizes >= _FEWEST_ROWS).tolist():
+    for s in np.flatnonzero(rows.counts >= _FEWEST_ROWS).tolist():
         own = values[rows[s]] if sign > 0 else -values[rows[s]]
-        count = int(3 * math.sqrt(len(own)))
-        top = _take_largest(own, count + 1)
-        if top[0] > 0:
-            figures[:, s] = np.log(top[1:] / top[0]).mean(), top[0] * count / len(own), count
+        height = int(rows.counts[s])
+        count = int(3 * math.sqrt(height))
+        top = merging.merge(_take_largest(own, count + 1), partial(_join_largest, count + 1), count)
+        if len(top) > count and top[0] > 0:
+            figures[:, s] = np.log(top[1:] / top[0]).mean(), top[0] * count / height, count
     return figures
 
 
+def _join_largest(count: int, first: Floats, second: Floats) -> Floats:
+    return _take_largest(np.concatenate([first, second]), count)
+
+
 def _take_largest(values: Floats, count: int) -> Floats:
-    """Return the `count` largest values, with the least of them first."""
+    """Return the `count` largest values, or all if there are fewer, with the least first."""
+    if len(values) < count:
+        return np.sort(values)
     if len(values) > 100 * count:  # that many of any subset are no larger than that many of all
         values = values[values >= np.partition(values[::16], -count)[-count]]
-    return np.partition(values, -count)[-count:]
+    return np.partition(values, -count)[-count:].copy()  # a view would keep all the rows

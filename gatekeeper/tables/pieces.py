@@ -71,7 +71,9 @@ class Piece(Table):
 
         # A repeated header is only an error if it is used, and then it was refused already.
         seen: dict[str, int] = {}
-        headers = [h if seen.setdefault(h, at) == at else "" for at, h in enumerate(outline.headers)]
+        headers = [
+            h if seen.setdefault(h, at) == at else "" for at, h in enumerate(outline.headers)
+        ]
         super().__init__(outline.name, headers, frame.height, fetch, separator=outline.separator)
         self.outline = outline
         self.rows = frame[outline.row]

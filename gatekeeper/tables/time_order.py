@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 import polars as pl
 
-from gatekeeper.common import merging
 from gatekeeper.api import Ints, ranking
 from gatekeeper.api.arrays import Array
+from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.tables.categories import categories
 from gatekeeper.tables.numbers import NEVER_DROPPED

@@ -29,7 +29,9 @@ class ClusterExecutor:
             import dask.dataframe
             import distributed
         except ImportError as error:
-            cause = "--scheduler needs Dask. Install it with `pip install 'model-gatekeeper[dask]'`."
+            cause = (
+                "--scheduler needs Dask. Install it with `pip install 'model-gatekeeper[dask]'`."
+            )
             raise GatekeeperError(cause, code="missing_extra") from error
         for name in plugins:
             cloudpickle.register_pickle_by_value(sys.modules[name])
@@ -127,7 +129,7 @@ class ClusterExecutor:
 
 
 class _Opaque:
-    """A function as cloudpickle's bytes, which Dask neither looks into nor pickles for each task."""
+    """A function as cloudpickle's bytes, which Dask neither searches nor pickles again."""
 
     def __init__(self, work: Callable[..., Any]) -> None:
         import cloudpickle

@@ -13,12 +13,10 @@ from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.common.resources import get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.copies import expect_no_copies, list_described
-from gatekeeper.inputs.ties import list_suspects
-from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
-from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.inputs.sanity import expect_baseline_rows, find_mistakes
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
+from gatekeeper.inputs.ties import list_suspects
 from gatekeeper.measure.measured import Infer, Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule, list_metric_rules
 from gatekeeper.measure.partitions.budget import Demand, find_room_to_merge
@@ -26,9 +24,12 @@ from gatekeeper.measure.partitions.executor import Executor, Handle
 from gatekeeper.measure.partitions.local import LocalExecutor
 from gatekeeper.measure.partitions.pairing import Faults, Partition, Plan, add_scope, deal
 from gatekeeper.measure.partitions.passes import Job, run_jobs
-from gatekeeper.tables.pieces import Outline, estimate_width
 from gatekeeper.measure.rows.measurer import RowMeasurer
+from gatekeeper.measure.rows.reduced import Reduced, attach_tests
+from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
+from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.tables.evaluation import QUESTION
+from gatekeeper.tables.pieces import Outline, estimate_width
 from gatekeeper.tables.table import Table
 
 T = TypeVar("T")
@@ -82,9 +83,9 @@ class SpilledSplit:
             merging.refuse("Running the baseline's model")
         sanity, reduction = _request_measure(rule, source, paired, trivial)
         self._ask(sanity)
-        measurer = self._context.shared(RowMeasurer)
         reduced, error = self._ask(reduction)
-        return _widen(measurer.finish(rule, source, reduced, trivial=trivial), error)
+        seed = self._plan.settings.seed
+        return _widen(attach_tests(reduced, rule, source, seed, trivial=trivial), error)
 
     def apply(self, work: Callable[[Split], T], key: str, title: str, *, paired: bool) -> T:
         """Return what `work` gives for all rows. It must merge whatever it finds in its own."""
@@ -190,7 +191,9 @@ def _plan_split(context: Context, name: str) -> SpilledSplit | None:
     if any(type(table) is not Table or table.header_doubt for table in tables):
         return None  # such a table has more to it than columns, and is in memory already
     reads = [astuple(rule.reads) for rule in context.policy.rules if name in rule.reads.judged]
-    roles = [each.model_dump() for each in (settings.columns, *(m.manifest.columns for m in models))]
+    roles = [
+        each.model_dump() for each in (settings.columns, *(m.manifest.columns for m in models))
+    ]
     names = [*_USUAL_COLUMNS, *_list_names([reads, roles])]
     free = []
     if UNNAMED_DEPENDENCE not in (settings.allow or ()):
@@ -210,7 +213,9 @@ def _plan_split(context: Context, name: str) -> SpilledSplit | None:
         return None
     owners = tuple(zip(models, slots, strict=True))
     plan = Plan(name, settings, sources.registry, outlines, owners, dataset is not None, faults)
-    return SpilledSplit(context, replace(plan, faults=faults | _compare_heights(plan)), tables, demand)
+    return SpilledSplit(
+        context, replace(plan, faults=faults | _compare_heights(plan)), tables, demand
+    )
 
 
 def _compare_heights(plan: Plan) -> Faults:
@@ -282,7 +287,7 @@ def _expect_same_rows(partition: Partition, columns: tuple[str, ...]) -> None:
 
 def _reduce(
     partition: Partition, rule: MetricRule, source: Computed, paired: bool, trivial: bool
-) -> tuple[object, float]:
+) -> tuple[Reduced, float]:
     """Return a rule's figures, and how far binning may have moved each model's value."""
     measurer = partition.shared.setdefault(RowMeasurer, RowMeasurer(partition))
     assert isinstance(measurer, RowMeasurer)

@@ -16,12 +16,12 @@ from gatekeeper.common.formatting import count_noun
 from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.measure.partitions.executor import Executor, Handle, Route
-from gatekeeper.tables.pieces import NotCarried, Outline, Piece, list_loaders
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
 from gatekeeper.tables.categories import as_text, categories
 from gatekeeper.tables.pairing import read_ids
+from gatekeeper.tables.pieces import NotCarried, Outline, Piece, list_loaders
 from gatekeeper.tables.table import Table
 
 Faults = dict[int, GatekeeperError]
@@ -89,7 +89,9 @@ def deal(
     """
     rows, faults = -(-tables[0].height // count), dict(plan.faults)
 
-    def shuffle(frames: Sequence[Handle] | None, slot: int, by: Callable[..., Ints]) -> list[Handle]:
+    def shuffle(
+        frames: Sequence[Handle] | None, slot: int, by: Callable[..., Ints]
+    ) -> list[Handle]:
         outline = plan.outlines[slot]
         frames = frames or executor.read(list_loaders(tables[slot], outline, rows))
         route: Route = partial(by, plan, slot, count)

@@ -5,8 +5,8 @@ from functools import reduce
 
 import numpy as np
 
-from gatekeeper.common import merging
 from gatekeeper.api import Floats, Ints, in_blocks
+from gatekeeper.common import merging
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.cells import Cells
 from gatekeeper.measure.rows.evaluate import Evaluator, slice_view

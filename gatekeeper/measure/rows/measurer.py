@@ -1,14 +1,13 @@
 """A metric rule and a split to a `Measured`. Work that rules share is done once."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from gatekeeper.api import Floats, Inference, Sample, Undefined
-from gatekeeper.common import progress
+from gatekeeper.api import Undefined
+from gatekeeper.common import merging, progress
 from gatekeeper.common.errors import GatekeeperError, quote_list
 from gatekeeper.inputs.sanity import find_mistakes
 from gatekeeper.inputs.sources import Sources
@@ -16,19 +15,19 @@ from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.ties import find_ties
 from gatekeeper.inputs.training import training
 from gatekeeper.inputs.view import View, make_view
-from gatekeeper.measure.infer import InferenceInputs, Offers, make_inference
-from gatekeeper.measure.measured import Infer, Measured
+from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.cautions import find_cautions
 from gatekeeper.measure.rows.cells import Cells, EachClass, count_cells
 from gatekeeper.measure.rows.dependence import Link, describe_dependence, make_link
 from gatekeeper.measure.rows.evaluate import Evaluator
+from gatekeeper.measure.rows.reduced import Reduced, attach_tests, gather_evidence
 from gatekeeper.measure.rows.samples import Comparison, join_slices
 from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices, select_rows
 from gatekeeper.measure.rows.summary import Summary, summarize
 from gatekeeper.measure.rows.support import count_support
 from gatekeeper.measure.rows.trivial import best_constant
-from gatekeeper.measure.rows.units import count_units, find_obstacles
+from gatekeeper.measure.rows.units import count_units
 from gatekeeper.stats.layout import Layout
 
 T = TypeVar("T")
@@ -54,6 +53,11 @@ class RowMeasurer:
         """
         progress.step(f"Checking {rule.id}")
         self._expect_sane(source, split)
+        reduced = self.reduce(rule, source, split, trivial=trivial)
+        return attach_tests(reduced, rule, source, self._seed, trivial=trivial)
+
+    def reduce(self, rule: MetricRule, source: Computed, split: Split, *, trivial: bool) -> Reduced:
+        """Do the part of `measure` that reads rows, which may be one partition of the split."""
         per_class = source.slices != rule.keys.per
         selection = select_rows(rule, source, split)
         slices = self._once(selection, partial(make_slices, selection))
@@ -68,22 +72,27 @@ class RowMeasurer:
                 (selection, trivial, _make_cache_key(rule, source)), summarise
             )
         else:
+            merging.expect_whole(f"The {source.test.title}")
             whole, cautions = summarise()
         found = whole.dependence_paired if rule.margin else whole.dependence_alone
         limited = whole.dependence_alone if rule.keys.min or rule.keys.max else None
         dependent = describe_dependence(whole.dependence_alone)
         group = split.truth.settings.columns.group
-        measured = replace(
-            self._measured(rule, source, whole, split, slices.layout),
+        measured = Measured(
+            whole.value,
+            split.name,
+            whole.keys,
+            whole.rows,
+            whole.denominator,
+            {s: why for s, why in enumerate(whole.reasons) if why},
+            baseline=whole.baseline,
+            identical=whole.identical,
             cautions=cautions | describe_dependence(found, limited),
             independent=not (per_class or slices.share_groups or dependent),
             units=count_units(found, slices.layout, group, len(whole.keys)),
-            height=int(slices.layout.rows.sizes.sum()),
+            height=int(slices.layout.rows.counts.sum()),
         )
-        if not trivial or measured.baseline is not None:
-            return measured
-        chance = source.metric.item.chance
-        return replace(measured, no_constant=True) if chance is None else _against(measured, chance)
+        return Reduced(measured, *gather_evidence(rule, source, whole, slices.layout))
 
     def _expect_sane(self, source: Computed, split: Split) -> None:
         labelled = source.labelled
@@ -114,6 +123,8 @@ class RowMeasurer:
                         views = [*views, constant]
                         cells = partial(count_cells, views, layout)
                 estimates = evaluator.estimates(views, layout, cells)
+                if merging.is_guessing():
+                    continue  # the spread would be thrown away with the guesses
                 if not needed and np.isnan(estimates[0].value).all():
                     continue  # such as the recall of a class that no row has
                 if not needed and rule.keys.min_share:
@@ -132,6 +143,8 @@ class RowMeasurer:
                 if rule.keys.min_rows:
                     support = count_support(evaluator, views[0], layout, cells, per_class=per_class)
                 parts.append(summarize(rule, source, comparison, keys, support))
+        if merging.is_guessing() and not parts:
+            raise merging.Pending
         if trivial and any(part.baseline is not None for part in parts):
             parts = [part.without_constant() if part.baseline is None else part for part in parts]
         if not parts:
@@ -195,52 +208,18 @@ class RowMeasurer:
             classes = split.classes
             labelled = np.ones(len(classes.names), dtype=bool)
             if source.labelled:
-                labelled = np.bincount(views[0]["y_true"], minlength=len(classes.names)) > 0
+                counts = np.bincount(views[0]["y_true"], minlength=len(classes.names))
+                labelled = merging.highest(counts > 0)
             predicts = "y_pred" in source.outputs
             expected = classes.binary or split.truth.settings.classes is not None
             for index, name in enumerate(classes.names):
                 needed = bool(labelled[index] or expected)
-                if needed or (predicts and (views[0]["y_pred"] == index).any()):
+                if needed or (predicts and merging.anywhere((views[0]["y_pred"] == index).any())):
                     yield name, *against_rest(index), needed
         elif source.only_class is not None:
             yield None, *against_rest(split.classes.require(source.only_class)), True
         else:
             yield None, views, cells, True
-
-    def _measured(
-        self, rule: MetricRule, source: Computed, whole: Summary, split: Split, layout: Layout
-    ) -> Measured:
-        low, high = rule.scale.bounds
-        keys = rule.keys
-
-        def infer(sample: Sample, offers: list[Offers], *, named: bool) -> Infer:
-            test, options = (source.test, source.test_options) if named else (source.auto, {})
-            bounds = (low - high, high - low) if sample.paired else (low, high)
-            found = whole.dependence_paired if sample.paired else whole.dependence_alone
-            obstacles = find_obstacles(sample, found, keys, test.item, layout)
-            evidence = InferenceInputs(sample.estimate, sample, offers, bounds, obstacles)
-            return make_inference(test, options, evidence, self._seed)
-
-        own = change = None
-        if whole.alone is not None:
-            limited = source.test.item.limits and bool(
-                keys.min or keys.max or keys.max_gap or keys.min_ratio
-            )
-            own = infer(whole.alone, whole.offers_alone, named=limited)
-        if whole.paired is not None:
-            change = infer(whole.paired, whole.offers_paired, named=rule.margin is not None)
-        return Measured(
-            whole.value,
-            split.name,
-            whole.keys,
-            whole.rows,
-            whole.denominator,
-            {s: why for s, why in enumerate(whole.reasons) if why},
-            own,
-            whole.baseline,
-            change,
-            whole.identical,
-        )
 
 
 def _resamples(rule: MetricRule, layout: Layout) -> int:
@@ -264,21 +243,4 @@ def _make_cache_key(rule: MetricRule, source: Computed) -> str:
     asked = [pair for pair in rule.keys if pair[0] not in _JUDGING_KEYS]
     return repr(
         (asked, relative, rule.scale.better, source.only_class, source.score_column, source.marks)
-    )
-
-
-def _against(measured: Measured, level: float) -> Measured:
-    """Compare with a known `level`, which is a test of the candidate's own value."""
-
-    def shifted(own: Infer) -> Infer:
-        def change(null: Floats, confidence: float) -> Inference:
-            result = own(null + level, confidence)
-            return replace(result, low=result.low - level, high=result.high - level)
-
-        return change
-
-    size = len(measured.value)
-    change = measured.own and shifted(measured.own)
-    return replace(
-        measured, baseline=np.full(size, level), change=change, identical=np.zeros(size, bool)
     )

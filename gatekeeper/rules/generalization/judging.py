@@ -10,7 +10,6 @@ from gatekeeper.api.rules import Judgement
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import digits_apart, figure, span
 from gatekeeper.engine.context import Context
-from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.judge import result
 from gatekeeper.measure.marks import complete_rule

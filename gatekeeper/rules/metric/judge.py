@@ -12,7 +12,6 @@ from gatekeeper.api.rules import Judgement
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import figure
 from gatekeeper.engine.context import Context
-from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.measure.averaging import average_splits
 from gatekeeper.measure.folds import measure_folds
 from gatekeeper.measure.judge.result import judge, judge_for_any_try
@@ -20,7 +19,7 @@ from gatekeeper.measure.marks import complete_rule, judge_as_must_pass
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, Folds, MetricRule, Probed, Reported, Source
 from gatekeeper.measure.probes.advice import add_advice
-from gatekeeper.measure.rows.measurer import RowMeasurer
+from gatekeeper.measure.spilling import expect_same_rows, measure_rows
 from gatekeeper.models.manifest import Model
 
 _ROUNDING = 1e-6
@@ -131,24 +130,26 @@ def _expect_distinct(rule: MetricRule, candidate: Model, context: Context) -> No
 def _computed(
     rule: MetricRule, source: Computed, name: str, candidate: Model, context: Context
 ) -> Measured:
-    def measure(*models: Model) -> Measured:
-        split = context.sources.split(name, *models)
+    def measure(*, paired: bool) -> Measured:
         trivial = context.trivial and rule.margin is not None
-        measured = context.shared(RowMeasurer).measure(rule, source, split, trivial=trivial)
+        measured = measure_rows(context, rule, source, name, paired=paired, trivial=trivial)
+        if source.marks is None:
+            return measured
+        split = context.sources.split(name, candidate, *[baseline] * paired)
         # On a server, which rows `where` chose may be sealed.
         return judge_as_must_pass(measured, rule, split, naming=not context.served)
 
     baseline = context.baseline
-    if baseline is not None and not rule.needs_baseline:
-        expect_baseline_rows(context.sources, name, candidate, baseline, source.chosen_by)
+    if not rule.needs_baseline:
+        expect_same_rows(context, name, source.chosen_by)
     if baseline is not None and (
         rule.needs_baseline or context.sources.has_outputs(baseline, name)
     ):
         try:
-            return measure(candidate, baseline)
+            return measure(paired=True)
         except GatekeeperError as error:
             # A limit does not need the baseline, unless it shows that the candidate lacks marks.
             fault, own = error.faults[0], context.sources.predictions(candidate, name)
             if rule.needs_baseline or (fault.code, fault.file) == ("missing_marks", own.name):
                 raise
-    return measure(candidate)
+    return measure(paired=False)
