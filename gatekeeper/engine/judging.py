@@ -104,14 +104,15 @@ def judge_policy(context: Context, aliases: Mapping[str, str] | None = None) -> 
             judged += tuple((rule, result) for result in judgement.results)
             context.sources.notes.update(dict.fromkeys(judgement.notes))
             charts, machine = charts | dict(judgement.charts), judgement.machine or machine
-    # Only now, since a waiver excuses a rule but does not change what later rules learn from it.
-    results = [
-        r.amend(partial(apply_waiver, context=context, rule_id=aliases.get(r.id)))
-        for _, r in judged
-    ]
-    results = [
-        _explain(rule, result, context) for (rule, _), result in zip(judged, results, strict=True)
-    ]
+        # Only now: a waiver excuses a rule, but does not change what later rules learn from it.
+        results = [
+            r.amend(partial(apply_waiver, context=context, rule_id=aliases.get(r.id)))
+            for _, r in judged
+        ]
+        results = [
+            _explain(rule, result, context)
+            for (rule, _), result in zip(judged, results, strict=True)
+        ]
     faults += find_unchecked(context, results)
     verdict = Verdict(
         verdict="error" if faults else outcome(results),

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gatekeeper.api import Bools, Floats, Ints, Mark
-from gatekeeper.common import memory
+from gatekeeper.common import memory, merging
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.inputs.absent import ABSENT
@@ -97,7 +97,8 @@ class Marks:
         self._rows, self._worst = rows, math.nan
         self.values = read_with_gaps(aligned, self._name)
         """Each row's mark: the mean of its attempts, if it has several."""
-        if lacking := self._list_rows(np.isnan(self.values)):
+        lacking = self._list_rows(np.isnan(self.values))
+        if count := int(merging.total(len(lacking))):
             self._worst = self._find_worst(lacking, scale)
             if self._attempts is not None:
                 self.values = aligned.reorder(
@@ -105,9 +106,7 @@ class Marks:
                 )
             self.values = self._fill(self.values)
             said = f"The {aligned.model.role} lacks a mark for {quote(self._name)} in "
-            notes[
-                f"{said}{count_noun(len(lacking), 'row')}. It counts as {figure(self._worst)}."
-            ] = None
+            notes[f"{said}{count_noun(count, 'row')}. It counts as {figure(self._worst)}."] = None
         if scale.bounds:
             self._expect_within(*scale.bounds)
 
@@ -143,7 +142,7 @@ class Marks:
         """Return the mark that stands in for a missing one, or refuse if there can be none."""
         table = self._aligned.table
         cause = f"column {quote(self._name)} is missing in {self._describe(lacking)}"
-        if self._aligned.settings.missing != "worst":
+        if lacking and self._aligned.settings.missing != "worst":
             table.refuse(
                 f"{cause}, as after an error. Leaving those out could raise the score. Run them "
                 "again, or add `missing: worst` to the policy.",
@@ -151,10 +150,10 @@ class Marks:
             )
         seen = self.values[~np.isnan(self.values)]
         low, high = scale.bounds or (
-            (0, 1) if np.isin(seen, (0, 1)).all() else (-math.inf, math.inf)
+            (0, 1) if merging.everywhere(np.isin(seen, (0, 1)).all()) else (-math.inf, math.inf)
         )
         worst = {"higher": low, "lower": high, None: math.nan}[scale.better]
-        if not math.isfinite(worst):
+        if lacking and not math.isfinite(worst):
             table.refuse(
                 f"{cause}, and its scale has no known worst mark. Run those again, or give the "
                 "rule `options: {bounds: [LOWEST, HIGHEST], better: higher}` or `lower`.",

@@ -215,10 +215,12 @@ class Truth:
 def scale_weights(weight: Floats) -> Floats | None:
     """Scale weights to a mean of 1. Return None if all are equal, unless all are 0."""
     least, most = merging.extremes(weight)
+    mean = merging.mean(weight) if merging.is_partial() else np.inf  # in the same pass as those
     if most <= 0:
         return weight
     if least == most:
         return None
-    weight = weight / most
-    scaled: Floats = weight / merging.mean(weight)
+    if np.isinf(mean):  # the sum of large weights could overflow
+        mean = merging.mean(weight := weight / most)
+    scaled: Floats = weight / mean
     return scaled

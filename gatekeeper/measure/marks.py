@@ -2,22 +2,26 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from math import isfinite
 
 import numpy as np
 
 from gatekeeper.api import Mark
+from gatekeeper.common import merging
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
-from gatekeeper.inputs.aligned import name_rows
+from gatekeeper.inputs.aligned import Aligned, name_rows
 from gatekeeper.inputs.marks import Marks, MarkScale, find_column, find_stated
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule, list_metric_rules
 from gatekeeper.measure.requirements import Better
 from gatekeeper.measure.rows.slices import make_slices, select_rows
+from gatekeeper.measure.spilling import apply_to_rows, is_spilled
 from gatekeeper.models.manifest import Model
+from gatekeeper.tables.pieces import list_row_numbers
 
 _MOST_NAMED = 20
 
@@ -76,11 +80,18 @@ def _ask_tables(
     which way it is compared.
     """
     sources, column = context.sources, source.score_column
-    ours = sources.split(split, candidate).truth.models[0]
+
+    def read(model: Model) -> Aligned:
+        if not is_spilled(context, split):
+            return sources.split(split, model).truth.models[0]
+        table = sources.predictions(model, split)  # its headers are enough
+        return Aligned(model, table, table, None, sources.settings)
+
+    ours = read(candidate)
     name, stated = find_column(ours, column), find_stated(ours, column)
     if context.baseline and sources.has_outputs(context.baseline, split):
         with suppress(GatekeeperError):  # the rule reports these, if it needs the baseline
-            theirs = find_stated(sources.split(split, context.baseline).truth.models[0], column)
+            theirs = find_stated(read(context.baseline), column)
             if stated and stated.better and stated.better != (theirs and theirs.better):
                 return name, replace(stated, better=None, fixed=False)
             return name, theirs or stated
@@ -110,12 +121,13 @@ def _read_floors(rule: MetricRule, context: Context) -> Better | None:
 
 
 def judge_as_must_pass(
-    measured: Measured, rule: MetricRule, split: Split, *, naming: bool
+    measured: Measured, rule: MetricRule, context: Context, split: str, *, paired: bool
 ) -> Measured:
     """Drop the interval of a rule whose limit is the best mark, and name the cases that miss it.
 
     Every case must then pass, so one failure is a fact about that case and not sampling noise.
-    Other rules are returned as they are. Without `naming`, the cases are only counted.
+    Other rules are returned as they are. A server only counts the cases, since which rows
+    `where` chose may be sealed.
     """
     source, keys, side = rule.computed, rule.keys, _read_limit(rule)
     if not (source and source.marks and source.metric.item.averages_column and side):
@@ -126,16 +138,38 @@ def judge_as_must_pass(
     best = (source.marks.bounds or (0, 1))[side == "higher"]
     if limit is None or limit.value != best or source.reads_further_columns:
         return measured
-    rows = make_slices(select_rows(rule, source, split)).order
-    rows = np.arange(split.height) if rows is None else np.sort(rows)
-    marks = Marks(split.truth.models[0], source.score_column, rows, source.marks, {}).values[rows]
-    if source.marks.bounds is None and (marks.min() < 0 or marks.max() > 1):
+    find = partial(_find_failed, rule, source, best)
+    found = apply_to_rows(context, split, find, ("failed", rule.id, paired), paired=paired)
+    if found is None:
         return measured
-    failed = rows[marks != best].tolist()
+    failed, rows, names = found
     if not failed:
         return replace(measured, own=None)
-    said = f"{len(failed):,} of {count_noun(len(rows), 'case')} failed"
-    if naming:
-        said += f": {quote_list(name_rows(split.truth.table, failed[:_MOST_NAMED]), _MOST_NAMED)}"
-        said += ", and more" if failed[_MOST_NAMED:] else ""
+    said = f"{failed:,} of {count_noun(rows, 'case')} failed"
+    if not context.served:
+        said += f": {quote_list(names, _MOST_NAMED)}{', and more' * (failed > _MOST_NAMED)}"
     return replace(measured, own=None, cautions=measured.cautions | {"failed_cases": f"{said}."})
+
+
+def _find_failed(
+    rule: MetricRule, source: Computed, best: float, split: Split
+) -> tuple[int, int, list[str]] | None:
+    """Count the cases that miss the `best` mark and all cases, and name the first that miss.
+
+    Returns None if the marks show that `best` is not the end of their scale.
+    """
+    assert source.marks is not None
+    rows, table = make_slices(select_rows(rule, source, split)).order, split.truth.table
+    rows = np.arange(split.height) if rows is None else np.sort(rows)
+    marks = Marks(split.truth.models[0], source.score_column, rows, source.marks, {}).values[rows]
+    low, high = merging.extremes(marks)
+    failed = rows[marks != best]
+    first = failed[:_MOST_NAMED]
+    own = zip(
+        list_row_numbers(table)[first].tolist(), name_rows(table, first.tolist()), strict=True
+    )
+    named = merging.merge(list(own), lambda a, b: sorted(a + b)[:_MOST_NAMED])
+    count, cases = merging.total(np.array([len(failed), len(rows)])).tolist()
+    if source.marks.bounds is None and (low < 0 or high > 1):
+        return None
+    return count, cases, [name for _, name in named]

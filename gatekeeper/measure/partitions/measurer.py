@@ -263,7 +263,7 @@ def _with_notes(work: Callable[..., Any], *arguments: Any) -> tuple[Any, list[st
     """Call `work` with the partition, which comes last, in front. Return the notes it left too."""
     *others, partition = arguments
     value = work(partition, *others)
-    return value, merging.merge(list(partition.notes), lambda a, b: list(dict.fromkeys(a + b)))
+    return value, list(partition.notes)
 
 
 def _open(partition: Partition, paired: bool) -> Split:

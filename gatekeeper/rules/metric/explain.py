@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any
 
 from gatekeeper.api import Undefined
-from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.marks import complete_rule
 from gatekeeper.measure.metric_rule import TEST, MetricRule
 from gatekeeper.measure.segments.changes import find_losses, find_mark_side
+from gatekeeper.measure.spilling import apply_to_rows
 from gatekeeper.results.verdict import Changes, RuleResult, Segment
 
 _MOST_SHOWN = 3
@@ -30,15 +30,22 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
         return result
     try:
         rule = complete_rule(rule, context, context.require_candidate())
-        split = context.sources.split(name, context.require_candidate(), context.baseline)
-    except GatekeeperError:  # a rule with only limits does not depend on the baseline
+    except GatekeeperError:
         return result
     changes, segments = None, []
+    # A rule with only limits does not depend on the baseline, whose table may be at fault.
     with suppress(GatekeeperError, Undefined):
-        key = (split, rule.reads.marks, split.task.marks and find_mark_side(rule))
-        changes = _once(context, key, partial(_count, rule, split))
-    if result.blocks and rule.scale.better and not rule.keys.per and not is_sealed(name, context):
+        key = (
+            name,
+            rule.reads.marks,
+            context.policy.settings.traits.marks and find_mark_side(rule),
+        )
+        count = partial(apply_to_rows, context, name, partial(_count, rule), key, paired=True)
+        changes = _once(context, key, count)
+    searched = not (rule.keys.per or is_sealed(name, context) or name in context.sources.spilled)
+    if result.blocks and rule.scale.better and searched:
         with suppress(GatekeeperError, Undefined):
+            split = context.sources.split(name, context.require_candidate(), context.baseline)
             segments = _search(rule, split, context)[:_MOST_SHOWN]
     return result.amend(partial(_add, changes, segments))
 
@@ -58,8 +65,6 @@ def _count(rule: MetricRule, split: Split) -> Changes | None:
 
 
 def _search(rule: MetricRule, split: Split, context: Context) -> list[Segment]:
-    if merging.is_partial():
-        return []
     truth = split.truth
     described = len(truth.unassigned_columns()) + bool(truth.settings.columns.time)
     if not (described or split.task.marks) or split.height * described > _MOST_CELLS:

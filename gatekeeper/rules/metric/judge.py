@@ -133,11 +133,7 @@ def _computed(
     def measure(*, paired: bool) -> Measured:
         trivial = context.trivial and rule.margin is not None
         measured = measure_rows(context, rule, source, name, paired=paired, trivial=trivial)
-        if source.marks is None:
-            return measured
-        split = context.sources.split(name, candidate, *[baseline] * paired)
-        # On a server, which rows `where` chose may be sealed.
-        return judge_as_must_pass(measured, rule, split, naming=not context.served)
+        return judge_as_must_pass(measured, rule, context, name, paired=paired)
 
     baseline = context.baseline
     if not rule.needs_baseline:
