@@ -120,6 +120,13 @@ def test_bands_lists_and_separate_segments_are_each_found_once(rng):
     assert {s.where for s in gatekeeper.explain(*broken(rng, data, mask)).segments} == wanted
 
 
+def test_rows_in_time_still_have_their_segment(rng):
+    data = people(rng, day=np.datetime64("2024-01-01") + np.arange(N) // 10)
+    mask = worlds.select(data, YOUNG_RENTERS)
+    found = gatekeeper.explain(*broken(rng, data, mask, columns={"time": "day"}))
+    assert ("day" in found.columns, found.segments[0].where) == (True, YOUNG_RENTERS)
+
+
 def test_a_loss_that_is_everywhere_has_no_place(rng):
     assert gatekeeper.explain(*worlds.classify(rng, people(rng), 0.7, 0.9)).segments == []
 
