@@ -62,7 +62,7 @@ def _continuity(sample: Sample, tied: Floats) -> Floats | float:
     scored = sample.paired and sample.binary and sample.form != "confusion"
     rare: Floats = (1 - tied) * scored
     if sample.weighted or sample.grouped:
-        return 0.65 + 0.6 * rare if sample.paired else 1.0
+        return 0.65 + (1.6 if _is_binary_auc(sample) else 0.6) * rare if sample.paired else 1.0
     if _is_binary_auc(sample):
         share: Floats = 0.45 * (1 - tied) ** 2
         return share
