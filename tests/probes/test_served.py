@@ -198,7 +198,7 @@ def test_failures_are_counted_and_do_not_look_fast(serve, ask):
 
 
 def test_a_rate_that_the_gate_cannot_keep_is_inconclusive(serve, ask):
-    (result,) = ask(serve(), P95, probes={"rate": 1e6, "runs": 400, "warmup": 0}).rules
+    (result,) = ask(serve(), P95, probes={"rate": 1e6, "runs": 1000, "warmup": 0}).rules
     assert result.status == "inconclusive" and "rate_not_kept" in result.cautions
 
 

@@ -1,10 +1,12 @@
 """A served model as the probes drive it. Nothing is tried again, since failures are measured."""
 
+import gc
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NoReturn, Protocol
 
@@ -21,13 +23,27 @@ from gatekeeper.models.served.connection import GRACE, TIMED_OUT, Answer, Connec
 from gatekeeper.policy.schema import Settings
 from gatekeeper.tables.table import Table
 
-_LEAD = 0.003
-"""A request and its thread are made at least this long before it is due, so neither is timed."""
+_LEAD = 0.1
+"""A request and its thread are made about this long before it is due, so that neither is timed."""
+_QUIET = 0.003
+"""That work is done this long before an earlier request leaves, when fewest answers are awaited."""
 _MOST_IN_FLIGHT = 768
 """Each takes a socket, and a process is commonly allowed 1,024 open files."""
 
 _Timed = tuple[Answer, float, float]
 """An answer, the seconds from when its request was due, and how late that was sent."""
+
+
+@contextmanager
+def _short_collections() -> Iterator[None]:
+    """Hide existing objects from the garbage collector, whose full pass would delay requests."""
+    was_frozen = gc.get_freeze_count()
+    gc.freeze()
+    try:
+        yield
+    finally:
+        if not was_frozen:
+            gc.unfreeze()
 
 
 class _Served(Predictor, Protocol):
@@ -81,6 +97,7 @@ class ProbedEndpoint(ProbedModel):
         seconds, failed, _ = np.array([self._settle(each) for each in timed]).T
         return np.vstack([seconds, np.zeros(calls), failed])
 
+    @_short_collections()
     def offer(self, rate: float, calls: int) -> Calls:
         """Send each request when it is due. Fewer are returned if the gate falls far behind."""
         places, timeout = threading.Semaphore(_MOST_IN_FLIGHT), self._connection.timeout
@@ -98,12 +115,11 @@ class ProbedEndpoint(ProbedModel):
                 flying.popleft()
 
         self._served.encode(self._rows.head(1))  # the first one also reads the table
-        lead = 10 * _LEAD
+        lead = (int(_LEAD * rate) / rate or _LEAD) + min(_QUIET, 0.5 / rate)
         start = time.perf_counter() + lead
         for at in range(calls):
             due = start + at / rate
             time.sleep(max(due - lead - time.perf_counter(), 0))
-            began = time.perf_counter()
             collect(block=False)
             request = self._served.encode(self._take(self.batch_size))
             if time.perf_counter() - due > LONGEST_LAG or not places.acquire(timeout=LONGEST_LAG):
@@ -112,7 +128,6 @@ class ProbedEndpoint(ProbedModel):
             sending = in_background(partial(self._send_when_due, request, due))
             sending.add_done_callback(lambda _: places.release())
             flying.append((sending, due))
-            lead = _LEAD + 2 * (time.perf_counter() - began)
         collect(block=True)
         if settled and not self._answered:
             self._connection.refuse(self._last_failure)
