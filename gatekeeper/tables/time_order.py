@@ -18,6 +18,7 @@ from gatekeeper.tables.times import parse_datetimes, read_instants
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _PERIOD = r"\d{4}[- ]?[WQM]\d\d?|[A-Za-z]{1,6}[-_ ]?\d+"
 """A numbered period, such as 2024-W05, 2024Q1 or d_1913."""
+_YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})$"
 _DATE = re.compile(
     r"\d{4}-\d\d$|\d{4}[- ]?[WQM]\d\d?$|"
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d{2,4}"
@@ -87,6 +88,11 @@ def _place_values(table: Table, values: pl.Series) -> Array | None:
         year, number = (each.cast(pl.Float64).fill_null(0).to_numpy() for each in parts)
         # Jan-24 has this form too, but its letters are not one prefix.
         return year * 100 + number if values.str.replace_all(r"\d", "").n_unique() == 1 else None
+    if values.str.contains(_YEAR_LAST).all():
+        parts = values.str.extract_groups(_YEAR_LAST).struct.unnest()
+        first, second, year = (each.cast(pl.Int64).to_numpy() for each in parts)
+        if min(np.ptp(first), np.ptp(second)) == 0:  # monthly dates sort alike, day first or not
+            return (year * 100 + first) * 100 + second
     moments = parse_datetimes(table, values)
     return None if moments is None else moments.dt.epoch("us").to_numpy()
 

@@ -195,3 +195,18 @@ def test_rows_that_are_equal_by_chance_are_not_copies(rows, digits):
     tables = classified(np.random.default_rng(0), rows, digits)
     for given in (tables, tables[:1]):
         assert "dependent" not in judge(given, {"metric": "brier", "max": 1}, "binary").cautions
+
+
+def test_losses_that_never_vary_show_no_dependence():
+    table = forecasts(Series(100, 0.9))[0]
+    rule = judge([table, table], {"metric": "mae", "max_regression": 0.5}, columns={"time": "ds"})
+    assert (rule.status, rule.cautions) == ("pass", [])
+
+
+def test_monthly_dates_are_ordered_whether_the_day_or_the_month_comes_first():
+    tables, months = forecasts(Series(120, 0.8)), np.arange(120)
+    expected = judge(tables, MAE).difference_interval
+    for spelling in ("01/{:02}/{}", "{:02}/01/{}"):
+        dates = pl.Series([spelling.format(1 + m % 12, 2010 + m // 12) for m in months])
+        dated = [table.with_columns(ds=dates) for table in tables]
+        assert judge(dated, MAE).difference_interval == pytest.approx(expected)
