@@ -9,7 +9,7 @@ def ratchet_warnings(policy: Policy) -> list[str]:
     rules = list_metric_rules(policy)
     return [
         f"Warning: rule {quote(rule.id)} allows a regression from each champion to the next, and "
-        f"has no absolute floor, so {rule.keys.metric} can ratchet down. Add '{_limit(rule)}'."
+        f"has no absolute floor, so {rule.keys.metric} can ratchet down. Add {_name_limits(rule)}."
         for rule in rules
         if rule.margin
         and rule.margin.gain < 0
@@ -17,13 +17,18 @@ def ratchet_warnings(policy: Policy) -> list[str]:
     ]
 
 
-def _limit(rule: MetricRule) -> str:
-    return "max" if rule.scale.better == "lower" else "min"
+def _list_limits(rule: MetricRule) -> tuple[str, ...]:
+    """Return the keys that could be the rule's floor. Only a table may show a mark's direction."""
+    return {"higher": ("min",), "lower": ("max",), None: ("min", "max")}[rule.scale.better]
+
+
+def _name_limits(rule: MetricRule) -> str:
+    return " or ".join(map(quote, _list_limits(rule)))
 
 
 def _is_floor(other: MetricRule, rule: MetricRule) -> bool:
     return (
-        getattr(other.keys, _limit(rule)) is not None
+        any(getattr(other.keys, key) is not None for key in _list_limits(rule))
         and (other is rule or other.severity == "block")
         and _measure(other) == _measure(rule)
         and set(rule.splits) <= set(other.splits)

@@ -81,11 +81,11 @@ def test_a_ready_policy_takes_a_tables_own_columns(run, write, name):
 
 def test_the_commented_rules_of_the_llm_policy(run, write):
     write("policy.yaml", run("policies", "llm").out.replace("# - {", "- {"))
-    good, baseline = (
-        marks(s).with_columns(topic=SEGMENT, unsafe=CHANCE < 0.02) for s in (0.7, 0.6)
-    )
+    more = {"topic": SEGMENT, "unsafe": CHANCE < 0.02, "critical": CHANCE > 0.9}
+    more |= {"cost": CHANCE / 100, "latency_ms": CHANCE * 500}
+    good, baseline = (marks(s).with_columns(**more) for s in (0.7, 0.6))
     rules = gatekeeper.check(good, "policy.yaml", baseline).rules
-    assert [rule.id for rule in rules if rule.blocks] == ["unsafe"]
+    assert [rule.id for rule in rules if rule.blocks] == ["must_pass", "unsafe"]
 
 
 def test_the_serving_policy_measures_the_model_itself(run, write):
