@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gatekeeper.api import Floats
+from gatekeeper.api import Floats, Sample
 from gatekeeper.common import merging
 from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.inputs.view import View
@@ -50,6 +50,15 @@ def _is_constant(outputs: Floats) -> bool:
     first = merging.merge(outputs[:1].copy(), lambda a, b: a if len(a) else b)
     same = not len(outputs) or all((part == first).all() for part in (outputs[:64], outputs))
     return merging.everywhere(same) & (merging.total(len(outputs)) > 1)
+
+
+def describe_tail(sample: Sample | None) -> dict[str, str]:
+    """Return a caution if a heavy tail moved an end of the sample's interval noticeably."""
+    if sample is None or sample.form not in ("mean", "means"):  # only these have no other bias
+        return {}
+    if not (2 * np.abs(sample.spread.bias) > np.sqrt(sample.spread.variance)).any():
+        return {}
+    return {"heavy_tail": "The losses have a heavy tail, so the interval allows for larger ones."}
 
 
 def _dominant(estimate: Estimate) -> tuple[int, float] | None:

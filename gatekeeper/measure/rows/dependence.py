@@ -58,11 +58,12 @@ class Link:
     def fix(self) -> str:
         """What to do about dependence that the policy does not name, with no full stop."""
         if self.tie.column is None:
-            return "Remove the copies, or name what they share with `columns: {group: NAME}`"
-        return (
-            f"Add `columns: {{{'time' if self.tie.ordered else 'group'}: {self.tie.column}}}` or, "
-            f"if the rows were sampled one by one, `allow: [{UNNAMED_DEPENDENCE}]`"
-        )
+            first = "Remove the copies"
+        else:
+            role = "time" if self.tie.ordered else "group"
+            first = f"Add `columns: {{{role}: {self.tie.column}}}`"
+        otherwise = f"if the rows were sampled one by one, add `allow: [{UNNAMED_DEPENDENCE}]`"
+        return f"{first} or, {otherwise}"
 
 
 def make_link(tie: Tie, layout: Layout, order: Ints | None) -> Link:
@@ -95,7 +96,7 @@ def allow_for_dependence(
     change in the estimate that each block is responsible for.
     """
     spread, layout = sample.spread, links[0].blocks.layout
-    base, size = spread.variance, len(sample.estimate)
+    base, size = spread.contrast_variance, len(sample.estimate)
     added, largest, doubt, count = np.zeros((4, size))
     remaining = base.copy()  # the part of the variance that the rows or groups alone still give
     found = Dependence([None] * size, count, [None] * size)
@@ -144,7 +145,13 @@ def allow_for_dependence(
 
 def describe_dependence(*findings: Dependence | None) -> dict[str, str]:
     """Return a caution that says which dependence the intervals allow for, if they do."""
-    links = {id(link): link for each in findings if each for link in each.links if link}
+    links = {
+        id(link): link
+        for each in findings
+        if each
+        for link, obstacle in zip(each.links, each.obstacles, strict=True)
+        if link and not obstacle
+    }
     said = [
         f"The interval allows for this: {link.finding}."
         + ("" if link.tie.named else f" {link.fix}.")
@@ -174,4 +181,5 @@ def _explain_shortage(link: Link, s: int, own: BlockVariance) -> str | None:
         fix = "Test on a longer period"
     else:
         cause, fix = f"there are only {count} {link.unit}", f"Add more {link.unit}"
-    return f"{link.finding}, and {cause}. {fix}"
+    named = "" if link.tie.named else f". {link.fix}"
+    return f"{link.finding}, and {cause}. {fix}{named}"

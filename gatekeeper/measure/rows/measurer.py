@@ -17,7 +17,7 @@ from gatekeeper.inputs.training import training
 from gatekeeper.inputs.view import View, make_view
 from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule
-from gatekeeper.measure.rows.cautions import find_cautions
+from gatekeeper.measure.rows.cautions import describe_tail, find_cautions
 from gatekeeper.measure.rows.cells import Cells, EachClass, count_cells
 from gatekeeper.measure.rows.dependence import Link, describe_dependence, make_link
 from gatekeeper.measure.rows.evaluate import Evaluator
@@ -78,6 +78,7 @@ class RowMeasurer:
         limited = whole.dependence_alone if rule.keys.min or rule.keys.max else None
         dependent = describe_dependence(whole.dependence_alone)
         group = split.truth.settings.columns.group
+        tail = describe_tail(whole.paired if rule.margin else whole.alone)
         measured = Measured(
             whole.value,
             split.name,
@@ -87,7 +88,7 @@ class RowMeasurer:
             {s: why for s, why in enumerate(whole.reasons) if why},
             baseline=whole.baseline,
             identical=whole.identical,
-            cautions=cautions | describe_dependence(found, limited),
+            cautions=cautions | describe_dependence(found, limited) | tail,
             independent=not (per_class or slices.share_groups or dependent),
             units=count_units(found, slices.layout, group, len(whole.keys)),
             height=int(slices.layout.rows.counts.sum()),
