@@ -73,10 +73,12 @@ def _average_lowest(power: Floats, factor: Floats) -> tuple[Floats, Floats]:
     by its faint high frequencies. Fewer are used as the factor grows, to stay below its peak.
     """
     length, running = power.shape[1], np.cumsum(power, axis=1)
+    direct = np.zeros(len(power))
     for _ in range(3):
         # A series of zeros, as where two models agree on a whole slice, has a factor of NaN.
         used = np.clip(np.nan_to_num(length / (2 * factor)), 1, length).astype(int)
-        direct = running[np.arange(len(used)), used - 1] / used / (running[:, -1] / length)
+        mean = running[np.arange(len(used)), used - 1] / used
+        direct = np.maximum(direct, mean / (running[:, -1] / length))
         factor = np.maximum(factor, direct)
     return direct, used
 

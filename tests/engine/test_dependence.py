@@ -123,15 +123,20 @@ def test_a_test_that_takes_rows_as_independent_gives_no_interval():
     assert (rule.status, rule.difference_interval) == ("inconclusive", None)
 
 
-def test_a_span_too_short_for_its_dependence_is_inconclusive():
+@pytest.mark.parametrize(
+    "drift", [lambda t: t / 40, lambda t: np.sin(t / 13)], ids=["trend", "hump"]
+)
+def test_a_span_too_short_for_its_dependence_is_inconclusive(drift):
     steps = np.arange(40)
     tables = [
         pl.DataFrame({"t": steps, "label": 0.0 * steps, "prediction": error})
-        for error in (1 + np.sin(steps / 15), 4 + 0.0 * steps)
+        for error in (1 + drift(steps), 2.2 + 0.0 * steps)
     ]
     assert judge(tables, MAE, **OFF).status == "pass"
     rule = judge(tables, MAE, columns={"time": "t"})
-    assert (rule.status, rule.difference_interval) == ("inconclusive", None)
+    assert rule.status == "inconclusive"
+    if drift(39) > 0.9:  # a trend is worth under three independent steps
+        assert rule.difference_interval is None
 
 
 def test_each_series_has_an_interval_of_its_own():
