@@ -18,6 +18,8 @@ from gatekeeper.stats.layout import Segments
 _FEWEST_ROWS = 40
 _NO_VARIANCE = 0.5
 """A tail whose index is above this has no finite variance."""
+_NO_SKEW = 1 / 3
+"""Above this it has no finite third moment, so a sample understates its skew."""
 
 
 def estimate_unseen_tail(ours: Estimate, theirs: Estimate | None = None) -> Floats:
@@ -33,10 +35,11 @@ def estimate_unseen_tail(ours: Estimate, theirs: Estimate | None = None) -> Floa
         index, mass, count = _fit_tails(ours.outcomes[0], sign, rows)
         if theirs is None:
             weight = _ramp(index - 0.58 - 0.9 / np.sqrt(count), 0.08)
-        elif (index > _NO_VARIANCE).any() and theirs.slope is not None:
+        elif (index > _NO_SKEW).any() and theirs.slope is not None:
             other = np.maximum(_fit_tails(theirs.outcomes[0], sign, rows)[0], 1e-9)
             heavier = np.log(np.maximum(index, 1e-9) / other) * np.sqrt(count)
-            weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) * _ramp(heavier - 1.5, 2)
+            weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) + 0.04 * (index > _NO_SKEW)
+            weight *= _ramp(heavier - 1.5, 2)
         else:
             continue
         shift += sign * weight * mass

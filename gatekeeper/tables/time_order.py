@@ -92,7 +92,7 @@ def _place_values(table: Table, values: pl.Series) -> Array | None:
         parts = values.str.extract_groups(_YEAR_LAST).struct.unnest()
         first, second, year = (each.cast(pl.Int64).to_numpy() for each in parts)
         if min(np.ptp(first), np.ptp(second)) == 0:  # monthly dates sort alike, day first or not
-            return (year * 100 + first) * 100 + second
+            return np.asarray((year * 100 + first) * 100 + second)
     moments = parse_datetimes(table, values)
     return None if moments is None else moments.dt.epoch("us").to_numpy()
 

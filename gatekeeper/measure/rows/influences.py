@@ -39,4 +39,5 @@ def leave_out_blocks(evaluator: Evaluator, view: View, value: Floats, blocks: Bl
             kept, group = np.flatnonzero(index != block), rows["group"]
             group = None if group is None else renumber(group[kept], int(group.max()) + 1)[1]
             change[block] = value[s] - evaluator.value(rows.take(kept, group))
-    return np.nan_to_num(change) * (1 - blocks.share)
+    influence: Floats = np.nan_to_num(change) * (1 - blocks.share)
+    return influence

@@ -60,7 +60,7 @@ def summarize(
         factor = rule.margin.factor(rule.scale.side, baseline) if rule.margin else None
         paired = comparison.paired(factor) if metric.interval else None
     one_by_one = "sample" not in source.test.item.inputs
-    offers = (
+    offers_alone, offers_paired = (
         [comparison.offers(s, paired=both) for s in range(len(keys))] if one_by_one else []
         for both in (False, len(estimates) == 2)
     )
@@ -75,7 +75,8 @@ def summarize(
         identical,
         alone,
         paired,
-        *offers,
+        offers_alone,
+        offers_paired,
         dependence_alone=comparison.dependence.get(False),
         dependence_paired=comparison.dependence.get(True),
     )
