@@ -1,14 +1,15 @@
 """An in-toto statement about a model's files, in a DSSE envelope."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from securesystemslib.dsse import Envelope
-from securesystemslib.exceptions import Error, VerificationError
-from securesystemslib.signer import Key, Signer
+from securesystemslib.exceptions import Error, UnverifiedSignatureError
+from securesystemslib.signer import Key, Signature, Signer
 
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import unreadable
@@ -18,6 +19,7 @@ PAYLOAD_TYPE = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:model-gatekeeper:verdict:v1"
 _MOST_BYTES = 2**27
+_MOST_SIGNATURES = 32
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, Error)
 
 
@@ -62,9 +64,7 @@ def verify(attestation: Path, key: Key, model: Path) -> Finding:
         model.stat()
     except OSError as error:
         raise unreadable(error, model) from error
-    try:
-        envelope.verify([key], 1)
-    except VerificationError:
+    if not _is_signed(envelope, key):
         return Finding(f"{attestation} was not signed with this key, or was changed afterwards.")
     try:
         statement = json.loads(envelope.payload)
@@ -85,10 +85,26 @@ def verify(attestation: Path, key: Key, model: Path) -> Finding:
     return Finding(None, predicate)
 
 
+def _is_signed(envelope: Envelope, key: Key) -> bool:
+    """Say whether any of the envelope's signatures is by `key`, whatever key it names."""
+    signed = envelope.pae()
+    for each in envelope.signatures.values():
+        with suppress(UnverifiedSignatureError):
+            key.verify_signature(Signature(key.keyid, each.signature), signed)
+            return True
+    return False
+
+
 def read_envelope(path: Path) -> Envelope:
     try:
         with path.open("rb") as file:
-            envelope = Envelope.from_dict(json.loads(file.read(_MOST_BYTES)))
+            content = json.loads(file.read(_MOST_BYTES))
+        # DSSE's `keyid` is an optional, unsigned hint, but the library needs a distinct one.
+        signatures = [each | {"keyid": str(n)} for n, each in enumerate(content["signatures"])]
+        if len(signatures) > _MOST_SIGNATURES:
+            cause = f"an attestation may have up to {_MOST_SIGNATURES} signatures."
+            raise GatekeeperError(Fault(cause, str(path)))
+        envelope = Envelope.from_dict(content | {"signatures": signatures})
         envelope.pae()
     except OSError as error:
         raise unreadable(error, path) from error
