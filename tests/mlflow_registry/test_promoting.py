@@ -82,7 +82,7 @@ def test_the_pages_commands_promote_attach_and_verify(name, server, client, mlfl
     Path("rules/test.csv").rename("test.csv")
     run("keygen")
     assert "VERIFIED" in follow("mlflow.md", {"churn": name, ":5000": f":{server}"})
-    place = client.get_model_version(name, "2").tags["gatekeeper.report"]
+    place = client.get_model_version(name, "2").tags["gatekeeper_report"]
     attached = Path(mlflow.artifacts.download_artifacts(place, dst_path="attached"))
     assert json.loads((attached / "verdict.json").read_text())["ledger"]["promoted"]
     assert "roc_auc" in (attached / "report.md").read_text()

@@ -14,7 +14,7 @@ _RESERVED = re.compile(r"latest|v[0-9]+", re.IGNORECASE)
 _MANIFEST_KEYS = ("threshold", "columns", "classes")
 _MODEL_KEYS = ("features", "types", "input", "batch_size")
 _EXPERIMENT = "gatekeeper"
-_REPORT_TAG = "gatekeeper.report"
+_REPORT_TAG = "gatekeeper_report"  # Unity Catalog forbids . , - = / and : in a key
 
 
 def fetch(uri: str, folder: Path) -> Fetched:
