@@ -187,6 +187,7 @@ def append_event(
 
     Whatever must be stored together with an event belongs here, in the event's transaction.
     """
+    from gatekeeper.governance.notices import announce
     from gatekeeper.ledger import submissions
 
     transition, stage = TRANSITIONS[action], content.get("stage")
@@ -196,6 +197,7 @@ def append_event(
         content = content | {"other_stages": others}
     record = writer.append(transition.records, name, content)
     submissions.index(writer, record)
+    announce(writer, record)
     return record
 
 

@@ -1,4 +1,4 @@
-"""Connections and transactions: all that differs between SQLite and PostgreSQL."""
+"""Connections and transactions, on SQLite or PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,13 +10,11 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.passwords import mask_passwords
-from gatekeeper.ledger import tables
+from gatekeeper.ledger import postgres, tables
 from gatekeeper.ledger.address import VARIABLE, Address
 
 _LOCK_SECONDS = 120
 _SERVED_LOCK_SECONDS = 30
-_CONNECT_SECONDS = 10
-_WRITER_LOCK = int.from_bytes(b"gatekeep")
 _FIRST_MODEL = "For a first model, `gatekeeper promote --baseline trivial` starts one."
 
 
@@ -43,7 +41,7 @@ class Database:
         hidden = [values for key, values in url.normalized_query.items() if "password" in key]
         self._secrets = [each for group in ([url.password], *hidden) for each in group if each]
         self.name = str(URL.create("postgresql", None, None, url.host, url.port, url.database))
-        self._engine = _postgres(url, pooled=served)
+        self._engine = postgres.make_engine(url, self._patience, pooled=served)
 
     def exists(self) -> bool:
         """Say whether there is a ledger here. One of an earlier format is migrated."""
@@ -121,20 +119,9 @@ class Database:
     def _transaction(self, *, write: bool) -> Iterator[Connection]:
         with self._explained("written" if write else "read"), self._engine.begin() as connection:
             if self._path is not None:
-                opening = ["BEGIN IMMEDIATE" if write else "BEGIN"]
-            elif write:
-                opening = [
-                    # Whatever the server's default, a writer must see what it waited for.
-                    "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
-                    f"SET LOCAL lock_timeout = '{self._patience}s'",
-                    "SELECT set_config('synchronous_commit', 'on', true) "
-                    "WHERE current_setting('synchronous_commit') = 'off'",
-                    f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})",
-                ]
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
             else:
-                opening = ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"]
-            for statement in opening:
-                connection.exec_driver_sql(statement)
+                connection.exec_driver_sql(postgres.make_opening(self._patience, write=write))
             yield connection
 
     @contextmanager
@@ -172,16 +159,3 @@ def _parsed(text: str) -> URL:
         raise GatekeeperError(
             "The ledger's URL cannot be read. Write it as postgresql://USER@HOST:PORT/DATABASE."
         ) from None
-
-
-def _postgres(url: URL, *, pooled: bool) -> Engine:
-    waits = {} if "connect_timeout" in url.query else {"connect_timeout": _CONNECT_SECONDS}
-    try:
-        if pooled:
-            return create_engine(url, pool_pre_ping=True, pool_timeout=10, connect_args=waits)
-        return create_engine(url, poolclass=NullPool, connect_args=waits)
-    except ImportError:
-        cause = "A PostgreSQL ledger needs `pip install 'model-gatekeeper[postgres]'`."
-    except (ArgumentError, ValueError):
-        cause = "The options of the ledger's URL cannot be read. Check its host and port."
-    raise GatekeeperError(cause)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 """Every format that this release knows, oldest first."""
 VERSION_TABLE = "gatekeeper_version"
 
@@ -80,4 +80,41 @@ tickets = Table(
     Column("key", Text, primary_key=True),
     Column("content", Text, nullable=False),
     Column("receipt", Text, nullable=False),
+)
+
+# What webhooks say of a record. It is written in the record's own transaction.
+notices = Table(
+    "gatekeeper_notices",
+    metadata,
+    Column("record", BigInteger, primary_key=True, autoincrement=False),
+    Column("event", Text, nullable=False),
+    Column("message_id", Text, nullable=False),
+    Column("body", Text, nullable=False),
+)
+
+# For each webhook address, by its digest: the last notice that was queued for it or passed over.
+receivers = Table(
+    "gatekeeper_receivers",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("seen", BigInteger, nullable=False),
+)
+
+# The notices that a receiver has yet to accept. `due` is in seconds since 1970.
+deliveries = Table(
+    "gatekeeper_deliveries",
+    metadata,
+    Column("receiver", Text, primary_key=True),
+    Column("record", BigInteger, primary_key=True, autoincrement=False),
+    Column("attempts", Integer, nullable=False),
+    Column("due", BigInteger, nullable=False),
+)
+
+# Browsers that are signed in: the digests of the cookie and of the token that it stands for.
+sessions = Table(
+    "gatekeeper_sessions",
+    metadata,
+    Column("sha256", Text, primary_key=True),
+    Column("token", Text, nullable=False),
+    Column("expires", BigInteger, nullable=False),
 )

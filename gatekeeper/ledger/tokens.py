@@ -22,9 +22,9 @@ _FIRST_TOKEN = "For a new server, `gatekeeper token create` starts one."
 
 @dataclass(frozen=True)
 class Holder:
-    """Whose a token is. `id` is the record that created it."""
+    """Whose a token is. `id` is the record that created it or, after sign-on, the name."""
 
-    id: int
+    id: int | str
     name: str
     role: Role
 
@@ -55,11 +55,15 @@ def find_holder(ledger: Ledger, token: str) -> Holder | None:
 
     This is never cached, so a revocation takes effect at once.
     """
-    sha256 = hash_text(token)
-    query = select(tokens.c.record).where(tokens.c.sha256 == sha256, tokens.c.revoked.is_(None))
     with ledger.reading() as reader:
-        number = reader.connection.scalar(query)
-        record = None if number is None else reader.linked(number)
+        return read_holder(reader, hash_text(token))
+
+
+def read_holder(reader: LedgerReader, sha256: str) -> Holder | None:
+    """Return the holder of the token with this digest, or None if it is unknown or revoked."""
+    query = select(tokens.c.record).where(tokens.c.sha256 == sha256, tokens.c.revoked.is_(None))
+    number = reader.connection.scalar(query)
+    record = None if number is None else reader.linked(number)
     return _holder(record) if record and record.body.get("mark") == make_mark(sha256) else None
 
 

@@ -148,7 +148,8 @@ def test_a_ledger_of_the_second_format_opens_whole(write):
 def test_a_first_format_that_cannot_be_written_is_still_read(postgres):
     first(postgres)
     with opened(postgres).database.writing() as connection:
-        for name in ("tokens", "submissions", "tickets"):
+        later = "tokens submissions tickets notices receivers deliveries sessions"
+        for name in later.split():
             connection.exec_driver_sql(f"DROP TABLE gatekeeper_{name}")
         connection.exec_driver_sql("UPDATE gatekeeper_version SET version_num = '0001'")
     read_only = f"{postgres}?options=-cdefault_transaction_read_only%3Don"
