@@ -117,7 +117,8 @@ def _checked(result: Inference, test: StatTest, evidence: InferenceInputs) -> In
         raise ValueError("it returned an interval that runs backwards, or a p-value outside [0, 1]")
     reasons = {**result.reasons, **evidence.obstacles}
     # An interval of no width would pass any margin on no evidence at all.
-    for s in np.flatnonzero(high - low <= 1e-11 * np.abs(evidence.estimate)).tolist():
+    rounding = 0 if test.signs else 1e-11 * np.abs(evidence.estimate)
+    for s in np.flatnonzero(high - low <= rounding).tolist():
         reasons.setdefault(s, "the rows show no variation to take an interval from")
     low, high = np.maximum(low, evidence.bounds[0]), np.minimum(high, evidence.bounds[1])
     if (sample := evidence.sample) and sample.lowest is not None and sample.highest is not None:

@@ -74,7 +74,7 @@ def test_there_is_no_second_try():
 def test_shared_tables_are_read_once_and_only_the_leaders_test(write, monkeypatch):
     read, real = [], sources.read_table
     monkeypatch.setattr(
-        sources, "read_table", lambda path, *rest: read.append(path.name) or real(path, *rest)
+        sources, "read_table", lambda at, *rest: read.append(at.path.name) or real(at, *rest)
     )
     models = [
         {

@@ -51,10 +51,10 @@ def test_verify_says_whether_the_predictions_are_a_claim(sign, verify, write):
 def test_a_table_that_is_replaced_during_the_run_is_an_error(project, monkeypatch):
     read = sources.read_table
 
-    def read_and_replace(path, registry):
-        found = read(path, registry)
-        Path("other").write_bytes(path.read_bytes())
-        Path("other").replace(path)
+    def read_and_replace(source, registry):
+        found = read(source, registry)
+        Path("other").write_bytes(source.path.read_bytes())
+        Path("other").replace(source.path)
         return found
 
     monkeypatch.setattr(sources, "read_table", read_and_replace)
