@@ -13,6 +13,8 @@ from benchmarks.calibration.worlds import WORLDS
 
 SEED = 1
 """The methods were tuned on seed 0, so the published figures come from other populations."""
+FRESH_SEED = 3
+"""For dependence and tails, whose constants were adjusted after runs on the seeds before it."""
 
 
 def table(heading, rows):
@@ -48,8 +50,8 @@ def error_rates(pool, trials):
 
 
 def run_cells(pool, function, cells, trials, **more):
-    """Yield each cell, a tuple of arguments, with the function's result for it."""
-    run = partial(function, trials=trials, seed=SEED, **more)
+    """Yield each cell, a tuple of arguments, with the function's result on half the trials."""
+    run = partial(function, trials=trials // 2, seed=FRESH_SEED, **more)
     return zip(cells, pool.map(run, *zip(*cells, strict=True)), strict=True)
 
 

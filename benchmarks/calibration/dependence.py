@@ -104,6 +104,7 @@ class Repeats:
 WORLDS = [
     *(Series(steps, rho) for steps in (60, 365, 2000) for rho in (0, 0.3, 0.5, 0.8, 0.95)),
     *(Series(52, rho, 20, common) for rho, common in ((0, 0.1), (0, 0.5), (0.8, 0.5), (0.8, 0))),
+    Series(52, 0, 20, 0.2, grouped=False),
     Rolling(60, 7),
     Rolling(200, 7),
     *(Repeats(*sizes) for sizes in ((50, 10), (50, 10, 0.1), (15, 10), (200, 3))),

@@ -133,7 +133,7 @@ def estimate_variance(blocks: Blocks, found: BlockSums, *, named: bool) -> Block
     ratio = over((found.sums / room) ** 2) / (found.level * over(share / room))
     ratio = np.where(count > 1, np.nan_to_num(ratio, nan=1), 1)
     excess = (over(found.sums**2) - found.level * (1 - crowding)) / found.noise
-    z = 1.1 + 2 / count if named else 2.1 + 2 / count
+    z = 1.75 + 2 / count if named else 2.1 + 2 / count
     # A sum of a few squares is skewed, so its quantile lies further out (Cornish and Fisher).
     clustered = (excess > z + (z**2 - 1) * np.sqrt(8 * crowding) / 6) & (ratio > _NEGLIGIBLE)
     clustered &= found.noise > 1e-6 * found.level
@@ -143,7 +143,7 @@ def estimate_variance(blocks: Blocks, found: BlockSums, *, named: bool) -> Block
     memory = estimate_persistence(found.sums, blocks.per_slice)
     # Steps of several rows have the test above as well, so each of the two must ask for more.
     several = blocks.layout.height > 2 * count
-    needed = np.where(several, 0.65, 0.42) if named else np.where(several, 0.85, 0.72)
+    needed = np.where(several, 0.8, 0.42) if named else np.where(several, 0.85, 0.66)
     persistent = (memory.chance > needed) & (memory.factor > _NEGLIGIBLE)
     factor = np.where(persistent | clustered, memory.factor, 1)
     # The logarithm of a variance on f degrees of freedom has a variance of about 2/f + 2/f².
