@@ -74,6 +74,7 @@ def parse_expression(text: str) -> Expression:
     try:
         tree = sqlglot.parse_one(text, read="duckdb", into=exp.Condition)
         _expect_row_by_row(tree)
+        _expect_no_slip(tree)
         _expect_supported(tree)
     except RecursionError:
         raise ValueError("is nested too deeply. Give its parts names under 'derive'.") from None
@@ -95,9 +96,30 @@ def _expect_row_by_row(tree: exp.Expr) -> None:
     calls = (each for each in tree.find_all(exp.Anonymous) if not each.expressions)  # as now() is
     if found := tree.find(*_CHANGING) or next(calls, None):
         raise ValueError(f"has {quote(found.sql())}, which changes from run to run.")
-    for equals in tree.find_all(exp.EQ, exp.NEQ):
-        if isinstance(equals.expression, exp.Null):
+
+
+def _expect_no_slip(tree: exp.Expr) -> None:
+    """Refuse what SQL would compute, but would choose other rows than its writer means."""
+    for comparison in tree.find_all(*_COMPARISONS):
+        sides = list(comparison.iter_expressions())
+        if isinstance(comparison, exp.EQ | exp.NEQ) and isinstance(sides[-1], exp.Null):
             raise ValueError("compares with NULL, which is never true. Write `is null`.")
+        if any(isinstance(each, _COMPARISONS) for each in sides):
+            raise ValueError(
+                "chains comparisons, which SQL reads otherwise. Join them with `and`, as in "
+                "`age > 20 and age < 30`."
+            )
+        if sides[0].is_string and not comparison.find(exp.Column):
+            raise ValueError(
+                f"compares the text {quote(sides[0].name)}, and no column. Write a column's name "
+                "bare, or in double quotes."
+            )
+    for connector in tree.find_all(exp.And, exp.Or):
+        if any(each.is_number or each.is_string for each in connector.unnest_operands()):
+            raise ValueError(
+                "has a value where `and` or `or` needs a condition. For one of several values, "
+                "write `age in (30, 40)`."
+            )
 
 
 def _expect_supported(tree: exp.Expr) -> None:
