@@ -272,3 +272,22 @@ def test_the_most_throughput_is_found_for_a_queue_of_known_capacity():
 
     assert 370 / 1.1 <= max_throughput(Queue(), 2, latency="50ms").value / 2 <= 371
     assert max_throughput(Queue(), 2, latency="5ms").value == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "echoed"),
+    [(401, r"hunter2\/AB+cd\u003d"), (401, "hunter2%2FAB%2Bcd%3D"), (200, None)],
+)
+def test_a_token_is_hidden_however_it_is_echoed(serve, ask, monkeypatch, status, echoed):
+    def answer(request):
+        return (
+            status,
+            echoed.encode() if echoed else {"predictions": [token] * len(request.rows)},
+            {},
+        )
+
+    server, token = serve(answer), "hunter2/AB+cd="
+    monkeypatch.setenv("SECRET", token)
+    with pytest.raises(gatekeeper.GatekeeperError) as caught:
+        ask(server, endpoints=[{"url": server.url, "token": "SECRET"}])
+    assert "***" in str(caught.value) and "hunter2" not in str(caught.value)

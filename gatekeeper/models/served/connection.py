@@ -2,10 +2,11 @@
 
 import json
 import os
+import re
 import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,8 @@ ATTEMPTS = 6
 _FIRST_PAUSE = 0.05
 _TRANSIENT = (None, 408, 429, 500, 502, 503, 504)
 _LONGEST_ANSWER = 256 * 2**20
+_SHORTEST_SECRET = 12
+"""A shorter token, such as `test`, could be a class that the model predicts."""
 _IDLE_SECONDS = 1.5
 """Some servers close idle connections after 2 s, and a request that crosses that is lost."""
 
@@ -87,13 +90,16 @@ class Connection:
 
     def fail(self, cause: str, code: str) -> NoReturn:
         """Raise the error for this model, without any token that the server may have echoed."""
-        for token in self._tokens:
-            cause = cause.replace(token, "***")
         model = self._artifact.model
-        cause = f"the {model.role}'s served model {cause}"
+        cause = f"the {model.role}'s served model {_hide(cause, self._tokens)}"
         error = ModelFailed(Fault(cause, self._artifact.name, code=code))
         error.owner = model
         raise error
+
+    def parse(self, answer: Answer) -> Any:
+        """Return an answer's JSON, without any token in it, since messages may quote its values."""
+        secrets = (each for each in self._tokens if len(each) >= _SHORTEST_SECRET)
+        return json.loads(_hide(answer.body.decode("utf-8-sig"), secrets))
 
     def allows(self, url: str) -> bool:
         return find_endpoint(url, self._endpoints) is not None
@@ -181,9 +187,9 @@ class Connection:
 
     def refuse(self, answer: Answer) -> NoReturn:
         """Raise the error for an answer that holds no predictions."""
-        status, text = answer.status, answer.body[:4096].decode(errors="replace")
-        for token in self._tokens:  # before the text is cut, which could leave part of one
-            text = text.replace(token, "***")
+        # Tokens are hidden before the text is cut, which could leave part of one.
+        text = _hide(answer.body[:65536].decode(errors="replace"), self._tokens)
+        status, text = answer.status, text[:4096]
         said = " ".join("".join(c if c.isprintable() else " " for c in text).split())[:300]
         timeout = figure(self.timeout, "seconds")
         if answer.timed_out:
@@ -217,6 +223,15 @@ class Connection:
 TIMED_OUT = Answer(None, b"", timed_out=True)
 GRACE = 0.1
 """How long after its deadline a thread is given to report that itself."""
+
+
+def _hide(text: str, tokens: Iterable[str]) -> str:
+    """Replace each token by stars, also where JSON, HTML or a URL has escaped its punctuation."""
+    escaped = r"(?:\\u[\da-fA-F]{4}|%[\da-fA-F]{2}|&#?\w{1,6};|\\{0,3}"
+    for token in tokens:
+        pattern = "".join(c if c.isalnum() else f"{escaped}{re.escape(c)})" for c in token)
+        text = re.sub(pattern, "***", text)
+    return text
 
 
 def _parse_retry_after(header: str | None) -> float:

@@ -1,6 +1,5 @@
 """The predictor that calls a model over HTTP, in concurrent batches."""
 
-import json
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -108,7 +107,7 @@ class HttpPredictor:
             self.connection.refuse(answer)
         try:
             columns, classes = collect_columns(
-                self._codec.decode(json.loads(answer.body)), rows, None
+                self._codec.decode(self.connection.parse(answer)), rows, None
             )
         except Misshapen as what:
             cause = f"returned {what} for a batch of {count_noun(rows, 'row')}."
@@ -128,7 +127,7 @@ class HttpPredictor:
         if answer.status is None or answer.status in (429, 502, 503, 504):
             self.connection.refuse(answer)
         with suppress(ValueError, RecursionError):
-            return json.loads(answer.body) if answer.status == 200 else None
+            return self.connection.parse(answer) if answer.status == 200 else None
         return None
 
     def _ask(self, request: httpx.Request, final: tuple[int, ...] = ()) -> Answer:
