@@ -21,6 +21,7 @@ from gatekeeper.measure.metric_rule import Computed, Folds, MetricRule, Probed, 
 from gatekeeper.measure.probes.advice import add_advice
 from gatekeeper.measure.spilling import expect_same_rows, measure_rows
 from gatekeeper.models.manifest import Model
+from gatekeeper.rules.metric.any_segment import Searched
 
 _ROUNDING = 1e-6
 """How far single-precision arithmetic may carry a reported number past the end of its range."""
@@ -57,6 +58,14 @@ def _(source: Computed, rule: MetricRule, candidate: Model, context: Context) ->
         _expect_distinct(rule, candidate, context)
         splits = [average_splits(splits)]
     return Judgement([judge_for_any_try(rule, splits, context.confidence)])
+
+
+@_judge_source.register
+def _(source: Searched, rule: MetricRule, candidate: Model, context: Context) -> Judgement:
+    # Imported here, so that other runs do not pay for the search.
+    from gatekeeper.rules.metric.segments import judge_any_segment
+
+    return Judgement([judge_any_segment(rule, candidate, context)])
 
 
 @_judge_source.register

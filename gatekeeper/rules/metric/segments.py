@@ -6,28 +6,24 @@ from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.inputs.split import Split
-from gatekeeper.measure.marks import complete_rule
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.measure.segments.finder import Finder, as_one_test
+from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import RuleResult
 from gatekeeper.rules.metric.explain import is_sealed
-from gatekeeper.rules.metric.judge import judge_metric_rule
 from gatekeeper.stats.segments.bins import FEWEST_ROWS
 from gatekeeper.stats.segments.search import SHARE_OF_WHOLE
 
 
-def judge_any_segment(rule: MetricRule, context: Context) -> RuleResult:
+def judge_any_segment(rule: MetricRule, candidate: Model, context: Context) -> RuleResult:
     """Return the rule's result, with the figures of its worst segment if it fails."""
-    candidate, name = context.require_candidate(), rule.splits[0]
+    name = rule.splits[0]
     merging.expect_whole("Searching for segments")
-    if rule.sees_baseline and context.trivial:
-        return judge_metric_rule(rule, context).results[0]  # which waives it
     compared = name in rule.reads.compared
     if compared:
         context.require_baseline(rule)
     elif context.baseline:
         expect_baseline_rows(context.sources, name, candidate, context.baseline, rule.reads.slices)
-    rule = complete_rule(rule, context, candidate)
     baselines = [context.baseline] if compared and context.baseline else []
     result = _search(rule, context.sources.split(name, candidate, *baselines), context)
     # A higher confidence would only refute less, so a later try keeps this result.
