@@ -72,9 +72,13 @@ def submit(monkeypatch):
 def assert_same(gate, answer, local):
     remote = gate.stored(answer.ledger.id)
     assert answer.verdict == local.verdict
-    assert remote.model_dump(exclude=OF_THE_LEDGER | {"notes"}) == local.model_dump(
-        exclude=OF_THE_LEDGER | {"notes"}
-    )
+    # A server does not search sealed rows for segments, so its advice names none.
+    searched = {at: {"segments", "advice"} for at, rule in enumerate(local.rules) if rule.segments}
+    left_out = dict.fromkeys(OF_THE_LEDGER | {"notes"}, True) | {"rules": searched}
+    assert remote.model_dump(exclude=left_out) == local.model_dump(exclude=left_out)
+    for at in searched:
+        assert not remote.rules[at].segments
+        assert local.rules[at].advice.endswith(remote.rules[at].advice)
     assert [note for note in remote.notes if "has judged" not in note] == local.notes
     assert {each.sha256 for each in remote.inputs} <= {each.sha256 for each in local.inputs}
 
