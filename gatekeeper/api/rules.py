@@ -193,9 +193,18 @@ class ModelOutputs(Protocol):
     def y_prob(self) -> Array:
         """The scores, after a check that they are probabilities."""
 
+    def text(self, name: str) -> Array:
+        """Return a column of the model's table that is in `Reads.model_text`, as strings."""
+
+    def numbers(self, name: str) -> Array:
+        """Return a column of the model's table that is in `Reads.model_columns`, as floats."""
+
 
 class Rows(Protocol):
-    """The rows of one split. Every array has them in the same order."""
+    """The rows of one split. Every array has them in the same order.
+
+    It is an error to read the labels or a column unless the rule's `Reads` declares them.
+    """
 
     @property
     def y_true(self) -> Array:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from gatekeeper.api.rules import Rule
 from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.engine.declared import DeclaredRows, expect_declared
 from gatekeeper.inputs.sanity import expect_baseline_rows, find_mistakes
 from gatekeeper.inputs.sources import Sources
 from gatekeeper.inputs.split import Split
@@ -110,15 +111,13 @@ class Context:
             )
         return Truth(table, self.sources.settings, True, (), self.sources.notes)
 
-    def rows(self, split: str) -> Split:
+    def rows(self, split: str) -> DeclaredRows:
         """Return a split with the outputs that the rule declares, after the sanity checks."""
         assert self.rule is not None
         reads = self.rule.reads
-        if split not in reads.splits:
-            cause = f"Rule {quote(self.rule.id)} reads {quote(split)}, but does not declare that."
-            raise GatekeeperError(f"{cause} Add it to its kind's `Reads`.", code="undeclared_reads")
+        expect_declared(self.rule, split, "`judged` or `tables`", declared=split in reads.splits)
         if split not in reads.judged:
-            return Split(split, self.read_truth(split))
+            return DeclaredRows(Split(split, self.read_truth(split)), self.rule)
         models = [self.require_candidate()]
         if split in reads.compared:
             self.require_baseline(self.rule)
@@ -128,4 +127,4 @@ class Context:
         found = self.sources.split(split, *models)
         if faults := find_mistakes(found, self.policy.registry, labelled=reads.labels):
             raise GatekeeperError(*faults)
-        return found
+        return DeclaredRows(found, self.rule)

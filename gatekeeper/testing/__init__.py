@@ -62,7 +62,7 @@ def check_plugin(
     plugin: Source,
     *,
     options: Mapping[str, Mapping[str, Any]] | None = None,
-    models: Mapping[str, SampleModel] | None = None,
+    models: Mapping[str, SampleModel | str | os.PathLike[str]] | None = None,
 ) -> None:
     """Raise `ConformanceError` unless all that `plugin` provides conforms.
 
@@ -81,6 +81,8 @@ def check_plugin(
     for kind, provided in found:
         name = provided.item.name
         model = (models or {}).get(name)
+        if isinstance(model, str | os.PathLike):
+            model = SampleModel(model)
         if kind is registry.RUNNERS and model is None:
             said = f"The predictions of the {provided.title} were not checked. Give it `models=`."
             warnings.warn(said, stacklevel=2)

@@ -10,6 +10,7 @@ import gatekeeper
 from gatekeeper.policy.load import load_policy
 from gatekeeper.report.formats import render
 from gatekeeper.scaffold.schemas import build_schema
+from gatekeeper.testing import ConformanceError, check_plugin
 from tests.helpers import ROOT
 from tests.ledger.builders import table
 from tests.server.harness import Gate
@@ -92,10 +93,37 @@ def test_a_later_try_is_judged_at_its_own_level(write):
         ("return Judgement([])", "plugin_crashed"),
         ("return 1 / 0", "plugin_crashed"),
         ('context.rows("dev")', "undeclared_reads"),
+        ('context.rows("test").numbers("amount")', "undeclared_reads"),
+        ('context.rows("test").outputs[0].text("amount")', "undeclared_reads"),
     ],
 )
 def test_a_rule_that_misbehaves_is_an_error(write, body, code):
     assert [each.code for each in faults_of(own, write, body)] == [code]
+
+
+@pytest.mark.parametrize(("field", "owner"), [("columns", ""), ("model_columns", ".outputs[0]")])
+def test_other_values_in_a_declared_column_are_a_new_try(write, field, owner):
+    body = f'return rule.result("fail", value=context.rows("test"){owner}.numbers("amount")[0])'
+    text = KIND.format(body=body).replace("Reads(judged", f'Reads({field}=("amount",), judged')
+    policy, plugins = {"task": "binary", "own": [{"check": "own"}]}, [write("own.py", text)]
+    for amount in (1, 2):
+        rows = table(9).with_columns(amount=amount)
+        verdict = gatekeeper.check(rows, policy, plugins=plugins, ledger="l.db")
+        assert (verdict.rules[0].value, verdict.test_uses[0].try_number) == (amount, amount)
+
+
+def test_labels_are_not_given_to_a_rule_that_declares_none(write):
+    text = KIND.format(body='context.rows("test").y_true')
+    plugin = write("own.py", text.replace("Reads(judged", "Reads(labels=False, judged"))
+    policy = {"task": "binary", "own": [{"check": "own"}]}
+    [fault] = faults_of(gatekeeper.check, table(9), policy, plugins=[plugin])
+    assert fault.code == "undeclared_reads"
+
+
+def test_a_readers_sample_may_be_a_plain_path(write):
+    check_plugin(READER, models={"logfmt": write("good.logfmt", "id=1 label=0\n")})
+    with pytest.raises(ConformanceError):
+        check_plugin(READER, models={"logfmt": write("bad.logfmt", "id=1 oops\n")})
 
 
 def test_an_undefined_rule_is_inconclusive(write):
