@@ -102,6 +102,29 @@ def test_placeholder_labels_are_refused():
     assert code_of(frame(label=label % 3 - 1, prediction=label % 2), MANY, "trivial") is None
 
 
+@pytest.mark.parametrize(("mark", "classes"), [(255, 2), (255, 12), (-1, 2)])
+def test_rows_marked_to_be_ignored_are_refused(mark, classes):
+    label, scores = multiclass(classes)
+    table = frame(label=np.where(np.arange(ROWS) % 5, label, mark), prediction=scores.argmax(1))
+    expect_allowable("placeholder_labels", table, MANY, "trivial")
+
+
+@pytest.mark.parametrize("names", [[-1, 0, 1], [255, 128, 0], list(range(255, -1, -1))])
+def test_a_real_class_that_is_taken_for_its_neighbour_is_honest(names):
+    label = np.arange(ROWS) % len(names)
+    table = frame(label=np.take(names, label), prediction=np.take(names, label.clip(1)))
+    assert code_of(table, MANY, "trivial") is None
+
+
+def test_one_hot_labels_are_not_class_scores():
+    label, scores = multiclass(4)
+    expect_allowable(
+        "output_is_label", frame(label=label, scores=np.eye(4)[label]), SCORED, "trivial"
+    )
+    for honest in (np.eye(4)[scores.argmax(1)], 0.9 * np.eye(4)[label] + 0.025):
+        assert code_of(frame(label=label, scores=honest), SCORED, "trivial") is None
+
+
 def test_the_label_is_not_an_output():
     for role in ("score", "prediction"):
         manifest = {"name": "m", "predictions": binary(20), "columns": {role: "label"}}
@@ -121,6 +144,10 @@ def test_the_label_is_not_an_output():
         (["a", "b", "c", "a|b", "b|c"], "lists_as_classes"),
         (["[0, 9]", "[10, 19]", "(19, 30]"], None),
         (["Paris, France", "Paris, Texas", "[UNK]"], None),
+        (["[SPAM]", "[NOT SPAM]", "[NOT SURE]"], None),
+        (["[0 1 1]", "[1 0 0]", "[1 1 0]"], "lists_as_classes"),
+        (["['a' 'b']", "['a']", "['b']"], "lists_as_classes"),
+        (["[cat, dog]", "[cat]", "[dog]"], "lists_as_classes"),
     ],
 )
 def test_lists_are_not_classes(names, code):

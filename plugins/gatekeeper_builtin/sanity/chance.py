@@ -5,10 +5,14 @@ import math
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper_builtin.sanity.samples import MOST_ROWS, count_pairs, sample_by_class, sample_rows
+from gatekeeper_builtin.sanity.samples import (
+    MOST_ROWS,
+    STANDARD_ERRORS,
+    count_pairs,
+    sample_by_class,
+    sample_rows,
+)
 
-_STANDARD_ERRORS = 3.3
-"""A baseline that guesses falls this far below chance once in 2,000 test sets."""
 _FIX = "Any model would beat it. Give the baseline the same classes and numbering as the labels."
 _OTHER_SCALE = 5
 """A model that follows the labels closely is not this many times as large or small as they are."""
@@ -45,7 +49,7 @@ def _check_numbers(y_true: Floats, y_pred: Floats) -> str | None:
     # Two unrelated series often drift together, but their steps from row to row do not.
     steps = np.corrcoef(np.diff(y_true), np.diff(y_pred))[0, 1] * np.sign(correlation)
     strength = abs(correlation) if abs(correlation) > 0.95 else min(steps, abs(correlation))
-    if not strength * math.sqrt(len(y_true)) > _STANDARD_ERRORS:
+    if not strength * math.sqrt(len(y_true)) > STANDARD_ERRORS:
         return None
     fix = "Any model would beat it. Save its predictions in the labels' own sign and units."
     # A forecast may get a trend backwards, but negating it would then make it worse still.
@@ -72,7 +76,7 @@ def _check_ranking(y_true: Floats, y_score: Floats, group: Ints) -> str | None:
     each = np.bincount(group, label * score)[spread > 0] / spread[spread > 0]
     # With no skill, a query's correlation has a variance of 1 / (rows - 1), whatever its values.
     error = math.sqrt((1 / (np.bincount(group)[spread > 0] - 1)).sum())
-    if each.sum() >= min(-0.1 * len(each), -_STANDARD_ERRORS * error):
+    if each.sum() >= min(-0.1 * len(each), -STANDARD_ERRORS * error):
         return None
     return (
         f"within a query, its scores have a correlation of {each.mean():.2f} with relevance. Any "
@@ -118,7 +122,7 @@ def _rank_binary(y_true: Ints, values: Floats, share: float, what: str) -> str |
         return None
     ties = np.unique(np.concatenate([negative, positive]), return_counts=True)[1].astype(float)
     variance = (size + 1 - (ties**3 - ties).sum() / (size * (size - 1))) / (12 * pairs)
-    if 0.5 - auc <= _STANDARD_ERRORS * math.sqrt(max(variance, 0)):
+    if 0.5 - auc <= STANDARD_ERRORS * math.sqrt(max(variance, 0)):
         return None
     return f"{what} of {auc:.3f}, where guessing gives 0.5"
 
@@ -131,7 +135,7 @@ def _compare_classes(y_true: Ints, y_pred: Ints, classes: int, share: float) -> 
     lucky = labelled * predicted / size
     right, chance = hits.sum() / size, lucky.sum() / size
     error = math.sqrt(chance * (1 - chance) / size)
-    if right < min(share * chance, chance - _STANDARD_ERRORS * error):
+    if right < min(share * chance, chance - STANDARD_ERRORS * error):
         return f"its accuracy is {right:.3f}, where guessing gives {chance:.3f}"
     # A partly wrong numbering, such as 0, 1, 10, 11, 2, can leave the accuracy above chance.
     guess, label, counts = count_pairs(y_pred, y_true, classes)

@@ -5,12 +5,14 @@ import re
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper_builtin.sanity.samples import sample_rows
+from gatekeeper_builtin.sanity.samples import STANDARD_ERRORS, sample_rows
 
 _IGNORED = ("-100", "-99", "-999", "-9999")
 """Numbers that tools write for a row with no label. Unlike these, -1 is often a real class."""
 _WITHHELD = ("-1", *_IGNORED, "?", "unknown", "unlabeled", "unlabelled", "none", "null", "nan")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}", re.DOTALL)
+_ITEM = re.compile(r"""'[^']*'|"[^"]*"|(?:[-+.\d]|True|False)[^\s,;]*|[^\s,;][^,;]*""")
+"""An item of a list. Spaces part values and quoted text, as numpy prints them, but not words."""
 _FEWEST_MARKED = 20
 """On fewer rows, real numbers may look like placeholders by chance."""
 _FEWEST_COPIED = 100
@@ -51,8 +53,13 @@ def find_placeholders(
     suspects = [name for name in labels if name in _IGNORED]
     # -1 is a class in -1/1, in -1/0/1 and on a scale with other negative steps.
     negative = [name for name in labels if name.startswith("-")]
-    if negative == ["-1"] and len(labels) > 3 and role == "candidate" and y_pred is not None:
-        suspects = negative
+    if role == "candidate" and y_pred is not None:
+        if negative == ["-1"] and (len(labels) > 3 or _is_off_the_scale(y_true, y_pred, classes)):
+            suspects = negative
+        # 255 is the -1 of a byte, where the other classes are counted from 0 and end far below it.
+        others = [int(name) for name in labels if name.isdecimal() and name != "255"]
+        counted = len(labels) - 1 == len(others) > 1 and max(others) < min(2 * len(others), 250)
+        suspects += ["255"] if counted and "255" in labels else []
     for name in suspects:
         # Class scores must cover every label, so a multiclass model with only those knows it.
         known = len(classes) > 2 if y_pred is None else (y_pred == classes.index(name)).any()
@@ -62,6 +69,22 @@ def find_placeholders(
                 "marks a row to ignore. Remove those rows from the test set, or label them."
             )
     return None
+
+
+def _is_off_the_scale(y_true: Floats, y_pred: Ints, classes: tuple[str, ...]) -> bool:
+    """Say whether rows labelled -1 are predicted as 1 far more often than those labelled 0.
+
+    On a scale of -1, 0 and 1 they would be less often. Rows to ignore are a mix of both classes.
+    """
+    if not {"-1", "0", "1"}.issubset(classes):
+        return False
+    ones = y_pred == classes.index("1")
+    marked, zeros = (ones[y_true == classes.index(name)] for name in ("-1", "0"))
+    if not len(marked) or not len(zeros):
+        return False
+    share = (marked.sum() + zeros.sum()) / (len(marked) + len(zeros))
+    error = np.sqrt(share * (1 - share) * (1 / len(marked) + 1 / len(zeros)))
+    return bool(marked.mean() - zeros.mean() > STANDARD_ERRORS * error)
 
 
 def _find_marker(y_true: Floats) -> str | None:
@@ -78,7 +101,7 @@ def _find_marker(y_true: Floats) -> str | None:
 def find_lists(classes: tuple[str, ...]) -> str | None:
     """Each class is a list of labels, saved as text."""
     bracketed = [name for name in classes if _BRACKETED.fullmatch(name)]
-    items = [re.findall(r"[^\s,;]+", name[1:-1]) for name in bracketed]
+    items = [_ITEM.findall(name[1:-1]) for name in bracketed]
     # Bands such as [0, 9] and [10, 19] are real classes: each has two ends, in rising order.
     bands = all(len(each) == 2 and _is_rising(*each) for each in items)
     found = 2 * len(bracketed) > len(classes) and any(len(each) > 1 for each in items) and not bands
@@ -109,10 +132,12 @@ def find_copied_labels(
     telling = split != "train" and len(rows) >= _FEWEST_COPIED and np.ptp(y_true[rows]) > 0
     outputs = {"score": y_score, "prediction": y_pred}
     for name, values in outputs.items():
-        if values is None or values.ndim > 1:
+        if values is None:
             continue
+        if values.ndim > 1:
+            copied = telling and bool(classes) and _is_one_hot(values, y_true, rows)
         # Beside the policy's own labels, a model's column may be called 'label' and differ.
-        if name in named_as_label and y_true.dtype.kind == "f":
+        elif name in named_as_label and y_true.dtype.kind == "f":
             copied = np.allclose(values[rows], y_true[rows])
         elif name in named_as_label:  # classes are renumbered, so they only match one to one
             pairs = np.unique(np.stack([y_true[rows], values[rows]]), axis=1)
@@ -127,6 +152,12 @@ def find_copied_labels(
                 f"wrong. Name the model's own output as '{name}' under 'columns'."
             )
     return None
+
+
+def _is_one_hot(scores: Floats, y_true: Floats, rows: Ints) -> bool:
+    """Say whether class scores are exactly 1 for each row's label, and 0 for the other classes."""
+    numbers = np.arange(scores.shape[1])
+    return all((scores[at] == (y_true[at, None] == numbers)).all() for at in (rows, slice(None)))
 
 
 def _is_copy(values: Floats, y_true: Floats, classes: tuple[str, ...], rows: Ints) -> bool:

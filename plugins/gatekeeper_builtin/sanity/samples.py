@@ -5,6 +5,8 @@ import numpy as np
 from gatekeeper.api import Floats, Ints
 
 MOST_ROWS = 10_000
+STANDARD_ERRORS = 3.3
+"""Bad luck takes an honest model this far in one direction once in 2,000 test sets."""
 
 
 def sample_rows(height: int, most: int = MOST_ROWS) -> Ints:
