@@ -29,6 +29,7 @@ _ON_TEXT = (
     *(exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpFullMatch, exp.DPipe, exp.Concat, exp.Length),
     *(exp.Lower, exp.Upper, exp.Trim, exp.Left, exp.Right, exp.Substring, exp.StartsWith),
 )
+_CLOCK = re.compile(r"\d\d:\d\d")
 _FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OverflowError)
 
 
@@ -54,6 +55,8 @@ class Expression:
                 operands[key] = read(*key).alias(f"c{len(operands)}")
             renamed = column.replace(exp.column(operands[key].name))
             _fit_literals(renamed, operands[key].dtype)
+            if isinstance(renamed.parent, exp.And | exp.Or | exp.Not):  # such as a flag of 0 and 1
+                renamed.replace(exp.cast(renamed, "boolean"))
         frame = pl.DataFrame(list(operands.values()) or {"none": [0]})
         try:
             values = _run(tree, frame)
@@ -183,7 +186,8 @@ def _choose_reading(column: exp.Column) -> Reading:
         return "number"
     if all(parse_date(each.name) for each in literals):
         return "date"
-    numeric = all(re.fullmatch(r"[-\d./]+", each.name) for each in literals)
+    # Numbers and dates must not be put in the order of their text, as '1,000' would have them.
+    numeric = all(re.search(r"\d", each.name) and not _CLOCK.match(each.name) for each in literals)
     return "any" if isinstance(parent, _ORDERINGS) and numeric else "text"
 
 

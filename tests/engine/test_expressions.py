@@ -195,3 +195,14 @@ def test_reads_name_the_stored_columns():
     derive = {"band": {"column": "x", "bins": [1]}, "x": "age + amount"}
     [bound] = load_policy({"task": "binary", "derive": derive, "satisfice": [rule]}).rules
     assert set(bound.reads.slices) == {"region", "loan term", "age", "amount"}
+
+
+def test_a_flag_of_0_and_1_joins_other_conditions():
+    table = Table.of("t", DATA.with_columns(c("owner").cast(pl.Int8)))
+    expected = DATA["owner"] & (DATA["age"] > 30)
+    assert Calculator(table).mask("owner and age > 30").tolist() == expected.to_list()
+
+
+@pytest.mark.parametrize("where", ["amount > '1,000'", "amount > '$50'", "day > '1 March 2024'"])
+def test_numbers_and_dates_are_never_ordered_as_text(where):
+    assert codes(lambda: judge(recall(where=where))) == {"invalid_expression"}
