@@ -24,6 +24,9 @@ class Mark:
     """The metric that gives the tool's own figure. `gatekeeper init` writes it."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """That metric's options."""
+    method: str | None = None
+    """A setting that changes what the mark means, such as "the max of 3 epochs". Two runs that
+    differ in it cannot be compared on this mark."""
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,15 @@ class Attempt:
     """Further columns, such as metadata to slice by. The first attempt's are kept."""
     run: str = ""
     """The prompt or model that answered, if the file holds several."""
+    reduced: Mapping[str, float | None] = field(default_factory=dict)
+    """The whole question's marks, where the tool does not take the mean of its attempts."""
 
 
 @dataclass(frozen=True)
 class Evaluation:
     """A tool's results. The gate makes a table with a row for each question, named by `id`.
 
-    A mark's column holds its mean over the question's attempts.
+    A mark's column holds its mean over the question's attempts, unless they give it as `reduced`.
     """
 
     attempts: Sequence[Attempt]

@@ -13,6 +13,7 @@ from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.inputs.absent import ABSENT
 from gatekeeper.inputs.aligned import Aligned, name_rows
 from gatekeeper.inputs.split import Split
+from gatekeeper.policy.allow import DIFFERENT_QUESTIONS, offer_to_allow
 from gatekeeper.tables.evaluation import Attempts, EvaluationTable
 from gatekeeper.tables.numbers import numbers
 
@@ -23,6 +24,8 @@ class MarkScale:
 
     better: Literal["higher", "lower"] | None = None
     bounds: tuple[float, float] | None = None
+    further: bool = False
+    """It is a further column of the rule, which the rule's options do not describe."""
 
 
 def find_column(aligned: Aligned, column: str | None) -> str:
@@ -42,12 +45,38 @@ def find_stated(aligned: Aligned, column: str | None) -> Mark | None:
     )
 
 
+def expect_same_marks(split: Split, column: str | None) -> None:
+    """Refuse to compare two runs of an evaluation tool on marks that mean different things."""
+    ours, *others = split.truth.models
+    for theirs in others:
+        mark, other = find_stated(ours, column), find_stated(theirs, column)
+        if mark is None or other is None:
+            continue
+        name, other_name = find_column(ours, column), find_column(theirs, column)
+        named = ours.model.manifest.columns.score or theirs.model.manifest.columns.score
+        if name != other_name and not named:
+            ours.table.refuse(
+                f"its main mark is {quote(name)}, but that of {theirs.table.name} is "
+                f"{quote(other_name)}. Choose one with `columns: {{score: NAME}}` in the policy.",
+                "different_marks",
+            )
+        if mark.method != other.method and DIFFERENT_QUESTIONS not in (ours.settings.allow or ()):
+            method, other_method = (each.method or "the mean of attempts" for each in (mark, other))
+            ours.table.refuse(
+                f"its mark {quote(name)} is {method[:300]}, but in {theirs.table.name} it is "
+                f"{other_method[:300]}. Run both models with the same settings. "
+                f"{offer_to_allow(DIFFERENT_QUESTIONS)}",
+                DIFFERENT_QUESTIONS,
+            )
+
+
 def find_marked_rows(split: Split, column: str | None) -> Bools | None:
     """Say which rows get a mark, where a tool gives it to only some. None means all rows.
 
     A row counts if any model has the mark there, so that none can leave out a hard question. Every
-    row of the policy's own dataset counts.
+    row of the policy's own dataset counts. Marks that cannot be compared are an error.
     """
+    expect_same_marks(split, column)
     found = []
     for aligned in split.truth.models:
         attempts = _find_attempts(aligned, find_column(aligned, column))
@@ -102,7 +131,7 @@ class Marks:
             self._worst = self._find_worst(lacking, scale)
             if self._attempts is not None:
                 self.values = aligned.reorder(
-                    self._attempts.average(self._fill(self._attempts.values))
+                    self._attempts.reduce(self._fill(self._attempts.values))
                 )
             self.values = self._fill(self.values)
             said = f"The {aligned.model.role} lacks a mark for {quote(self._name)} in "
@@ -154,9 +183,13 @@ class Marks:
         )
         worst = {"higher": low, "lower": high, None: math.nan}[scale.better]
         if lacking and not math.isfinite(worst):
+            fix = (
+                ", or give the rule `options: {bounds: [LOWEST, HIGHEST], better: higher}` "
+                "or `lower`"
+            )
             table.refuse(
-                f"{cause}, and its scale has no known worst mark. Run those again, or give the "
-                "rule `options: {bounds: [LOWEST, HIGHEST], better: higher}` or `lower`.",
+                f"{cause}, and its scale has no known worst mark. Run those again"
+                f"{'' if scale.further else fix}.",
                 "worst_unknown",
             )
         return worst

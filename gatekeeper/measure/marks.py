@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 
 from gatekeeper.api import Mark
 from gatekeeper.common import merging
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
-from gatekeeper.common.formatting import count_noun
+from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.aligned import Aligned, name_rows
 from gatekeeper.inputs.marks import Marks, MarkScale, find_column, find_stated
@@ -51,6 +51,8 @@ def complete_rule(
             f"Remove 'better' from rule {quote(rule.id)}, or use `metric: {stated.metric}`."
         )
         raise GatekeeperError(cause, code="direction_contradicted")
+    if stated and stated.fixed and metric.follows_marks:
+        _expect_limits_on_scale(rule, name, stated)
     if better is None and (rule.margin or ranks):
         cause = (
             f"rule {quote(rule.id)} compares, so it needs the good direction of the column "
@@ -69,6 +71,18 @@ def complete_rule(
     subject = name if metric.averages_column or metric.name in name else f"{metric.name} of {name}"
     source = replace(source, options=options, marks=MarkScale(own, bounds), subject=subject)
     return replace(rule, source=source, scale=replace(rule.scale, better=better))
+
+
+def _expect_limits_on_scale(rule: MetricRule, name: str, stated: Mark) -> None:
+    """Refuse a limit that was meant for the figure after which a tool names its column."""
+    low, high = stated.bounds or (-inf, inf)
+    if any(each and not low <= each.value <= high for each in (rule.keys.min, rule.keys.max)):
+        cause = (
+            f"The column {quote(name)} runs from {figure(low)} to {figure(high)}, whatever its "
+            f"name suggests, so the limit of rule {quote(rule.id)} is off its scale. For the "
+            f"tool's own figure, use `metric: {stated.metric}`."
+        )
+        raise GatekeeperError(cause, code="limit_out_of_range")
 
 
 def _ask_tables(

@@ -26,6 +26,8 @@ class Attempts:
     """NaN where an error prevented the mark."""
     counts: Floats
     """How many of `values` belong to each question. 0 if it never gets this mark."""
+    reduced: Floats | None = None
+    """Each question's mark, if the tool does not take the mean. NaN if any attempt lacks one."""
 
     @property
     def rows(self) -> Floats:
@@ -41,8 +43,10 @@ class Attempts:
         parts = np.split(self.values, np.cumsum(self.counts)[:-1])
         return pl.Series([np.sort(each).tolist() for each in parts], dtype=pl.List(pl.Float64))
 
-    def average(self, values: Floats) -> Floats:
-        """Return each question's mean of `values`, which has a number for each attempt."""
+    def reduce(self, values: Floats) -> Floats:
+        """Return each question's mark: the tool's own, or the mean of its attempts' `values`."""
+        if self.reduced is not None:
+            return self.reduced
         totals = np.bincount(self.rows, values, minlength=len(self.counts))
         return np.where(self.counts > 0, totals / np.maximum(self.counts, 1), np.nan)
 
@@ -64,7 +68,7 @@ class EvaluationTable(Table):
         units = [first.unit or key for key, first in zip(questions, firsts, strict=True)]
         self.shares_units = len(set(units)) < len(units)
         own: dict[str, Sequence[Any] | Floats] = {"id": list(questions)}
-        own |= {mark: each.average(each.values) for mark, each in self.attempts.items()}
+        own |= {mark: each.reduce(each.values) for mark, each in self.attempts.items()}
         own |= {QUESTION: [first.question for first in firsts], UNIT: units}
         own["attempts"] = [len(attempts) for attempts in questions.values()]
         details = dict.fromkeys(chain.from_iterable(first.details for first in firsts))
@@ -123,7 +127,8 @@ class EvaluationTable(Table):
                 for key, value in attempt.details.items()
                 if key in details or key in sizes or key in self.parts
             }
-            return vars(attempt) | {"marks": dict(attempt.marks), "details": kept}
+            marks = {"marks": dict(attempt.marks), "reduced": dict(attempt.reduced)}
+            return vars(attempt) | {"details": kept} | marks
 
         stored = {
             STORED_KEY: STORED_VERSION,
@@ -151,12 +156,17 @@ def _collect_questions(attempts: Iterable[Attempt]) -> dict[str, list[Attempt]]:
     }
 
 
-def _gather(mark: str, questions: Iterable[list[Attempt]]) -> Attempts:
+def _gather(mark: str, questions: Collection[list[Attempt]]) -> Attempts:
     given = [[a.marks[mark] for a in attempts if mark in a.marks] for attempts in questions]
     memory.require(100 * len(given), f"reading the mark {quote(mark)}")
     values = np.array(list(chain.from_iterable(given)), dtype=float)
     counts = np.array([len(each) for each in given], dtype=np.intp)
-    return Attempts(np.where(np.isfinite(values), values, np.nan), counts)
+    found = Attempts(np.where(np.isfinite(values), values, np.nan), counts)
+    if not any(mark in attempts[0].reduced for attempts in questions):
+        return found
+    reduced = np.array([attempts[0].reduced.get(mark) for attempts in questions], dtype=float)
+    whole = np.isfinite(reduced + found.reduce(found.values))
+    return replace(found, reduced=np.where(whole, reduced, np.nan))
 
 
 def _make_series(name: str, cells: Any) -> pl.Series:

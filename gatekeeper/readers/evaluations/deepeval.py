@@ -1,6 +1,7 @@
 """DeepEval's test runs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,14 @@ def read_deepeval(path: Path) -> Evaluation:
     """A test run of DeepEval, with the column `success` and a column for each metric."""
     attempts = []
     rising: dict[str, set[bool]] = {}
+    thresholds: set[str] = set()
     with scan(path.open("rb"), "DeepEval") as scanner:
         for case in _find_cases(scanner):
             attempts.append(_read_case(case))
             for metric in case.get("metricsData") or ():
                 rising.setdefault(metric["name"], set()).update(_infer_direction(metric))
-    marks = {"success": SHARE}
+                thresholds.add(f"{metric['name']} at {read_number(metric.get('threshold'))}")
+    marks = {"success": replace(SHARE, method=f"a pass of {', '.join(sorted(thresholds))}")}
     for name, seen in rising.items():
         is_share = all(0 <= (attempt.marks.get(name) or 0) <= 1 for attempt in attempts)
         bounds = (0, 1) if is_share else None

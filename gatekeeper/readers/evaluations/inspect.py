@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -24,6 +24,7 @@ _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _WORDS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _BUILT_IN_SHARES = ("f1", "exact")
 _EXPENSES = ("total_time", "working_time", "total_tokens", "total_cost")
+_PASS_AT = re.compile(r"pass_at_(\d+)")
 _SHORTENED = re.compile(r"\.\.\.(\n\(content truncated\))?$")
 
 
@@ -37,6 +38,26 @@ class _Log:
         """The scorer behind each mark. A scorer whose value is an object gives several."""
         self.graded: set[str] = set()
         """The marks that are given as correct or incorrect."""
+        self.reduced: dict[str, dict[str, float | None]] = {}
+        """Each sample's marks over all its epochs, where `reducer` names how Inspect made them."""
+
+    @property
+    def reducer(self) -> str | None:
+        """The task's first reducer, unless the gate's own `mean` or `pass_at_k` gives its value."""
+        config = self.header["eval"].get("config", {})
+        reducers = config.get("epochs_reducer") or ["mean"]
+        if "mean" in reducers or _PASS_AT.fullmatch(reducers[0]) or config.get("epochs") == 1:
+            return None
+        return str(reducers[0])
+
+    def add_reductions(self, reductions: Iterable[dict[str, Any]]) -> None:
+        for each in reductions:
+            if self.reducer is None or self.reducer != each.get("reducer"):
+                continue
+            for sample in each["samples"]:
+                marks = self.reduced.setdefault(str(sample["sample_id"]), {})
+                values = _list_values(each["scorer"], sample["value"])
+                marks |= {name: _read_value(value) for name, value in values}
 
     def add(self, sample: dict[str, Any]) -> None:
         usage = (sample.get("model_usage") or {}).values()
@@ -75,6 +96,11 @@ class _Log:
         marks, place = self._describe_marks(), {name: at for at, name in enumerate(names)}
         ordered = (attempts[key] for key in sorted(attempts, key=lambda k: (place[k[0]], k[1])))
         whole = [replace(a, marks={name: a.marks.get(name) for name in marks}) for a in ordered]
+        if self.reducer is not None:
+            method = f"the {self.reducer} of {len(epochs)} epochs"
+            marks |= {name: replace(marks[name], method=method) for name in self.scorers}
+            unknown = dict.fromkeys(self.scorers)
+            whole = [replace(a, reduced=unknown | self.reduced.get(a.id, {})) for a in whole]
         return Evaluation(whole, marks)
 
     def _describe_marks(self) -> dict[str, Mark]:
@@ -84,7 +110,7 @@ class _Log:
         if not scorers:
             raise Unfit("the log has no scores. Score it with `inspect score`.")
         reducer = (spec.get("config", {}).get("epochs_reducer") or ["mean"])[0]
-        pass_at = re.fullmatch(r"pass_at_(\d+)", reducer)
+        pass_at = _PASS_AT.fullmatch(reducer)
         marks = {}
         for name, scorer in scorers.items():
             metrics = declared.get(scorer, {}).get("metrics") or ()
@@ -141,6 +167,7 @@ def _read_json(path: Path, log: _Log) -> None:
                     log.add(sample)
             else:
                 log.header[key] = scanner.read_value()
+        log.add_reductions(log.header.pop("reductions", None) or ())
 
 
 def _read_zip(path: Path, log: _Log) -> None:
@@ -177,6 +204,10 @@ def _read_zip(path: Path, log: _Log) -> None:
                     if any(_SHORTENED.search(text[-30:]) for text in texts):
                         read_question(sample)
                     log.add(sample)
+                reduced = log.reducer and "reductions.json" in archive.namelist()
+            if reduced:
+                with scan(archive.open("reductions.json"), "Inspect") as scanner:
+                    log.add_reductions(scanner.read_items())
     except (zipfile.BadZipFile, ZstdError, NotImplementedError) as error:
         raise Unfit(f"cannot be unpacked: {error}. Check that the log is whole.") from error
 
