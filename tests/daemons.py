@@ -65,3 +65,27 @@ default_pool_size = 2
     files = {"pgbouncer.ini": settings, "users.txt": f'"{url.username}" "{url.password}"\n'}
     with running("pgbouncer", ["--quiet", "pgbouncer.ini"], files, port) as process:
         yield url.set(host="127.0.0.1", port=port).render_as_string(hide_password=False), process
+
+
+def nginx(port, upstreams, certificate, locations):
+    """Serve `locations` with TLS. In them, `http://gate` takes turns among the `upstreams`."""
+    folders = "".join(
+        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    )
+    servers = "".join(f"server {each.removeprefix('http://')};" for each in upstreams)
+    settings = f"""daemon off; pid nginx.pid; events {{}}
+http {{
+    access_log off; {folders}
+    upstream gate {{ {servers} }}
+    server {{
+        listen 127.0.0.1:{port} ssl;
+        ssl_certificate gate.pem;
+        ssl_certificate_key gate.pem;
+        proxy_set_header Host $http_host;
+        proxy_set_header X-Forwarded-Proto $scheme;
+        {locations}
+    }}
+}}
+"""
+    files = {"nginx.conf": settings, "gate.pem": certificate}
+    return running("nginx", ["-p", ".", "-c", "nginx.conf", "-e", "stderr"], files, port)

@@ -16,7 +16,7 @@ from gatekeeper.ledger.address import parse_address
 from gatekeeper.server.limits import Limits
 
 F = TypeVar("F", bound=Callable[..., Any])
-_EXTRA = ("fastapi", "prometheus_client", "python_multipart", "uvicorn")
+_EXTRA = ("fastapi", "jwt", "prometheus_client", "python_multipart", "uvicorn")
 _MOST = {"seconds": 86_400, "bytes": 2**40}
 
 
@@ -51,6 +51,12 @@ def _size_option(flag: str, default: int, said: str) -> Callable[[F], F]:
     help="A folder of policies. prod.yaml is served as 'prod'.",
 )
 @ledger_option
+@click.option(
+    "--config",
+    type=ANY_PATH,
+    metavar="FILE",
+    help="The server's public address, its OpenID issuers and its webhooks.",
+)
 @click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen.")
 @click.option(
     "--port",
@@ -85,6 +91,7 @@ def _size_option(flag: str, default: int, said: str) -> Callable[[F], F]:
 def serve(
     policies: Path,
     location: str | None,
+    config: Path | None,
     host: str,
     port: int,
     workers: int,
@@ -97,6 +104,7 @@ def serve(
     """Hold policies, labelled test sets and the ledger for a team, and judge what is submitted."""
     if not all(map(find_spec, _EXTRA)):
         raise GatekeeperError("The server needs `pip install 'model-gatekeeper[server]'`.")
+    from gatekeeper.server.config import load_config
     from gatekeeper.server.serve import serve
 
     # The threshold that `main` set suits a short run, and would let a server's garbage pile up.
@@ -111,4 +119,4 @@ def serve(
         workers=workers,
         seconds=timeout,
     )
-    serve(policies, parse_address(location), host, port, limits)
+    serve(policies, parse_address(location), host, port, limits, load_config(config))

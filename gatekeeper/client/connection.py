@@ -1,7 +1,6 @@
 """Requests to a server: retried under one key, and never redirected."""
 
 import json
-import os
 import random
 import re
 import ssl
@@ -14,10 +13,9 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from gatekeeper.client.token import VARIABLE, Token
 from gatekeeper.common import progress
 from gatekeeper.common.errors import Fault, GatekeeperError
-
-TOKEN_VARIABLE = "GATEKEEPER_TOKEN"
 
 _CONNECT_SECONDS = 5.0
 _ANSWER_SECONDS = 60.0
@@ -42,15 +40,10 @@ class Server:
         except ValueError:
             raise GatekeeperError(
                 "The server must be a URL such as https://gate.example.com or "
-                f"http://127.0.0.1:8000. The token goes in {TOKEN_VARIABLE}, and not in the URL."
+                f"http://127.0.0.1:8000. The token goes in {VARIABLE}, and not in the URL."
             ) from None
         self.url = f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/')}"
-        self._token = os.environ.get(TOKEN_VARIABLE, "").strip()
-        if not re.fullmatch(r"[!-~]{1,500}", self._token):
-            found = "is not a token" if self._token else "is not set"
-            raise GatekeeperError(
-                f"{TOKEN_VARIABLE} {found}. Set it to one from `gatekeeper token create`."
-            )
+        self._token = Token(self.url)
         # Over plain HTTP a proxy would read the token, so none is used.
         self._proxy = _find_proxy(parts.netloc) if parts.scheme == "https" else None
         # The system's authorities and SSL_CERT_FILE, and not the bundle that httpx would use.
@@ -71,11 +64,12 @@ class Server:
     def _ask(
         self, method: str, path: str, seconds: float, headers: dict[str, str], body: dict[str, Any]
     ) -> Any:
-        headers = headers | {"Authorization": f"Bearer {self._token}", "Accept": "application/json"}
+        headers = headers | {"Accept": "application/json"}
         pauses = iter(_PAUSES if self._met else _UNKNOWN_PAUSES)
         busy_pauses = iter(_BUSY_PAUSES)
         seconds = seconds if self._met else _FIRST_ANSWER_SECONDS
         while True:
+            headers["Authorization"] = f"Bearer {self._token.read()}"
             try:
                 answer, data = self._exchange(method, path, seconds, headers=headers, **body)
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
@@ -116,11 +110,7 @@ class Server:
         if 300 <= status < 400:
             raise self.not_ours("it redirects, and the token is never sent on to another address")
         try:
-            # Whatever answered has had the token, and might quote it.
-            text = data.decode()
-            content = json.loads(
-                text.replace(self._token, "***") if len(self._token) > 15 else text
-            )
+            content = json.loads(self._token.hide(data.decode()))
             if status == 200:
                 self._met = True
                 return content
@@ -130,7 +120,7 @@ class Server:
             said = f"it answered {status} {phrase}".strip()
             raise (self.not_ours() if status == 200 else self.not_ours(said)) from None
         if status == 401:
-            cause = f"The server {self.url} does not accept the token in {TOKEN_VARIABLE}."
+            cause = f"The server {self.url} does not accept {self._token.origin}."
             raise GatekeeperError(f"{cause} {faults[0]}")
         raise GatekeeperError(*faults)
 

@@ -39,6 +39,8 @@ def create_app(service: Service) -> FastAPI:
         openapi_url=None,  # served behind a token, and with no viewer, which would need a CDN
         redirect_slashes=False,
         lifespan=lifespan,
+        root_path=service.prefix,  # a proxy may strip the prefix or pass it on
+        servers=[{"url": service.prefix}] if service.prefix else None,
     )
     app.state.service = service
     for router in (

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from gatekeeper.common.passwords import mask_passwords
 from gatekeeper.ledger.tokens import PREFIX
 
-_TOKEN = re.compile(rf"{PREFIX}[0-9a-f]{{16,}}")
+_TOKEN = re.compile(rf"{PREFIX}[0-9a-f]{{16,}}|\beyJ[\w-]+\.[\w-]+\.[\w-]*")
 _logger = logging.getLogger("gatekeeper.server")
 
 

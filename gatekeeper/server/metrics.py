@@ -19,6 +19,9 @@ class Metrics:
         self.verdicts = Counter(
             "gatekeeper_verdicts", "Verdicts given.", ["policy", "verdict"], registry=registry
         )
+        self.webhooks = Counter(
+            "gatekeeper_webhooks", "Webhooks sent.", ["receiver", "outcome"], registry=registry
+        )
         self.in_flight = Gauge(
             "gatekeeper_in_flight", "Submissions being uploaded or judged.", registry=registry
         )

@@ -10,7 +10,9 @@ import uvicorn
 
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.ledger.address import Address
+from gatekeeper.server import webhooks
 from gatekeeper.server.app import create_app
+from gatekeeper.server.config import Config
 from gatekeeper.server.jobs import Setup
 from gatekeeper.server.limits import Limits
 from gatekeeper.server.logs import log, start_logging
@@ -19,21 +21,24 @@ from gatekeeper.server.service import Service
 _BACKLOG = 2048
 
 
-def serve(policies: Path, ledger: Address, host: str, port: int, limits: Limits) -> None:
+def serve(
+    policies: Path, ledger: Address, host: str, port: int, limits: Limits, config: Config
+) -> None:
     """Serve until SIGTERM or Ctrl-C, and then finish the work that is in flight."""
     start_logging()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with _bound(host, port) as listener, TemporaryDirectory(prefix="gatekeeper-server-") as folder:
         scratch = Path(folder).resolve()
         service = Service(
-            Setup(policies=policies.resolve(), ledger=ledger, limits=limits, scratch=scratch)
+            Setup(policies=policies.resolve(), ledger=ledger, limits=limits, scratch=scratch),
+            config,
         )
         try:
             # Out of reach fails before the slow start, and faulty policies create no ledger.
             new = not service.ledger.database.exists()
             service.pool.start()
             service.reloader.record_start()
-            config = uvicorn.Config(
+            options = uvicorn.Config(
                 create_app(service),
                 log_config=None,
                 access_log=False,
@@ -42,21 +47,22 @@ def serve(policies: Path, ledger: Address, host: str, port: int, limits: Limits)
                 backlog=_BACKLOG,
                 timeout_graceful_shutdown=int(3 * limits.seconds) + 1,
             )
-            server = uvicorn.Server(config)
+            server = uvicorn.Server(options)
             # uvicorn raises the signal again once it has stopped, which must not kill the process.
             for number in (signal.SIGTERM, signal.SIGINT):
                 signal.signal(number, server.handle_exit)
-            _listen(listener, host, port)
-            address, port = listener.getsockname()[:2]
-            log(
-                "listening",
-                url=f"http://{f'[{address}]' if ':' in address else address}:{port}",
-                pid=os.getpid(),
-                policies=sorted(service.pool.policies),
-                ledger=service.ledger.database.name,
-                new_ledger=new,
-            )
-            server.run([listener])
+            with webhooks.sending(config, service.ledger.database, service.metrics):
+                _listen(listener, host, port)
+                address, port = listener.getsockname()[:2]
+                log(
+                    "listening",
+                    url=f"http://{f'[{address}]' if ':' in address else address}:{port}",
+                    pid=os.getpid(),
+                    policies=sorted(service.pool.policies),
+                    ledger=service.ledger.database.name,
+                    new_ledger=new,
+                )
+                server.run([listener])
         except KeyboardInterrupt:
             pass
         finally:

@@ -29,17 +29,21 @@ from gatekeeper.ledger.tickets import KeyReused, Ticket
 from gatekeeper.ledger.tokens import Holder, find_holder
 from gatekeeper.results.verdict import Receipt, Verdict
 from gatekeeper.server.answers import permit, stored_receipt
+from gatekeeper.server.config import Config
 from gatekeeper.server.jobs import Job, Reply, Setup
 from gatekeeper.server.logs import log
 from gatekeeper.server.metrics import Metrics
 from gatekeeper.server.pool import Pool
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.reloading import Reloader
+from gatekeeper.server.sign_on import SignOn, is_signed_token
 from gatekeeper.server.slots import Slots
 
 
 class Service:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, config: Config | None = None) -> None:
+        config = config or Config()
+        self.prefix, self.sign_on = config.prefix, SignOn(config.issuers)
         self.limits, self._scratch = setup.limits, setup.scratch
         self.ledger = Ledger(setup.ledger, served=True)
         self.metrics = Metrics()
@@ -48,15 +52,17 @@ class Service:
         self.slots = Slots(self.limits.in_flight)
 
     def holder_of(self, token: str | None) -> Holder:
-        """Return the holder of a token, by the ledger as it is now."""
+        """Return the holder of a token, by its issuer or by the ledger as it is now."""
         if not token:
             raise Refusal(401, "This needs a token. Send it as `Authorization: Bearer TOKEN`.")
+        if is_signed_token(token):
+            return self.sign_on.find_holder(token)
         if holder := find_holder(self.ledger, token):
             return holder
         raise Refusal(401, "The token is unknown or revoked. Ask for a new one.")
 
     @contextmanager
-    def slot(self, token: int | None = None) -> Iterator[Path]:
+    def slot(self, token: int | str | None = None) -> Iterator[Path]:
         """Hold a slot of the token with this id, or else a shared one, and yield a folder."""
         try:
             with (

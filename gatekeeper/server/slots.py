@@ -17,10 +17,10 @@ class Slots:
 
     def __init__(self, most: int) -> None:
         self._most, self._lock = most, threading.Lock()
-        self._taken: Counter[int | None] = Counter()
+        self._taken: Counter[int | str | None] = Counter()
 
     @contextmanager
-    def taking(self, token: int | None) -> Iterator[None]:
+    def taking(self, token: int | str | None) -> Iterator[None]:
         """Hold a slot of the token with this id, or with None a shared one. Raises a 429."""
         with self._lock:
             for owner in (token, None):
@@ -33,4 +33,4 @@ class Slots:
             yield
         finally:
             with self._lock:
-                self._taken[token] -= 1
+                self._taken -= Counter([token])

@@ -1,5 +1,6 @@
 import os
 import uuid
+from contextlib import contextmanager
 
 import pytest
 from sqlalchemy import make_url
@@ -15,7 +16,13 @@ def _own_folder(write, monkeypatch):
 
 @pytest.fixture
 def postgres():
-    """The URL of an empty database."""
+    with make_database() as url:
+        yield url
+
+
+@contextmanager
+def make_database():
+    """Yield the URL of an empty database."""
     if not (server := os.environ.get(SERVER)):
         pytest.skip(f"no PostgreSQL: set {SERVER}, or run `.ci/with-postgres make test`")
     import psycopg

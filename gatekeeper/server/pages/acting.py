@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path, Request, Response
 
 from gatekeeper.governance.disclosure import disclose_record
 from gatekeeper.governance.workflow import TRANSITIONS, Decision
+from gatekeeper.ledger import sessions
 from gatekeeper.ledger.holds import Holds, read_marks
 from gatekeeper.ledger.submissions import Queue
 from gatekeeper.report.ledger import describe_hold
@@ -21,36 +22,47 @@ from gatekeeper.server.pages.drawing import (
 )
 from gatekeeper.server.pages.listings import make_row
 from gatekeeper.server.pages.reading import describe_choice
-from gatekeeper.server.pages.visitors import AnonymousForm, Fields, ProvedForm, Visiting, remember
+from gatekeeper.server.pages.visitors import (
+    COOKIE,
+    AnonymousForm,
+    Fields,
+    ProvedForm,
+    Visiting,
+    remember,
+)
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.service import Served
+from gatekeeper.server.sign_on import is_signed_token
 
 router = APIRouter(route_class=PageRoute)
 
 
 @router.get("/sign-in")
-def signed_in(_: Visiting) -> Response:
+def signed_in(request: Request, _: Visiting) -> Response:
     """Anyone else gets the form, as on every page."""
-    return redirect("/")
+    return redirect(request, "/")
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, form: AnonymousForm) -> Response:
+def sign_in(request: Request, form: AnonymousForm, service: Served) -> Response:
     token, then = form.get("token", "").strip(), our_page(form.get("next", "/"))
     if not token:
         return sign_in_page(request, then, "Enter a token.")
+    if is_signed_token(token):
+        return sign_in_page(request, then, "This form takes only this server's own tokens.")
     try:
         admit(request, token, "reader")
     except Refusal as refusal:
         return sign_in_page(request, then, str(refusal))
-    response = redirect(then)
-    remember(request, response, token)
+    response = redirect(request, then)
+    remember(request, response, sessions.start(service.ledger, token))
     return response
 
 
 @router.post("/sign-out")
-def sign_out(request: Request, _: ProvedForm) -> Response:
-    response = redirect("/")
+def sign_out(request: Request, _: ProvedForm, service: Served) -> Response:
+    sessions.end(service.ledger, request.cookies.get(COOKIE, ""))
+    response = redirect(request, "/")
     remember(request, response, None)
     return response
 
@@ -80,20 +92,24 @@ def promote(
         return page(request, "held.html", refusal.status, row=row)
     receipt = verdict.ledger
     assert receipt is not None
-    return redirect(f"/records/{receipt.promotion or receipt.id}")
+    return redirect(request, f"/records/{receipt.promotion or receipt.id}")
 
 
 @router.post("/records/{id}/reject")
 def reject(
-    visitor: Visiting, form: ProvedForm, service: Served, number: Annotated[int, Path(alias="id")]
+    request: Request,
+    visitor: Visiting,
+    form: ProvedForm,
+    service: Served,
+    number: Annotated[int, Path(alias="id")],
 ) -> Response:
     permit(visitor.holder, TRANSITIONS["reject"].role)
     record = service.reject(visitor.holder, number, _read_decision(form), form.get("key"))
-    return redirect(f"/records/{record['id']}")
+    return redirect(request, f"/records/{record['id']}")
 
 
 @router.post("/rollback")
-def roll_back(visitor: Visiting, form: ProvedForm, service: Served) -> Response:
+def roll_back(request: Request, visitor: Visiting, form: ProvedForm, service: Served) -> Response:
     permit(visitor.holder, TRANSITIONS["roll_back"].role)
     decision, to = _read_decision(form), _read_number(form, "to")
     with service.ledger.reading() as reader:
@@ -103,7 +119,7 @@ def roll_back(visitor: Visiting, form: ProvedForm, service: Served) -> Response:
         if hold := Holds(reader, target["name"]).find(read_marks(reader, target), target.stage):
             raise Refusal(409, f"{describe_hold(hold.body)} The form does not restore it.")
     service.roll_back(visitor.holder, target["name"], decision, target.id, None, form.get("key"))
-    return redirect(model_link(target.body))
+    return redirect(request, model_link(target.body))
 
 
 def _read_decision(form: Fields) -> Decision:

@@ -24,6 +24,8 @@ from gatekeeper.report import html
 from gatekeeper.report.ledger import what
 from gatekeeper.report.summary import clip_text
 from gatekeeper.server.exceptions import make_refusal
+from gatekeeper.server.pages.visitors import remember
+from gatekeeper.server.service import get_service
 
 _OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~+-]*)?", re.ASCII)
 _LONGEST_LINK = 400
@@ -31,12 +33,13 @@ _LONGEST_LINK = 400
 
 def page(request: Request, template: str, status: int = 200, **content: Any) -> Response:
     visitor = getattr(request.state, "visitor", None)
-    text = _environment().get_template(template).render(content, visitor=visitor, style=_style())
+    found = _environment(get_service(request).prefix).get_template(template)
+    text = found.render(content, visitor=visitor, style=_style())
     return Response(text.encode(errors="backslashreplace"), status, _headers(), "text/html")
 
 
-def redirect(path: str) -> Response:
-    return Response(status_code=303, headers={"Location": path})
+def redirect(request: Request, path: str) -> Response:
+    return Response(status_code=303, headers={"Location": get_service(request).prefix + path})
 
 
 def sign_in_page(request: Request, then: str, cause: str = "") -> Response:
@@ -66,9 +69,12 @@ class PageRoute(APIRoute):
 
         async def or_explain(request: Request) -> Response:
             try:
-                return await answer(request)
+                response = await answer(request)
             except (GatekeeperError, HTTPException, RequestValidationError) as error:
-                return _refused(request, error)
+                response = _refused(request, error)
+            if key := getattr(request.state, "new_cookie", None):
+                remember(request, response, key)
+            return response
 
         return or_explain
 
@@ -78,22 +84,23 @@ def _refused(request: Request, error: Exception) -> Response:
     refusal = make_refusal(error)
     if refusal.status == 401:
         query = request.scope["query_string"].decode("latin-1")
-        return sign_in_page(
-            request, request.scope["path"] + f"?{query}" * bool(query), str(refusal)
-        )
+        path, prefix = request.scope["path"], get_service(request).prefix
+        path = path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path
+        return sign_in_page(request, path + f"?{query}" * bool(query), str(refusal))
     response = page(request, "refused.html", refusal.status, refusal=refusal)
     response.headers.update(refusal.headers)
     return response
 
 
 @cache
-def _environment() -> Environment:
+def _environment(prefix: str) -> Environment:
+    """Return the templates, in which every link starts with `root`: the path prefix."""
     report = html.environment()
     assert report.loader is not None
     pages = report.overlay(loader=ChoiceLoader([PackageLoader(__package__), report.loader]))
     pages.filters = {**report.filters, "link": model_link, "what": _what, "clipped": clip_text}
     # A form's key makes a second click of its button harmless.
-    pages.globals = {**report.globals, "new_key": lambda: secrets.token_hex(16)}
+    pages.globals = {**report.globals, "root": prefix, "new_key": lambda: secrets.token_hex(16)}
     return pages
 
 

@@ -2,17 +2,20 @@
 
 import hashlib
 import hmac
+import secrets
 from dataclasses import dataclass
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from fastapi import Depends, Request, Response
 
+from gatekeeper.ledger import sessions
 from gatekeeper.ledger.tokens import Holder
-from gatekeeper.server.auth import admit
+from gatekeeper.server.auth import admit, find_token, is_from_another_site
 from gatekeeper.server.refusals import Refusal
+from gatekeeper.server.service import get_service
+from gatekeeper.server.sign_on import is_signed_token
 
-COOKIE = "gatekeeper_token"
+COOKIE = "gatekeeper_session"
 _MOST_FIELDS = 10
 _FORGED = "This form did not come from one of this server's pages. Open the page again, and retry."
 
@@ -24,20 +27,27 @@ class Visitor:
     holder: Holder
     proof: str
     """In each form. Another site can make a browser send the cookie, but cannot work this out."""
+    has_session: bool
+    """They signed in with the form, and so can sign out here."""
 
 
 def _visitor(request: Request) -> Visitor:
-    """Identify the visitor by their cookie.
-
-    The cookie holds the token itself, so every process knows it and a revocation ends it.
-    """
-    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    token = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(COOKIE)
-    if not token:
+    """Identify the visitor by a token in the request, or else by the session in their cookie."""
+    token, key = find_token(request), request.cookies.get(COOKIE)
+    if token:
+        holder, secret = admit(request, token, "reader"), token
+        if is_signed_token(token):
+            # A proxy renews the token every few minutes, and an open form must outlast that.
+            secret = key or secrets.token_hex(32)
+            request.state.new_cookie = None if key else secret
+    elif not key:
         raise Refusal(401)
-    holder = admit(request, token, "reader")
-    proof = hmac.new(token.encode(), b"a form of gatekeeper's", hashlib.sha256).hexdigest()
-    request.state.visitor = found = Visitor(holder, proof)
+    elif signed_in := sessions.find_holder(get_service(request).ledger, key):
+        holder, secret, request.state.actor = signed_in, key, signed_in.name
+    else:
+        raise Refusal(401, "The session has ended, or its token was revoked. Sign in again.")
+    proof = hmac.new(secret.encode(), f"a form of {holder.id}".encode(), hashlib.sha256).hexdigest()
+    request.state.visitor = found = Visitor(holder, proof, has_session=not token)
     return found
 
 
@@ -45,7 +55,7 @@ Visiting = Annotated[Visitor, Depends(_visitor)]
 
 
 async def _fields(request: Request) -> Fields:
-    if _from_another_site(request):
+    if is_from_another_site(request):
         raise Refusal(403, _FORGED)
     try:
         async with request.form(max_files=0, max_fields=_MOST_FIELDS) as form:
@@ -67,7 +77,7 @@ AnonymousForm = Annotated[Fields, Depends(_fields)]
 ProvedForm = Annotated[Fields, Depends(_proved)]
 
 
-def remember(request: Request, response: Response, token: str | None) -> None:
+def remember(request: Request, response: Response, key: str | None) -> None:
     """Set the cookie until the browser closes, or clear it. It is Lax, so that a link from CI
     opens.
     """
@@ -75,22 +85,10 @@ def remember(request: Request, response: Response, token: str | None) -> None:
     told = (headers.get("x-forwarded-proto", ""), headers.get("origin", ""), request.url.scheme)
     response.set_cookie(
         COOKIE,
-        token or "",
-        max_age=None if token else 0,
+        key or "",
+        max_age=None if key else 0,
+        path=get_service(request).prefix or "/",
         secure=any(each.lower().startswith("https") for each in told),
         httponly=True,
         samesite="lax",
     )
-
-
-def _from_another_site(request: Request) -> bool:
-    """Say whether a request came from another site, by headers that only a browser can set."""
-    headers = request.headers
-    if site := headers.get("sec-fetch-site"):
-        return site not in ("same-origin", "none")
-    if (origin := headers.get("origin")) is None:
-        return False
-    try:
-        return urlsplit(origin).netloc not in (headers.get("host"), headers.get("x-forwarded-host"))
-    except ValueError:
-        return True

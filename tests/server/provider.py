@@ -1,0 +1,27 @@
+"""A real OpenID provider on loopback, which gives ID tokens by the authorization code flow."""
+
+from contextlib import contextmanager
+
+import httpx
+from oidc_provider_mock import run_server_in_thread
+
+
+class Provider:
+    def __init__(self, url):
+        self.url = url
+
+    def issue(self, subject, audience="gatekeeper", **claims):
+        client = {"client_id": audience, "redirect_uri": "http://127.0.0.1/back"}
+        asked = client | {"response_type": "code", "scope": "openid email", "nonce": "n"}
+        with httpx.Client(base_url=self.url, trust_env=False) as http:
+            http.put(f"/users/{subject}", json=claims).raise_for_status()
+            back = http.post("/oauth2/authorize", params=asked, data={"sub": subject})
+            code = httpx.URL(back.headers["location"]).params["code"]
+            form = client | {"grant_type": "authorization_code", "code": code, "client_secret": "s"}
+            return http.post("/oauth2/token", data=form).json()["id_token"]
+
+
+@contextmanager
+def provider(**options):
+    with run_server_in_thread(**options) as server:
+        yield Provider(f"http://127.0.0.1:{server.server_port}")
