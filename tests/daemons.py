@@ -26,7 +26,7 @@ def _is_listening(port):
 
 
 @contextmanager
-def running(name, options, files, port):
+def running(name, options, files, port, *, may_be_root=False):
     """Run a program among `files` until the block ends, and yield its process."""
     if not (program := shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")):
         pytest.skip(f"{name} is not installed")
@@ -34,7 +34,7 @@ def running(name, options, files, port):
     with TemporaryDirectory(dir="/tmp") as folder:
         for file, text in files.items():
             Path(folder, file).write_text(text)
-        user = "nobody" if os.geteuid() == 0 else None
+        user = "nobody" if os.geteuid() == 0 and not may_be_root else None
         if user:
             shutil.chown(folder, user)
         process = subprocess.Popen([program, *options], cwd=folder, user=user)

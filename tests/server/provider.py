@@ -1,9 +1,12 @@
 """A real OpenID provider on loopback, which gives ID tokens by the authorization code flow."""
 
+import os
 from contextlib import contextmanager
 
 import httpx
-from oidc_provider_mock import run_server_in_thread
+import pytest
+
+from tests.daemons import free_port, running
 
 
 class Provider:
@@ -22,6 +25,11 @@ class Provider:
 
 
 @contextmanager
-def provider(**options):
-    with run_server_in_thread(**options) as server:
-        yield Provider(f"http://127.0.0.1:{server.server_port}")
+def provider(port=None, seconds=3600):
+    """Run a provider with new keys, whose tokens last `seconds`."""
+    if not (program := os.environ.get("OIDC_PROVIDER")):
+        pytest.skip("OIDC_PROVIDER does not name an oidc-provider-mock program; see .ci/run")
+    port = port or free_port()
+    options = ["--port", str(port), "--token-max-age", str(seconds)]
+    with running(program, options, {}, port, may_be_root=True):
+        yield Provider(f"http://127.0.0.1:{port}")

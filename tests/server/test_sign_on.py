@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from datetime import timedelta
 
 import httpx
 import jwt
@@ -103,10 +102,9 @@ def test_other_tokens_are_refused(gate, issuer):
 
 
 def test_an_expired_token_is_refused():
-    with provider(access_token_max_age=timedelta(seconds=3)) as brief:
+    with provider(seconds=1) as brief:
         sign_on, token = signing_on(brief), brief.issue("job", **JOB)
-        expires = jwt.decode(token, options={"verify_signature": False})["exp"]
-        time.sleep(max(0, min(expires - time.time(), 3)))
+        time.sleep(1)
         with pytest.raises(Refusal) as refused:
             sign_on.find_holder(token)
     assert (refused.value.status, refused.value.faults[0].code) == (401, "token_expired")
