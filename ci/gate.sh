@@ -7,5 +7,8 @@
 set -eu
 candidate=$1 policy=$2
 shift 2
+if gatekeeper unchanged --policy "$policy" -- "$candidate"; then
+  exit 0
+fi
 gatekeeper check "$candidate" --policy "$policy" --report verdict.json
 exec "$@"

@@ -1,5 +1,5 @@
 name: Gatekeeper
-description: Judge a candidate model by the policy on a protected branch. Fails unless it passes.
+description: Judge a candidate model by the policy on a protected branch. Fails unless it passes or is already the baseline.
 
 inputs:
   candidate:
@@ -20,7 +20,7 @@ inputs:
 
 outputs:
   verdict:
-    description: pass, fail or error. Empty if the gate could not be started.
+    description: pass, fail, error, or unchanged if the candidate is already the baseline. Empty if the gate could not be started.
     value: ${{ steps.gate.outputs.verdict }}
 
 # Inputs reach the shell only as variables. Written into a script, a name could be run as code.
@@ -39,7 +39,7 @@ runs:
       run: rm -rf .gatekeeper-protected
 
     - name: Check out the protected branch
-      uses: actions/checkout@v4
+      uses: actions/checkout@v6
       with:
         ref: ${{ inputs.protected-ref }}
         path: .gatekeeper-protected
@@ -55,6 +55,10 @@ runs:
         REPORTS: ${{ inputs.reports }}
       run: |
         : "${CANDIDATE:?the input candidate is required}" "${POLICY:?the input policy is required}"
+        if gatekeeper unchanged --policy ".gatekeeper-protected/$POLICY" -- "$CANDIDATE"; then
+          echo "verdict=unchanged" >> "$GITHUB_OUTPUT"
+          exit 0
+        fi
         mkdir -p -- "$REPORTS"
         code=0
         gatekeeper check --policy ".gatekeeper-protected/$POLICY" --format github \

@@ -26,11 +26,16 @@ gate:
         git fetch --quiet --depth 1 origin "refs/heads/$CI_DEFAULT_BRANCH"
         git worktree add --quiet --detach "$protected" FETCH_HEAD
       fi
-    - mkdir -p gate-reports
-    - >-
-      gatekeeper check --policy "$protected/$GATE_POLICY"
-      --report gate-reports/verdict.json --report gate-reports/verdict.xml
-      --report gate-reports/verdict.html -- "$GATE_CANDIDATE"
+    - rm -rf gate-reports
+    - mkdir gate-reports
+    - |
+      if gatekeeper unchanged --policy "$protected/$GATE_POLICY" -- "$GATE_CANDIDATE"; then
+        touch gate-reports/unchanged
+      else
+        gatekeeper check --policy "$protected/$GATE_POLICY" \
+          --report gate-reports/verdict.json --report gate-reports/verdict.xml \
+          --report gate-reports/verdict.html -- "$GATE_CANDIDATE"
+      fi
   artifacts:
     when: always
     paths: [gate-reports]
@@ -46,4 +51,4 @@ promote:
   environment: production
   resource_group: production
   script:
-    - ./promote.sh "$GATE_CANDIDATE"
+    - if [ ! -e gate-reports/unchanged ]; then ./promote.sh "$GATE_CANDIDATE"; fi

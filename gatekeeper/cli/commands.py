@@ -20,6 +20,7 @@ from gatekeeper.cli.select import select
 from gatekeeper.cli.serve import serve
 from gatekeeper.cli.split import split
 from gatekeeper.cli.tokens import token_commands
+from gatekeeper.cli.unchanged import unchanged
 from gatekeeper.cli.validate import validate
 
 
@@ -58,6 +59,7 @@ cli.add_command(serve)
 cli.add_command(show)
 cli.add_command(split)
 cli.add_command(token_commands)
+cli.add_command(unchanged)
 cli.add_command(validate)
 cli.add_command(verify)
 cli.add_command(waiting)

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from gatekeeper.results.verdict import Verdict
 
 F = TypeVar("F", bound=Callable[..., Any])
-EXIT_CODES = {"pass": 0, "fail": 1, "error": 2}
+EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "wait": 3}
 _NOT_YET = 3
 """The exit code of an approval that is not the last, so that no job deploys on it."""
 ANY_PATH = click.Path(path_type=Path, readable=False)
@@ -154,7 +154,7 @@ def deliver(
         echo(render(verdict, "text"), err=True)
     if verdict.passed and verdict.ledger and verdict.ledger.approvals_needed:
         return _NOT_YET
-    return EXIT_CODES[verdict.verdict]
+    return EXIT_CODES[verdict.word]
 
 
 def _print(format_name: str, verdict: "Verdict") -> None:

@@ -24,7 +24,7 @@ Fields = dict[str, Any]
 _RECORD = """format id time kind name version actor commit policy_name plugins model_claimed
 submitted_by approved_by approves evidence repeats replaces restores rescores splits reason
 compared_with action holder role revokes policies changed stage about software
-approvers approvals needed rejects overrides rechecks"""
+approvers approvals needed rejects overrides rechecks judges decision"""
 _FIGURES = " ".join([*Figures.model_fields, "distance", "psi"])
 _SAID = {"pass": "meets the rule", "fail": "misses the rule", "error": "could not be judged"}
 _NEXT = (

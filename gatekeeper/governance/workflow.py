@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # a client reads the table, and should not have to load a dat
     from gatekeeper.ledger.store import Champion, LedgerReader, LedgerWriter
 
 Action = Literal[
-    "submit", "approve", "promote", "reject", "roll_back", "rescore", "recheck", "reload"
+    "submit", "approve", "promote", "reject", "roll_back", "rescore", "recheck", "canary", "reload"
 ]
 REASON_CHARACTERS = 2000
 
@@ -39,6 +39,7 @@ TRANSITIONS: dict[Action, Transition] = {
     "roll_back": Transition("approver", "rollback", needs_champion=True, changes_champion=True),
     "rescore": Transition("approver", "rescore", needs_champion=True),
     "recheck": Transition("approver", "verdict", needs_champion=True),
+    "canary": Transition("approver", "canary"),
     "reload": Transition("approver", "reload"),
 }
 
@@ -129,6 +130,16 @@ class Rescored(Event):
     """The promotion whose predictions these are."""
     splits: list[str]
     rows: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Watched(Event):
+    """A canary's decision on live rows."""
+
+    action = "canary"
+    judges: int | None
+    """The promotion that the rows came from. None under a policy that names no stage."""
+    decision: str
 
 
 def quote_slot(name: str, stage: str | None) -> str:

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 RecordKind = Literal[
-    "verdict", "approval", "promotion", "rejection", "rollback", "rescore", "token", "reload"
+    "verdict",
+    "approval",
+    "promotion",
+    "rejection",
+    "rollback",
+    "rescore",
+    "canary",
+    "token",
+    "reload",
 ]
 FORMAT = 1
 ORIGIN = "0" * 64

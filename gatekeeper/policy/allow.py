@@ -14,7 +14,15 @@ UNNAMED_DEPENDENCE = "unnamed_dependence"
 """Rows are taken as independent, whatever columns without a role suggest."""
 DIFFERENT_QUESTIONS = "different_questions"
 """Two runs of an evaluation tool have the same ids, but the questions or targets differ."""
-_OWN_CODES = (CANDIDATE_COLUMNS, CANDIDATE_ROWS, UNNAMED_DEPENDENCE, DIFFERENT_QUESTIONS)
+PENDING_AT_RANDOM = "pending_at_random"
+"""Chance alone decides which of a canary's rows have no outcome, so they can be left out."""
+_OWN_CODES = (
+    PENDING_AT_RANDOM,
+    CANDIDATE_COLUMNS,
+    CANDIDATE_ROWS,
+    UNNAMED_DEPENDENCE,
+    DIFFERENT_QUESTIONS,
+)
 
 
 def find_unknown_codes(

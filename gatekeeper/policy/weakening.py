@@ -23,20 +23,21 @@ from gatekeeper.results.verdict import Weakening
 _NOT_TERMS = ("extends", "plugins")
 _EXCEPTIONS = ("waivers", "allow", "open")
 """Lists in which each entry excuses something."""
-_ROLES = ("id", "label", "prediction", "score", "class_scores", "group", "time")
-_BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses", "stage", "after"} | {
+_ROLES = ("id", "label", "prediction", "score", "class_scores", "group", "time", "arm")
+_BLANKS = {"task", "positive", "classes", "baseline", "max_test_uses", "stage", "after", "arms"} | {
     f"columns.{role}" for role in _ROLES
 }
 """Settings that a parent may leave for its children to fill in, as it may any dataset."""
 _STRICTER_SIDE = {
     "approvers": 1,
+    "after_canary": 1,
     **dict.fromkeys(
         ("min", "min_improvement", "min_share", "min_ratio", "target", "confidence"), 1
     ),
     **dict.fromkeys(("max", "max_regression", "max_gap", "max_drop", "min_rows"), -1),
     "max_test_uses": -1,
 }
-_WHEN_UNSET = {"approvers": 1, "min_rows": 0, "min_share": 1}
+_WHEN_UNSET = {"after_canary": False, "approvers": 1, "min_rows": 0, "min_share": 1}
 
 
 @dataclass(frozen=True)

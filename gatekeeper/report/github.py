@@ -30,7 +30,7 @@ def render(verdict: Verdict) -> str:
     errors = [_Annotation("Could not judge", [e.message], e.file, e.line) for e in verdict.errors]
     explained = summary.needs_words(verdict)
     errors += [_of_rule(rule) for rule in explained if rule.blocks]
-    top = _Annotation("Gatekeeper", [f"{verdict.verdict.upper()} {summary.headline(verdict)}"])
+    top = _Annotation("Gatekeeper", [f"{verdict.word.upper()} {summary.headline(verdict)}"])
     top = _Annotation(top.title, [*top.lines, *summary.describe_changes(verdict)])
     if not verdict.passed and not errors:
         why = []

@@ -45,7 +45,7 @@ def render(verdict: Verdict) -> str:
             _add(element, case.outcome, case.lines, message=case.lines[0], type=case.status)
         else:
             _add(element, "system-out", case.lines)
-    top = f"{verdict.verdict.upper()} {summary.headline(verdict)}"
+    top = f"{verdict.word.upper()} {summary.headline(verdict)}"
     _add(suite, "system-out", [top, *summary.notes(verdict)])
     ElementTree.indent(root)
     # On stdout, GitHub would run a line that starts with `::`. To a parser these are the same.

@@ -166,6 +166,9 @@ def what(record: _View) -> str:
         return f"of verdict {record['rejects']}{under}{why}"
     if record["kind"] == "approval":
         return f"on verdict {record['evidence']}{under}, {record['needed']} more needed{why}"
+    if record["kind"] == "canary":
+        judged = f" of promotion {record['judges']}" if record["judges"] else ""
+        return f"{record['decision']} on live rows{judged}{under}"
     if "rechecks" in record:
         under += f", rechecking promotion {record['rechecks']}"
     if record["kind"] == "rescore":

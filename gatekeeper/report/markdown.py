@@ -41,7 +41,7 @@ def render(verdict: Verdict, most_bytes: int = MOST_BYTES) -> str:
 
 
 def _blocks(verdict: Verdict) -> Iterator[str]:
-    yield f"## {verdict.verdict.upper()}: {_text(summary.clip_text(summary.headline(verdict)))}"
+    yield f"## {verdict.word.upper()}: {_text(summary.clip_text(summary.headline(verdict)))}"
     for error in verdict.errors[:_MOST_SAID]:
         yield f"**Error:** {_text(summary.clip_text(error.message))}"
     yield summary.left_out(len(verdict.errors), _MOST_SAID, "error")

@@ -20,7 +20,7 @@ from gatekeeper.results.verdict import Verdict
 
 
 def render(verdict: Verdict) -> str:
-    parts = [f"<p><strong>{verdict.verdict.upper()}</strong> {escape(headline(verdict))}</p>"]
+    parts = [f"<p><strong>{verdict.word.upper()}</strong> {escape(headline(verdict))}</p>"]
     if isinstance(verdict, Selection) and verdict.candidates:
         parts.append(_table(*standings.cells(verdict)))
         parts.append(_paragraphs([*standings.words(verdict), standings.confirmation(verdict)]))

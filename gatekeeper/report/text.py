@@ -29,9 +29,9 @@ def render(verdict: Verdict) -> str:
     """Return the verdict as text. `click.echo` drops its colour codes unless it writes to a
     terminal.
     """
-    word = verdict.verdict.upper()
+    word = verdict.word.upper()
     top = wrap_text(headline(verdict), f"{word}  ")
-    blocks = [top.replace(word, _painted(word, verdict.verdict), 1)]
+    blocks = [top.replace(word, _painted(word, verdict.word), 1)]
     if isinstance(verdict, Selection) and verdict.candidates:
         blocks += [ranking_shown(verdict), wrap_text(standings.confirmation(verdict))]
     if any(rule.status != "error" for rule in verdict.rules):

@@ -1,7 +1,7 @@
 """The versioned result. Every report is a function of it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
@@ -236,6 +236,15 @@ class Verdict(ResultModel):
     def passed(self) -> bool:
         return self.verdict == "pass"
 
+    @property
+    def word(self) -> str:
+        """The result in one word, with which a report begins."""
+        return self.verdict
+
+    def as_error(self) -> Self:
+        """Return the same result, as one that could not be judged."""
+        return self.model_copy(update={"verdict": "error"})
+
     def __bool__(self) -> bool:
         # Otherwise `if gatekeeper.check(...)` would promote every model.
         return self.passed
@@ -266,7 +275,7 @@ V = TypeVar("V", bound=Verdict)
 def add_error(verdict: V, error: GatekeeperError) -> V:
     """Return the verdict as an error, with `error` added to its errors."""
     errors = [*verdict.errors, *describe_errors(error)]
-    return verdict.model_copy(update={"verdict": "error", "errors": errors})
+    return verdict.as_error().model_copy(update={"errors": errors})
 
 
 def raise_errors(verdict: V) -> V:

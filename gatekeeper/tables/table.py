@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Bools
+from gatekeeper.api import Bools, Ints
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.common.passwords import hide_secrets
@@ -79,6 +79,18 @@ class Table:
             return [columns[index] for index in indexes]
 
         return cls(name, headers, frame.height, fetch, **known)
+
+    def take(self, rows: Ints) -> "Table":
+        """Return some of the rows as a table. Its errors name the lines of this one's file."""
+        line_of = self._line_of
+        return Table(
+            self.name,
+            self.headers,
+            len(rows),
+            lambda indexes: [column.gather(rows) for column in self._fetch(indexes)],
+            line_of=line_of and (lambda row: line_of(int(rows[row]))),
+            separator=self.separator,
+        )
 
     def has(self, name: str) -> bool:
         return self._index(name) is not None or self._nested(name) is not None

@@ -78,6 +78,13 @@ def expect_reports(code, source):
 @OUTCOMES
 def test_the_github_action(change, tmp_path, model, code):
     change(model, ODD_NAME)
+    assert run_action(tmp_path) == [0, 0, 0, code]
+    expect_reports(code, "/action/ci/github/../..")
+    assert (tmp_path / "OUTPUT").read_text() == f"verdict={('pass', 'fail', 'error')[code]}\n"
+    assert (tmp_path / "STEP_SUMMARY").read_text()
+
+
+def run_action(tmp_path):
     action = parsed("github/action.yml")
     inputs = {name: each.get("default") for name, each in action["inputs"].items()}
     inputs |= {"candidate": ODD_NAME, "policy": "gate/policy.yaml"}
@@ -96,10 +103,7 @@ def test_the_github_action(change, tmp_path, model, code):
         assert "${{" not in step["run"]
         own = {name: filled(value) for name, value in step.get("env", {}).items()}
         codes.append(shell(step["run"], env | own, ("bash", "-eo", "pipefail")).returncode)
-    assert codes == [0, 0, 0, code]
-    expect_reports(code, "/action/ci/github/../..")
-    assert (tmp_path / "OUTPUT").read_text() == f"verdict={('pass', 'fail', 'error')[code]}\n"
-    assert (tmp_path / "STEP_SUMMARY").read_text()
+    return codes
 
 
 @OUTCOMES
@@ -155,12 +159,48 @@ def test_the_dvc_stages(change, monkeypatch, tmp_path):
         found = (done.returncode == 0, Path("passed.json").exists(), Path("promoted").exists())
         assert found == (model == "good",) * 3, done.stdout + done.stderr
     assert json.loads(Path("verdict.json").read_text())["verdict"] == "fail"
+    fork = "git clone -q . ../fork && git -C ../fork branch -m change main"
+    assert shell(f"{fork} && git remote set-url origin ../fork").returncode == 0
+    for parent in ("origin", "unreachable"):
+        done = shell("dvc repro promote", {"CI_MERGE_REQUEST_PROJECT_URL": str(tmp_path / parent)})
+        assert (done.returncode != 0, Path("promoted").exists()) == (True, False)
+        assert ("FAIL" in done.stdout) == (parent == "origin"), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("system", ["github", "gitlab", "jenkins", "shell", "dvc"])
+def test_a_change_with_no_new_model_passes_after_a_promotion(change, write, tmp_path, system):
+    change("good", ODD_NAME)
+    policy = "task: binary\ndatasets: {test: labels.csv}\noptimize: {metric: accuracy}\n"
+    write("gate/policy.yaml", policy + "baseline: champion/candidate.json\n")
+    shutil.copy(ODD_NAME, "candidate.json")
+    merge = "git -C ../origin checkout -q --detach && git add . && git commit -qm policy"
+    done = shell(f'{merge} && "{CI}/promote.sh" "$NAME"', {"NAME": ODD_NAME})
+    assert done.returncode == 0, done.stderr
+    write("README.md", "Only words.")
+    if system == "github":
+        assert run_action(tmp_path) == [0, 0, 0, 0]
+        assert (tmp_path / "OUTPUT").read_text() == "verdict=unchanged\n"
+        return
+    jobs, jenkins = parsed("gitlab/gatekeeper.yml"), (CI / "jenkins/Jenkinsfile").read_text()
+    steps = map("".join, re.findall(r"(?s)\bsh (?:'''(.*?)'''|'(.*?)')", jenkins))
+    script = {
+        "gitlab": [*jobs["gate"]["script"], *jobs["promote"]["script"]],
+        "jenkins": ["git clone -qb main ../origin ../protected", *steps],
+        "shell": [f'sh "{CI}/gate.sh" candidate.json gate/policy.yaml ./promote.sh'],
+        "dvc": [f'cp "{CI}/dvc/dvc.yaml" .', "dvc init -q", "dvc config core.check_update false"],
+    }[system] + ([f"{tool('dvc')} repro promote"] if system == "dvc" else [])
+    env = jobs["variables"] | {"CI_DEFAULT_BRANCH": "main", "WORKSPACE_TMP": str(tmp_path)}
+    env |= {"DVC_NO_ANALYTICS": "1", "DVC_SITE_CACHE_DIR": str(tmp_path / "cache")}
+    done = shell("\n".join(script), env)
+    assert (done.returncode, Path("promoted").exists()) == (0, False), done.stdout + done.stderr
 
 
 def test_promotion_waits_for_the_gate_and_for_the_protected_branch():
     github, gitlab = parsed("github/workflow.yml"), parsed("gitlab/gatekeeper.yml")
     promote = github["jobs"]["promote"]
-    assert (promote["needs"], promote["if"]) == ("gate", "github.event_name == 'push'")
+    condition = "github.event_name == 'push' && needs.gate.outputs.verdict == 'pass'"
+    assert (promote["needs"], promote["if"]) == ("gate", condition)
+    assert (promote["permissions"], "merge_group" in github["on"]) == ({"contents": "write"}, True)
     assert github["on"]["push"] == {"branches": ["main"]}
     assert gitlab["promote"]["needs"] == ["gate"]
     assert gitlab["promote"]["rules"] == [{"if": "$CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH"}]
@@ -197,7 +237,7 @@ def test_shellcheck_accepts_the_scripts(write):
     steps = [step.get("run", "") for step in parsed("github/action.yml")["runs"]["steps"]]
     steps.append("\n".join(parsed("gitlab/gatekeeper.yml")["gate"]["script"]))
     scripts = [write(f"{at}.sh", step) for at, step in enumerate(steps)]
-    passes(tool("shellcheck"), "--shell=sh", *scripts, CI / "gate.sh")
+    passes(tool("shellcheck"), "--shell=sh", *scripts, *CI.glob("*.sh"))
 
 
 def test_the_jenkinsfile_is_groovy(tmp_path):
@@ -207,3 +247,17 @@ def test_the_jenkinsfile_is_groovy(tmp_path):
         tmp_path,
         shutil.copy(CI / "jenkins/Jenkinsfile", tmp_path / "J.groovy"),
     )
+
+
+@pytest.mark.parametrize(
+    ("codes", "ran"),
+    [("3 0", "advance"), ("3 1", "withdraw"), ("2", "withdraw"), ("3 3 0", "withdraw")],
+)
+def test_the_rollout_controller_advances_only_on_a_pass(write, tmp_path, codes, ran):
+    write("codes", codes.replace(" ", "\n") + "\n")
+    programs = {name: f"echo {name} >> ran" for name in ("advance", "withdraw")}
+    for name, text in (programs | {"gatekeeper": 'read -r code; exit "$code"'}).items():
+        Path(write(f"bin/{name}", f"#!/bin/sh\n{text}\n")).chmod(0o755)
+    env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "LOOKS": "2", "PAUSE": "0"}
+    done = shell(f'"{CI}/rollout.sh" p.yaml touch advance withdraw < codes', env)
+    assert (Path("ran").read_text(), done.returncode == 0) == (f"{ran}\n", ran == "advance")
