@@ -70,7 +70,12 @@ def collect_upload(candidate: str) -> CandidateUpload:
             "With a server, the candidate must be a manifest or a table on this machine. Download "
             "its predictions first."
         )
-    model, path = load_model(candidate, "candidate"), Path(candidate)
+    path = Path(candidate)
+    try:
+        model = load_model(candidate, "candidate")
+    except GatekeeperError:
+        # It may be an evaluation tool's JSON. Readers are slow to import, so they are asked last.
+        model = load_model(candidate, "candidate", Registry())
     for table in model.tables:
         if table.path is None:
             cause = "a server fetches only what its own policies name. Save these rows as a file."

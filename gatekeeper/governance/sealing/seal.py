@@ -49,7 +49,7 @@ class Seal:
         if baseline not in (None, *BASELINES):
             raise GatekeeperError("On a server, the baseline can only be 'trivial' or 'ledger'.")
         candidate, home = (
-            without_model(load_model(manifest, "candidate")),
+            without_model(load_model(manifest, "candidate", self.policy.registry)),
             manifest.parent.resolve(),
         )
         if not all(path.resolve().is_relative_to(home) for path in list_files(candidate)):

@@ -47,7 +47,7 @@ def count_units(
     """
     units: list[tuple[int, str] | None] = [None] * size
     if layout.group is not None:
-        name = f"values of {quote(group)}"
+        name = f"values of {quote(group)}" if group else "distinct questions"
         units = [(count, name) for count in np.resize(layout.units.counts, size).tolist()]
     if found is not None:
         for s, link in enumerate(found.links):
