@@ -42,6 +42,7 @@ bench: $(VENV)/test
 	$(BIN)/python -m benchmarks.inspect_log
 	$(BIN)/python -m benchmarks.sanity_cost
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.partitions
 	$(BIN)/python -m benchmarks.selection speed
 	$(BIN)/python -m benchmarks.probes
 	$(BIN)/python -m benchmarks.endpoints

@@ -19,13 +19,13 @@ def write_models(folder: Path, rows: int, form: str = "csv", **more: np.ndarray)
     """Two binary models' scores, as `candidate.FORM` and `baseline.FORM`."""
     for name, skill in SKILLS.items():
         parts = (
-            _scores(start, min(start + PART_ROWS, rows), skill, more)
+            make_scores(start, min(start + PART_ROWS, rows), skill, more)
             for start in range(0, rows, PART_ROWS)
         )
         _write(folder / f"{name}.{form}", parts)
 
 
-def _scores(start: int, stop: int, skill: float, more: dict[str, np.ndarray]) -> pl.DataFrame:
+def make_scores(start: int, stop: int, skill: float, more: dict[str, np.ndarray]) -> pl.DataFrame:
     rng, rows = np.random.default_rng([start, stop]), stop - start
     label, shared = (rng.random(rows) < 0.3).astype(int), rng.normal(size=rows)
     own = np.random.default_rng([start, stop, round(10 * skill)]).normal(size=rows)

@@ -10,6 +10,8 @@ from tests.helpers import frame, judged, refusal
 
 LINUX = pytest.mark.skipif(sys.platform != "linux", reason="the limits are Linux's")
 POLICY = {"task": "binary", "satisfice": [{"metric": "roc_auc", "min": 0.1}]}
+RESAMPLED = {"metric": "roc_auc", "min": 0.1, "test": "bootstrap"}
+"""A rule that needs all rows at once, where any other would be spilled."""
 SECOND = {"memory.max": 700, "memory.current": 500, "memory.stat": "anon 400\ninactive_file 100"}
 FIRST = {
     "memory.limit_in_bytes": 700,
@@ -39,8 +41,8 @@ def test_a_containers_limit_counts_and_its_file_cache_does_not(write, tmp_path, 
 def test_a_few_bytes_that_hold_more_rows_than_any_memory_are_refused(write, cli, monkeypatch):
     write("one.parquet", pl.select(label=pl.repeat(1, 5_000_000), score=0.5))
     monkeypatch.setattr(memory, "room", lambda: 150 * 2**20)
-    said = refusal("one.parquet", POLICY["satisfice"][0])
-    assert "one.parquet: reading its 5,000,000 rows needs about 0.2 GiB more memory" in said
+    said = refusal("one.parquet", RESAMPLED)
+    assert "'bootstrap' needs all rows at once" in said
     assert judged(frame(label=[0, 1] * 9, score=[0.1, 0.9] * 9), POLICY["satisfice"][0]).value == 1
 
 
@@ -55,7 +57,7 @@ def test_under_a_real_limit_the_exit_is_2_and_not_a_kill(write, cli, tmp_path, p
         resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 
     threads = dict.fromkeys(["POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"], "2")
-    policy = write("policy.json", POLICY)
+    policy = write("policy.json", POLICY | {"satisfice": [RESAMPLED]})
     done = cli("check", "rows", "--policy", policy, preexec_fn=limited, env=os.environ | threads)
     assert done.returncode == 2
-    assert "a larger machine" in " ".join(done.stderr.split())
+    assert "use fewer rows" in " ".join(done.stderr.split())

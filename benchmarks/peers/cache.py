@@ -17,12 +17,14 @@ def python_with(cache: Path, packages: tuple[str, ...]) -> Path:
         subprocess.run([*pip, *packages], check=True, stdout=sys.stderr)
 
     name = "+".join(packages).replace("<", "-below-")
-    return _once(cache / "environments" / name, install) / "bin" / "python"
+    return make_once(cache / "environments" / name, install) / "bin" / "python"
 
 
 def tables(cache: Path, drift: bool, rows: int, form: str) -> Path:
     kind, write = ("features", write_features) if drift else ("models", write_models)
-    folder = _once(cache / "tables" / f"{kind}-{rows}-{form}", lambda new: write(new, rows, form))
+    folder = make_once(
+        cache / "tables" / f"{kind}-{rows}-{form}", lambda new: write(new, rows, form)
+    )
     # Whoever runs first must not be the one to wait for the disk.
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
@@ -31,7 +33,7 @@ def tables(cache: Path, drift: bool, rows: int, form: str) -> Path:
     return folder
 
 
-def _once(folder: Path, make: Callable[[Path], None]) -> Path:
+def make_once(folder: Path, make: Callable[[Path], None]) -> Path:
     complete = folder / "complete"
     if not complete.exists():
         print(f"making {folder}", file=sys.stderr)

@@ -45,27 +45,22 @@ class Exchange:
     """Each partial result, with the function that merges two of its kind."""
     guessed: set[Hashable] = field(default_factory=set)
     """The results that were not merged yet, for which the partition used its own."""
+    kept: set[Hashable] = field(default_factory=set)
+    """The merged results that the next pass needs too, although no part was made for them."""
     cut_short: bool = False
     """Whether work was left out for want of a merged result, so that another pass must follow."""
     _calls: Counter[Hashable] = field(default_factory=Counter)
 
-    def trade(self, part: Any, combine: Callable[[Any, Any], Any], like: Hashable) -> Any:
-        """Record a partial result, and return the merged one, or None if there is none yet.
-
-        A result is known by the calls that led to it, which are the same in every partition.
-        """
+    def name_result(self, like: Hashable) -> Hashable:
+        """Name the next result by the calls that led to it, which are alike in every partition."""
         frame: FrameType | None = sys._getframe(1)
         path = []
         while frame is not None and frame.f_code is not Exchange.run.__code__:
             path.append((frame.f_code.co_name, frame.f_lineno))
             frame = frame.f_back
         site = tuple(path)
-        self._calls[site] += 1
-        key = site, self._calls[site], like
-        self.parts[key] = part, combine
-        if key not in self.merged:
-            self.guessed.add(key)
-        return self.merged.get(key)
+        self._calls[site, like] += 1
+        return site, self._calls[site, like], like
 
     def run(self, work: Callable[[], T]) -> T:
         """Call `work`, with its partial results going to this exchange."""
@@ -91,15 +86,15 @@ def count_partitions() -> int:
 
 def count_merges() -> int:
     """Return how many partial results this partition has handed in so far."""
-    return len(exchange.parts) if (exchange := _current.get()) else 0
+    return len(exchange.parts) + len(exchange.kept) if (exchange := _current.get()) else 0
 
 
 def is_guessing() -> bool:
-    """Say whether some result so far was the partition's own, so that this pass is not the last."""
-    exchange = _current.get()
-    if exchange is not None and exchange.guessed:
-        exchange.cut_short = True
-    return bool(exchange and exchange.guessed)
+    """Say whether nothing has been merged yet. The caller may then leave work to the next pass."""
+    if (exchange := _current.get()) is None or exchange.merged:
+        return False
+    exchange.cut_short = True
+    return True
 
 
 @contextmanager
@@ -112,13 +107,25 @@ def alone() -> Iterator[None]:
         _current.reset(token)
 
 
-def try_merge(part: T, combine: Callable[[T, T], T], like: Hashable = None) -> T | None:
-    """Do as `merge` does, but return None until the partitions have been merged."""
+def name_call() -> Hashable:
+    """Name this call alike in every partition and pass, for use in `like`."""
+    return exchange.name_result(None) if (exchange := _current.get()) else None
+
+
+def merge_once(make: Callable[[], T], combine: Callable[[T, T], T], like: Hashable) -> T | None:
+    """Do as `merge` does for a costly part, which is made only in the first pass to ask for it.
+
+    Returns None in that pass. `like` must change whenever the part would.
+    """
     if (exchange := _current.get()) is None:
-        return part
-    merged: T | None = exchange.trade(part, combine, like)
-    exchange.cut_short |= merged is None
-    return merged
+        return make()
+    key = exchange.name_result(like)
+    if key in exchange.merged:
+        exchange.kept.add(key)
+    else:
+        exchange.parts[key], exchange.cut_short = (make(), combine), True
+        exchange.guessed.add(key)
+    return exchange.merged.get(key)
 
 
 def merge(part: T, combine: Callable[[T, T], T], like: Hashable = None) -> T:
@@ -127,8 +134,14 @@ def merge(part: T, combine: Callable[[T, T], T], like: Hashable = None) -> T:
     `combine` makes one result of two, and must change neither. Only parts whose `like` is equal
     are combined, so pass their shape. Every partition must make the same calls.
     """
-    merged = exchange.trade(part, combine, like) if (exchange := _current.get()) else None
-    return part if merged is None else merged
+    if (exchange := _current.get()) is None:
+        return part
+    key = exchange.name_result(like)
+    exchange.parts[key] = part, combine
+    if key not in exchange.merged:
+        exchange.guessed.add(key)
+    merged: T = exchange.merged.get(key, part)
+    return merged
 
 
 def total(part: T) -> T:

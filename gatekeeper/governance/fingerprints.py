@@ -6,13 +6,16 @@ file format goes into them.
 
 import hashlib
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import polars as pl
 
+from gatekeeper.common import memory
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.resources import get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.truth import Truth
@@ -22,6 +25,7 @@ from gatekeeper.policy.load import Policy
 from gatekeeper.tables.categories import as_text
 from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.pairing import read_ids
+from gatekeeper.tables.pieces import NotCarried, Piece, list_row_numbers
 from gatekeeper.tables.table import Table
 
 SEARCHABLE_ROWS = 100
@@ -29,7 +33,7 @@ SEARCHABLE_ROWS = 100
 
 
 def fingerprint_test_set(truth: Truth) -> str:
-    return truth.table.derived("fingerprint", lambda: _of_rows(_identifying(truth), truth.table))
+    return truth.table.derived("fingerprint", lambda: _of_paired(truth, None, (), _list_identity))
 
 
 def fingerprint_sealed_set(truth: Truth) -> str:
@@ -78,12 +82,17 @@ def fingerprint_answers(context: Context, model: Model, split: str) -> str:
     if context.served and split in held:
         # Every split at once, or new answers on dev would get new figures for nothing.
         return hash_json({name: _exactly(context, model, name) for name in held})
-    truth = context.sources.truth(split, model)
-    aligned = context.sources.aligned(model, split, truth.table)
-    outputs = [_rounded(aligned.table, each) for each in _outputs(aligned, context)]
-    if aligned.order is not None:
-        outputs = [each.gather(aligned.order) for each in outputs]
-    return hash_json([_of_rows([*_identifying(truth), *outputs], truth.table), aligned.threshold])
+    truth, aligned = _open(context, model, split)
+
+    def list_columns(truth: Truth, own: Aligned | None) -> list[pl.Series]:
+        assert own is not None
+        outputs = [_rounded(own.table, each) for each in _outputs(own, context)]
+        if own.order is not None:
+            outputs = [each.gather(own.order) for each in outputs]
+        return [*_identifying(truth), *outputs]
+
+    names = _roles(aligned, context).values()
+    return hash_json([_of_paired(truth, aligned, names, list_columns), aligned.threshold])
 
 
 def fingerprint_try(context: Context, model: Model, split: str) -> str:
@@ -104,8 +113,7 @@ def fingerprint_try(context: Context, model: Model, split: str) -> str:
 
 def _of_table(context: Context, model: Model, split: str) -> object:
     """Digest a model's outputs for one split, and any other column of its own that a rule reads."""
-    settings, truth = context.policy.settings, context.sources.truth(split, model)
-    aligned = context.sources.aligned(model, split, truth.table)
+    settings, (truth, aligned) = context.policy.settings, _open(context, model, split)
     table, roles, columns = aligned.table, _roles(aligned, context), settings.columns
     reads = [rule.reads for rule in context.policy.rules]
     names: set[str | None] = {name for each in reads for name in each.slices}
@@ -118,21 +126,74 @@ def _of_table(context: Context, model: Model, split: str) -> object:
             names |= set(truth.unassigned_columns(model.manifest.columns))
     names |= {each.marks for each in reads}
     others = sorted(name for name in names - {*roles.values()} if name and table.has(name))
-    stored = table.columns([*roles.values(), *others])
-    cells = [_cells(table, each) for each in stored]
-    if settings.traits.label_type == "other" and not settings.traits.marks:
-        # As text, 1.0 is not 1, and spaces count.
-        cells += [each.fill_null("") for each in stored if each.dtype == pl.String]
-    if isinstance(table, EvaluationTable):  # a question's mean does not show all of its attempts
-        marks = (table.attempts.get(table.header_of(name) or name) for name in roles.values())
-        cells += [_cells(table, each.list_by_question()) for each in marks if each]
-    if aligned.order is not None:
-        cells = [each.gather(aligned.order) for each in cells]
-    ids = [name for name in columns.id_names if truth.table.has(name)]
-    rows = [_cells(truth.table, each) for each in truth.table.columns(ids)]
-    if truth.owned and not ids:
-        rows = [pl.int_range(table.height, eager=True).cast(pl.Float64)]
-    return [_of_rows([*rows, *cells], table), list(roles), others, aligned.threshold]
+
+    def list_columns(truth: Truth, aligned: Aligned | None) -> list[pl.Series]:
+        assert aligned is not None
+        table = aligned.table
+        stored = table.columns([*roles.values(), *others])
+        cells = [_cells(table, each) for each in stored]
+        if settings.traits.label_type == "other" and not settings.traits.marks:
+            # As text, 1.0 is not 1, and spaces count.
+            cells += [each.fill_null("") for each in stored if each.dtype == pl.String]
+        if isinstance(
+            table, EvaluationTable
+        ):  # a question's mean does not show all of its attempts
+            marks = (table.attempts.get(table.header_of(name) or name) for name in roles.values())
+            cells += [_cells(table, each.list_by_question()) for each in marks if each]
+        if aligned.order is not None:
+            cells = [each.gather(aligned.order) for each in cells]
+        ids = [name for name in columns.id_names if truth.table.has(name)]
+        rows = [_cells(truth.table, each) for each in truth.table.columns(ids)]
+        if truth.owned and not ids:
+            rows = [pl.Series(list_row_numbers(truth.table)).cast(pl.Float64)]
+        return [*rows, *cells]
+
+    digest = _of_paired(truth, aligned, [*roles.values(), *others], list_columns)
+    return [digest, list(roles), others, aligned.threshold]
+
+
+def _open(context: Context, model: Model, split: str) -> tuple[Truth, Aligned]:
+    """Return a split's labels and a model's table. If it was spilled, they are not yet paired."""
+    truth = context.sources.truth(split, model)
+    if split not in context.sources.spilled:
+        return truth, context.sources.aligned(model, split, truth.table)
+    table = context.sources.predictions(model, split)
+    return truth, Aligned(model, table, table, None, truth.settings)
+
+
+def _of_paired(
+    truth: Truth,
+    own: Aligned | None,
+    names: Iterable[str],
+    list_columns: Callable[[Truth, Aligned | None], list[pl.Series]],
+) -> str:
+    """Digest the sorted rows of some columns, on disk if they would not fit in memory.
+
+    `list_columns` makes them from the ids, the labels and the columns `names` of either table.
+    """
+    roles, unpaired = truth.settings.columns, own is not None and own.truth is not truth.table
+    if unpaired or truth.table.height >= memory.ROWS_THAT_FIT or get_resources().memory:
+        # Imported here, so that a small run does not pay for it.
+        from gatekeeper.measure.partitions.sorting import fits, sort_rows
+
+        names = [*roles.id_names, roles.label_name, *names]
+        tables = [truth.table, *([own.table] if own else [])]
+        identified = all(map(truth.table.has, (roles.id_names[0], roles.label_name)))
+        if unpaired or ((identified or not truth.owned) and not fits(tables, names)):
+            with sort_rows(truth, own, names, list_columns) as runs:
+                width = runs[0]().width if runs else 0
+                return _of_runs(
+                    [partial(_load_column, runs, at) for at in range(width)], truth.table
+                )
+    return _of_rows(list_columns(truth, own), truth.table)
+
+
+def _load_column(runs: Sequence[Callable[[], pl.DataFrame]], at: int) -> Iterator[pl.Series]:
+    return (load().to_series(at) for load in runs)
+
+
+def _list_identity(truth: Truth, own: Aligned | None) -> list[pl.Series]:
+    return _identifying(truth)
 
 
 def _exactly(context: Context, model: Model, split: str) -> object:
@@ -169,6 +230,8 @@ def _identifying(truth: Truth) -> list[pl.Series]:
         labels = [name for name in (roles.label_name,) if table.has(name)]
         others = truth.unassigned_columns() if truth.owned and not (ids and labels) else []
         features = [_rounded(table, each) for each in table.columns(others)]
+        if features and isinstance(table, Piece):
+            raise NotCarried  # their order depends on all the rows
         features.sort(key=lambda each: _of_rows([each], table))
         exact = [_cells(table, each) for each in table.columns(ids)]
         return [*exact, *(_rounded(table, each) for each in table.columns(labels)), *features]
@@ -223,14 +286,22 @@ def _of_rows(columns: Sequence[pl.Series], table: Table) -> str:
 
 
 def _of_columns(columns: Sequence[pl.Series], table: Table) -> str:
+    return _of_runs([partial(iter, [column]) for column in columns], table)
+
+
+def _of_runs(columns: Sequence[Callable[[], Iterator[pl.Series]]], table: Table) -> str:
+    """Digest columns, each given as a function that yields its consecutive runs of rows."""
     digest = hashlib.sha256(f"{table.height} rows".encode())
-    for column in columns:
-        if column.dtype.is_float():
-            values = column.cast(pl.Float64).to_numpy() + 0.0  # -0.0 becomes 0.0
-            digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
-        else:
-            digest.update(column.str.len_bytes().to_numpy().astype("<u8").tobytes())
-            digest.update(column.str.join("").item().encode())
+    for read in columns:
+        is_text = False
+        for run in read():
+            if is_text := not run.dtype.is_float():
+                digest.update(run.str.len_bytes().to_numpy().astype("<u8").tobytes())
+            else:
+                values = run.cast(pl.Float64).to_numpy() + 0.0  # -0.0 becomes 0.0
+                digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
+        for run in read() if is_text else ():
+            digest.update(run.str.join("").item().encode())
     return digest.hexdigest()
 
 

@@ -37,7 +37,8 @@ def scan_stored(address: str, storage_options: dict[str, str]) -> pl.LazyFrame:
 
 def _scan(files: list[Path]) -> pl.LazyFrame:
     # polars would take `key=value` from any folder in the path, and let it replace a real column.
-    return pl.scan_parquet(files, glob=False, hive_partitioning=False)
+    # The paths are absolute, since a worker that is handed the scan has another folder.
+    return pl.scan_parquet([f.absolute() for f in files], glob=False, hive_partitioning=False)
 
 
 def _scan_folder(folder: Path, parts: list[Path]) -> pl.LazyFrame:

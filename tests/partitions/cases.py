@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, softmax
 
 import gatekeeper
+from gatekeeper.common import progress
 from gatekeeper.common.errors import GatekeeperError
 
 ROWS = 3000
@@ -56,10 +57,13 @@ def save(folder, **tables):
     return [folder / name for name in tables]
 
 
-def compare(candidate, policy, baseline, tolerance=1e-9, **resources):
+def compare(candidate, policy, baseline, tolerance=1e-9, listener=None, **resources):
     """Assert that the verdicts in memory and in partitions agree, and return the second."""
     whole = gatekeeper.check(candidate, policy, baseline)
-    parts = gatekeeper.check(candidate, policy, baseline, **resources or {"memory": TINY})
+    steps = []
+    with progress.listening(lambda step: (steps.append(step), listener and listener(step))):
+        parts = gatekeeper.check(candidate, policy, baseline, **resources or {"memory": TINY})
+    assert any("pass 2" in step for step in steps)
     assert parts.notes == whole.notes
     for ours, theirs in zip(parts.rules, whole.rules, strict=True):
         _assert_close(ours.model_dump(), theirs.model_dump(), tolerance, ours.id)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from gatekeeper.api import Floats, Inference
 from gatekeeper.common import merging
-from gatekeeper.common.errors import Fault, GatekeeperError, quote
+from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.resources import get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.copies import expect_no_copies, list_described
@@ -22,7 +22,14 @@ from gatekeeper.measure.metric_rule import Computed, MetricRule, list_metric_rul
 from gatekeeper.measure.partitions.budget import Demand, find_room_to_merge
 from gatekeeper.measure.partitions.executor import Executor, Handle
 from gatekeeper.measure.partitions.local import LocalExecutor
-from gatekeeper.measure.partitions.pairing import Faults, Partition, Plan, add_scope, deal
+from gatekeeper.measure.partitions.pairing import (
+    Faults,
+    Partition,
+    Plan,
+    add_scope,
+    compare_heights,
+    deal,
+)
 from gatekeeper.measure.partitions.passes import Job, run_jobs
 from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.measure.rows.reduced import Reduced, attach_tests
@@ -81,6 +88,8 @@ class SpilledSplit:
         """Do as `RowMeasurer.measure` does."""
         if paired and len(self._plan.models) < 2:
             merging.refuse("Running the baseline's model")
+        if "sample" not in source.test.item.inputs:  # known before any row is read
+            merging.refuse(f"The {source.test.title}")
         sanity, reduction = _request_measure(rule, source, paired, trivial)
         self._ask(sanity)
         reduced, error = self._ask(reduction)
@@ -213,22 +222,7 @@ def _plan_split(context: Context, name: str) -> SpilledSplit | None:
         return None
     owners = tuple(zip(models, slots, strict=True))
     plan = Plan(name, settings, sources.registry, outlines, owners, dataset is not None, faults)
-    return SpilledSplit(
-        context, replace(plan, faults=faults | _compare_heights(plan)), tables, demand
-    )
-
-
-def _compare_heights(plan: Plan) -> Faults:
-    """Refuse tables that pair by position and differ in length, which no one partition shows."""
-    truth, faults = plan.outlines[0], Faults()
-    for each in plan.outlines[1:]:
-        if each.height != truth.height and not (plan.has_ids(0) and plan.has_ids(each.slot)):
-            cause = (
-                f"it has {each.height:,} rows and {truth.name} has {truth.height:,}, and they "
-                "share no id. Every row must be predicted. Give both tables an id."
-            )
-            faults[each.slot] = GatekeeperError(Fault(cause, each.name, code="invalid_table"))
-    return faults
+    return SpilledSplit(context, compare_heights(plan), tables, demand)
 
 
 def _list_names(value: object) -> Iterator[str]:
@@ -246,7 +240,7 @@ def _request_measure(
     """Return the requests for a rule's sanity checks, and for its figures."""
     asked = rule.id, rule.keys, rule.margin, rule.scale, source.options, source.marks
     sane, key = ("sanity", paired, source.labelled), repr((asked, paired, trivial))
-    check = Job("A sanity check", partial(_with_notes, _expect_sane, paired, source.labelled))
+    check = Job("A sanity check", partial(_with_notes, _expect_sane, paired, source.labelled), True)
     title = f"The {source.metric.title}, as rule {quote(rule.id)} uses it,"
     job = Job(title, partial(_with_notes, _reduce, rule, source, paired, trivial))
     rows = ("cells", paired, source.slices, rule.keys.where, rule.keys.weight)

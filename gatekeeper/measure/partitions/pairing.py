@@ -80,12 +80,25 @@ class Partition(Sources):
         return self._pieces[slot]
 
 
+def compare_heights(plan: Plan) -> Plan:
+    """Add a fault for each table that pairs by position and has another number of rows."""
+    truth, faults = plan.outlines[0], Faults()
+    for each in plan.outlines[1:]:
+        if each.height != truth.height and not (plan.has_ids(0) and plan.has_ids(each.slot)):
+            cause = (
+                f"it has {each.height:,} rows and {truth.name} has {truth.height:,}, and they "
+                "share no id. Every row must be predicted. Give both tables an id."
+            )
+            faults[each.slot] = GatekeeperError(Fault(cause, each.name, code="invalid_table"))
+    return replace(plan, faults=plan.faults | faults)
+
+
 def deal(
-    executor: Executor, plan: Plan, tables: Sequence[Table], count: int
+    executor: Executor, plan: Plan, tables: Sequence[Table], count: int, *, by_group: bool = True
 ) -> tuple[Plan, list[Handle]]:
     """Return the paired partitions that have rows, and the plan with the faults of pairing.
 
-    All rows of a group end up in one partition, since a group is one unit of the statistics.
+    With `by_group`, all rows of a group end up in one partition, as one unit of the statistics.
     """
     rows, faults = -(-tables[0].height // count), dict(plan.faults)
 
@@ -115,7 +128,7 @@ def deal(
     if by_row or paired is None:
         own = shuffle(paired, 0, _route_by_row)
         paired = pair([0, *by_row], [own, *(shuffle(None, s, _route_by_row) for s in by_row)])
-    if plan.settings.columns.group and 0 not in faults:
+    if by_group and plan.settings.columns.group and 0 not in faults:
         paired = pair([], [shuffle(paired, 0, _route_by_group)])
     return replace(plan, faults=faults), paired
 

@@ -4,6 +4,7 @@
 the merged results. Anything that was not merged makes their answers differ, and is then refused.
 """
 
+import gc
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import partial
@@ -18,6 +19,7 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.measure.partitions.executor import Executor, Handle
 
 _MOST_PASSES = 40
+_LARGE = 50_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Job:
     title: str
     """What to call it in a refusal."""
     work: Callable[[Any], Any]
+    only_checks: bool = False
+    """It gives no figure, so it is sound even if some partitions take no part in a result."""
 
 
 Batches = Mapping[Hashable, Mapping[Hashable, Job]]
@@ -53,6 +57,7 @@ class _Progress:
     parts: dict[Hashable, _Part]
     answers: dict[Hashable, Any]
     """Each job's answer, or the exception that it raised."""
+    kept: set[Hashable]
 
 
 @dataclass(frozen=True)
@@ -81,11 +86,13 @@ def run_jobs(
     """
     jobs = {key: job for batch in batches.values() for key, job in batch.items()}
     answers: dict[Hashable, Any] = dict.fromkeys(jobs, _Differs())
+    lenient = {key for key, job in jobs.items() if job.only_checks}
     state, count = executor.call(_State), len(partitions)
     for number in range(1, _MOST_PASSES + 1):
         work = partial(_run_pass, open_partition, batches, count, room)
         found = executor.fold(work, partitions, state, _merge_passes, f"Measuring, pass {number}")
-        state = executor.call(partial(_advance, count), state, found)
+        state = executor.call(partial(_advance, count, lenient), state, found)
+        del found
         settled = executor.fetch(executor.call(_get_settled, state))
         for each in settled.values():
             answers |= each
@@ -117,7 +124,10 @@ def _run_pass(
             key: _Part(value, combine, 1, key in exchange.guessed, not exchange.cut_short)
             for key, (value, combine) in exchange.parts.items()
         }
-        found[name] = _Progress(parts, answers)
+        found[name] = _Progress(parts, answers, exchange.kept)
+        del argument
+        if frame.height > _LARGE:
+            gc.collect()  # a split and its outputs refer to each other, and hold all the arrays
     return found
 
 
@@ -149,7 +159,7 @@ def _merge_passes(
         for key, part in theirs.parts.items():
             parts[key] = _merge_parts(parts[key], part) if key in parts else part
         answers = {k: _merge_answers(each, theirs.answers[k]) for k, each in ours.answers.items()}
-        merged[name] = _Progress(parts, answers)
+        merged[name] = _Progress(parts, answers, ours.kept | theirs.kept)
     return merged
 
 
@@ -173,19 +183,22 @@ def _is_error(answer: Any) -> bool:
     return isinstance(answer, Exception) and not isinstance(answer, Undefined | _Differs)
 
 
-def _advance(count: int, state: _State, found: dict[Hashable, _Progress]) -> _State:
+def _advance(
+    count: int, lenient: set[Hashable], state: _State, found: dict[Hashable, _Progress]
+) -> _State:
     """Settle each batch whose pass went on with just the results that it has now merged."""
     after = _State()
     for name, done in found.items():
         given, parts = state.merged.get(name, {}), done.parts.items()
         if not all(p.uniform if p.guessed else is_same(given[k], p.value) for k, p in parts):
             after.merged[name] = {key: part.value for key, part in parts}
+            after.merged[name] |= {key: given[key] for key in done.kept}
             continue
         # A result that some partitions took no part in is not that of all rows. An error in one
         # job of a batch explains that, and the caller then runs the others again on their own.
         whole = all(part.partitions == count for _, part in parts)
         after.settled[name] = {
-            key: answer if whole or _is_error(answer) else _Differs()
+            key: answer if whole or key in lenient or _is_error(answer) else _Differs()
             for key, answer in done.answers.items()
         }
     return after

@@ -5,12 +5,13 @@ count as tied. Each metric says how far that could move its value, and bins are 
 sum is under `MOST_ERROR`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Ints, merging
+from gatekeeper.api import Bools, Floats, Ints, Unfit, merging
 
 MOST_ERROR = 4.5e-7
 """For one model, so that a difference of two is within 1e-6."""
@@ -18,9 +19,10 @@ FIRST_EDGES = 1_500_000
 _FEWEST_EDGES = 2**16
 _MOST_ROUNDS = 5
 _EDGE_BYTES = 32
+_TOO_MANY = "Ranking so many sets of scores"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bins:
     """Ranges of scores, the highest first, with the weight of each class in all partitions."""
 
@@ -33,71 +35,84 @@ class Bins:
 
 
 def make_bins(
-    scores: Floats, rows: Ints, weights: Floats, risk: Callable[[Bins], Floats]
+    scores: Floats,
+    ends: Ints,
+    weigh: Callable[[], Floats],
+    risk: Callable[[Bins], Floats],
+    checksum: Hashable,
 ) -> Bins | None:
     """Return bins that are fine enough, or None while the partitions have yet to be merged.
 
-    `scores` are this partition's distinct ones, falling, and `rows` how many rows have each.
-    `weights` has the positives' weight at each, and then the negatives'. `risk` gives the most
-    that each bin could add to the metric's error.
+    `scores` are this partition's distinct ones, falling, and `ends` counts its rows down to each.
+    `weigh` gives the positives' weight at each, and then the negatives'. `risk` gives the most that
+    each bin could add to the metric's error. `checksum` changes if any partition's rows do.
     """
-    keys, partitions = -scores, merging.count_partitions()
-    totals = weights.sum(axis=1, keepdims=True)
-    shares = np.divide(weights, totals, out=np.zeros(weights.shape), where=totals > 0).sum(axis=0)
-    # Between two scores of a rare class, the order of the other class hardly matters.
-    rarer = max(np.count_nonzero(weights, axis=1).min(), _FEWEST_EDGES / partitions)
-    wanted = shares * min(FIRST_EDGES / 2 / partitions, 1.001 * rarer)
-    edges = np.empty(0)
-    rounds = 0
-    while True:
-        if (rounds := rounds + 1) > _MOST_ROUNDS:
-            merging.refuse("Ranking these scores to within 1e-6")
-        picked = _pick(keys, rows, wanted)
-        merging.reserve(_EDGE_BYTES * len(picked) * partitions, "Ranking so many sets of scores")
-        added = merging.try_merge(picked, merging.unite)
+    keys, reached, weigh = -scores, np.append(0, ends), cache(weigh)
+    edges, want = np.array([np.inf]), lambda: _want_first(weigh())
+    curve = merging.name_call()
+    for turn in range(_MOST_ROUNDS):
+        added = merging.merge_once(
+            partial(_pick, keys, reached, want), merging.unite, (curve, turn)
+        )
         if added is None:
             return None
-        edges = merging.unite(edges, added) if len(edges) else added
+        merging.reserve(_EDGE_BYTES * len(added), _TOO_MANY)
+        edges = merging.unite(added, edges) if len(edges) > 1 else np.append(added, edges)
         stops = keys.searchsorted(edges, "right")
-        counts = merging.try_merge(_count(keys, weights, edges, stops), np.add, len(edges))
-        if counts is None:
+        count = partial(_count, keys, weigh, edges, stops)
+        if (counts := merging.merge_once(count, np.add, (curve, turn, checksum))) is None:
             return None
-        own = np.diff(np.append(0, rows.cumsum())[stops], prepend=0)
-        bins = Bins(counts[0], counts[1], counts[2] > 0, own)
-        if own.sum() < rows.sum():  # these edges are from a pass that had other rows
-            return None
-        errors = np.maximum(np.nan_to_num(risk(bins)), 0) * bins.mixed
+        bins = Bins(counts[0], counts[1], counts[2] > 0, np.diff(reached[stops], prepend=0))
+        errors = np.fmax(risk(bins), 0) * bins.mixed
         if errors.sum() <= MOST_ERROR:
             merging.report_error(float(errors.sum()))
             return bins
-        # Halving a bin about halves its error, and so the square roots share out new edges best.
-        roots = np.sqrt(errors)
-        pieces = roots * max(3 * roots.sum() / MOST_ERROR, _FEWEST_EDGES / roots.sum())
-        rates = pieces / np.maximum(counts[0] + counts[1], np.finfo(float).tiny)
-        wanted = weights.sum(axis=0) * rates.repeat(np.diff(stops, prepend=0))
+        want = partial(_want_more, weigh, bins, errors, stops)
+    raise Unfit("its scores could not be ranked to within 1e-6 in partitions. Give more --memory.")
 
 
-def _pick(keys: Floats, rows: Ints, wanted: Floats) -> Floats:
-    """Choose edges among rising `keys`, where each should give about `wanted` of them."""
+def _want_first(weights: Floats) -> Floats:
+    """Say how many edges each score should give, so that both classes are divided evenly."""
+    totals, partitions = weights.sum(axis=1, keepdims=True), merging.count_partitions()
+    shares = (weights / np.maximum(totals, np.finfo(float).tiny)).sum(axis=0)
+    # Between two scores of a rare class, the order of the other class hardly matters.
+    rarer = max(np.count_nonzero(weights, axis=1).min(), _FEWEST_EDGES / partitions)
+    wanted: Floats = shares * min(FIRST_EDGES / 2 / partitions, 1.001 * rarer)
+    return wanted
+
+
+def _want_more(weigh: Callable[[], Floats], bins: Bins, errors: Floats, stops: Ints) -> Floats:
+    """Say how many more edges each score should give, to bring the errors within the bound."""
+    # Halving a bin about halves its error, and so the square roots share out new edges best.
+    roots = np.sqrt(errors)
+    pieces = roots * max(3 * roots.sum() / MOST_ERROR, _FEWEST_EDGES / roots.sum())
+    rates = pieces / np.maximum(bins.positives + bins.negatives, np.finfo(float).tiny)
+    wanted: Floats = weigh().sum(axis=0) * rates.repeat(np.diff(stops, prepend=0))
+    return wanted
+
+
+def _pick(keys: Floats, reached: Ints, want: Callable[[], Floats]) -> Floats:
+    """Choose edges among rising `keys`. `want` says about how many each should give."""
     if not len(keys):
         return keys
+    rows, wanted = np.diff(reached), want()
     start = abs(float(keys[len(keys) // 2])) * 1e6 % 1  # so that partitions choose different ones
     chosen = np.diff(np.floor(np.minimum(wanted, 1).cumsum() + start), prepend=0) > 0
     heavy = wanted >= 1
     chosen |= heavy
-    chosen[-1] = True
     # A score that weighs much gets a bin of its own, by an edge just above it.
     alone = heavy & ((rows > 1) | ~np.append(True, heavy[:-1]))
     edges: Floats = merging.unite(keys[chosen], np.nextafter(keys[alone], -np.inf))
+    merging.reserve(_EDGE_BYTES * len(edges) * merging.count_partitions(), _TOO_MANY)
     return edges
 
 
-def _count(keys: Floats, weights: Floats, edges: Floats, stops: Ints) -> Floats:
+def _count(keys: Floats, weigh: Callable[[], Floats], edges: Floats, stops: Ints) -> Floats:
     """Return each bin's weight of positives, of negatives, and its scores other than the edge."""
     counts, sizes = np.zeros((3, len(edges))), np.diff(stops, prepend=0)
     filled = np.flatnonzero(sizes)
     if len(filled):
         ends = stops[filled]
-        counts[:2, filled] = np.add.reduceat(weights[:, : ends[-1]], ends - sizes[filled], axis=1)
+        counts[:2, filled] = np.add.reduceat(weigh()[:, : ends[-1]], ends - sizes[filled], axis=1)
         counts[2, filled] = sizes[filled] - (keys[ends - 1] == edges[filled])
     return counts

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -104,16 +105,27 @@ class Curve:
 
     def _bin(self, score: Floats, risk: Risk) -> Levels:
         """Return the levels of all partitions, with the rows of this one."""
-        new_tp, new_fp, rows, hit, ties = self._count(slice(None))
+        rows, ends = self._ranking.order.astype(np.intp), np.flatnonzero(self._ranking.ends)
+        hit, scores = (
+            self.positive.take(rows),
+            score.take(rows.take(ends)).astype(float, copy=False),
+        )
 
+        @lru_cache(maxsize=1)
         def as_levels(bins: Bins) -> Levels:
             up, down = bins.positives, bins.negatives
             return Levels(up.cumsum(), down.cumsum(), up, down, rows, hit, bins.rows)
 
-        scores = score.take(rows if ties is None else rows[self._ranking.ends]).astype(float)
-        sizes = np.ones(len(rows), dtype=np.intp) if ties is None else ties
-        weights = np.array([new_tp, new_fp])
-        bins = make_bins(scores, sizes, weights, lambda each: risk(self, as_levels(each)))
+        sums = merging.total(
+            np.array([score.sum(), np.einsum("i,i", score, self.positive)], dtype=float)
+        )
+        bins = make_bins(
+            scores,
+            ends + 1,
+            lambda: np.array(self._count(slice(None))[:2]),
+            lambda each: risk(self, as_levels(each)),
+            (self.positives, self.negatives, sums.tobytes()),
+        )
         whole = np.array([[self.positives], [self.negatives]])
         return as_levels(bins or Bins(*whole, np.ones(1, bool), np.array([len(rows)])))
 

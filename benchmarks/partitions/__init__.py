@@ -1,0 +1,1 @@
+"""Tables that exceed memory: beside DuckDB and Spark, as they grow, and on Dask."""

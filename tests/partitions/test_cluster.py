@@ -1,0 +1,54 @@
+"""A Dask cluster gives the verdict that memory does, also when it loses a worker."""
+
+import os
+import signal
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from tests.partitions.cases import compare, find_fault, make_tables, save
+from tests.partitions.test_refusals import PLUGIN, POLICY
+
+pytestmark = pytest.mark.services
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    from distributed import LocalCluster
+
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as started:
+        yield started
+
+
+def test_a_repeated_id_is_found(tmp_path, cluster):
+    candidate, baseline = make_tables()
+    paths = save(tmp_path, candidate=candidate, baseline=pl.concat([baseline, baseline.head(1)]))
+    fault = find_fault(paths[0], POLICY, paths[1], scheduler=cluster.scheduler_address)
+    assert fault.code == "invalid_values"
+    assert str(paths[1]) in fault.cause
+
+
+def test_figures_agree_although_a_worker_is_killed(tmp_path, cluster, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # which is not the workers' folder
+    candidate, baseline = make_tables()
+    paths = save(Path(), candidate=candidate, baseline=baseline)
+    Path("own.py").write_text(PLUGIN)
+    rules = [{"metric": each, "max_regression": 0.01} for each in ("f1", "roc_auc", "cubed")]
+    policy = {"task": "binary", "plugins": ["own.py"], "satisfice": rules}
+    victims = [next(iter(cluster.workers.values())).pid]
+
+    def kill(step):
+        if "pass 2" in step and victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    compare(paths[0], policy, paths[1], listener=kill, scheduler=cluster.scheduler_address)
+    assert not victims
+
+
+def test_an_address_that_is_none_is_an_error(tmp_path):
+    paths = save(tmp_path, candidate=make_tables()[0])
+    fault = find_fault(paths[0], POLICY, "trivial", scheduler="nonsense://127.0.0.1")
+    assert fault.code == "scheduler_unreachable"
