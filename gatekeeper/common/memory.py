@@ -12,8 +12,7 @@ from pathlib import Path
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.resources import get_resources
 
-ROWS_THAT_FIT = 500_000
-"""A split with fewer rows is measured whole, unless the user has set a budget."""
+_FEW_ROWS, _WIDE_ROW = 500_000, 1000
 _LEAST_BUDGET = 512 * 2**20
 """Python and its libraries take nearly half of this, so a smaller budget refuses nothing more."""
 _SMALL = 32 * 2**20
@@ -45,6 +44,11 @@ def require(size: float, what: str, file: str | None = None) -> None:
             f"{'more --memory' if get_resources().memory else 'a larger machine'}."
         )
         raise GatekeeperError(Fault(cause, file, code="out_of_memory"))
+
+
+def is_roomy(rows: int) -> bool:
+    """Say whether a split of so many rows plainly fits, so that nothing need be estimated."""
+    return not get_resources().memory and (rows < _FEW_ROWS or rows * _WIDE_ROW < room())
 
 
 def free(root: Path = Path("/")) -> int:

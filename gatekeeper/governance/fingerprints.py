@@ -15,7 +15,6 @@ import polars as pl
 
 from gatekeeper.common import memory
 from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.common.resources import get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.truth import Truth
@@ -172,7 +171,7 @@ def _of_paired(
     `list_columns` makes them from the ids, the labels and the columns `names` of either table.
     """
     roles, unpaired = truth.settings.columns, own is not None and own.truth is not truth.table
-    if unpaired or truth.table.height >= memory.ROWS_THAT_FIT or get_resources().memory:
+    if unpaired or not memory.is_roomy(truth.table.height):
         # Imported here, so that a small run does not pay for it.
         from gatekeeper.measure.partitions.sorting import fits, sort_rows
 

@@ -85,13 +85,13 @@ def _dominant(estimate: Estimate) -> tuple[int, float] | None:
 def _accumulate_largest(loss: Floats, most: int) -> tuple[Floats, Floats]:
     """Return rising numbers of rows, from 0 to `most` or more, and the sums of that many losses.
 
-    The largest come first. In partitions, losses that agree in their first 24 bits count as equal.
+    The largest come first. In partitions, losses that agree in their first 20 bits count as equal.
     """
     if merging.is_partial():
-        keys, at, counts = np.unique(
-            loss.view(np.int64) >> 40, return_inverse=True, return_counts=True
-        )
-        _, tallies = merging.tally(keys, np.column_stack([counts, np.bincount(at, loss)]))
+        bins = loss.view(np.int64) >> 44
+        counts, sums = np.bincount(bins), np.bincount(bins, loss)
+        keys = np.flatnonzero(counts)
+        _, tallies = merging.tally(keys, np.column_stack([counts[keys], sums[keys]]))
         counts, sums = tallies[::-1].T
     else:
         counts, sums = np.ones(most), np.sort(np.partition(loss, -most)[-most:])[::-1]
