@@ -12,7 +12,8 @@ from pathlib import Path
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.resources import get_resources
 
-_FEW_ROWS, _WIDE_ROW = 500_000, 1000
+ROWS_THAT_FIT = 500_000
+_WIDE_ROW = 1000
 _LEAST_BUDGET = 512 * 2**20
 """Python and its libraries take nearly half of this, so a smaller budget refuses nothing more."""
 _SMALL = 32 * 2**20
@@ -48,7 +49,7 @@ def require(size: float, what: str, file: str | None = None) -> None:
 
 def is_roomy(rows: int) -> bool:
     """Say whether a split of so many rows plainly fits, so that nothing need be estimated."""
-    return not get_resources().memory and (rows < _FEW_ROWS or rows * _WIDE_ROW < room())
+    return not get_resources().memory and (rows < ROWS_THAT_FIT or rows * _WIDE_ROW < room())
 
 
 def free(root: Path = Path("/")) -> int:

@@ -97,7 +97,7 @@ def _find_spilled(context: Context, name: str) -> "SpilledSplit | None":
         return None
     if get_resources() == Resources():
         try:
-            if memory.is_roomy(context.sources.predictions(candidate, name).height):
+            if context.sources.predictions(candidate, name).height < memory.ROWS_THAT_FIT:
                 return None
         except GatekeeperError:
             return None  # whatever reads the table reports its fault
