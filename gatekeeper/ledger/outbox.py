@@ -77,7 +77,9 @@ class Outbox:
             self._set_due(connection, delivery, seconds)
 
     def _read_seen(self, connection: Connection) -> int | None:
-        return connection.scalar(select(receivers.c.seen).where(receivers.c.key == self._key))
+        query = select(receivers.c.seen).where(receivers.c.key == self._key)
+        seen: int | None = connection.scalar(query)
+        return seen
 
     def _queue_new(self, connection: Connection) -> None:
         seen = select(receivers.c.seen).where(receivers.c.key == self._key).scalar_subquery()

@@ -25,6 +25,8 @@ class Watched:
             return await self._app(scope, receive, send)
         start, status = time.perf_counter(), 500
         state = scope.setdefault("state", {})
+        if scope["path"] == self._service.prefix:  # the public address, as people type it
+            scope["path"] += "/"
 
         async def sending(message: Message) -> None:
             nonlocal status

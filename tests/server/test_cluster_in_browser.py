@@ -76,6 +76,7 @@ def test_links_and_the_cookie_keep_to_the_prefix(gate, page, name="linked"):  # 
         page.get(gate.url + path)
         links = page.execute_script(LINKS)
         assert len(links) > 5 and all(each.startswith(f"{gate.url}/") for each in links)
+    assert gate.both[0].get("/ml/gate").status_code == 200
     (cookie,) = page.get_cookies()
     assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/ml/gate", True, True)
     assert gate.tokens["approver"] not in cookie["value"]

@@ -10,12 +10,14 @@ import pytest
 
 from gatekeeper import GatekeeperError
 from gatekeeper.client.connection import Server
+from gatekeeper.ledger import sessions
 from gatekeeper.server import signing_keys
 from gatekeeper.server.config import Issuer, load_config
 from gatekeeper.server.refusals import Refusal
 from gatekeeper.server.sign_on import SignOn
 from tests.daemons import free_port
 from tests.helpers import ROOT
+from tests.ledger.builders import opened
 from tests.server.harness import Gate
 from tests.server.provider import provider
 from tests.server.test_webhooks import SECRET, receiving
@@ -171,6 +173,13 @@ def test_a_session_is_not_the_token_and_signing_out_ends_it(gate):
         browser.post("/sign-out", data={"csrf": proof})
         copied = {"Cookie": signed.headers["set-cookie"].partition(";")[0]}
         assert browser.get("/", headers=copied).status_code == 401
+
+
+def test_a_session_expires(gate, monkeypatch):
+    ledger, token = opened(gate.ledger), gate.tokens["reader"]
+    assert sessions.find_holder(ledger, sessions.start(ledger, token)).name == "dashboard"
+    monkeypatch.setattr(sessions, "SECONDS", 0)
+    assert sessions.find_holder(ledger, sessions.start(ledger, token)) is None
 
 
 ENTRY = "issuers:\n- issuer: {}\n  audience: a\n  roles: [{{role: reader, claims: {}}}]\n"
