@@ -14,7 +14,7 @@ from gatekeeper.policy.derive import Derivations, Derived, parse_sql
 from gatekeeper.stats.quantile import find_ranked
 from gatekeeper.tables.categories import Categories, code_categories
 from gatekeeper.tables.operands import Reading, convert_operand, read_operand
-from gatekeeper.tables.table import Table
+from gatekeeper.tables.table import Table, name_series
 
 _PERIODS = {
     "day": "%Y-%m-%d",
@@ -100,7 +100,7 @@ class Calculator:
         if name not in self._made:
             keys = self.derive[name]
             made = self.evaluate(keys.sql) if keys.sql else self._band(name, keys)
-            self._made[name] = made.alias(name)
+            self._made[name] = name_series(made, name)
         return self._made[name]
 
     def _band(self, name: str, keys: Derived) -> pl.Series:

@@ -54,7 +54,8 @@ def select_features(
         **(dict.fromkeys(names, told) if isinstance(told, str) else told),
         **artifact.keys.types,
     }
-    frame = pl.DataFrame([_typed(table, s, types.get(s.name)) for s in table.columns(names)])
+    columns = zip(names, table.columns(names), strict=True)
+    frame = pl.DataFrame({name: _typed(table, each, types.get(name)) for name, each in columns})
     width = sum(_width(dtype) for dtype in frame.dtypes)
     if signature.width is not None and width != signature.width:
         takes = count_noun(signature.width, "value")
@@ -72,7 +73,7 @@ def portable(rows: pl.DataFrame, form: BatchForm) -> Any:
     if form == "polars":
         return rows
     if form != "numpy":
-        return {series.name: _column(series) for series in rows}
+        return {series.name: _column(series.alias("")) for series in rows}
     if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in rows.dtypes):
         return rows.to_numpy(order="c")
     blocks = [series.to_numpy() for series in rows]

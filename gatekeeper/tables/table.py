@@ -132,12 +132,12 @@ class Table:
                 self.headers_read.add(self.headers[index])
             if self.separator and series.dtype.is_integer() and not stored:
                 series = series.cast(pl.String)
-            found.append(series.alias(name))
+            found.append(name_series(series, name))
         return found
 
     def all_columns(self) -> list[pl.Series]:
         """Return every column as it is stored, in the order of `headers`."""
-        return self._fetch(range(len(self.headers)))
+        return [name_series(each, each.name) for each in self._fetch(range(len(self.headers)))]
 
     def equals(self, other: "Table") -> bool:
         """Say whether two tables hold the same headers and cells."""
@@ -206,6 +206,14 @@ class Table:
                 self.headers_read.add(self.headers[index])
                 return found
         return None
+
+
+def name_series(series: pl.Series, name: str) -> pl.Series:
+    """Return a series under `name`, with a space after one that polars takes for a pattern.
+
+    No method works on a series called `^a.*$`. A table ignores the space in finding a column.
+    """
+    return series.alias(f"{name} " if name.startswith("^") and name.endswith("$") else name)
 
 
 @contextmanager

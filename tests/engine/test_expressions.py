@@ -206,3 +206,17 @@ def test_a_flag_of_0_and_1_joins_other_conditions():
 @pytest.mark.parametrize("where", ["amount > '1,000'", "amount > '$50'", "day > '1 March 2024'"])
 def test_numbers_and_dates_are_never_ordered_as_text(where):
     assert codes(lambda: judge(recall(where=where))) == {"invalid_expression"}
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("name", ["^a.*$", "*"])
+def test_a_column_may_have_a_name_that_looks_like_a_pattern(name, suffix, tmp_path):
+    path, europe = tmp_path / f"test.{suffix}", DATA["region"] == "EU"
+    data = pl.DataFrame([DATA["id"], DATA["label"], DATA["age"], DATA["region"].alias(name)])
+    getattr(data, f"write_{suffix}")(path)
+    broken = DATA.select("id", prediction=c("label") ^ europe.cast(pl.Int64))
+    where = f"\"{name}\" = 'EU'"
+    rules = recall(where=where), recall(per=name), recall(per="any_segment")
+    chosen, sliced, searched = judge(*rules, data=str(path), model=broken).rules
+    assert chosen.rows == europe.sum() and len(sliced.details) == 2
+    assert searched.segments[0].where == where

@@ -18,7 +18,7 @@ from gatekeeper.policy.derive import list_stored_columns, parse_sql
 from gatekeeper.policy.roles import find_unassigned
 from gatekeeper.stats.segments.bins import FEWEST_ROWS, Binned, Condition, Nominal, Ordered
 from gatekeeper.tables.operands import parse_date
-from gatekeeper.tables.table import Table
+from gatekeeper.tables.table import Table, name_series
 
 _ID = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|index))$|[a-z]I[dD]$")
 _LONGEST_VALUE = 200
@@ -58,11 +58,10 @@ def bin_columns(split: Split, names: Sequence[str], *, named: bool = False) -> l
     if table.separator:  # a text file is parsed once for all the columns that are asked for
         with suppress(GatekeeperError):
             table.columns([name for name in names if table.has(name)], stored=True)
-    # Polars takes a name such as ^a$ for a pattern, so `where` cannot read that column.
-    cells, waiting = [], [name for name in names if not re.fullmatch(r"\^.*\$|\*", name)]
+    cells, waiting = [], list(names)
     for name in waiting:
         with suppress(*([] if named else [GatekeeperError])):
-            series = read(name, "any").alias(name)
+            series = name_series(read(name, "any"), name)
             if isinstance(series.dtype, pl.Struct):
                 waiting += [f"{name}.{field}" for field in series.struct.fields]
             elif named or not _is_id(series, table):
@@ -115,7 +114,7 @@ def _is_usable(split: Split, named: bool, column: Binned) -> bool:
 def write_condition(condition: Condition) -> str:
     """Write a condition as SQL that selects the same rows."""
     column, bins = condition.column, condition.bins
-    name = _write_name(column.name)
+    name = _write_name(column.name.strip())
     if bins == (column.size - 1,):
         return f"{name} is null"
     if isinstance(column, Ordered):
