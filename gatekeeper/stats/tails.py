@@ -25,25 +25,33 @@ _NO_SKEW = 1 / 3
 def estimate_unseen_tail(ours: Estimate, theirs: Estimate | None = None) -> Floats:
     """Return how far above its estimate the candidate's true value may lie; negative for below.
 
-    With the baseline's estimate, only a tail that is heavier than the baseline's counts, since
-    two alike are as likely to mislead in one direction as in the other.
+    With the baseline's estimate it is about their difference, and only the heavier tail counts,
+    since two alike are as likely to mislead in one direction as in the other.
     """
     rows, shift = ours.layout.rows, np.zeros(len(ours.value))
-    if ours.slope is None:
+    models = [ours] if theirs is None else [ours, theirs]
+    slopes = [each.slope for each in models if each.slope is not None]
+    if len(slopes) < len(models):
         return shift
-    for sign in (1, -1) if merging.extremes(ours.outcomes[0])[0] < 0 else (1,):
-        index, mass, count = _fit_tails(ours.outcomes[0], sign, rows)
-        if theirs is None:
-            weight = _ramp(index - 0.58 - 0.9 / np.sqrt(count), 0.08)
-        elif (index > _NO_SKEW).any() and theirs.slope is not None:
-            other = np.maximum(_fit_tails(theirs.outcomes[0], sign, rows)[0], 1e-9)
-            heavier = np.log(np.maximum(index, 1e-9) / other) * np.sqrt(count)
-            weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) + 0.04 * (index > _NO_SKEW)
-            weight *= _ramp(heavier - 1.5, 2)
+    signed = any(merging.extremes(each.outcomes[0])[0] < 0 for each in models)
+    for sign in (1, -1) if signed else (1,):
+        first, *second = (_fit_tails(each.outcomes[0], sign, rows) for each in models)
+        if second:
+            shift += sign * _weigh_heavier(first, second[0]) * slopes[0]
+            shift -= sign * _weigh_heavier(second[0], first) * slopes[1]
         else:
-            continue
-        shift += sign * weight * mass
-    return np.nan_to_num(shift * ours.slope)
+            index, mass, count = first
+            shift += sign * _ramp(index - 0.58 - 0.9 / np.sqrt(count), 0.08) * mass * slopes[0]
+    return np.nan_to_num(shift)
+
+
+def _weigh_heavier(tail: Floats, other: Floats) -> Floats:
+    """Return the mean loss that `tail` may hide, where it is clearly heavier than `other`."""
+    index, mass, count = tail
+    heavier = np.log(np.maximum(index, 1e-9) / np.maximum(other[0], 1e-9)) * np.sqrt(count)
+    weight = 7 * _ramp(index - _NO_VARIANCE, 0.15) + 0.04 * (index > _NO_SKEW)
+    hidden: Floats = weight * _ramp(heavier - 1.5, 2) * mass
+    return hidden
 
 
 def _ramp(excess: Floats, width: float) -> Floats:
