@@ -24,6 +24,8 @@ from gatekeeper.models.manifest import Model
 from gatekeeper.tables.pieces import list_row_numbers
 
 _MOST_NAMED = 20
+_GOOD_NAMES = ("correct", "is_correct", "passed", "success", "resolved", "accuracy", "exact_match")
+"""Columns that can only count right answers. Any other name might be that of a cost."""
 
 
 def complete_rule(
@@ -42,6 +44,8 @@ def complete_rule(
         better, own = metric.better, metric.expects.better
     else:
         known = stated.better if stated else rule.scale.better or _read_floors(rule, context)
+        if not (stated or known) and name.lower() in _GOOD_NAMES:
+            known = "higher"
         own = better = told or known
         if not (told or metric.follows_marks) and better != rule.scale.better:
             better = metric.better if known == "higher" else None

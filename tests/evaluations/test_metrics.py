@@ -48,14 +48,20 @@ def test_a_missing_mark_is_the_worst_for_the_rule():
     assert value_of(table, column="stars", bounds=[1, 5], better="lower", policy=policy) == 3.5
 
 
-@pytest.mark.parametrize("name", ["spend", "hallucinated", "correct"])
-def test_only_the_column_score_is_taken_to_be_better_when_higher(name):
+@pytest.mark.parametrize("name", ["spend", "hallucinated", "incorrect"])
+def test_an_unknown_column_is_not_taken_to_be_better_when_higher(name):
     high, low = (frame(id=range(40), **{name: np.arange(40) < n}) for n in (35, 5))
     policy = {"columns": {"score": name}, "baseline": low}
     assert code_of(verdict_of, high, BETTER, **policy) == "direction_unknown"
     assert verdict_of(high, BETTER, {"id": "floor", "metric": "mean", "min": 0.1}, **policy).passed
     capped = verdict_of(high, BETTER, {"id": "cap", "metric": "mean", "max": 0.9}, **policy)
     assert capped.rules[0].status == "fail"
+
+
+def test_more_right_answers_are_better():
+    high, low = (frame(id=range(40), correct=np.arange(40) < n) for n in (35, 5))
+    assert verdict_of(high, BETTER, baseline=low, columns={"score": "correct"}).passed
+    assert not verdict_of(low, BETTER, baseline=high, columns={"score": "correct"}).passed
 
 
 def judged_marks(seed, rows=400, known=80):
