@@ -11,6 +11,7 @@ from gatekeeper.api.omnibus import OmnibusTest
 from gatekeeper.api.probe import Calls, Memory, Probe, Reading, ServedModel, parse_seconds
 from gatekeeper.api.protocol import Codec, ModelProtocol
 from gatekeeper.api.reader import Reader
+from gatekeeper.api.retrieved import Retrieved
 from gatekeeper.api.rule_kind import RuleKind
 from gatekeeper.api.runner import BatchForm, FeatureType, Loaded, Runner
 from gatekeeper.api.sanity import SanityCheck
@@ -53,6 +54,7 @@ __all__ = [
     "Ranking",
     "Reader",
     "Reading",
+    "Retrieved",
     "RuleKind",
     "Runner",
     "Sample",

@@ -17,7 +17,8 @@ class Column:
     of: Literal["dataset", "model"]
     """Where it is: in the table of the labels, or in each model's own table of outputs.
 
-    A dataset's column of numbers may also be a derived column or a SQL expression.
+    A dataset's column of numbers may also be a derived column or a SQL expression. In the name of
+    a model's column, `{prediction}` stands for the name of that model's column of predictions.
     """
     _: KW_ONLY
     text: bool = False
@@ -26,6 +27,10 @@ class Column:
     """If True, a model's column of numbers may have empty cells, which come as NaN."""
     or_number: bool = False
     """If True, the policy may give one number in its place, which is passed on as it is."""
+    many: bool = False
+    """If True, the policy gives a list of a model's columns of numbers, which come as a matrix."""
+    default: str | None = None
+    """The column, or a role such as `lower`, to read if the policy does not give the option."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,15 @@ class NamedColumn:
     column: Column
 
     @property
+    def names(self) -> list[str]:
+        """The columns that it stands for. `name` has one on each line, if there are `many`."""
+        return self.name.split("\n") if self.column.many else [self.name]
+
+    @property
     def key(self) -> str:
         """Its name among a metric's inputs."""
         form = "text" if self.column.text else "gaps" if self.column.gaps else "numbers"
-        return f"{self.column.of} {form} {self.name}"
+        return f"{self.column.of} {'matrix' if self.column.many else form} {self.name}"
 
 
 DatasetColumn = Annotated[Floats, Column("dataset")]

@@ -176,6 +176,8 @@ class Metric(Declared):
     """The value to compare with for `--baseline trivial`, if a constant prediction has none."""
     interval: bool = True
     """False when no interval exists, as for a maximum. Rules then compare observed values."""
+    variants: tuple["Metric", ...] = ()
+    """The same metric for tasks whose inputs have another shape. Each has its own `tasks`."""
 
     def __post_init__(self) -> None:
         self._expect_inputs(INPUTS)
@@ -184,6 +186,16 @@ class Metric(Declared):
         rows = set(self.inputs) - {"confusion", "classes"} or self.columns
         if "confusion" in self.inputs and rows:
             raise TypeError(f"{self.name} takes 'confusion', so it cannot take rows as well")
+
+    def choose_variant(self, task: str | None) -> "Metric":
+        """Return the variant for a task, or this metric if there is none."""
+        return next((each for each in self.variants if task in (each.tasks or ())), self)
+
+    @property
+    def all_tasks(self) -> tuple[str, ...] | None:
+        """The tasks of this metric and of its variants. None stands for any that has its inputs."""
+        others = (task for each in self.variants for task in each.tasks or ())
+        return self.tasks and (*self.tasks, *others)
 
     @property
     def follows_marks(self) -> bool:

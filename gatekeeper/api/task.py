@@ -8,7 +8,7 @@ from gatekeeper.api.arrays import Array
 from gatekeeper.api.metric import BASELINE_INPUTS, Declared
 
 OUTPUTS = ("y_pred", "y_score", "y_prob")
-LabelType = Literal["class", "cluster", "quantity", "grade", "other"]
+LabelType = Literal["class", "cluster", "quantity", "grade", "set", "items", "other"]
 
 
 class TaskTable(Protocol):
@@ -20,7 +20,10 @@ class TaskTable(Protocol):
     """
 
     def text(self, name: str) -> Array:
-        """Return the column as an array of strings. An empty cell is an empty string."""
+        """Return the column as an array of strings, or of lists if it holds lists.
+
+        An empty cell is an empty string.
+        """
 
     def numbers(self, name: str) -> Array:
         """Return the column as finite floats."""
@@ -38,7 +41,8 @@ class Task(Declared):
     outputs: Mapping[str, Callable[[Any], Array]] = field(default_factory=dict)
     """For each of `y_pred`, `y_score` and `y_prob` that it has, a function from a `TaskTable`."""
     label_type: LabelType = "other"
-    """What a label is: a class, a cluster, a quantity, a grade of relevance, or something else."""
+    """What a label is: a class, a cluster, a quantity, a grade of relevance, a set of classes,
+    a query's judged items, or something else."""
     classes: Callable[[Any], Any] | None = None
     """For labels that are classes, the function that numbers them. Metrics then get `confusion`."""
     binary: bool = False
@@ -61,7 +65,7 @@ class Task(Declared):
         self._expect_inputs(("table",))
         if unknown := self.outputs.keys() - set(OUTPUTS):
             raise TypeError(f"{self.name} has the output '{min(unknown)}'. Use one of {OUTPUTS}")
-        if self.has_classes != (self.classes is not None):
+        if (self.label_type in ("class", "set")) != (self.classes is not None):
             raise TypeError(
                 f"{self.name} must have both label_type='class' and classes, or neither"
             )
@@ -70,6 +74,19 @@ class Task(Declared):
     def has_classes(self) -> bool:
         """Whether labels and predictions share one numbering of classes."""
         return self.label_type == "class"
+
+    @property
+    def names_classes(self) -> bool:
+        """Whether a row has one class or several, so that a rule can judge each class alone."""
+        return self.classes is not None
+
+    @property
+    def has_items(self) -> bool:
+        """Whether tables have a row for each query and item, and a model chooses its own items.
+
+        The gate collects each table into one row for each query, which `columns.group` names.
+        """
+        return self.label_type == "items"
 
     @property
     def has_categories(self) -> bool:
@@ -89,8 +106,9 @@ class Task(Declared):
     def metric_inputs(self) -> set[str]:
         """The names that a metric for this task can take."""
         offered = {"y_true", "weight", "group", "features", "complete", *self.outputs}
-        offered |= {"confusion", "classes"} if self.has_classes else set()
+        offered |= {"confusion"} if self.has_classes else set()
         offered |= {n for n in ("y_answer", "y_number") if self.find_output(n) in self.outputs}
+        offered |= {"classes"} if self.names_classes else set()
         offered |= {"attempts", "size"} if self.marks else set()
         offered |= {"y_correct"} if self.has_classes or self.marks else set()
         offered |= {name for name, own in BASELINE_INPUTS.items() if own in offered}

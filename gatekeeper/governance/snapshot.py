@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -119,7 +119,7 @@ def restored_model(promotion: LedgerRecord, root: Path, predictions: dict[str, A
     path = root / promotion["folder"] / _MANIFEST
     named = {split: _name_table(table) for split, table in predictions.items()}
     path.write_bytes(_json(promotion["manifest"] | {"predictions": named}))
-    return load_model(path, "baseline")
+    return replace(load_model(path, "baseline"), is_champion=True)
 
 
 def _name_table(table: object) -> object:

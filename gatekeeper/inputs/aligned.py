@@ -9,6 +9,7 @@ import polars as pl
 from gatekeeper.api import Bools, Floats, Ints, in_blocks
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun
+from gatekeeper.inputs.items import QueryTable, match_queries
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.allow import DIFFERENT_QUESTIONS, offer_to_allow
 from gatekeeper.policy.schema import OutputColumns, Settings
@@ -60,6 +61,16 @@ class Aligned:
         name = self.column_of(role) or role
         self.table.require(name, f"the {self.model.role}'s {role}", fix)
         return name
+
+    def resolve(self, name: str) -> str:
+        """Return the column that a rule means by `name`, whether or not the table has it.
+
+        The name may be a role, or hold `{prediction}`, as in `{prediction}-lo-80`.
+        """
+        own, shared = self.model.manifest.columns, self.settings.columns
+        if name in ("lower", "upper"):
+            name = getattr(own, name) or getattr(shared, name) or name
+        return name.replace("{prediction}", own.prediction or shared.prediction or "prediction")
 
     def numbers(self, name: str) -> Floats:
         """Read a column as finite numbers, in the order of the labels."""
@@ -165,6 +176,8 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
 
     `owned` says that `truth` is the policy's dataset, so any labels in `table` are ignored.
     """
+    if isinstance(table, QueryTable) and table is not truth:
+        return Aligned(model, match_queries(table, truth, model, settings), truth, None, settings)
     id_names = settings.columns.id_names
     wanted, given = read_ids(truth, id_names), read_ids(table, id_names)
     if settings.columns.id and wanted is None and given is None:

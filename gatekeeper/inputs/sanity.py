@@ -75,7 +75,7 @@ def expect_baseline_rows(
     if name == "train" or not sources.has_outputs(baseline, name):
         return  # each model may have been trained on its own rows
     own = sources.split(name, candidate).truth
-    reserved = ("class",) if sources.settings.traits.has_classes else ()
+    reserved = ("class",) if sources.settings.traits.names_classes else ()
     columns = [each for each in per if each not in reserved and own.models[0].table.has(each)]
     if own.owned:
         columns = [each for each in columns if not own.table.has(each)]

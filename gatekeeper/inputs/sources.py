@@ -12,6 +12,7 @@ from gatekeeper.common.files import file_digest
 from gatekeeper.common.source import TableSource, as_source
 from gatekeeper.inputs.absent import add_absent_rows
 from gatekeeper.inputs.aligned import Aligned, align
+from gatekeeper.inputs.items import collect_judgements, collect_run, describe_absent
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.inputs.watch import FileWatch
@@ -98,7 +99,10 @@ class Sources:
     def dataset(self, split: str) -> Table | None:
         """Return the policy's own table for a split."""
         source = self.settings.datasets.get(split)
-        return None if source is None else self.table(source, f"the {split} dataset")
+        if source is None:
+            return None
+        table = self.table(source, f"the {split} dataset")
+        return collect_judgements(table, self.settings) if self.settings.traits.has_items else table
 
     def predicts(self, model: Model, split: str) -> bool:
         runs = model.manifest.model is not None and split in self.settings.datasets
@@ -129,6 +133,8 @@ class Sources:
             )
             raise GatekeeperError(model.document.fault(("predictions",), cause))
         self._predicted[model, split] = None
+        if self.settings.traits.has_items:
+            return self._collect_run(model, split)
         if split not in model.manifest.predictions:
             return self._run(model, split).table
         table = self.table(model.manifest.predictions[split], model.part(f"{split} table"))
@@ -149,6 +155,8 @@ class Sources:
             if owned or model.role == "candidate":
                 table = add_absent_rows(table, truth, self.settings)
             aligned = align(model, table, truth, self.settings, owned=owned)
+            if note := describe_absent(aligned.table, model.role):
+                self.notes[note] = None
             self._aligned[model, truth, split] = aligned
         return self._aligned[model, truth, split]
 
@@ -179,6 +187,18 @@ class Sources:
             facts = Truth(truth, self.settings, owned, paired, self.notes)
             self._splits[name, models] = Split(name, facts)
         return self._splits[name, models]
+
+    def _collect_run(self, model: Model, split: str) -> Table:
+        """Return the items that a model retrieved, with a row for each query."""
+        task, name = self.settings.task, quote(split)
+        if split not in self.settings.datasets:
+            cause = f"`task: {task}` needs the judgements for {name}. Add them to 'datasets'."
+            raise GatekeeperError(cause, code="judgements_absent")
+        if split not in model.manifest.predictions:
+            cause = f"the gate runs no model for `task: {task}`. Save its run for {name}."
+            raise GatekeeperError(model.document.fault(("predictions",), cause))
+        table = self.table(model.manifest.predictions[split], model.part(f"{split} table"))
+        return collect_run(table, model, self.settings)
 
     def _run(self, model: Model, split: str) -> Aligned:
         if (model, split) not in self._made:

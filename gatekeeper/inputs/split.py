@@ -98,7 +98,9 @@ class Outputs:
     def _find(self, name: str) -> str:
         if name in ("prediction", "score"):
             return self.aligned.required(name)
-        self.aligned.table.require(name, f"the {self.aligned.model.role}'s output")
+        fix = f"Name it with `columns: {{{name}: NAME}}`." if name in ("lower", "upper") else ""
+        name = self.aligned.resolve(name)
+        self.aligned.table.require(name, f"the {self.aligned.model.role}'s output", fix)
         return name
 
 

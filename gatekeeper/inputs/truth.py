@@ -39,6 +39,8 @@ class Truth:
     """Whether the table is the policy's own, and not the candidate's."""
     models: tuple[Aligned, ...]
     notes: dict[str, None] = field(default_factory=dict)
+    masked: bool = False
+    """The labels are one constant that stands in for sealed ones. Only outputs are checked."""
 
     @property
     def label_name(self) -> str:
@@ -152,6 +154,7 @@ class Truth:
         own = self.models[0]
         scores = own.class_score_columns
         names = [own.column_of("prediction"), own.column_of("score")]
+        names += [own.resolve(role) for role in ("lower", "upper") if own.resolve(role) != role]
         names += scores.values() if isinstance(scores, dict) else [scores]
         headers = {own.table.header_of(each) or each for each in names if each}
         headers.discard(own.table.header_of(self.settings.columns.label_name) or "")

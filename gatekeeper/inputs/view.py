@@ -65,6 +65,8 @@ class View:
                 predicted = fetch(name.replace("correct", "pred"))
                 return (predicted == fetch("y_true")).view(np.int8)
             if own in ("y_true", "y_pred", "y_answer"):
+                if whole.ndim == 2:  # a row may have several classes
+                    return np.ascontiguousarray(whole[:, positive])
                 return (whole == positive).view(np.int8)
             if own in ("y_score", "y_prob", "y_number"):
                 if not self.binary:
@@ -137,6 +139,8 @@ def _mark_correct(outputs: Outputs, answer: Floats, score_column: str | None) ->
 def _read_named(outputs: Outputs, key: str, where: str | None, rows: Ints | None) -> Any:
     """Read the column whose `NamedColumn` has this key."""
     owner, form, name = key.split(" ", 2)
+    if form == "matrix":
+        return np.column_stack([outputs.numbers(each) for each in name.split("\n")])
     if form == "gaps":
         return read_with_gaps(outputs.aligned, name)
     if (owner, form) == ("model", "numbers") and outputs.split.task.marks:

@@ -163,8 +163,10 @@ def _computed(
         draft.fault(str(error), "test")
     if metric is None or test is None:
         return None
+    if not _judges_one_class(keys, settings):
+        metric = replace(metric, item=metric.item.choose_variant(settings.task))
     item = metric.item
-    own = ["class"] if settings.traits.has_classes else []
+    own = ["class"] if settings.traits.names_classes else []
     if settings.traits.marks:
         own += ["column", "better"]
     elif item.better is None:
@@ -230,20 +232,26 @@ def _list_needs(metric: Metric, task: Task) -> tuple[tuple[str, ...], bool]:
     return tuple(outputs), not from_labels.isdisjoint(inputs)
 
 
+def _judges_one_class(keys: MetricRuleKeys, settings: Settings) -> bool:
+    return settings.traits.names_classes and ("class" in keys.options or "class" in keys.per)
+
+
 def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings) -> None:
     task, keys = settings.task, draft.keys
     if task is None:
         return
-    tasks, has_classes = metric.tasks or (task, _ONE_CLASS), settings.traits.has_classes
-    one_class = has_classes and ("class" in keys.options or "class" in keys.per)
+    tasks, has_classes = metric.tasks or (task, _ONE_CLASS), settings.traits.names_classes
+    one_class = _judges_one_class(keys, settings)
+    offered = settings.traits.metric_inputs | ({"confusion"} if one_class else set())
     if (_ONE_CLASS if one_class else task) not in tasks:
         fix = "Choose another metric, or change 'task'."
         if one_class and task in tasks:
             task, fix = _ONE_CLASS, "Remove `per: class` or the option 'class', which make it so."
         elif has_classes and _ONE_CLASS in tasks:
             fix = "Add `per: class` or `options: {class: NAME}`."
+        tasks = metric.all_tasks or tasks
         draft.fault(f"{metric.name} is for {' or '.join(tasks)}, not {task}. {fix}", "metric")
-    elif lacking := metric.inputs.keys() - settings.traits.metric_inputs:
+    elif lacking := metric.inputs.keys() - offered:
         draft.fault(f"{metric.name} takes '{min(lacking)}', which {task} does not have.", "metric")
     group = metric.inputs.get("group")
     if group and group.default is group.empty and settings.columns.group is None:

@@ -83,7 +83,7 @@ class Computed(Source):
             tables=("train",) if "train" in inputs else (),
             together=rule.keys.average_over or (),
             outputs=self.outputs,
-            model_columns=tuple(each.name for each in own if not each.column.text),
+            model_columns=tuple(n for each in own if not each.column.text for n in each.names),
             model_text=tuple(each.name for each in own if each.column.text),
             marks=self.score_column,
             labels=self.labelled,

@@ -38,7 +38,10 @@ def suggest_metric(name: str, settings: Settings, registry: Registry) -> str:
 
     It offers only a metric that fits the task, and never another measure that is spelt much alike.
     """
-    metrics = {key: rivals[0].item for key, rivals in registry.provided(METRICS).items()}
+    metrics = {
+        key: rivals[0].item.choose_variant(settings.task)
+        for key, rivals in registry.provided(METRICS).items()
+    }
     task, offered = settings.task, settings.traits.metric_inputs
     fitting = [
         key

@@ -192,6 +192,8 @@ class Model:
     """The store that it was fetched from, if it was."""
     shares_file: bool = False
     """It is a baseline with the candidate's own file, which may hold the runs of both."""
+    is_champion: bool = False
+    """It comes from a ledger, so its tables are those with which it was promoted."""
 
     def name_of(self, path: Path) -> str:
         """Return the name by which messages and the verdict call one of its files."""

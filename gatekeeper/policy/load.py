@@ -177,9 +177,12 @@ def _check_settings(
         if getattr(settings, key) is not None and task and not traits.binary:
             cause = f"'{key}' applies to `task: binary`, not {task}. Remove it."
             faults.append(_place_fault(lineage, key, cause))
+    if settings.columns.item and task and not traits.has_items:
+        cause = f"'item' applies to `task: retrieval`, not {task}. Remove it from 'columns'."
+        faults.append(_place_fault(lineage, "columns", cause))
     if settings.derive and (name := find_cycle(settings.derive)):
         cause = f"the derived column {quote(name)} is made from itself. Give it a new name."
         faults.append(_place_fault(lineage, "derive", cause))
-    if settings.classes and task and not traits.has_classes:
+    if settings.classes and task and not traits.names_classes:
         cause = f"'classes' does not apply to {task}. Remove it."
         faults.append(_place_fault(lineage, "classes", cause))

@@ -36,9 +36,16 @@ def validate_options(
         for name, parameter in taker.options.items():
             if name in given:
                 shares[-1][name] = _converted(draft, taker, name, given[name])
+            elif isinstance(taker, Metric) and (usual := _find_default(taker, name)):
+                shares[-1][name] = usual
             elif parameter.default is parameter.empty and draft.whole and not unknown:
                 draft.fault(f"{taker.name} needs `options: {{{name}: ...}}`.", "metric")
     return shares
+
+
+def _find_default(metric: Metric, option: str) -> NamedColumn | None:
+    column = metric.columns.get(option)
+    return NamedColumn(column.default, column) if column and column.default else None
 
 
 def _converted(draft: Draft[Any], taker: Declared, name: str, value: Any) -> Any:
@@ -69,6 +76,10 @@ def _converted(draft: Draft[Any], taker: Declared, name: str, value: Any) -> Any
 
 def _name_column(draft: Draft[Any], option: str, value: Any, column: Column) -> NamedColumn | None:
     try:
+        if column.many:
+            if not isinstance(value, list) or not all(isinstance(n, str) and n for n in value):
+                raise ValueError("must be a list of columns.")
+            value = "\n".join(value)
         if not isinstance(value, str) or not value.strip():
             raise ValueError("must name a column.")
         if column.of == "dataset" and not column.text:

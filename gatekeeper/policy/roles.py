@@ -20,6 +20,7 @@ def find_unassigned(table: Table, settings: Settings, *also: OutputColumns) -> l
     for outputs in (roles, *also):
         scores = outputs.class_scores
         taken += [outputs.prediction or "prediction", outputs.score or "score"]
+        taken += [outputs.lower, outputs.upper]
         taken += list(scores.values()) if isinstance(scores, dict) else [scores]
     headers = {table.header_of(name) for name in taken if name}
     return [h for h in table.headers if h not in headers and h not in INDEX_HEADERS]

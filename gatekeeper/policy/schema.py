@@ -106,6 +106,8 @@ class OutputColumns(Section):
     prediction: Name | None = None
     score: Name | None = None
     class_scores: ClassScores | None = None
+    lower: Name | None = Field(None, description="The column of a forecast interval's lower end.")
+    upper: Name | None = Field(None, description="The column of a forecast interval's upper end.")
 
 
 class Columns(OutputColumns):
@@ -113,6 +115,7 @@ class Columns(OutputColumns):
     label: Name | None = None
     weight: Name | None = None
     group: Name | None = None
+    item: Name | None = Field(None, description="For retrieval, the column of the document.")
     time: Name | None = None
     features: Names | None = None
 
@@ -249,5 +252,11 @@ class Settings(Section):
     def with_task(self, task: Task) -> "Settings":
         """Return these settings with `task` as their task."""
         settings = self.model_copy(update={"task": task.name})
+        if task.has_items:  # once the tables are collected, a row is a query
+            group, item = self.columns.group or "query", self.columns.item or "doc"
+            roles = {"group": group, "item": item, "id": (group,)}
+            settings = settings.model_copy(
+                update={"columns": self.columns.model_copy(update=roles)}
+            )
         settings._task = task
         return settings

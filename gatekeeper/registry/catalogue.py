@@ -35,6 +35,8 @@ def _item(kind: str, provided: Provided[Any], registry: Registry, *, clash: bool
         for name, parameter in item.options.items()
     ]
     traits = {name: getattr(item, name) for name in _TRAITS if hasattr(item, name)}
+    if getattr(item, "variants", None):
+        traits["tasks"] = item.all_tasks
     if traits.get("tasks", ()) is None:
         traits["tasks"] = tuple(registry.provided(TASKS))
     return {

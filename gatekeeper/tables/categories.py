@@ -11,6 +11,7 @@ import polars as pl
 from gatekeeper.api import Ints, blocks, in_blocks, ranking
 from gatekeeper.api.arrays import Array
 from gatekeeper.common.errors import quote
+from gatekeeper.tables.lists import to_objects
 from gatekeeper.tables.numbers import MISSING, NEVER_DROPPED, PLAIN_INTEGER
 from gatekeeper.tables.table import Table
 
@@ -176,7 +177,12 @@ def _is_integer(key: str) -> bool:
 
 
 def read_strings(table: Table, name: str) -> Array:
-    """Read a column as an array of Python strings, exactly as written. An empty cell is ""."""
+    """Read a column as an array of Python strings, exactly as written. An empty cell is "".
+
+    A column of lists gives Python lists.
+    """
     series = table.column(name)
+    if isinstance(series.dtype, pl.List | pl.Array):
+        return to_objects([cell or [] for cell in series.to_list()])
     text = series if series.dtype == pl.String else as_text(table, series)
     return text.fill_null("").to_numpy()

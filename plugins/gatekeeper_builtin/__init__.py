@@ -103,9 +103,22 @@ def gatekeeper_rules() -> list[RuleKind]:
 @hookimpl
 def gatekeeper_tasks() -> list[Task]:
     from gatekeeper.tasks.classification import BINARY, MULTICLASS
+    from gatekeeper.tasks.multilabel import MULTILABEL
     from gatekeeper.tasks.numeric import CLUSTERING, PER_EXAMPLE, RANKING, REGRESSION
+    from gatekeeper.tasks.retrieval import RETRIEVAL
+    from gatekeeper.tasks.text import TEXT
 
-    return [BINARY, MULTICLASS, REGRESSION, RANKING, CLUSTERING, PER_EXAMPLE]
+    return [
+        BINARY,
+        MULTICLASS,
+        REGRESSION,
+        RANKING,
+        CLUSTERING,
+        PER_EXAMPLE,
+        MULTILABEL,
+        TEXT,
+        RETRIEVAL,
+    ]
 
 
 @hookimpl
@@ -119,7 +132,8 @@ def gatekeeper_readers() -> list[Reader]:
         iceberg,
         json,
         parquet,
+        trec,
     )
 
     tables = [module.READER for module in (delimited, parquet, arrow, json, excel, delta, iceberg)]
-    return [*tables, *evaluations.READERS]
+    return [*tables, *evaluations.READERS, *trec.READERS]

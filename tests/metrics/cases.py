@@ -18,6 +18,10 @@ NEEDED_OPTIONS = {
     "pass_at_k": {"column": "right", "k": 1},
     "recall_at_k": {"k": 2},
     "fbeta": {"beta": 2},
+    "precision_at_k": {"k": 2},
+    "hit_rate": {"k": 2},
+    "interval_score": {"level": 0.8},
+    "quantile_loss": {"levels": [0.1, 0.9], "columns": ["lower", "upper"]},
     "recall_at_precision": {"precision": 0.7},
     "precision_at_recall": {"recall": 0.6},
     "recall_at_fpr": {"fpr": 0.2},
@@ -48,6 +52,16 @@ def table_for(task, seed, rows=120, model=0):
     elif task == "regression":
         label = np.round(rng.normal(10, 2, rows), 1)
         columns = {"label": label, "prediction": np.round(label + noise, 1), "t": np.arange(rows)}
+        columns |= {"lower": label + noise - 1.03, "upper": label + noise + 1.03}
+    elif task == "multilabel":
+        label = rng.random((rows, CLASSES)) < 0.4
+        columns = {"label": label * 1, "prediction": (label ^ (own.random(label.shape) < 0.2)) * 1}
+    elif task == "text":  # words that are also tags
+        words = np.array(["O", "B-a", "I-a", "B-b"])
+        label = rng.integers(4, size=(rows, 6))
+        said = np.where(own.random(label.shape) < 0.2, own.integers(4, size=label.shape), label)
+        columns = {"label": list(map(" ".join, words[label]))}
+        columns["prediction"] = list(map(" ".join, words[said]))
     elif task == "ranking":
         label = rng.integers(0, 4, rows) * (rng.random(rows) < 0.6)
         columns = {"label": label, "score": np.round(label / 2 + noise)}
@@ -69,7 +83,7 @@ def result_of(name, task, table, baseline=None, options=None, roles=None, policy
         "clustering": {"features": ["x", "y"]},
     }.get(task, {}) | columns
     policy, options = dict(policy or {}), NEEDED_OPTIONS.get(name, {}) | (options or {})
-    if name == "mase":
+    if "train" in metric.inputs:
         columns["time"] = "t"
         policy["datasets"] = {"train": table_for(task, 99).with_columns(pl.col("t") - 10**6)}
     limit = {"min": max(metric.bounds[0], -1e9)}

@@ -55,7 +55,7 @@ def test_agreement_on_every_row_leaves_some_doubt(name, task):
 @every_metric
 @pytest.mark.parametrize("roles", [{}, {"group": "g"}], ids=["rows", "groups"])
 def test_row_order_changes_nothing(name, task, roles):
-    roles = {} if name == "mase" else roles
+    roles = {} if name in ("mase", "rmsse") else roles
     shuffled = [t.sample(fraction=1, shuffle=True, seed=i) for i, t in enumerate(pair(task))]
     assert_same(
         figures(name, task, pair(task), roles=roles), figures(name, task, shuffled, roles=roles)
@@ -97,7 +97,7 @@ def test_swapping_the_models_mirrors_the_difference(name, task):
 @every_metric
 @pytest.mark.parametrize("roles", [{}, {"group": "g"}], ids=["rows", "groups"])
 def test_a_slice_is_judged_as_its_rows_alone_would_be(name, task, roles):
-    roles = {} if name == "mase" else roles
+    roles = {} if name in ("mase", "rmsse") else roles
     tables = [t.with_columns(part=pl.col("g") % 3) if task == "ranking" else t for t in pair(task)]
     sliced = figures(name, task, tables, roles=roles, per="part").details[1]
     alone = figures(name, task, [t.filter(part=1) for t in tables], roles=roles)

@@ -48,7 +48,7 @@ def _pair_with_ids(context: Context, name: str) -> Split:
     label = pl.lit(_choose_label(Aligned(model, upload, upload, None, settings)))
     blank = Table.of(dataset.name, ids.with_columns(label.alias(settings.columns.label_name)))
     aligned = align(model, upload, blank, settings, owned=True)
-    return Split(name, Truth(blank, settings, True, (aligned,)))
+    return Split(name, Truth(blank, settings, True, (aligned,), masked=True))
 
 
 def _sort(ids: pl.DataFrame | None) -> pl.DataFrame:

@@ -201,7 +201,7 @@ class RowMeasurer:
 
         def against_rest(index: int) -> tuple[list[View], Callable[[], Cells]]:
             own = [view.against_rest(index) for view in views]
-            if not layout.plain:
+            if not (layout.plain and split.task.has_classes):
                 return own, partial(count_cells, own, layout)
             return own, lambda: self._once((key, "each"), lambda: EachClass(cells()))[index]
 
@@ -209,13 +209,15 @@ class RowMeasurer:
             classes = split.classes
             labelled = np.ones(len(classes.names), dtype=bool)
             if source.labelled:
-                counts = np.bincount(views[0]["y_true"], minlength=len(classes.names))
+                labels, size = views[0]["y_true"], len(classes.names)
+                counts = labels.sum(0) if labels.ndim == 2 else np.bincount(labels, minlength=size)
                 labelled = merging.highest(counts > 0)
             predicts = "y_pred" in source.outputs
             expected = classes.binary or split.truth.settings.classes is not None
             for index, name in enumerate(classes.names):
                 needed = bool(labelled[index] or expected)
-                if needed or (predicts and merging.anywhere((views[0]["y_pred"] == index).any())):
+                own = views[0].against_rest(index)
+                if needed or (predicts and merging.anywhere(own["y_pred"].any())):
                     yield name, *against_rest(index), needed
         elif source.only_class is not None:
             yield None, *against_rest(split.classes.require(source.only_class)), True

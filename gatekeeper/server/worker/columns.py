@@ -53,10 +53,11 @@ def drop_unread_columns(snapshot: Snapshot, model: Model, context: Context) -> N
 def _list_outputs(model: Model, context: Context) -> list[str]:
     """Return the names that the ids and the model's outputs may have."""
     roles = context.policy.settings.columns
-    names: list[object] = [*roles.id_names]
+    names: list[object] = [*roles.id_names, roles.item]
     for outputs in (roles, model.manifest.columns):
         scores = outputs.class_scores
         names += [outputs.prediction or "prediction", outputs.score or "score"]
+        names += [outputs.lower or "lower", outputs.upper or "upper"]
         names += scores.values() if isinstance(scores, dict) else [scores]
     return [name for name in names if isinstance(name, str)]
 

@@ -1,7 +1,9 @@
 from gatekeeper_builtin.metrics import (
     against_baseline,
     clustering,
+    forecasts,
     labels,
+    multilabel,
     operating_points,
     per_example,
     ranking,
@@ -9,10 +11,12 @@ from gatekeeper_builtin.metrics import (
     regression,
     scorecard,
     scores,
+    text,
+    translation,
 )
 
 METRICS = [
-    metric
+    multilabel.add_variant(metric)
     for module in (
         labels,
         ranks,
@@ -20,9 +24,13 @@ METRICS = [
         scores,
         operating_points,
         regression,
+        forecasts,
         ranking,
         clustering,
         per_example,
+        multilabel,
+        text,
+        translation,
         against_baseline,
     )
     for metric in module.METRICS

@@ -4,9 +4,9 @@ from functools import partial
 from typing import Annotated
 
 import numpy as np
-from annotated_types import Ge, Gt, Interval
+from annotated_types import Gt, Interval
 
-from gatekeeper.api import Floats, Mean, Means, Metric, Quantile, Training, Undefined, merging
+from gatekeeper.api import Floats, Mean, Means, Metric, Quantile, merging
 
 
 def mse(y_true: Floats, y_pred: Floats) -> Mean:
@@ -79,38 +79,6 @@ def pinball_loss(
     return Mean(np.maximum(-alpha * error, (1 - alpha) * error))
 
 
-def mase(
-    y_true: Floats, y_pred: Floats, train: Training, *, season: Annotated[int, Ge(1)] = 1
-) -> Mean:
-    """The mean of |error| over its series' naive error in training (Hyndman and Koehler, 2006).
-
-    The naive forecast repeats the label from `season` steps of time before, where there is one.
-    """
-    later, earlier = train.find_lagged(season)
-    series, naive = train.series[later], np.abs(train.y_true[later] - train.y_true[earlier])
-    # The last place is for rows whose series is not in training.
-    size = max(train.series.max(initial=0), train.series_of_row.max()) + 2
-    pairs = np.bincount(series, minlength=size)
-    scale = (np.bincount(series, naive, size) / np.maximum(pairs, 1))[train.series_of_row]
-    if not scale.all():
-        unscaled = np.unique(train.series_of_row[scale == 0])
-        more = f" ({len(unscaled):,} series have no scale)" if len(unscaled) > 1 else ""
-        raise Undefined(_explain_no_scale(train, unscaled[0], pairs[unscaled[0]], season) + more)
-    return Mean(np.abs(y_pred - y_true) / scale)
-
-
-def _explain_no_scale(train: Training, series: int, pairs: int, season: int) -> str:
-    names = train.absent[:1] if series < 0 else train.names[series : series + 1]
-    subject = f"the series '{names[0]}'" if names else "the series"
-    if series < 0:
-        return f"{subject} is absent from 'train'"
-    if not pairs:
-        apart = "1 step" if season == 1 else f"{season} steps"
-        return f"{subject} has no two rows {apart} apart in 'train' before the test period"
-    same = "is constant" if season == 1 else f"is constant or repeats every {season} steps"
-    return f"{subject} {same} in 'train', so the naive error that scales it is 0"
-
-
 _metric = partial(
     Metric,
     better="lower",
@@ -132,5 +100,4 @@ METRICS = [
     _metric("median_absolute_error", median_absolute_error),
     _metric("max_error", max_error, interval=False),
     _metric("pinball_loss", pinball_loss),
-    _metric("mase", mase, unit="ratio"),
 ]

@@ -1,0 +1,167 @@
+"""The task `multilabel`: each row has any number of classes.
+
+A cell is a list of 0 and 1 with a place for each class, or else the names of the row's classes.
+Metrics get a matrix of 0 and 1 with a column for each class.
+"""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Floats, Ints, Task
+from gatekeeper.common import limits, memory
+from gatekeeper.common.errors import quote, quote_list
+from gatekeeper.inputs.classes import Classes
+from gatekeeper.inputs.split import Outputs, Split
+from gatekeeper.tables.categories import class_key, read_strings
+from gatekeeper.tables.lists import parse_list
+from gatekeeper.tables.numbers import number_lists
+from gatekeeper.tables.table import Table
+
+_SEPARATORS = re.compile(r"[,;|]")
+_FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1}
+
+
+@dataclass(frozen=True)
+class _Sets:
+    """A column of lists, with each distinct list held once."""
+
+    lists: list[list[str]]
+    codes: Ints
+    """For each row, its place in `lists`."""
+
+    @property
+    def width(self) -> int | None:
+        """The length of the lists, if all are lists of 0 and 1 with one length."""
+        lengths = set(map(len, self.lists))
+        flags = all(item.lower() in _FLAGS for each in self.lists for item in each)
+        return max(lengths) if flags and len(lengths) == 1 and max(lengths) > 1 else None
+
+    def mark_rows(self, bad: list[bool]) -> Ints:
+        rows: Ints = np.array(bad)[self.codes]
+        return rows
+
+
+def read_label_sets(table: Split) -> Ints:
+    """Each row is of any number of classes."""
+    return _tabulate(table.truth.table, table.truth.label_name, table)
+
+
+def number_classes(split: Split) -> Classes:
+    """Number the policy's `classes` or else those of the labels. No model can add one."""
+    table, name, listed = split.truth.table, split.truth.label_name, split.truth.settings.classes
+    sets = _read_sets(table, name)
+    if sets.width:
+        names = list(listed or map(str, range(sets.width)))
+    else:
+        seen = {item for each in sets.lists for item in each}
+        if seen and {item.lower() for item in seen} <= _FLAGS.keys() and not listed:
+            usual = int(
+                np.bincount(np.array([len(each) for each in sets.lists])[sets.codes]).argmax()
+            )
+            odd = sets.mark_rows([len(each) != usual for each in sets.lists])
+            fix = "Give each row a place for every class, or list the names under 'classes'."
+            table.refuse_rows(odd, table.column(name), f"lacks {usual} places", fix)
+        names = list(listed or sorted(seen))
+    if not 0 < len(names) <= limits.CLASSES:
+        cause = f"column {quote(name)} has {len(names):,} classes."
+        table.refuse(f"{cause} It must have from 1 to {limits.CLASSES:,}.")
+    return Classes(tuple(names), {class_key(each): at for at, each in enumerate(names)}, False)
+
+
+def _read_predictions(outputs: Outputs) -> Ints:
+    aligned = outputs.aligned
+    if not aligned.column_of("prediction") and aligned.has_scores:
+        return (outputs.y_prob >= 0.5).view(np.int8)
+    name = aligned.required("prediction")
+    if outputs.split.truth.masked:  # the classes are sealed with the labels
+        return _read_sets(aligned.table, name).codes
+    return aligned.reorder(_tabulate(aligned.table, name, outputs.split))
+
+
+def _read_scores(outputs: Outputs) -> Floats:
+    aligned, table = outputs.aligned, outputs.aligned.table
+    if aligned.class_score_columns:
+        names, matrix = aligned.class_scores
+    else:
+        names, matrix = None, number_lists(table, table.column(aligned.required("score")))
+    if outputs.split.truth.masked:
+        return aligned.reorder(matrix)
+    classes, truth = outputs.split.classes, outputs.split.truth
+    if names is None and not _read_sets(truth.table, truth.label_name).width:
+        if not truth.settings.classes:
+            table.refuse("nothing says which score is for which class. List them in 'classes'.")
+        names = list(classes.names)
+    places = np.arange(matrix.shape[1]) if names is None else classes.of(names)
+    if sorted(places) != list(range(len(classes.names))) or len(places) != matrix.shape[1]:
+        table.refuse(f"it must have one score for each class: {quote_list(classes.names)}.")
+    return aligned.reorder(matrix[:, np.argsort(places)])
+
+
+def _read_probabilities(outputs: Outputs) -> Floats:
+    scores = outputs.y_score
+    if scores.min() < 0 or scores.max() > 1:
+        fix = "Convert them to probabilities, or add a column of predictions."
+        outputs.aligned.table.refuse(f"its scores are outside [0, 1]. {fix}")
+    return scores
+
+
+def _tabulate(table: Table, name: str, split: Split) -> Ints:
+    """Return a column of lists as a matrix of 0 and 1, in the table's own order."""
+    sets, classes = _read_sets(table, name), split.classes
+    count, column = len(classes.names), table.column(name)
+    memory.require(2 * table.height * count, f"tabulating {count:,} classes", table.name)
+    labels = _read_sets(split.truth.table, split.truth.label_name)
+    if labels.width or (sets.width == count > 2):
+        odd = [len(e) != count or any(i.lower() not in _FLAGS for i in e) for e in sets.lists]
+        fix = "Give each row a 0 or a 1 for every class. Scores go in the column 'score'."
+        table.refuse_rows(sets.mark_rows(odd), column, f"is not {count} places of 0 or 1", fix)
+        if not (labels.width or split.truth.settings.classes):
+            table.refuse("nothing says which place is for which class. List them in 'classes'.")
+        flags = [[_FLAGS[item.lower()] for item in each] for each in sets.lists]
+        return np.array(flags, np.int8)[sets.codes]
+    places = [[classes.index.get(item, -1) for item in each] for each in sets.lists]
+    fix = "Spell classes as the labels do, or list every one under the policy's 'classes'."
+    unknown = sets.mark_rows([-1 in each for each in places])
+    table.refuse_rows(unknown, column, "has an unknown class", fix)
+    matrix = np.zeros((len(places), count), np.int8)
+    for row, each in enumerate(places):
+        matrix[row, each] = 1
+    return matrix[sets.codes]
+
+
+def _read_sets(table: Table, name: str) -> _Sets:
+    def read() -> _Sets:
+        column = table.column(name)
+        if table.separator is None:  # in CSV, an empty cell is a row with no class
+            fix = "Write [] for a row with no class."
+            table.refuse_rows(column.is_null().to_numpy(), column, "is missing", fix)
+        if isinstance(column.dtype, pl.Struct):
+            table.refuse(f"column {quote(name)} holds records. Give each row a list.")
+        places: dict[object, int] = {}
+        cells = read_strings(table, name)
+        codes = [
+            places.setdefault(c if isinstance(c, str) else tuple(map(str, c)), len(places))
+            for c in cells
+        ]
+        return _Sets([_split_cell(cell) for cell in places], np.array(codes))
+
+    return table.derived(("sets", name), read)
+
+
+def _split_cell(cell: object) -> list[str]:
+    items = cell if isinstance(cell, tuple) else parse_list(str(cell))
+    if items is None:
+        items = _SEPARATORS.split(str(cell).strip().removeprefix("[").removesuffix("]"))
+    return [class_key(text) for item in items if (text := str(item).strip())]
+
+
+MULTILABEL = Task(
+    "multilabel",
+    read_label_sets,
+    outputs={"y_pred": _read_predictions, "y_score": _read_scores, "y_prob": _read_probabilities},
+    label_type="set",
+    classes=number_classes,
+)
