@@ -176,6 +176,9 @@ class Metric(Declared):
     """The value to compare with for `--baseline trivial`, if a constant prediction has none."""
     interval: bool = True
     """False when no interval exists, as for a maximum. Rules then compare observed values."""
+    overridable: bool = False
+    """Teams have their own versions of it, on several scales. Another plugin's metric of this name
+    replaces it, and a reported number or a fold score of this name is not held to its bounds."""
     variants: tuple["Metric", ...] = ()
     """The same metric for tasks whose inputs have another shape. Each has its own `tasks`."""
 

@@ -15,7 +15,17 @@ if TYPE_CHECKING:
     from gatekeeper.scaffold.guess import Guess
 
 # Spelt out, since `gatekeeper.api` would load numpy for `--help`.
-TASKS = ("binary", "multiclass", "regression", "ranking", "clustering", "per_example")
+TASKS = (
+    "binary",
+    "multiclass",
+    "regression",
+    "ranking",
+    "clustering",
+    "per_example",
+    "multilabel",
+    "text",
+    "retrieval",
+)
 _MOST_SHOWN = 6
 
 
@@ -45,6 +55,8 @@ def _template_names(context: click.Context, parameter: click.Parameter, typed: s
 )
 @click.option("--id", multiple=True, metavar="COLUMN", help="What identifies a row. Repeatable.")
 @click.option("--group", metavar="COLUMN", help="What rows that are not independent share.")
+@click.option("--item", metavar="COLUMN", help="For retrieval, the document.")
+@click.option("--qrels", type=ANY_PATH, metavar="TABLE", help="For retrieval, the judgements.")
 @click.option("--time", metavar="COLUMN", help="The date, time or step of each row.")
 @click.option("--weight", metavar="COLUMN", help="The sampling weights.")
 @click.option("--per", metavar="COLUMN", help="Check each slice of this column.")
@@ -96,6 +108,8 @@ def init(
             if guess.baseline
             else "Marks have no trivial baseline, so that checks only the policy's limit."
             if "better" in guess.choices
+            else "This task has no trivial baseline, so that checks only the policy's limit."
+            if guess.choices["task"].value in ("multilabel", "text", "retrieval")
             else "That compares the model with the best constant prediction."
         )
         + "\nTo compare with another model, add --baseline and its table or manifest.",
@@ -111,7 +125,7 @@ def _guesses(guess: "Guess") -> str:
     from gatekeeper.scaffold.guess import ROLES, SETTINGS
 
     lines = []
-    for key in (k for k in ("task", *ROLES, *SETTINGS, "better") if k in guess.choices):
+    for key in (k for k in ("task", *ROLES, *SETTINGS, "qrels", "better") if k in guess.choices):
         choice = guess.choices[key]
         value = choice.value
         if isinstance(value, dict):

@@ -128,6 +128,8 @@ def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reporte
     scale = Scale(known[0].item.better, known[0].item.bounds) if known else Scale()
     if not known:
         scale = _borrow_bounds(name, keys, registry)
+    elif getattr(known[0].item, "overridable", False):
+        scale = Scale(scale.better)
     return Reported(name), replace(scale, unit="any")
 
 
@@ -138,7 +140,7 @@ def _borrow_bounds(name: str, keys: MetricRuleKeys, registry: Registry) -> Scale
     range, shows that the number is meant to be negated or in percent.
     """
     plain = re.sub(r"^(train|dev|val|valid|validation|eval|test)[_/.-]", "", name.lower())
-    if not (known := registry.provided(METRICS).get(plain)):
+    if not (known := registry.provided(METRICS).get(plain)) or known[0].item.overridable:
         return Scale()
     better, (low, high) = known[0].item.better, known[0].item.bounds
     limits = [each.value for each in (keys.min, keys.max) if each]

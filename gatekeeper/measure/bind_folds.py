@@ -47,6 +47,8 @@ def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds,
     source = Folds(column, metric, options, test, test_options, for_folds, for_runs)
     if metric is None:
         return source, Scale(unit="any")
+    if metric.overridable:
+        return source, Scale(metric.better, unit="any")
     if (
         metric.better
         and not metric.averages_column

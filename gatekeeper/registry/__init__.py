@@ -181,6 +181,9 @@ class Registry:
                     for item in _items(hook.function(), kind):
                         title = f"{kind.noun} {quote(item.name)}"
                         found.setdefault(item.name, []).append(Provided(item, plugin, title))
+            for name, rivals in found.items():
+                firm = [each for each in rivals if not getattr(each.item, "overridable", False)]
+                found[name] = firm or rivals
             self._provided[kind.hook] = found
         return self._provided[kind.hook]
 

@@ -12,6 +12,8 @@ _PLAIN = re.compile(r"[A-Za-z][A-Za-z0-9_]*")
 # Other tools read policies as YAML 1.1, where these are not text.
 _RESERVED = ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
 _TASK_LINE = re.compile(r"^task:.*\n", re.MULTILINE)
+_OWN_SETTINGS = re.compile(r"^columns:\n(  .*\n)+|^(#.*\n)*datasets:.*\n\n?", re.MULTILINE)
+"""What a ready policy says of its tables, which the guesses replace."""
 _SLICED = re.compile(r"\bper: segment\b")
 
 _BASELINE = """\
@@ -40,12 +42,15 @@ def policy_text(guess: Guess, table: str, template: str | None, per: str | None)
     settings.
     """
     baseline = _BASELINE
+    if qrels := guess.choices.get("qrels"):
+        baseline = f"baseline: trivial\n\ndatasets: {{test: {quote_yaml(str(qrels.value))}}}\n"
     if guess.baseline:
         baseline = (
             f"# The first of the two runs in the file.\nbaseline: {quote_yaml(guess.baseline)}\n"
         )
     settings = "\n".join(_settings(guess)) + f"\n\n{baseline}"
     if template is not None:
+        template = _OWN_SETTINGS.sub("", template)
         return _TASK_LINE.sub(lambda _: f"\n{settings}", sliced_by(template, per), count=1)
     opening = (
         f"Started by `gatekeeper init` from {table}. Check each guess, and then make the rules "

@@ -1,12 +1,16 @@
 """What `init` was told, and what it concludes, with the reason for each conclusion."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NoReturn
 
 from gatekeeper.scaffold.columns import Column, split_words
 
 TOLD = "as you said"
-ROLES = ("id", "group", "time", "weight", "label", "prediction", "score", "class_scores")
+ROLES = (
+    *("id", "group", "item", "time", "weight", "label"),
+    *("prediction", "score", "class_scores", "lower", "upper"),
+)
 SETTINGS = ("positive", "classes", "threshold")
 Value = str | float | list[str] | dict[str, str]
 
@@ -26,6 +30,8 @@ class Told:
     time: str | None = None
     weight: str | None = None
     better: str | None = None
+    item: str | None = None
+    qrels: Path | None = None
 
 
 @dataclass(frozen=True)

@@ -17,13 +17,14 @@ from gatekeeper.results.verdict import raise_errors
 from gatekeeper.scaffold import drafts
 from gatekeeper.scaffold.evaluations import guess_from_evaluation
 from gatekeeper.scaffold.guess import Guess, Told
+from gatekeeper.scaffold.layouts import guess_from_layout
 from gatekeeper.scaffold.roles import guess_from
 from gatekeeper.scaffold.templates import template
 from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.source import read_table
 
 # Any other ready policy is for classifiers, where the table decides how many classes there are.
-_ONLY_TASK = re.compile(r"^task: (regression|per_example)$", re.MULTILINE)
+_ONLY_TASK = re.compile(r"^task: (regression|per_example|retrieval)$", re.MULTILINE)
 _ALONE = "To copy the policy and adapt it yourself, leave out the table."
 
 
@@ -54,7 +55,7 @@ def start_from_table(
         guess.run = len(found.runs) if len(found.runs) > 1 else None
         guess.baseline = _path_from(policy.parent, table) if len(found.runs) == 2 else None
     else:
-        guess = guess_from(found, told)
+        guess = guess_from_layout(found, table, told, per) or guess_from(found, told)
     for other in (path for path in tables.values() if path != table):
         read_table(other)  # no rule may look at it yet, and a wrong path should not wait for one
     if rules and (misfit := _misfit(rules, guess, tables, per)):
@@ -62,6 +63,13 @@ def start_from_table(
     stem = Path(table.resolve().name.removesuffix(".gz")).stem
     name = name or (stem if stem.strip() else "candidate")
     predictions = {split: _path_from(manifest.parent, path) for split, path in tables.items()}
+    # The policy is tried in another folder, from which a relative path would lead nowhere.
+    tried = guess
+    if qrels := guess.choices.get("qrels"):
+        path = Path(str(qrels.value))
+        whole = replace(qrels, value=str(path.absolute()))
+        tried = replace(guess, choices=guess.choices | {"qrels": whole})
+        guess.choices["qrels"] = replace(qrels, value=_path_from(policy.parent, path))
     texts = {
         manifest: drafts.manifest_text(guess, name, predictions),
         policy: drafts.policy_text(guess, table.name, rules, per),
@@ -69,13 +77,13 @@ def start_from_table(
     # Errored samples are a fault of this one run, and a note says so. The policy may be sound.
     lenient = "missing: worst\n" if guess.rules else ""
     described = {"name": name, "predictions": tables} | ({"run": guess.run} if guess.run else {})
-    _rehearse(described, lenient + texts[policy], ready)
+    _rehearse(described, lenient + drafts.policy_text(tried, table.name, rules, per), ready)
     _write(texts)
     return guess
 
 
 def _misfit(rules: str, guess: Guess, tables: dict[str, Path], per: str | None) -> str | None:
-    if re.search(r"^datasets:", rules, re.MULTILINE):
+    if re.search(r"^datasets:", rules, re.MULTILINE) and "qrels" not in guess.choices:
         return f"runs the model itself, on a dataset of its own. {_ALONE}"
     if drafts.is_sliced(rules) and per is None and not guess.columns[0].table.has("segment"):
         return "compares slices. Name their column with --per COLUMN."

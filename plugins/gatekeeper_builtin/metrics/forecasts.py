@@ -119,12 +119,13 @@ _metric = partial(
     better="lower",
     tasks=("regression",),
     bounds=(0, np.inf),
+    overridable=True,
     undefined="no row has any weight, or the errors overflow",
 )
 
 METRICS = [
     _metric("smape", smape, unit="ratio", bounds=(0, 1)),
-    _metric("mase", mase, unit="ratio"),
+    _metric("mase", mase, unit="ratio", overridable=False),
     _metric("rmsse", rmsse, unit="ratio"),
     _metric("coverage", coverage, better=None, bounds=(0, 1)),
     _metric("interval_score", interval_score),

@@ -135,4 +135,4 @@ def add_variant(metric: Metric) -> Metric:
     return replace(metric, variants=(*metric.variants, own))
 
 
-METRICS = [_metric("hamming_loss", hamming_loss, better="lower")]
+METRICS = [_metric("hamming_loss", hamming_loss, better="lower", overridable=True)]

@@ -91,6 +91,7 @@ def _define(
     usual: int | None = None,
     *,
     counts_misses: bool = False,
+    overridable: bool = False,
 ) -> Metric:
     """Make a metric for both tasks from a function that scores each query. `usual` is its `k`."""
 
@@ -111,14 +112,15 @@ def _define(
     metric = partial(
         Metric, name, better="higher", bounds=(0, 1), undefined="no query has any weight"
     )
-    return metric(on_rows, tasks=("ranking",), variants=(metric(on_runs, tasks=("retrieval",)),))
+    variants = (metric(on_runs, tasks=("retrieval",)),)
+    return metric(on_rows, tasks=("ranking",), variants=variants, overridable=overridable)
 
 
 METRICS = [
     _define("ndcg", ndcg, counts_misses=True),
     _define("mrr", mrr),
-    _define("map", average_precision, counts_misses=True),
+    _define("map", average_precision, counts_misses=True, overridable=True),
     _define("recall_at_k", recall_at_k, 10, counts_misses=True),
-    _define("precision_at_k", precision_at_k, 10),
-    _define("hit_rate", hit_rate, 10),
+    _define("precision_at_k", precision_at_k, 10, overridable=True),
+    _define("hit_rate", hit_rate, 10, overridable=True),
 ]

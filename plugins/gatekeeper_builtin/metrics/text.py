@@ -110,7 +110,7 @@ def _find_spans(tags: list[str]) -> set[tuple[object, ...]]:
     return spans
 
 
-_metric = partial(Metric, better="higher", tasks=("text",), bounds=(0, 1))
+_metric = partial(Metric, better="higher", tasks=("text",), bounds=(0, 1), overridable=True)
 _errors = partial(
     _metric, better="lower", bounds=(0, np.inf), unit="ratio", undefined="every label is empty"
 )

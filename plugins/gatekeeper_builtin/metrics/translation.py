@@ -111,7 +111,12 @@ def _score(counts: Floats, beta: float) -> Floats:
 
 
 _metric = partial(
-    Metric, better="higher", tasks=("text",), bounds=(0, 100), undefined="no row has any weight"
+    Metric,
+    better="higher",
+    tasks=("text",),
+    bounds=(0, 100),
+    overridable=True,
+    undefined="no row has any weight",
 )
 
 METRICS = [_metric("bleu", bleu), _metric("chrf", chrf)]
