@@ -13,8 +13,15 @@ from gatekeeper.inputs.items import QueryTable, match_queries
 from gatekeeper.models.manifest import Model
 from gatekeeper.policy.allow import DIFFERENT_QUESTIONS, offer_to_allow
 from gatekeeper.policy.schema import OutputColumns, Settings
-from gatekeeper.tables.categories import Categories, categories, class_key, read_classes
+from gatekeeper.tables.categories import (
+    Categories,
+    categories,
+    class_key,
+    read_classes,
+    read_strings,
+)
 from gatekeeper.tables.evaluation import QUESTION, EvaluationTable
+from gatekeeper.tables.lists import spell_lists
 from gatekeeper.tables.numbers import number_columns, number_lists, numbers, read_finite
 from gatekeeper.tables.pairing import pair_by_id, read_ids
 from gatekeeper.tables.table import Table
@@ -155,6 +162,11 @@ class Aligned:
             theirs = read_finite(self.truth, name)
             # One file may have been saved with fewer digits than the other.
             same = np.abs(ours - theirs) <= 1e-6 * (np.abs(theirs) + np.abs(theirs).mean())
+        elif any(
+            isinstance(t.stored(name).dtype, pl.List | pl.Array) for t in (self.table, self.truth)
+        ):
+            cells = (spell_lists(read_strings(t, name)) for t in (self.table, self.truth))
+            same = self.reorder(next(cells)) == next(cells)
         else:
             own, true = categories(self.table, name), categories(self.truth, name)
             codes = self.reorder(own.compact)

@@ -36,3 +36,9 @@ def parse_list(text: str) -> list[Any] | None:
                 return sorted(found, key=str)
             return list(found) if isinstance(found, list | tuple) else None
     return None
+
+
+def spell_lists(cells: Array) -> Array:
+    """Spell each list in one way, whether it came as a list or as text, for comparing."""
+    parsed = (parse_list(cell) if isinstance(cell, str) else cell for cell in cells)
+    return to_objects([repr(a if b is None else b) for a, b in zip(cells, parsed, strict=True)])

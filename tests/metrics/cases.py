@@ -19,7 +19,7 @@ NEEDED_OPTIONS = {
     "recall_at_k": {"k": 2},
     "fbeta": {"beta": 2},
     "precision_at_k": {"k": 2},
-    "hit_rate": {"k": 2},
+    "hit_rate": {"k": 1},
     "interval_score": {"level": 0.8},
     "quantile_loss": {"levels": [0.1, 0.9], "columns": ["lower", "upper"]},
     "recall_at_precision": {"precision": 0.7},

@@ -8,6 +8,8 @@ from gatekeeper.api import Floats, Ints, Undefined, Unfit, merging, ranking
 
 _NEARLY_ALL = 0.9
 """Ties at the cutoff can give a few queries more rows than were asked for."""
+_FEWEST_QUERIES = 5
+"""Fewer may be in the order of their scores by chance."""
 _FIX = "Give every relevant item a row in the policy's 'datasets', or use `task: retrieval`"
 
 
@@ -64,7 +66,7 @@ class Hits:
                     f"queries have no more than k = {k} rows, so the table cannot show the "
                     f"relevant items that were missed. {_FIX}, or lower 'k'"
                 )
-        if complete:
+        if complete or merging.total(len(sizes)) < _FEWEST_QUERIES:
             return
         # A fixed list of candidates is not in the order of this model's scores. Its top ten are.
         order = np.argsort(group, kind="stable")
