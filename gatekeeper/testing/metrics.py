@@ -28,9 +28,9 @@ _GOOD, _FAIR, _POOR = 0.02, 0.3, 1.0
 def faults(subject: Subject[Metric]) -> Iterator[str]:
     metric = subject.item
     named = {
-        name: NamedColumn(given, column)
+        name: NamedColumn("\n".join(given) if isinstance(given, list) else given, column)
         for name, column in metric.columns.items()
-        if isinstance(given := subject.options.get(name), str)
+        if isinstance(given := subject.options.get(name), str | list)
     }
     evaluator = Evaluator(subject.provided, subject.options | named)
     known = subject.find_tasks()

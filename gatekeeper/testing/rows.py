@@ -57,9 +57,11 @@ def make_view(inputs: Inputs, task: str) -> View:
         if " " not in name:
             return inputs[name]
         # A column that an option names. A model's follows its scores, and a dataset's is fixed.
-        owner, form, _ = name.split(" ", 2)
+        owner, form, columns = name.split(" ", 2)
         scores = inputs["y_score"].reshape(ROWS, -1)[:, -1]
         cells = np.abs(scores) if owner == "model" else np.linspace(0.1, 1, ROWS)
+        if form == "matrix":
+            return np.column_stack([cells] * len(columns.split("\n")))
         return cells.round(1).astype(str).astype(object) if form == "text" else cells
 
     return View(fetch, binary=task == "binary")

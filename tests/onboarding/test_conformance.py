@@ -50,7 +50,10 @@ def test_every_built_in_conforms(item):
     keys["invariant"] = {"column": "x"}
     keys["monotonic"] = {"column": "x", "direction": "increasing"}
     is_rule = isinstance(item, RuleKind)
-    check_plugin(item, options={item.name: keys.get(item.name, between)} if is_rule else None)
+    needed = {"interval_score": {"level": 0.8}, "hit_rate": {"k": 1}}
+    needed["quantile_loss"] = {"levels": [0.1, 0.9], "columns": ["low", "high"]}
+    options = keys.get(item.name, between) if is_rule else needed.get(item.name)
+    check_plugin(item, options=options and {item.name: options})
 
 
 def test_every_built_in_runner_conforms(write):
