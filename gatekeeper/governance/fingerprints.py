@@ -255,6 +255,7 @@ def _roles(aligned: Aligned, context: Context) -> dict[str, str]:
         names["class_scores"] = scores
     reads = [rule.reads for rule in context.policy.rules]
     marks = {n for each in reads for n in (each.marks or "", *each.model_columns, *each.model_text)}
+    marks = set(map(aligned.resolve, marks))
     names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
     return {role: name for role, name in names.items() if name and aligned.table.has(name)}
 

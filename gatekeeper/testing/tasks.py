@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import polars as pl
 
 from gatekeeper.api import Task
@@ -31,7 +30,7 @@ def faults(subject: Subject[Task]) -> Iterator[str]:
         yield "it has no `outputs`, so no metric could read a model's answers."
     usual, reordered = (_decode(subject, table, own) for own in (table, table.reverse()))
     for name, values in usual.items():
-        if not np.array_equal(values, reordered[name]):
+        if repr(values.tolist()) != repr(reordered[name].tolist()):
             yield f"its {name} changes with the order of the model's rows."
 
 

@@ -52,6 +52,8 @@ def test_every_built_in_conforms(item):
     is_rule = isinstance(item, RuleKind)
     needed = {"interval_score": {"level": 0.8}, "hit_rate": {"k": 1}}
     needed["quantile_loss"] = {"levels": [0.1, 0.9], "columns": ["low", "high"]}
+    needed["retrieval"] = {"query": list("aaabbb"), "doc": list("xyzxyz")}
+    needed["multilabel"] = dict.fromkeys(("label", "prediction", "score"), [[0, 1], [1, 1]] * 3)
     options = keys.get(item.name, between) if is_rule else needed.get(item.name)
     check_plugin(item, options=options and {item.name: options})
 
