@@ -11,7 +11,8 @@ from gatekeeper.engine.context import Context
 from gatekeeper.governance.digests import digest_datasets
 from gatekeeper.governance.fingerprints import digest_columns, fingerprint_test_set
 from gatekeeper.governance.snapshot import restore, restored_model
-from gatekeeper.inputs.aligned import align
+from gatekeeper.inputs.absent import add_absent_rows
+from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import Ledger
@@ -57,7 +58,9 @@ def describe_rows(context: Context, model: Model) -> dict[str, Any]:
 
 def _digest_outputs(context: Context, model: Model, split: str, truth: Truth) -> list[str]:
     """Return a digest of each saved output, whatever its name, the row order or the format."""
-    saved = context.sources.aligned(model, split, truth.table)
+    settings = context.policy.settings
+    table = add_absent_rows(context.sources.predictions(model, split), truth.table, settings)
+    saved = Aligned(model, table, table, None, settings)  # pairing could fail on sealed values
     scores = saved.class_score_columns
     names = [*scores.values()] if isinstance(scores, dict) else [scores]
     outputs = [*names, saved.column_of("prediction"), saved.column_of("score")]

@@ -136,7 +136,7 @@ def disclose_verdict(holder: Holder, reader: LedgerReader, record: LedgerRecord)
 def _sees_figures(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> bool:
     if record.body.get("sealing", {}).get("figures"):
         return True
-    if holder.role == "submitter":
+    if holder.role == "submitter" or submissions.rests_on_own_rescore(reader, record, holder.name):
         return False
     return "submission" not in record.body or not submissions.is_own(reader, record, holder.name)
 

@@ -65,6 +65,18 @@ def is_own(reader: LedgerReader, record: LedgerRecord, name: str) -> bool:
     return any(is_same_name(each["submitted_by"], name) for each in own)
 
 
+def rests_on_own_rescore(reader: LedgerReader, record: LedgerRecord, name: str) -> bool:
+    """Say whether `name` asked for this verdict after rescoring the champion that it reads.
+
+    They chose those predictions, as freely as those of a submission.
+    """
+    number = record.body.get("rechecks") or record.body.get("compared_with")
+    if not number or not is_same_name(record["actor"], name):
+        return False
+    rescores = reader.rescores(reader.linked(number))
+    return any(each.id < record.id and is_same_name(each["actor"], name) for each in rescores)
+
+
 @dataclass(frozen=True)
 class Place:
     """How a submission stands against the ledger as it is now."""

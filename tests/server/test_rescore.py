@@ -33,3 +33,25 @@ def test_an_approver_rescores_the_champion_on_a_new_window(tmp_path, write, cli)
             "promoted"
         ]
         assert not problems(gate.ledger)
+
+
+def test_a_rescore_tells_the_approver_nothing_of_the_labels(tmp_path):
+    with Gate(tmp_path / "server").started() as gate:
+        gate.approve(gate.submit("churn", 1, 40, policy="prod", baseline="trivial"))
+        waiting = gate.submit("churn", 2, 5, policy="prod")
+        moved = table(0).drop("prediction").with_columns(label=1 - pl.col("label"))
+        moved.write_csv(gate.policies / "test.csv")
+        manifest = {"name": "churn", "version": 1, "predictions": "test.csv"}
+        # The first is a right guess at every label, which a sanity check would refuse.
+        for score in (pl.col("label") * 1.0, 0.9 - 0.8 * pl.col("label").sort()):
+            files = {"test.csv": moved.select("id", score=score).write_csv().encode()}
+            sent = gate.send(manifest, files, "approver", to="rescores", policy="prod")
+            assert sent.status_code == 200
+        assert "output_is_label" in gate.log
+        asked = {"name": "churn", "policy": "prod"}
+        for answer in (gate.post("/v1/rechecks", "approver", json=asked), gate.approve(waiting)):
+            path = f"/v1/records/{answer.json()['ledger']['id']}"
+            for verdict in (answer.json(), gate.get(path, "approver").json()["verdict"]):
+                assert [(r["id"], r["value"]) for r in verdict["rules"]] == [("sealed", None)]
+            [rule] = gate.get(path, "second approver").json()["verdict"]["rules"][:1]
+            assert rule["baseline_value"] is not None

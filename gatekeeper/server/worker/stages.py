@@ -67,7 +67,11 @@ class Stages:
 
 @contextmanager
 def hiding_errors(context: Context) -> Iterator[None]:
-    """Raise a rescore's own faults in full, and keep any later error for the log."""
+    """Raise a rescore's own faults in full, and only log those that the sealed labels show.
+
+    A rescore uses no try, so whether it is accepted must not depend on the labels. A comparison
+    with predictions that do not fit them is an error, until another rescore replaces them.
+    """
     saved = context.candidate.manifest.predictions.keys() if context.candidate else set()
     rules = tuple(rule for rule in context.policy.rules if rule.reads.splits - {"train"} <= saved)
     screen(
@@ -76,6 +80,6 @@ def hiding_errors(context: Context) -> Iterator[None]:
     try:
         yield
     except GatekeeperError as error:
-        log.error("%s", error)
-        cause = "The predictions cannot be used on the sealed rows. The server's log says why."
-        raise GatekeeperError(cause, code="sealed") from None
+        if not sealed_splits(context.policy.settings) & saved:
+            raise
+        log.error("The rescored predictions do not fit the sealed rows: %s", error)
