@@ -93,7 +93,11 @@ class Table:
         )
 
     def has(self, name: str) -> bool:
-        return self._index(name) is not None or self._nested(name) is not None
+        """Say whether a wanted column exists. If one does, the header is no longer in doubt."""
+        found = self._index(name) is not None or self._nested(name) is not None
+        if found:
+            self.header_doubt = None
+        return found
 
     def header_of(self, name: str) -> str | None:
         """Return the header that `name` matches, or None."""
@@ -193,8 +197,6 @@ class Table:
 
     def _index(self, name: str) -> int | None:
         matches = self._exact.get(name.strip()) or self._loose.get(_loosely(name))
-        if matches:
-            self.header_doubt = None
         if matches and len(matches) > 1:
             self.refuse(f"{len(matches)} columns are called {quote(name)}. Rename or remove one.")
         return matches[0] if matches else None
