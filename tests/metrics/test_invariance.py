@@ -91,7 +91,12 @@ def test_swapping_the_models_mirrors_the_difference(name, task):
     if forward.difference_interval:
         mirrored = [-end for end in reversed(backward.difference_interval)]
         width = mirrored[1] - mirrored[0]
-        assert forward.difference_interval == pytest.approx(mirrored, abs=0.35 * width)
+        # An end may instead be cut off, where a gain would take a model past a perfect value.
+        values = (forward.value, forward.baseline_value)
+        cuts = [abs(bound - value) for bound in BUILT_IN[name].bounds for value in values]
+        for ends in zip(forward.difference_interval, mirrored, strict=True):
+            cut = any(abs(end) == pytest.approx(each) for end in ends for each in cuts)
+            assert cut or ends[0] == pytest.approx(ends[1], abs=0.35 * width)
 
 
 @every_metric
