@@ -53,6 +53,7 @@ bench: $(VENV)/test
 calibrate: $(VENV)/test
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.calibration.evaluations
+	$(BIN)/python -m benchmarks.calibration.tasks
 	$(BIN)/python -m benchmarks.false_alarms
 
 $(VENV)/base: pyproject.toml
