@@ -123,7 +123,8 @@ def test_a_ledger_of_the_first_format_opens_whole(write):
     records = history(ledger)["records"]
     assert [each["kind"][0] for each in records] == list("rpvpv")
     assert all("churn" in texts.record_text(views.shown(opened(ledger), r["id"])) for r in records)
-    verdict = gatekeeper.promote(model(2, 30), POLICY, ledger=ledger)
+    # The ledger's last record rolled this model back.
+    verdict = gatekeeper.promote(model(2, 30), POLICY, ledger=ledger, override=5, reason="Mended.")
     assert verdict.rules[0].baseline_value == 0.7
     assert (verdict.test_uses[0].position, verdict.test_uses[0].count) == (2, 2)
     assert (problems(ledger), champion(ledger)) == ("", "2")
