@@ -5,13 +5,25 @@ from typing import TYPE_CHECKING, Any
 from gatekeeper.common.errors import GatekeeperError
 
 if TYPE_CHECKING:
-    from gatekeeper.library import Explanation, Selection, Verdict, check, explain, promote, select
+    from gatekeeper.library import (
+        Canary,
+        Explanation,
+        Selection,
+        Verdict,
+        canary,
+        check,
+        explain,
+        promote,
+        select,
+    )
 
 __all__ = [
+    "Canary",
     "Explanation",
     "GatekeeperError",
     "Selection",
     "Verdict",
+    "canary",
     "check",
     "explain",
     "promote",

@@ -1,4 +1,4 @@
-"""The Python interface: `check`, `explain`, `promote` and `select`, and their results."""
+"""The Python interface: `check`, `canary`, `explain`, `promote` and `select`, and their results."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
@@ -12,6 +12,7 @@ from gatekeeper.engine.judging import prepare
 from gatekeeper.governance.checking import decide
 from gatekeeper.governance.workflow import Decision
 from gatekeeper.policy.load import load_policy
+from gatekeeper.results import canary as live
 from gatekeeper.results import explanation, selection, verdict
 from gatekeeper.results.verdict import raise_errors
 
@@ -34,6 +35,10 @@ class Verdict(verdict.Verdict):
 
 class Selection(selection.Selection, Verdict):
     """The result of `select`: the leader's verdict, and how every candidate stood."""
+
+
+class Canary(live.Canary, Verdict):
+    """The result of `canary`. Its `decision` is pass, fail or wait."""
 
 
 class Explanation(explanation.Explanation):
@@ -69,6 +74,27 @@ def check(
     context = prepare(candidate, load_policy(policy, map(Path, plugins)), baseline, ledger=ledger)
     with _using(memory, scheduler):
         return _publish(decide(context, on), Verdict)
+
+
+def canary(
+    table: object,
+    policy: object,
+    baseline: object = None,
+    *,
+    plugins: Iterable[Any] = (),
+    ledger: object = None,
+    name: str | None = None,
+    expects: int | None = None,
+) -> Canary:
+    """Judge live rows, validly however often this is called. Arguments are as for `check`.
+
+    With a `baseline`, the rows are a shadow of its table. `name` is the model in the ledger, and
+    `expects` the promotion that the rows came from. Raises `GatekeeperError` if it could not judge.
+    """
+    from gatekeeper.live.run import prepare_live, run_canary
+
+    context = prepare_live(table, load_policy(policy, map(Path, plugins)), baseline, ledger)
+    return _publish(run_canary(context, name, expects), Canary)
 
 
 def explain(

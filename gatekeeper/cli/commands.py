@@ -3,6 +3,7 @@
 import click
 
 from gatekeeper.cli.approve import approve, reject, waiting
+from gatekeeper.cli.canary import canary
 from gatekeeper.cli.champions import audit, export, recheck
 from gatekeeper.cli.check import check
 from gatekeeper.cli.completion import completion
@@ -35,6 +36,7 @@ def cli() -> None:
 
 cli.add_command(approve)
 cli.add_command(audit)
+cli.add_command(canary)
 cli.add_command(check)
 cli.add_command(completion)
 cli.add_command(crossval)

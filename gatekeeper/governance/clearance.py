@@ -69,15 +69,38 @@ class Clearance:
         if (after := self.settings.after) is None:
             return None
         promotions = self.writer.history(self.name, LARGEST_ID, kind="promotion")
-        if any(each.stage == after and self._has_same_bytes(each) for each in promotions):
+        reached = {
+            each.id for each in promotions if each.stage == after and self._has_same_bytes(each)
+        }
+        if reached:
             hold = Holds(self.writer, self.name).find(self.marks, after)
             if hold is None or hold.stage != after:
-                return None
+                return self._find_canary_obstacle(reached) if self.settings.after_canary else None
         return GatekeeperError(
             f"The policy has 'after: {after}', but these files have not been promoted as "
             f"{quote_slot(self.name, after)}, or were rolled back there. Promote them under the "
             f"policy for {quote(after)} first.",
             code="stage_not_reached",
+        )
+
+    def _find_canary_obstacle(self, promotions: set[int]) -> GatekeeperError | None:
+        """Require a pass for one of `promotions`, which no canary has failed under any policy."""
+        records = self.writer.history(self.name, LARGEST_ID, kind="canary", after=min(promotions))
+        own = [each for each in records if each["judges"] in promotions]
+        last = max((each["judges"] for each in own), default=None)
+        slot = quote_slot(self.name, self.settings.after)
+        if failed := [each for each in own if (each["judges"], each["decision"]) == (last, "fail")]:
+            return GatekeeperError(
+                f"A canary failed these files as {slot} (record {failed[0].id}). To try them "
+                "afresh, roll that stage back, promote them there again, and collect new rows.",
+                code="canary_failed",
+            )
+        if own:
+            return None
+        return GatekeeperError(
+            f"The policy has 'after_canary', but no canary has passed these files as {slot}. Run "
+            "`gatekeeper canary` on their live rows, under a policy with that stage.",
+            code="canary_not_passed",
         )
 
     def _has_same_bytes(self, promotion: LedgerRecord) -> bool:

@@ -23,13 +23,27 @@ from gatekeeper.measure.metric_rule import MetricRule, list_metric_rules
 from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.policy.allow import PENDING_AT_RANDOM
 from gatekeeper.policy.load import Policy
+from gatekeeper.policy.schema import Settings
+from gatekeeper.registry import Registry
 from gatekeeper.results.canary import ArmCount, Canary
 from gatekeeper.results.verdict import Identity, RuleResult, outcome
+from gatekeeper.tables.table import Table
 
 _ADVICE = {
     "fail": "Take the candidate out of the traffic.",
     "inconclusive": "Run this again when there are more rows. Looking again costs nothing.",
 }
+
+
+class _ChosenRows(Sources):
+    """Sources in which each model's live table has only the rows that one rule is judged on."""
+
+    def __init__(self, settings: Settings, registry: Registry, tables: dict[int, Table]) -> None:
+        super().__init__(settings, registry)
+        self._chosen = tables
+
+    def table(self, source: object, description: str) -> Table:
+        return self._chosen.get(id(source)) or super().table(source, description)
 
 
 def judge_live(context: Context) -> Canary:
@@ -168,11 +182,12 @@ def _measure(
         # A shadow's labels may be in the baseline's log alone.
         labels = {LIVE: arms[-1].model.manifest.predictions[LIVE]}
         datasets = labels if tables[-1].has(label) and not tables[0].has(label) else {}
-        sources = Sources(
-            settings.model_copy(update={"datasets": datasets}), context.policy.registry
+        named = [arm.model.manifest.predictions[LIVE] for arm in arms]
+        sources = _ChosenRows(
+            settings.model_copy(update={"datasets": datasets}),
+            context.policy.registry,
+            dict(zip(map(id, named), tables, strict=True)),
         )
-        for arm, table in zip(arms, tables, strict=True):
-            sources.substitute(arm.model.manifest.predictions[LIVE], table)
         if not found:
             rule = complete_rule(rule, replace(context, sources=sources), arms[0].model)
         # An arm's interval is only a part of a comparison, so it need not be fit to prove a limit.

@@ -98,6 +98,8 @@ def _find_unlabelled(table: Table, settings: Settings) -> Bools:
     name = settings.columns.label_name
     if settings.traits.label_type in ("quantity", "grade"):
         return np.isnan(numbers(table, table.stored(name)))
+    if (cells := table.stored(name)).dtype.is_nested():
+        return cells.is_null().to_numpy()
     found = categories(table, name)
     blank = [each.lower() in MISSING for each in found.names]
     others = (class_key(each) for each, gap in zip(found.names, blank, strict=True) if not gap)

@@ -16,6 +16,9 @@ def prepare_live(table: object, policy: Policy, baseline: object, ledger: object
     if baseline is not None and not is_model(baseline):
         cause = "A shadow's --baseline is the table of the baseline's live outputs."
         raise GatekeeperError(cause, code="no_baseline")
+    if policy.settings.traits.has_items:
+        cause = "A canary has no judgements to score retrieved items by. Use `task: per_example`."
+        raise GatekeeperError(cause, code="unfit_for_canary")
     settings = policy.settings.model_copy(update={"baseline": None, "datasets": {}})
     return prepare(table, replace(policy, settings=settings), baseline, ledger=ledger)
 

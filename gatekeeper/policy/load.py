@@ -121,7 +121,7 @@ def _settings(lineage: Lineage) -> Settings:
                 new = old + new
             elif name in ("datasets", "derive"):
                 new = (old or {}) | (new or {})
-            elif hasattr(old, "model_copy"):
+            elif hasattr(old, "model_copy") and new is not None:
                 new = old.model_copy(update={k: getattr(new, k) for k in new.model_fields_set})
             update[name] = new
         settings = settings.model_copy(update=update)
@@ -180,6 +180,9 @@ def _check_settings(
     if settings.columns.item and task and not traits.has_items:
         cause = f"'item' applies to `task: retrieval`, not {task}. Remove it from 'columns'."
         faults.append(_place_fault(lineage, "columns", cause))
+    if settings.after_canary and settings.after is None:
+        cause = "'after_canary' needs 'after', the stage in which the canary runs."
+        faults.append(_place_fault(lineage, "after_canary", cause))
     if settings.derive and (name := find_cycle(settings.derive)):
         cause = f"the derived column {quote(name)} is made from itself. Give it a new name."
         faults.append(_place_fault(lineage, "derive", cause))

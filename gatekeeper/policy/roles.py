@@ -16,6 +16,7 @@ def find_unassigned(table: Table, settings: Settings, *also: OutputColumns) -> l
         roles.weight,
         roles.group,
         roles.time,
+        roles.arm,
     ]
     for outputs in (roles, *also):
         scores = outputs.class_scores

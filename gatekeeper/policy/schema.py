@@ -118,6 +118,7 @@ class Columns(OutputColumns):
     item: Name | None = Field(None, description="For retrieval, the column of the document.")
     time: Name | None = None
     features: Names | None = None
+    arm: Name | None = Field(None, description="For a canary, the column of each row's model.")
 
     @property
     def id_names(self) -> tuple[str, ...]:
@@ -193,6 +194,34 @@ class Probes(Section):
         return self.budget or min(_DEFAULT_BUDGET, self.timeout)
 
 
+def _share(raw: object) -> float:
+    amount = quantity(raw)
+    if amount.unit not in (None, "percent") or not 0 < amount.value < 1:
+        raise ValueError(f"must be above 0 and below 1, such as 0.1 or 10%, not {quote(raw)}.")
+    return amount.value
+
+
+class Arms(Section):
+    """How a canary's traffic is split."""
+
+    candidate: Name = Field(description="The value of columns.arm in the candidate's rows.")
+    baseline: Name = Field(description="The value of columns.arm in the baseline's rows.")
+    share: Annotated[float, BeforeValidator(_share, json_schema_input_type=float | str)] | None = (
+        Field(None, description="The candidate's share of the traffic. The default is half.")
+    )
+
+    @field_validator("baseline")
+    @classmethod
+    def _names_another_arm(cls, baseline: str, info: ValidationInfo) -> str:
+        if baseline == info.data.get("candidate"):
+            raise ValueError("is the candidate's arm too. Give each arm its own value.")
+        return baseline
+
+    @property
+    def candidate_share(self) -> float:
+        return self.share or 0.5
+
+
 _NO_TASK = Task("none", lambda table: table.numbers("label"))
 
 
@@ -231,6 +260,10 @@ class Settings(Section):
     )
     stage: Stage | None = Field(None, description="The stage that a promotion fills.")
     after: Stage | None = Field(None, description="A stage that the same files must reach first.")
+    after_canary: bool | None = Field(
+        None, description="Whether a canary must have passed the same files in the stage `after`."
+    )
+    arms: Arms | None = Field(None, description="For a canary, the two values of columns.arm.")
     approvers: Count | None = Field(None, description="How many people must approve a promotion.")
     require: Annotated[Names, AfterValidator(_manifest_keys)] | None = Field(
         None, description="What a manifest must state: owner, description, intended_use or tags."
