@@ -26,6 +26,7 @@ TASKS = (
     "text",
     "retrieval",
 )
+_MANIFEST = "candidate.json"
 _MOST_SHOWN = 6
 
 
@@ -62,7 +63,7 @@ def _template_names(context: click.Context, parameter: click.Parameter, typed: s
 @click.option("--per", metavar="COLUMN", help="Check each slice of this column.")
 @click.option("--dev", type=ANY_PATH, metavar="TABLE", help="Predictions for the dev split.")
 @click.option("--name", help="The model's name.  [default: the table's]")
-@click.option("--manifest", type=ANY_PATH, default="candidate.json", show_default=True)
+@click.option("--manifest", type=ANY_PATH, default=_MANIFEST, show_default=True)
 @click.option("--policy", type=ANY_PATH, default="policy.yaml", show_default=True)
 def init(
     table: Path | None,
@@ -81,6 +82,8 @@ def init(
     """
     if table is None and (ready is None or dev or name or any(told.values())):
         raise click.UsageError("Give a TABLE of predictions, or only --template NAME.")
+    if table and manifest == Path(_MANIFEST) and table.resolve() == manifest.resolve():
+        manifest = Path("manifest.json")  # an evaluation tool's output has taken the usual name
     from gatekeeper.report.text import wrap_text
     from gatekeeper.scaffold.guess import Told
     from gatekeeper.scaffold.start import start_from_table, start_from_template

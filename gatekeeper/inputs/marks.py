@@ -87,6 +87,18 @@ def find_marked_rows(split: Split, column: str | None) -> Bools | None:
     return None if marked.all() else marked
 
 
+def find_further_scale(aligned: Aligned, column: str, scale: MarkScale | None) -> MarkScale:
+    """Return the scale of a further column that a rule on marks reads, such as a denominator.
+
+    It has a worst mark only if its tool gives it the opposite direction to the rule's marks, as
+    for cost per success. In any other case, filling a gap could help the model.
+    """
+    stated = find_stated(aligned, column)
+    if stated and scale and {stated.better, scale.better} == {"higher", "lower"}:
+        return MarkScale(stated.better, stated.bounds, further=True)
+    return MarkScale(further=True)
+
+
 def read_with_gaps(aligned: Aligned, column: str | None) -> Floats:
     """Read a column as numbers in the order of the labels, with NaN where a cell is empty."""
     table, name = aligned.table, find_column(aligned, column)

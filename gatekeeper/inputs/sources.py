@@ -12,6 +12,7 @@ from gatekeeper.common.files import file_digest
 from gatekeeper.common.source import TableSource, as_source
 from gatekeeper.inputs.absent import add_absent_rows
 from gatekeeper.inputs.aligned import Aligned, align
+from gatekeeper.inputs.attempts import pair_questions
 from gatekeeper.inputs.items import collect_judgements, collect_run, describe_absent
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.truth import Truth
@@ -177,14 +178,17 @@ class Sources:
             tables = [self.predictions(model, name) for model in models]
             dataset = self.dataset(name)
             truth, owned = dataset or tables[0], dataset is not None
-            truth = truth if owned else add_absent_rows(truth, tables[-1], self.settings)
-            paired = tuple(self.aligned(model, name, truth) for model in models)
+            if not owned and (paired := pair_questions(models, tables, self.settings)):
+                truth = paired[0].truth
+            else:
+                truth = truth if owned else add_absent_rows(truth, tables[-1], self.settings)
+                paired = tuple(self.aligned(model, name, truth) for model in models)
             for table in (truth, *tables):
                 table.release("ids")
             if not owned and truth.has(self.settings.columns.label_name):
                 note = "The labels came with the candidate, not from the policy's datasets."
                 self.notes[note] = None
-            facts = Truth(truth, self.settings, owned, paired, self.notes)
+            facts = Truth(truth, paired[0].settings, owned, paired, self.notes)
             self._splits[name, models] = Split(name, facts)
         return self._splits[name, models]
 

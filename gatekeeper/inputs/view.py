@@ -11,7 +11,7 @@ from gatekeeper.api import Floats, Ints, Training
 from gatekeeper.api.metric import BASELINE_INPUTS
 from gatekeeper.api.task import OUTPUTS
 from gatekeeper.common import merging
-from gatekeeper.inputs.marks import Marks, MarkScale, read_with_gaps
+from gatekeeper.inputs.marks import Marks, MarkScale, find_further_scale, read_with_gaps
 from gatekeeper.inputs.split import Outputs
 
 
@@ -105,7 +105,7 @@ def make_view(
         if name == "y_correct":
             return _mark_correct(outputs, fetch("y_answer"), score_column)
         if " " in name:
-            return _read_named(outputs, name, where, rows)
+            return _read_named(outputs, name, where, rows, scale)
         if name == "y_score" and scale is not None:
             return read_marks().values
         if name == "attempts":
@@ -136,7 +136,9 @@ def _mark_correct(outputs: Outputs, answer: Floats, score_column: str | None) ->
     return marks
 
 
-def _read_named(outputs: Outputs, key: str, where: str | None, rows: Ints | None) -> Any:
+def _read_named(
+    outputs: Outputs, key: str, where: str | None, rows: Ints | None, scale: MarkScale | None
+) -> Any:
     """Read the column whose `NamedColumn` has this key."""
     owner, form, name = key.split(" ", 2)
     if form == "matrix":
@@ -144,7 +146,8 @@ def _read_named(outputs: Outputs, key: str, where: str | None, rows: Ints | None
     if form == "gaps":
         return read_with_gaps(outputs.aligned, name)
     if (owner, form) == ("model", "numbers") and outputs.split.task.marks:
-        return Marks(outputs.aligned, name, rows, MarkScale(), outputs.split.truth.notes).values
+        scale = find_further_scale(outputs.aligned, name, scale)
+        return Marks(outputs.aligned, name, rows, scale, outputs.split.truth.notes).values
     if owner == "model":
         return outputs.text(name) if form == "text" else outputs.numbers(name)
     calculator = outputs.split.truth.calculator

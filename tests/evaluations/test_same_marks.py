@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import gatekeeper
@@ -83,3 +84,52 @@ def test_a_limit_on_perplexity_is_not_met_by_its_logarithm():
     assert caught.value.faults[0].code == "limit_out_of_range"
     assert verdict_of(run, {"metric": "mean", "min": -25}).passed
     assert not verdict_of(run, {"metric": "perplexity", "max": 25}).passed
+
+
+def write_attempts(path, right, attempts, ids=True):
+    """Of each question's attempts, the first `right` are right in even questions."""
+    rows = [
+        {"q": f"q{q}", "epoch": n, "score": int(n < right and q % 2 == 0), "critical": q == 0}
+        | {"level": q % 2, "answer": f"try {n}", "cost": n}
+        | ({"id": f"{q}-{n}"} if ids else {})
+        for q in range(60)
+        for n in range(attempts)
+    ]
+    pl.DataFrame(rows).write_csv(path)
+    return path
+
+
+@pytest.mark.parametrize("ids", [True, False])
+def test_plain_tables_may_have_different_numbers_of_attempts(ids):
+    ours, theirs = write_attempts("a.csv", 5, 5, ids), write_attempts("b.csv", 1, 3, ids)
+    rules = [
+        BETTER | {"id": "mean"},
+        BETTER | {"metric": "pass_at_k", "options": {"k": 2}},
+        {"id": "must", "metric": "mean", "min": 1, "where": "critical"},
+        {"id": "levels", "metric": "mean", "min": 0, "per": "level"},
+        {"id": "cost", "metric": "mean", "options": {"column": "cost"}, "max": 2},
+    ]
+    verdict = verdict_of(ours, *rules, baseline=theirs, columns={"group": "q"})
+    assert verdict.passed
+    found = [(each.value, each.baseline_value) for each in verdict.rules[:2]]
+    assert found == [pytest.approx((1 / 2, 1 / 6)), pytest.approx((1 / 2, 1 / 3))]
+
+
+def test_a_plain_table_may_not_leave_out_some_attempts():
+    ours, theirs = write_attempts("a.csv", 1, 3), write_attempts("b.csv", 1, 3)
+    pl.read_csv(ours).filter((pl.col("epoch") == 0) | (pl.col("level") == 1)).write_csv(ours)
+    policy = {"baseline": theirs, "columns": {"group": "q"}}
+    assert code_of(verdict_of, ours, BETTER, **policy) == "invalid_table"
+
+
+def test_an_errored_sample_is_no_success_in_a_cost_per_success():
+    log = inspect_log("a.json", ["C", "C", "I", "E"])
+    options = {"column": "total_time", "denominator": "match", "bounds": [0, 10]}
+    rule = {"metric": "ratio", "options": options, "max": 9}
+    assert verdict_of(log, rule, missing="worst").rules[0].value == (1 + 2 + 3 + 10) / 2
+
+
+def test_init_takes_a_log_that_has_the_manifests_usual_name(cli):
+    inspect_log("candidate.json", ["C", "I"] * 10)
+    assert cli("init", "candidate.json").returncode == 0
+    assert gatekeeper.check("manifest.json", "policy.yaml").passed

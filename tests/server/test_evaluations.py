@@ -26,3 +26,15 @@ def test_a_json_log_is_promoted_and_then_beaten(tmp_path, cli):
         send("approver", "promote", "agent.json", "--baseline", "trivial")
         inspect_log("agent.json", ["CCC", "CCI"] * 20)
         assert send("submitter", "check", "agent.json")["rules"][0]["baseline_value"] == 0.25
+
+
+@pytest.mark.services
+def test_a_question_that_was_never_run_counts_as_the_worst(tmp_path):
+    policy = "task: per_example\nmissing: worst\ndatasets: {test: test.csv}\n"
+    gate = Gate(tmp_path, policies={"floor": policy + "satisfice: [{metric: mean, min: 0.8}]"})
+    (gate.policies / "test.csv").write_text("id\n" + "".join(f"q{n}\n" for n in range(40)))
+    with gate.started():
+        for answered, outcome in ((36, "pass"), (30, "fail")):
+            log = inspect_log(tmp_path / "log.eval", ["C"] * answered).read_bytes()
+            manifest = {"name": f"agent{answered}", "predictions": "log.eval"}
+            assert gate.send(manifest, {"log.eval": log}).json()["verdict"] == outcome

@@ -6,6 +6,7 @@ import polars as pl
 
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.sealing.tables import splits_read
+from gatekeeper.inputs.absent import add_absent_rows
 from gatekeeper.inputs.aligned import Aligned, align
 from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.inputs.split import Split
@@ -47,7 +48,7 @@ def _pair_with_ids(context: Context, name: str) -> Split:
     ids = dataset.derived("sorted ids", lambda: _sort(read_ids(dataset, names)))
     label = pl.lit(_choose_label(Aligned(model, upload, upload, None, settings)))
     blank = Table.of(dataset.name, ids.with_columns(label.alias(settings.columns.label_name)))
-    aligned = align(model, upload, blank, settings, owned=True)
+    aligned = align(model, add_absent_rows(upload, blank, settings), blank, settings, owned=True)
     return Split(name, Truth(blank, settings, True, (aligned,), masked=True))
 
 
