@@ -55,6 +55,7 @@ calibrate: $(VENV)/test
 	$(BIN)/python -m benchmarks.calibration.evaluations
 	$(BIN)/python -m benchmarks.calibration.tasks
 	$(BIN)/python -m benchmarks.false_alarms
+	$(BIN)/python -m benchmarks.canary
 
 $(VENV)/base: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -25,6 +25,7 @@ _CATALOGUE = re.compile(r"(?<=<!-- metrics -->\n).*(?=<!-- end -->)", re.DOTALL)
 _CHURN = "example churn"
 STARTS = {
     "README.md": _CHURN,
+    "canary.md": "",
     "data-checks.md": "",
     "evidence.md": "",
     "explain.md": "",
