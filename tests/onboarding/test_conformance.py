@@ -10,12 +10,14 @@ import pytest
 
 import gatekeeper_builtin
 from gatekeeper.api import (
+    Codec,
     Fetched,
     Inference,
     Influence,
     Loaded,
     Mean,
     Metric,
+    ModelProtocol,
     OmnibusTest,
     Probe,
     Reader,
@@ -214,6 +216,8 @@ BROKEN = [
     (linear(lambda predict: Loaded(lambda batch: batch, classes="abc")), "names 3 classes"),
     (replace(linear(Loaded), suffixes=(".NPY",)), "lower case"),
     (Runner("r", lambda path: lambda batch: batch @ WEIGHTS), "does not exist"),
+    (ModelProtocol("p", lambda url: url), "not a `Codec`"),
+    (ModelProtocol("p", lambda url: Codec(url, len, len)), "order of the rows"),
     (Store("shelf", lambda uri: Fetched(uri, {"name": "m"})), "names no model"),
     (Store("shelf", lambda uri: 1 / 0), "by raising `Unfit`"),
     (Store("My shelf", lambda uri: None), "must be a URI scheme"),
