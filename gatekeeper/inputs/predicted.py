@@ -26,6 +26,7 @@ def tabulate_replies(
     if len({repr(_layout(reply)) for reply in replies}) > 1:
         refuse("its columns, their widths or its classes change from one batch to the next.")
     columns = {key: _joined([r["columns"][key] for r in replies]) for key in replies[0]["columns"]}
+    roles = []
     if BARE in columns:
         bare = columns.pop(BARE)
         roles = _roles(bare, settings)
@@ -42,6 +43,10 @@ def tabulate_replies(
             "of one class. Return 'prediction', or the score of each class."
         )
     classes = _classes(replies[0]["classes"], columns, model)
+    if roles == ["score"] and replies[0]["classes"] and classes and len(classes) == 2:
+        # A model that knows its two classes, and gives one number, scores the second.
+        first_is_positive = class_key(classes[0]) == class_key(settings.positive or "1")
+        columns["score"] = 1 - columns["score"] if first_is_positive else columns["score"]
     scores: str | dict[str, str] | None = CLASS_SCORES if CLASS_SCORES in columns else None
     if scores and classes:
         matrix = columns.pop(CLASS_SCORES).to_numpy()

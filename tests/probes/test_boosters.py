@@ -176,3 +176,22 @@ def test_a_pickle_from_another_version_is_noted(gate, data, monkeypatch):
     Path("old.pkl").write_bytes(pickle.dumps(fitted))
     verdict = gate({"name": "old", "model": "old.pkl"})
     assert any("scikit-learn 1.0.2" in note for note in verdict.notes)
+
+
+@pytest.mark.parametrize("library", ["xgboost", "lightgbm"])
+def test_a_bare_boosters_score_follows_the_positive_class(write, library):
+    x, y = make_rows(library)
+    fitted = make_classifier(library).fit(x, y)
+    joblib.dump(fitted.get_booster() if library == "xgboost" else fitted.booster_, "m.pkl")
+    expected = np.mean((fitted.predict_proba(x)[:, 1] - y) ** 2)
+    named = y.map({0: "good", 1: "bad"})
+    policy = {"task": "binary", "satisfice": [{"metric": "brier", "max": 1}]}
+    for labels, positive, keys in [
+        (y, 0, {}),
+        (named, "bad", {}),
+        (named, "good", {"classes": ["good", "bad"]}),
+    ]:
+        x.assign(label=labels).to_csv("test.csv", index=False)
+        settings = {"datasets": {"test": "test.csv"}, "positive": positive}
+        verdict = gatekeeper.check({"name": "m", "model": "m.pkl", **keys}, policy | settings)
+        assert verdict.rules[0].value == pytest.approx(expected, abs=1e-6)

@@ -1,5 +1,6 @@
 """Estimators and pipelines in the style of scikit-learn, which the boosters share."""
 
+import json
 import pickletools
 import sys
 import warnings
@@ -86,9 +87,20 @@ def described(model: Any, input: BatchForm | None, threads: int | None) -> Loade
         features=names,
         width=None if names else count_inputs(model),
         types=feature_types(model, names or [], categories),
-        classes=classes,
+        classes=(0, 1) if classes is None and _scores_class_one(model) else classes,
         outputs=outputs,
     )
+
+
+def _scores_class_one(model: Any) -> bool:
+    """Say whether this is a bare booster whose one output is the probability of class 1."""
+    if hasattr(model, "inplace_predict"):
+        objective = json.loads(model.save_config())["learner"]["objective"]["name"]
+    elif hasattr(model, "pandas_categorical"):
+        objective = model.dump_model(num_iteration=1).get("objective", "")
+    else:
+        return False
+    return objective.partition(" ")[0] in ("binary:logistic", "binary", "cross_entropy")
 
 
 @contextmanager
