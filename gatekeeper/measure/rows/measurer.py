@@ -117,7 +117,7 @@ class RowMeasurer:
         parts, cautions = [], {}
         links = self._link(selection, slices) if evaluator.metric.interval else []
         with np.errstate(all="ignore"):
-            for name, views, cells, needed in self._views(source, selection, slices, per_class):
+            for name, views, cells, needed in self.list_views(source, selection, slices, per_class):
                 if trivial and evaluator.metric.chance is None:
                     better = rule.scale.better or "higher"
                     if constant := best_constant(evaluator, views[0], split.task, better):
@@ -166,7 +166,7 @@ class RowMeasurer:
         made: T = self._shared[key]
         return made
 
-    def _views(
+    def list_views(
         self, source: Computed, selection: RowSelection, slices: Slices, per_class: bool
     ) -> Iterator[tuple[str | None, list[View], Callable[[], Cells], bool]]:
         """Yield each model's rows, sorted by slice: once, or once for each class with its name.
