@@ -52,6 +52,8 @@ def suggest_metric(name: str, settings: Settings, registry: Registry) -> str:
     meant = _find_meant(name[:100], [*metrics, *probes])
     if meant in (*fitting, *probes):
         return f"Did you mean {quote(meant)}?"
+    if kin := [each for each in probes if _drop_digits(each) == _drop_digits(name)]:
+        return f"The probes like it are: {quote_list(kin)}."
     listed = f"The metrics for {task} are" if task else "`gatekeeper plugins` lists them"
     return f"{listed}: {quote_list(fitting, 50 if task else 20)}."
 
@@ -74,6 +76,10 @@ def _find_meant(name: str, known: list[str]) -> str | None:
     close = get_close_matches(letters, alike, n=1, cutoff=0.82)
     begun = [each for each in known if each.startswith(f"{name.lower()}_")]
     return by_letters[close[0]] if close else begun[0] if len(begun) == 1 else None
+
+
+def _drop_digits(name: str) -> str:
+    return re.sub(r"\d", "", _keep_letters(name))
 
 
 def _keep_letters(name: str) -> str:

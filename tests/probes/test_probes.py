@@ -159,7 +159,7 @@ def test_a_rule_may_choose_its_split_and_batch_size(gate, model, write):
 @pytest.mark.parametrize(
     ("rule", "probes", "said"),
     [
-        (limit("latency_p98", 1), {}, "Did you mean 'latency_p9"),
+        (limit("latency_p98", 1), {}, "like it are: 'latency_p50'"),
         (limit("latency_p50", "5MiB"), {}, "is in bytes"),
         (limit("latency_p50", 1, per="x"), {}, "'per' does not apply"),
         (limit("latency_p50", 1, test="bootstrap"), {}, "Remove 'test'"),
