@@ -160,7 +160,7 @@ def read_outputs(split: Split, reads: Reads, registry: Registry) -> None:
         read = partial(read_with_gaps, outputs.aligned) if split.task.marks else outputs.numbers
         _ = [*map(read, reads.model_columns), *map(outputs.text, reads.model_text)]
     for outputs, name in product(split.outputs, reads.outputs):
-        if name == "y_score" and split.task.marks:
+        if name == "y_score" and (split.task.marks or reads.marks):
             expect_marks(outputs.aligned, reads.marks)
         else:
             getattr(outputs, name)

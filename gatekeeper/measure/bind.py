@@ -27,7 +27,7 @@ from gatekeeper.measure.suggest import suggest_metric
 from gatekeeper.policy.derive import list_stored_columns
 from gatekeeper.policy.options import validate_options
 from gatekeeper.policy.schema import Settings
-from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, Registry
+from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, TASKS, Registry
 
 REPORTED = "reported."
 _ONE_CLASS = "binary"
@@ -165,6 +165,8 @@ def _computed(
         draft.fault(str(error), "test")
     if metric is None or test is None:
         return None
+    if "column" in keys.options and settings.task is not None:
+        settings = _read_as_marks(metric.item, settings, registry)
     if not _judges_one_class(keys, settings):
         metric = replace(metric, item=metric.item.choose_variant(settings.task))
     item = metric.item
@@ -223,6 +225,20 @@ def _computed(
         marks=MarkScale() if settings.traits.marks and "y_score" in outputs_read else None,
     )
     return source, Scale(item.better, item.bounds, item.unit)
+
+
+def _read_as_marks(metric: Metric, settings: Settings, registry: Registry) -> Settings:
+    """Return the settings with a task of marks, if `metric` is for such tasks alone.
+
+    Any model's table may have a column to summarize, such as each prediction's latency.
+    """
+    known = registry.provided(TASKS)
+    tasks = [
+        known[name][0].item for name in metric.all_tasks or metric.tasks or () if name in known
+    ]
+    if settings.traits.marks or not (tasks and all(each.marks for each in tasks)):
+        return settings
+    return settings.with_task(tasks[0])
 
 
 def _list_needs(metric: Metric, task: Task) -> tuple[tuple[str, ...], bool]:

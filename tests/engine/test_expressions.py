@@ -220,3 +220,20 @@ def test_a_column_may_have_a_name_that_looks_like_a_pattern(name, suffix, tmp_pa
     chosen, sliced, searched = judge(*rules, data=str(path), model=broken).rules
     assert chosen.rows == europe.sum() and len(sliced.details) == 2
     assert searched.segments[0].where == where
+
+
+def test_a_classifiers_own_column_can_be_summarized_beside_its_metrics():
+    model = MODEL.with_columns(latency_ms=c("own") * 10.0)
+    slow = {"column": "latency_ms", "better": "lower"}
+    rules = [
+        recall(),
+        {"metric": "mean", "options": slow, "max": 100},
+        {"metric": "quantile", "options": slow | {"level": 0.5}, "max": 800},
+    ]
+    first, mean, median = judge(*rules, model=model).rules
+    assert first.value == pytest.approx(recall_score(DATA["label"], PREDICTION))
+    assert (mean.status, mean.value) == ("fail", pytest.approx(model["latency_ms"].mean()))
+    assert median.value == pytest.approx(model["latency_ms"].median(), abs=5)
+    gaps = model.with_columns(latency_ms=pl.when(c("id") > 0).then("latency_ms"))
+    assert codes(lambda: judge(rules[2], model=gaps)) == {"missing_marks"}
+    assert codes(lambda: judge({"metric": "mean", "min": 1})) == {"invalid_rule"}

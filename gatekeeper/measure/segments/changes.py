@@ -33,8 +33,11 @@ def find_losses(rule: MetricRule, split: Split) -> Losses | None:
     `rule`, from `complete_rule`, says which column holds the marks, and which way is better.
     """
     task = split.task
-    if task.marks and (side := find_mark_side(rule)):
-        return Losses("mark", [-side * read_marks(rule, o) for o in split.outputs])
+    if task.marks or (rule.computed and rule.computed.marks):
+        side = find_mark_side(rule)
+        return (
+            Losses("mark", [-side * read_marks(rule, o) for o in split.outputs]) if side else None
+        )
     if task.has_classes:
         return Losses("correctness", [o.y_pred != split.y_true for o in split.outputs])
     if task.label_type == "quantity":

@@ -35,11 +35,8 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
     changes, segments = None, []
     # A rule with only limits does not depend on the baseline, whose table may be at fault.
     with suppress(GatekeeperError, Undefined):
-        key = (
-            name,
-            rule.reads.marks,
-            context.policy.settings.traits.marks and find_mark_side(rule),
-        )
+        marked = context.policy.settings.traits.marks or rule.reads.marks
+        key = (name, rule.reads.marks, marked and find_mark_side(rule))
         count = partial(apply_to_rows, context, name, partial(_count, rule), key, paired=True)
         changes = _once(context, key, count)
     searched = not (rule.keys.per or is_sealed(name, context) or name in context.sources.spilled)
