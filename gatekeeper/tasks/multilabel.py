@@ -46,7 +46,10 @@ class _Sets:
 
 def read_label_sets(table: Split) -> Ints:
     """Each row is of any number of classes."""
-    return _tabulate(table.truth.table, table.truth.label_name, table)
+    labels = _tabulate(table.truth.table, table.truth.label_name, table)
+    if not labels.any():
+        table.truth.table.refuse("no label has any class. Use a split that has real labels.")
+    return labels
 
 
 def number_classes(split: Split) -> Classes:

@@ -1,9 +1,12 @@
 """The task `text`, whose labels and predictions are strings or lists."""
 
+from itertools import takewhile
+
 import polars as pl
 
 from gatekeeper.api import Task
 from gatekeeper.api.arrays import Array
+from gatekeeper.common import merging
 from gatekeeper.inputs.split import Outputs, Split
 from gatekeeper.tables.lists import parse_list, to_objects
 
@@ -15,14 +18,13 @@ def read_references(table: Split) -> Array:
     if held.separator is None:  # in CSV, an empty cell may be an empty text
         fix = 'Give each row its reference, or "" if nothing is the right answer.'
         held.refuse_rows(column.is_null().to_numpy(), column, "is missing", fix)
+    if not merging.anywhere(any(cells)):
+        held.refuse("every label is empty, as if they were withheld. Use a split that has labels.")
     if column.dtype != pl.String:
         return cells
-    lists = []
-    for cell in cells:  # a column in which every cell spells a list was saved from lists
-        if (found := parse_list(cell)) is None:
-            return cells
-        lists.append(found)
-    return to_objects(lists)
+    # A column in which every cell spells a list was saved from lists.
+    lists = list(takewhile(lambda found: found is not None, map(parse_list, cells)))
+    return to_objects(lists) if merging.everywhere(len(lists) == len(cells)) else cells
 
 
 def _read_answers(outputs: Outputs) -> Array:
@@ -30,7 +32,7 @@ def _read_answers(outputs: Outputs) -> Array:
     split = outputs.split
     if not split.truth.table.has(split.truth.settings.columns.label_name):
         return cells
-    if not isinstance(split.y_true[0], list):
+    if not any(isinstance(first, list) for first in split.y_true[:1]):
         return cells
     parsed = (parse_list(cell) if isinstance(cell, str) else None for cell in cells)
     return to_objects([a if b is None else b for a, b in zip(cells, parsed, strict=True)])

@@ -104,3 +104,20 @@ def gatekeeper_metrics():
     table = frame(label=["a", "b"], prediction=["", ""], cites=[["a", "c"], ["bb"]])
     asked = ("cited", {"sources": "cites"})
     assert values(table, "text", asked, plugins=[write("cited.py", plugin)]) == [0.5]
+
+
+@pytest.mark.parametrize("task", ["text", "multilabel"])
+def test_labels_that_are_the_prediction_or_are_withheld_are_refused(task):
+    assert (
+        fault(TABLE, task, "exact_match", columns={"prediction": "label"}).code == "output_is_label"
+    )
+    assert fault(TABLE.with_columns(label=pl.lit("")), task, "exact_match").code == "invalid_table"
+
+
+def test_bleu_splits_awkward_text_as_sacrebleu_does():
+    rng, parts = np.random.default_rng(0), [*"ab12.,-'$² \t\n\xa0", "  ", "&lt;", "<skipped>"]
+    true = ["".join(rng.choice(parts, 25)) for _ in range(300)]
+    true = [each.replace("\n", " ") if at % 4 else each for at, each in enumerate(true)]
+    said = [each[2:12] + " " + each[12:] for each in true]
+    expected = sacrebleu.corpus_bleu(said, [true]).score
+    assert values(frame(label=true, prediction=said), "text", "bleu") == close([expected])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Gt
@@ -72,7 +72,7 @@ def _count(
 def _count_words(sides: list[list[str]], tokenize: Tokenizer) -> Floats:
     """Return the matched n-grams, all n-grams, and the length of the closest reference."""
     split = _make_tokenizer(tokenize)
-    corpora = ngrams.number_words(*([split(s.rstrip()).split() for s in side] for side in sides))
+    corpora = ngrams.number_words(*(list(map(split, side)) for side in sides))
     length, others = corpora[0][1], np.sort([lengths for _, lengths in corpora[1:]], axis=0)
     closest = others[np.abs(others - length).argmin(axis=0), np.arange(len(length))]
     matches = ngrams.count_matches(corpora, _WORDS)
@@ -80,8 +80,18 @@ def _count_words(sides: list[list[str]], tokenize: Tokenizer) -> Floats:
 
 
 @cache
-def _make_tokenizer(name: Tokenizer) -> Any:
-    return import_library("sacrebleu").BLEU(tokenize=name).tokenizer
+def _make_tokenizer(name: Tokenizer) -> Callable[[str], list[str]]:
+    """Return a function that splits a sentence into sacrebleu's tokens."""
+    tokenizer = import_library("sacrebleu").BLEU(tokenize=name).tokenizer
+
+    def split(sentence: str) -> list[str]:
+        # Within a line, 13a treats each word alone and leaves plain ones as they are. So only the
+        # others go to its regular expressions, which take most of the time, and it caches those.
+        if name != "13a" or "\n" in sentence:
+            return str(tokenizer(sentence.rstrip())).split()
+        return " ".join([w if w.isalnum() else tokenizer(w) for w in sentence.split()]).split()
+
+    return split
 
 
 def _count_characters(sides: list[list[str]], beta: float) -> Floats:

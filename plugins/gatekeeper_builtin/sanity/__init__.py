@@ -12,7 +12,7 @@ _LABELLED = (*_ORDERED, "clustering")
 SANITY_CHECKS = [
     SanityCheck("lists_as_classes", find_lists, tasks=_CLASSES),
     SanityCheck("placeholder_labels", find_placeholders, tasks=_LABELLED),
-    SanityCheck("output_is_label", find_copied_labels, tasks=_LABELLED),
+    SanityCheck("output_is_label", find_copied_labels, tasks=(*_LABELLED, "text", "multilabel")),
     SanityCheck("scores_contradict_predictions", find_contradiction, tasks=_CLASSES),
     SanityCheck("baseline_below_chance", find_below_chance, tasks=_ORDERED, roles=("baseline",)),
 ]

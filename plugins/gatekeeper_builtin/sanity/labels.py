@@ -113,7 +113,7 @@ def find_lists(classes: tuple[str, ...]) -> str | None:
         return None
     return (
         "the labels or predictions are lists, and each different list would count as one class. "
-        "Give each row a single class, or judge each label of the list as its own binary task."
+        "Give each row a single class, or use `task: multilabel`."
     )
 
 
@@ -129,12 +129,16 @@ def find_copied_labels(
     """A model's score or prediction is the label column, or an exact copy of it."""
     rows = sample_rows(len(y_true))
     # Trees reproduce their training labels, and a good classifier may get every class right.
-    telling = split != "train" and len(rows) >= _FEWEST_COPIED and np.ptp(y_true[rows]) > 0
+    numbers = y_true.ndim == 1 and y_true.dtype.kind != "O"
+    telling = numbers and split != "train" and len(rows) >= _FEWEST_COPIED
+    telling = telling and np.ptp(y_true[rows]) > 0
     outputs = {"score": y_score, "prediction": y_pred}
     for name, values in outputs.items():
         if values is None:
             continue
-        if values.ndim > 1:
+        if not numbers:  # text or sets of classes, which a good model may get all right
+            copied = name in named_as_label and np.array_equal(values[rows], y_true[rows])
+        elif values.ndim > 1:
             copied = telling and bool(classes) and _is_one_hot(values, y_true, rows)
         # Beside the policy's own labels, a model's column may be called 'label' and differ.
         elif name in named_as_label and y_true.dtype.kind == "f":
