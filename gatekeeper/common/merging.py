@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 
@@ -254,12 +254,12 @@ def expect_whole(what: str) -> None:
         refuse(what)
 
 
-def _elementwise(part: Any, combine: Callable[[Any, Any], Any]) -> Any:
+def _elementwise(part: T, combine: Callable[[Any, Any], Any]) -> T:
     if not is_partial():
         return part
     if not isinstance(part, np.ndarray):
         return merge(part, combine)
-    return np.copy(merge(part.copy(), combine, part.shape))  # the caller may write to either
+    return cast(T, merge(part.copy(), combine, part.shape).copy())  # the caller may write to either
 
 
 def _add_tallies(first: tuple[Any, Any], second: tuple[Any, Any]) -> tuple[Any, Any]:

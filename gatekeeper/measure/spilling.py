@@ -99,7 +99,7 @@ def _find_spilled(context: Context, name: str) -> "SpilledSplit | None":
         return None  # their queries and classes are numbered over the whole table
     if get_resources() == Resources():
         try:
-            if context.sources.predictions(candidate, name).height < memory.ROWS_THAT_FIT:
+            if memory.is_roomy(context.sources.predictions(candidate, name).height):
                 return None
         except GatekeeperError:
             return None  # whatever reads the table reports its fault

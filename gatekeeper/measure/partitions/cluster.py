@@ -152,9 +152,8 @@ def _pack(route: Route, origin: int, frame: pl.DataFrame) -> Any:
 
 def _tabulate(origin: int, pieces: dict[int, bytes]) -> Any:
     import pandas as pd
-    import pyarrow as pa
 
-    rows = pd.Series(list(pieces.values()), dtype=pd.ArrowDtype(pa.large_binary()))
+    rows = pd.Series(list(pieces.values()), dtype="large_binary[pyarrow]")
     to = pd.Series(list(pieces), dtype="int64")
     return pd.DataFrame({"to": to, "origin": to * 0 + origin, "rows": rows})
 

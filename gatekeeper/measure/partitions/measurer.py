@@ -276,7 +276,8 @@ def _expect_sane(partition: Partition, paired: bool, labelled: bool) -> None:
 
 
 def _expect_same_rows(partition: Partition, columns: tuple[str, ...]) -> None:
-    expect_baseline_rows(partition, partition.plan.split, *partition.models[:2], columns)
+    candidate, baseline = partition.models
+    expect_baseline_rows(partition, partition.plan.split, candidate, baseline, columns)
 
 
 def _reduce(

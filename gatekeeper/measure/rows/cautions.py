@@ -89,9 +89,9 @@ def _accumulate_largest(loss: Floats, most: int) -> tuple[Floats, Floats]:
     """
     if merging.is_partial():
         bins = loss.view(np.int64) >> 44
-        counts, sums = np.bincount(bins), np.bincount(bins, loss)
-        keys = np.flatnonzero(counts)
-        _, tallies = merging.tally(keys, np.column_stack([counts[keys], sums[keys]]))
+        sizes, sums = np.bincount(bins), np.bincount(bins, loss)
+        keys = np.flatnonzero(sizes)
+        _, tallies = merging.tally(keys, np.column_stack([sizes[keys], sums[keys]]))
         counts, sums = tallies[::-1].T
     else:
         counts, sums = np.ones(most), np.sort(np.partition(loss, -most)[-most:])[::-1]

@@ -49,7 +49,9 @@ def attach_tests(
 ) -> Measured:
     """Return the figures with their intervals. With `trivial`, chance may be the baseline."""
     own, change = (
-        evidence and make_inference(*_choose_test(rule, source, paired=paired), evidence, seed)
+        make_inference(*_choose_test(rule, source, paired=paired), evidence, seed)
+        if evidence
+        else None
         for paired, evidence in ((False, reduced.own), (True, reduced.change))
     )
     measured = replace(reduced.measured, own=own, change=change)

@@ -5,6 +5,7 @@ count as tied. Each metric says how far that could move its value, and bins are 
 sum is under `MOST_ERROR`.
 """
 
+import operator
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -60,7 +61,7 @@ def make_bins(
         edges = merging.unite(added, edges) if len(edges) > 1 else np.append(added, edges)
         stops = keys.searchsorted(edges, "right")
         count = partial(_count, keys, weigh, edges, stops)
-        if (counts := merging.merge_once(count, np.add, (curve, turn, checksum))) is None:
+        if (counts := merging.merge_once(count, operator.add, (curve, turn, checksum))) is None:
             return None
         bins = Bins(counts[0], counts[1], counts[2] > 0, np.diff(reached[stops], prepend=0))
         errors = np.fmax(risk(bins), 0) * bins.mixed

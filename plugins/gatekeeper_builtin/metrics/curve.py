@@ -127,11 +127,11 @@ class Curve:
             (self.positives, self.negatives, sums.tobytes()),
         )
         whole = np.array([[self.positives], [self.negatives]])
-        return as_levels(bins or Bins(*whole, np.ones(1, bool), np.array([len(rows)])))
+        return as_levels(bins or Bins(whole[0], whole[1], np.ones(1, bool), np.array([len(rows)])))
 
     def _levels(self, block: slice, tp: float, fp: float) -> Levels:
-        new_tp, new_fp, *of_rows = self._count(block)
-        return Levels(tp + new_tp.cumsum(), fp + new_fp.cumsum(), new_tp, new_fp, *of_rows)
+        new_tp, new_fp, rows, hit, ties = self._count(block)
+        return Levels(tp + new_tp.cumsum(), fp + new_fp.cumsum(), new_tp, new_fp, rows, hit, ties)
 
     def _count(self, block: slice) -> tuple[Floats, Floats, Ints, Bools, Ints | None]:
         """Return the fields of a block's `Levels`, except for the running totals."""

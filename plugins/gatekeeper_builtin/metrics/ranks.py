@@ -76,12 +76,14 @@ def top_k_accuracy(y_true: Ints, y_score: Floats, *, k: Annotated[int, Ge(1)] = 
 
 def risk_to_area(curve: Curve, levels: Levels) -> Floats:
     """A pair of rows that counts half as a tie could count nothing, or in full."""
-    return levels.new_tp * levels.new_fp / (2 * curve.positives * curve.negatives)
+    risk: Floats = levels.new_tp * levels.new_fp / (2 * curve.positives * curve.negatives)
+    return risk
 
 
 def _risk_to_precision(curve: Curve, levels: Levels) -> Floats:
     width = levels.at_best.precision - levels.at_worst.precision
-    return levels.new_tp * width / curve.positives
+    risk: Floats = levels.new_tp * width / curve.positives
+    return risk
 
 
 def _risk_to_ks(curve: Curve, levels: Levels) -> Floats:

@@ -31,7 +31,7 @@ def capture(
     def risk(curve: Curve, levels: Levels) -> Floats:
         """Only the level at the cut matters, and it is divided until it holds one score."""
         past = levels.tp + levels.fp - share * (curve.positives + curve.negatives)
-        return ((past > 0) & (past < levels.new_tp + levels.new_fp)) * 1e-5
+        return np.where((past > 0) & (past < levels.new_tp + levels.new_fp), 1e-5, 0.0)
 
     curve = Curve(y_true == 1, y_score, weight, risk)
     levels, total = curve.whole(), curve.positives + curve.negatives
