@@ -42,5 +42,6 @@ def bind_learning_curve(
         draft.fault(f"{cause} Add `options: {{better: higher}}` or `lower`.", "metric")
         return None
     inner = as_metric_draft(draft, max_regression=keys.max_drop)
-    check_requirements(inner, Scale(better, known[0].item.bounds) if known else Scale(better))
+    bounds = [each.item.bounds for each in (known or [])[:1] if not each.item.overridable]
+    check_requirements(inner, Scale(better, bounds[0]) if bounds else Scale(better))
     return LearningCurveRule(draft.id, keys.severity, keys, better, kind=draft.kind)
