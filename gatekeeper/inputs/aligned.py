@@ -157,12 +157,16 @@ class Aligned:
             return
         if self.order is None and self.table.stored(name).equals(self.truth.stored(name)):
             return
+        # A reference text is not a class, so its case and its spelling of numbers count.
+        traits = self.settings.traits
+        is_label = name == self.settings.columns.label_name
+        is_text = is_label and traits.label_type == "other" and not traits.marks
         if numeric:
             ours = self.reorder(numbers(self.table, self.table.stored(name)))
             theirs = read_finite(self.truth, name)
             # One file may have been saved with fewer digits than the other.
             same = np.abs(ours - theirs) <= 1e-6 * (np.abs(theirs) + np.abs(theirs).mean())
-        elif any(
+        elif is_text or any(
             isinstance(t.stored(name).dtype, pl.List | pl.Array) for t in (self.table, self.truth)
         ):
             cells = (spell_lists(read_strings(t, name)) for t in (self.table, self.truth))

@@ -18,6 +18,7 @@ from gatekeeper.tables.numbers import read_finite
 from gatekeeper.tables.table import Table
 
 _BYTES_A_ROW = 64
+_BLOCK = 500_000
 
 
 class QueryTable(Table):
@@ -123,7 +124,21 @@ def match_queries(run: QueryTable, truth: Table, model: Model, settings: Setting
             "it on them or, if it found nothing, add `missing: worst` to the policy.",
             "queries_absent",
         )
+    if not trusted and isinstance(truth, QueryTable) and not _shares_items(run, truth):
+        run.refuse(
+            f"none of the baseline's items ({quote_list(run.items['item'].head(3))}) is in "
+            f"{truth.name}, so any candidate would beat it. Spell them as the judgements do or, if "
+            "it found none of them, add `missing: worst` to the policy.",
+            "items_unjudged",
+        )
     return run.select_queries(wanted)
+
+
+def _shares_items(run: QueryTable, judgements: QueryTable) -> bool:
+    """Say whether a run names any item that is judged, for whichever query."""
+    judged = judgements.items["item"].implode()
+    blocks = run.items.select("item").iter_slices(_BLOCK)
+    return any(block["item"].is_in(judged).any() for block in blocks)
 
 
 def describe_absent(run: Table, role: str) -> str | None:

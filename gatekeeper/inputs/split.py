@@ -99,9 +99,17 @@ class Outputs:
         if name in ("prediction", "score"):
             return self.aligned.required(name)
         fix = f"Name it with `columns: {{{name}: NAME}}`." if name in ("lower", "upper") else ""
-        name = self.aligned.resolve(name)
-        self.aligned.table.require(name, f"the {self.aligned.model.role}'s output", fix)
-        return name
+        table, role, column = (
+            self.aligned.table,
+            self.aligned.model.role,
+            self.aligned.resolve(name),
+        )
+        table.require(column, f"the {role}'s output", fix)
+        label = table.header_of(self.aligned.settings.columns.label_name)
+        if fix and label and table.header_of(column) == label:
+            cause = f"the {role}'s '{name}' is the label column, so its interval cannot miss."
+            table.refuse(f"{cause} {fix}", "bound_is_label")
+        return column
 
 
 def _decode(split: Split, decoder: Callable[[], Any]) -> Array:

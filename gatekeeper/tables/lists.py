@@ -13,6 +13,8 @@ from gatekeeper.api.arrays import Array
 # NumPy prints an array with no commas: ['a' 'b'] or [0 1 0].
 _ITEM = r"""'[^'\\]*'|"[^"\\]*"|[-+\d.eE]+|True|False"""
 _PRINTED = re.compile(rf"\[\s*(?:(?:{_ITEM})\s+)+(?:{_ITEM})\s*\]")
+# NumPy 2 prints its scalars in a list with their types: [np.int64(0), np.str_('a')].
+_SCALAR = re.compile(rf"np\.\w+\(({_ITEM})\)|np\.(True|False)_")
 
 
 def to_objects(cells: list[Any]) -> Array:
@@ -27,6 +29,8 @@ def parse_list(text: str) -> list[Any] | None:
         return []
     if text[:1] + text[-1:] not in ("[]", "()", "{}"):
         return None
+    if text.startswith("np.", 1):
+        text = _SCALAR.sub(lambda found: found[1] or found[2], text)
     if _PRINTED.fullmatch(text):
         text = f"[{','.join(re.findall(_ITEM, text))}]"
     for parse in (json.loads, ast.literal_eval):

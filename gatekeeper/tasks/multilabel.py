@@ -21,6 +21,7 @@ from gatekeeper.tables.numbers import number_lists
 from gatekeeper.tables.table import Table
 
 _SEPARATORS = re.compile(r"[,;|]")
+_SPACED_NUMBERS = re.compile(r"\s*\d+(\s+\d+)+\s*")
 _FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1}
 
 
@@ -67,6 +68,12 @@ def number_classes(split: Split) -> Classes:
             odd = sets.mark_rows([len(each) != usual for each in sets.lists])
             fix = "Give each row a place for every class, or list the names under 'classes'."
             table.refuse_rows(odd, table.column(name), f"lacks {usual} places", fix)
+        spaced = sorted(item for item in seen if " " in item)
+        if spaced and not listed and max(map(len, sets.lists)) == 1:
+            table.refuse(
+                f"no row of {quote(name)} has two classes, so {quote(spaced[0])} may be several. "
+                "Put ';' between a row's classes, or list the names under 'classes'."
+            )
         names = list(listed or sorted(seen))
     if not 0 < len(names) <= limits.CLASSES:
         cause = f"column {quote(name)} has {len(names):,} classes."
@@ -155,6 +162,8 @@ def _read_sets(table: Table, name: str) -> _Sets:
 
 
 def _split_cell(cell: object) -> list[str]:
+    if isinstance(cell, str) and _SPACED_NUMBERS.fullmatch(cell):
+        cell = tuple(cell.split())
     items = cell if isinstance(cell, tuple) else parse_list(str(cell))
     if items is None:
         items = _SEPARATORS.split(str(cell).strip().removeprefix("[").removesuffix("]"))

@@ -29,7 +29,11 @@ def read_references(table: Split) -> Array:
 
 def _read_answers(outputs: Outputs) -> Array:
     cells = outputs.text("prediction")
-    split = outputs.split
+    split, table = outputs.split, outputs.aligned.table
+    if table.separator is None and split.truth.settings.missing != "worst":
+        column = table.column(outputs.aligned.required("prediction"))
+        fix = 'Run them again, write "" for an empty answer, or add `missing: worst` to the policy.'
+        table.refuse_rows(column.is_null().to_numpy(), column, "is missing", fix)
     if not split.truth.table.has(split.truth.settings.columns.label_name):
         return cells
     if not any(isinstance(first, list) for first in split.y_true[:1]):
