@@ -15,14 +15,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.stats import lognorm
 
 import gatekeeper
 from gatekeeper.stats.sequence import find_boundary
 
-STEP, BATCH, NEAR = 100, 500, 0.8
+STEP, BATCH = 100, 500
 FIXED = 1.959964 + 0.841621
 """The drift, in standard errors, that a fixed test at 95% needs for 80% power."""
-P95 = np.exp(0.5 * 1.644854)
+DENSITY = lognorm(0.5).pdf(lognorm(0.5).ppf(0.95))
+"""Of the latencies, at their 95th percentile."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Case:
     metric: str = "mean"
     group: int = 1
     shadow: bool = False
+    near: float = 0.8
+    """How many standard errors short of the boundary a look may be, and still be judged."""
 
 
 def draw_errors(rate: float) -> Callable[..., np.ndarray]:
@@ -60,17 +64,29 @@ CASES = [
     Case("error rate of 1%", draw_errors(0.01), 0.01, (0.01,)),
     Case("normal mean", draw_normal, 0.1, (0.2, 0.07)),
     Case("mean latency", draw_latency, 0.05, (0.05,)),
-    Case("95th percentile", draw_latency, 0.3, (0.3,), metric="quantile"),
+    Case("95th percentile", draw_latency, 0.3, (0.3,), metric="quantile", near=1.3),
     Case("users of 5 rows", draw_users, 0.2, (0.2,), group=5),
     Case("shadow, error rate", draw_errors(0.1), 0.02, (0.02,), shadow=True),
 ]
+
+
+def find_percentiles(values: np.ndarray, looks: int) -> np.ndarray:
+    """Return the 95th percentile for each trial and look, from cumulative histograms."""
+    bins, width = 200, 0.02
+    cells = np.clip(values / width, 0, bins - 1).astype(int).reshape(len(values) * looks, -1)
+    cells += bins * np.arange(len(cells))[:, None]
+    counts = np.bincount(cells.ravel(), minlength=bins * len(cells)).reshape(-1, looks, bins)
+    below = counts.cumsum(axis=1, dtype=np.int32).cumsum(axis=2, dtype=np.int32)
+    return width * (below < 0.95 * below[..., -1:]).sum(axis=2)
 
 
 def find_plain_z(case: Case, ours: np.ndarray, theirs: np.ndarray, looks: int) -> np.ndarray:
     """Return the z statistic against the margin, for each trial and look."""
     arms = [ours - case.margin, theirs]
     if case.metric == "quantile":
-        arms = [(each > P95).astype(float) for each in arms]
+        new, old = (find_percentiles(each, looks) for each in arms)
+        rows = ours.shape[1] // looks * np.arange(1, looks + 1)
+        return (old - new) * DENSITY / np.sqrt(2 * 0.95 * 0.05 / rows)
     arms = [each.reshape(len(each), looks, -1, case.group).mean(axis=3) for each in arms]
     units = arms[0].shape[2] * np.arange(1, looks + 1)
     means = [each.sum(axis=2).cumsum(axis=1) / units for each in arms]
@@ -113,7 +129,7 @@ def simulate(case: Case, better_by: float, trials: int, looks: int, seed: int) -
     rng, step = np.random.default_rng(seed), STEP if case.shadow else STEP // 2
     ours, theirs = (case.draw(rng, (trials, looks * step), w) for w in (case.margin - better_by, 0))
     z = find_plain_z(case, ours, theirs, looks)
-    above = z - find_boundary(step // case.group * np.arange(1, looks + 1), 0.95) + NEAR
+    above = z - find_boundary(step // case.group * np.arange(1, looks + 1), 0.95) + case.near
     stopped, spare = np.full(trials, np.inf), np.inf
     for look in range(looks):
         near, rows = np.flatnonzero((above[:, look] > 0) & np.isinf(stopped)), (look + 1) * step
