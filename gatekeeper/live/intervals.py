@@ -131,7 +131,8 @@ def _reorder(measured: Measured, keys: list[tuple[str, ...]]) -> Measured:
 
     def pick(values: Floats | None, blank: float = np.nan) -> Floats:
         assert values is not None
-        return np.append(values, blank)[index]
+        picked: Floats = np.append(values, blank)[index]
+        return picked
 
     def move(reasons: dict[int, str]) -> dict[int, str]:
         reasons = reasons | {-1: _NO_ROWS}

@@ -174,7 +174,7 @@ def _measure(
 ) -> tuple[MetricRule, Measured]:
     """Return the rule with its direction and scale, and its figures on the window's rows."""
     sides = [[0, 1]] if traffic.paired else [[0], [1]][: 1 + rule.needs_baseline]
-    found = []
+    found: list[Measured] = []
     for side in sides:
         arms = [traffic.arms[at] for at in side]
         tables = [traffic.arms[at].table.take(window.rows[at]) for at in side]
