@@ -16,15 +16,25 @@ from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.copies import find_copies
 from gatekeeper.inputs.split import Split
 from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
-from gatekeeper.tables.categories import Categories, categories
-from gatekeeper.tables.headers import names_life_event, names_strata, names_time, names_unit
+from gatekeeper.tables.categories import Categories, categories, code_categories
+from gatekeeper.tables.headers import (
+    may_name_unit,
+    names_life_event,
+    names_strata,
+    names_time,
+    names_unit,
+)
 from gatekeeper.tables.pieces import count_all_rows, list_row_numbers
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.time_order import holds_dates, read_time_order
 
 _FEWEST_UNITS = 5
 _SMALL_TABLE = 2_000_000
-"""Up to this many cells, every column is looked at for dates. Beyond, only those so named."""
+"""Up to this many cells, the search is wide. Beyond, only plainly named columns are read."""
+_FEWEST_LIKELY, _SURELY_MANY = 15, 100
+_REPEAT_NUMBER = r"[-_#:/| ][A-Za-z]*\d{1,3}$"
+"""The end of an id such as q12_r3."""
+_EARLIEST_EPOCH = 1e8
 
 
 @dataclass(frozen=True)
@@ -38,6 +48,8 @@ class Tie:
     ordered: bool = False
     named: bool = False
     """Whether the policy gives the column this role."""
+    stem: bool = False
+    """Whether tied rows share only what comes before the column's last number."""
 
 
 def find_ties(split: Split) -> list[Tie]:
@@ -56,6 +68,10 @@ def find_ties(split: Split) -> list[Tie]:
             taken = {tie.column for tie in times}
             parts = ids if len(roles.id_names) > 1 else []
             ties += _find_clusters(table, [name for name in parts if name not in taken], free)
+            if _is_small(table):
+                whole_id = [] if parts else [name for name in ids if name not in taken]
+                others = [name for name in free if name not in taken and not names_unit(name)]
+                ties += _find_likely_clusters(table, whole_id, others)
         ties += times
     if roles.time is not None:
         table.require(roles.time, "the time", "Add it, since rows near in time may be alike.")
@@ -66,7 +82,7 @@ def find_ties(split: Split) -> list[Tie]:
 def _find_times(table: Table, ids: list[str], free: list[str]) -> Iterator[Tie]:
     """Yield the columns that hold dates, or numbers under a name such as `week`."""
     names = [name for name in (*ids, *free) if names_time(name)]
-    if count_all_rows(table) * len(table.headers) <= _SMALL_TABLE:
+    if _is_small(table):
         with suppress(GatekeeperError):  # a column that no rule reads cannot be at fault
             cells = zip(table.headers, table.all_columns(), strict=True)
             names += [name for name, each in cells if name in (*ids, *free) and _is_dated(each)]
@@ -75,8 +91,7 @@ def _find_times(table: Table, ids: list[str], free: list[str]) -> Iterator[Tie]:
             continue
         with suppress(GatekeeperError, pl.exceptions.PolarsError):
             series = table.stored(name)
-            # Fractions under such a name are durations, as in `time: 0.83`.
-            if _is_dated(series) or (names_time(name, steps=True) and series.dtype.is_integer()):
+            if _is_dated(series) or (names_time(name, steps=True) and _holds_steps(series)):
                 yield Tie(name, read_time_order(table, name, gaps=True), ordered=True)
 
 
@@ -87,13 +102,42 @@ def _find_clusters(table: Table, parts: list[str], free: list[str]) -> Iterator[
             found = categories(table, name)
         except GatekeeperError:
             continue
-        missing = found.codes < 0  # such rows share nothing, so each stands alone
-        count = len(found.values)
-        codes = np.where(missing, count + np.cumsum(missing), found.codes)
-        if merging.is_partial():
-            count, codes = _share_clusters(table, name, found)
+        count, codes = _number_clusters(table, name, found)
         if (2 if name in parts else _FEWEST_UNITS) <= count < count_all_rows(table):
             yield Tie(name, codes)
+
+
+def _find_likely_clusters(table: Table, ids: list[str], free: list[str]) -> Iterator[Tie]:
+    """Yield columns such as `doc_id` or `input`, and the q12 of ids such as q12_r3, that repeat.
+
+    These may also be strata, such as regions or tasks. So they count only if they have many values.
+    """
+    height = count_all_rows(table)
+    for name in [*ids, *filter(may_name_unit, free)]:
+        try:
+            found = _read_stems(table, name) if name in ids else categories(table, name)
+        except GatekeeperError:
+            continue
+        if found is not None:
+            count, codes = _number_clusters(table, name, found)
+            if max(_FEWEST_LIKELY, min(height**0.5, _SURELY_MANY)) <= count < height:
+                yield Tie(name, codes, stem=name in ids)
+
+
+def _read_stems(table: Table, name: str) -> Categories | None:
+    """Return the ids without their last number, or None unless they all end in one."""
+    ids = table.stored(name)
+    if ids.dtype != pl.String or not merging.everywhere(ids.str.contains(_REPEAT_NUMBER).all()):
+        return None
+    return code_categories(table, ids.str.replace(_REPEAT_NUMBER, ""))
+
+
+def _number_clusters(table: Table, name: str, found: Categories) -> tuple[int, Ints]:
+    """Return the number of values, and each row's cluster. A row with no value stands alone."""
+    if merging.is_partial():
+        return _share_clusters(table, name, found)
+    missing, count = found.codes < 0, len(found.values)
+    return count, np.where(missing, count + np.cumsum(missing), found.codes)
 
 
 def _share_clusters(table: Table, name: str, found: Categories) -> tuple[int, Ints]:
@@ -111,12 +155,24 @@ def _share_clusters(table: Table, name: str, found: Categories) -> tuple[int, In
     return 0, keys  # no value repeats within a partition, so hardly any can in the whole
 
 
+def _holds_steps(series: pl.Series) -> bool:
+    """Say whether numbers are steps or seconds since 1970, and not durations such as 0.83."""
+    if not series.dtype.is_float():
+        return series.dtype.is_integer()
+    numbers = series.drop_nans()
+    return merging.everywhere(((numbers % 1 == 0) | (numbers > _EARLIEST_EPOCH)).all())
+
+
+def _is_small(table: Table) -> bool:
+    return count_all_rows(table) * len(table.headers) <= _SMALL_TABLE
+
+
 def _is_dated(series: pl.Series) -> bool:
     return merging.anywhere(holds_dates(series))
 
 
 def list_suspects(table: Table, free: list[str]) -> list[str]:
     """Return the columns that `find_ties` may read beyond the ids, given those with no role."""
-    if table.height * len(table.headers) <= _SMALL_TABLE:
+    if _is_small(table):
         return table.headers
     return [name for name in free if names_time(name) or names_unit(name)]

@@ -11,6 +11,11 @@ _UNIT = (
     r"store|shop|item|product|sku|device|sensor|station|conversation|speaker|household|unique"
 )
 _UNITS = re.compile(rf"({_UNIT})_?(id|uuid|key|nbr|no)|prompt|question|problem|series|store|sku")
+_EXAMPLES = re.compile(
+    r".+_(id|uuid|hash)|(.*_)?(input|instruction|query|prompt|question|context|passage)(_text)?|"
+    rf"text|sentence|doc|document|{_UNIT}"
+)
+_OUTCOMES = re.compile(r"(^|_)(class|label|category|target|answer|output|response|true|pred\w*)_")
 _STRATA = re.compile(r"(.*_)?(task|filter|subset|split|dataset|benchmark|horizon|h|lead)(_name)?")
 
 
@@ -28,6 +33,12 @@ def names_life_event(header: str) -> bool:
 def names_unit(header: str) -> bool:
     """Say whether a column so named identifies something that can have several rows."""
     return bool(_UNITS.fullmatch(_normalize(header)))
+
+
+def may_name_unit(header: str) -> bool:
+    """Say whether a column so named may identify such a thing, as `doc_id` or `input` may."""
+    name = _normalize(header)
+    return bool(_EXAMPLES.fullmatch(name) and not _OUTCOMES.search(name))
 
 
 def names_strata(header: str) -> bool:

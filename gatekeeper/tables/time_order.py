@@ -69,6 +69,8 @@ def _read_sortable(table: Table, series: pl.Series, gaps: bool) -> Array:
             series = series.str.to_datetime(time_unit="us")
     if series.dtype.is_integer() or series.dtype in (pl.Date, pl.Datetime):
         return series.to_physical().cast(pl.Int64).fill_null(strategy="min").fill_null(0).to_numpy()
+    if gaps and series.dtype.is_float():
+        return series.fill_nan(None).fill_null(strategy="min").fill_null(0).to_numpy()
     if series.dtype.is_numeric():
         return read_instants(table, series.name)
     found = categories(table, series.name)

@@ -215,3 +215,38 @@ def test_monthly_dates_are_ordered_whether_the_day_or_the_month_comes_first():
         dates = pl.Series([spelling.format(1 + m % 12, 2010 + m // 12) for m in months])
         dated = [table.with_columns(ds=dates) for table in tables]
         assert judge(dated, MAE).difference_interval == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {"task_id": pl.format("HumanEval/{}", "id")},
+        {"input": pl.format("What is {} squared?", "id")},
+        {"id": pl.format("q{}_r{}", "id", "epoch")},
+    ],
+    ids=lambda layout: next(iter(layout)),
+)
+def test_repeats_are_found_however_a_harness_names_them(layout):
+    tables, mean = forecasts(Repeats(40, 10, 0.9)), MAE | {"metric": "mean"}
+    expected = judge(tables, mean, "per_example", columns={"id": ["id", "epoch"]})
+    renamed = [t.select("score", **{"id": pl.int_range(pl.len())} | layout) for t in tables]
+    found = judge(renamed, mean, "per_example")
+    assert "dependent" in found.cautions
+    assert found.difference_interval == pytest.approx(expected.difference_interval)
+
+
+@pytest.mark.parametrize(("name", "values"), [("region_id", 8), ("class_id", 40)])
+def test_strata_with_an_id_are_not_repeats(name, values):
+    stratum = np.arange(400) % values
+    error = stratum + np.random.default_rng(0).normal(size=400)
+    table = pl.DataFrame({name: stratum, "label": np.zeros(400), "prediction": error})
+    assert "dependent" not in judge([table], {"metric": "mae", "max": 99}).cautions
+
+
+def test_times_may_be_floats_but_durations_are_not_times():
+    tables, steps = forecasts(Series(200, 0.8)), np.arange(200.0)
+    expected = judge(tables, MAE).difference_interval
+    for times in (steps * 60.5 + 1.7e9, np.where(steps > 0, steps, np.nan)):
+        found = judge([t.with_columns(ds=times) for t in tables], MAE)
+        assert found.difference_interval == pytest.approx(expected, rel=0.05)
+    assert "dependent" not in judge([t.with_columns(ds=steps / 7) for t in tables], MAE).cautions

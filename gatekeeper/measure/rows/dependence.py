@@ -44,13 +44,16 @@ class Link:
         """What to call the blocks, in the plural."""
         if self.tie.column is None:
             return "distinct rows"
-        return "time steps" if self.tie.ordered else f"values of {quote(self.tie.column)}"
+        kind = "stems" if self.tie.stem else "values"
+        return "time steps" if self.tie.ordered else f"{kind} of {quote(self.tie.column)}"
 
     @property
     def finding(self) -> str:
         """What was seen, as a clause."""
         if self.tie.column is None:
             return "some rows are exact copies of others under new ids"
+        if self.tie.stem:
+            return f"rows whose {quote(self.tie.column)} differs only in its last number are alike"
         where = "near in" if self.tie.ordered else "with the same"
         return f"rows {where} {quote(self.tie.column)} are alike"
 
@@ -59,6 +62,8 @@ class Link:
         """What to do about dependence that the policy does not name, with no full stop."""
         if self.tie.column is None:
             first = "Remove the copies"
+        elif self.tie.stem:
+            first = "Put the rest of the id in a column, and name it in `columns: {group: ...}`"
         else:
             role = "time" if self.tie.ordered else "group"
             first = f"Add `columns: {{{role}: {self.tie.column}}}`"
