@@ -46,14 +46,34 @@ def f1(y_true: Ints, y_pred: Ints, *, average: Average = "macro") -> Mean | Mean
 
 def _define_rate(
     cells: Callable[[Ints, Ints], tuple[Ints, Ints]],
-) -> Callable[..., Mean | Means]:
+) -> Callable[..., Mean | Means | Influence]:
     """Make a rate from a function that marks the cells of its numerator and its denominator."""
 
-    def rate(y_true: Ints, y_pred: Ints, *, average: Average = "macro") -> Mean | Means:
+    def rate(
+        y_true: Ints, y_pred: Ints, weight: Floats, *, average: Average = "macro"
+    ) -> Mean | Means | Influence:
         """A rate of each class, averaged."""
+        if average == "macro":
+            return _average_classes(*cells(y_true, y_pred), weight)
         return _average(*cells(y_true, y_pred), y_true, average)
 
     return rate
+
+
+def _average_classes(part: Ints, whole: Ints, weight: Floats) -> Influence:
+    """Return the mean of the classes' rates.
+
+    A rare class may have been all right or all wrong by luck, and then shows no spread. So the
+    result also says how far one more row of any class could move it.
+    """
+    totals, count = weight @ whole, whole.shape[1]
+    rates = _divide(weight @ part, totals)
+    own = weight[:, None] * whole
+    rest = np.where(totals - own > _ROUNDING, totals - own, totals)  # as in the jackknife
+    influence = _divide(weight[:, None] * part - own * rates, rest).mean(axis=1)
+    step = _divide(_divide(weight**2 @ whole, totals), totals) / count
+    reach = -float((rates * step).max()), float(((1 - rates) * step).max())
+    return Influence(float(rates.mean()), influence, reach=reach)
 
 
 def _average(part: Floats, whole: Floats, y_true: Ints, average: Average) -> Mean | Means:
