@@ -101,9 +101,7 @@ def _run_sqlite(source: TableSource, path: Path) -> Iterator[_Batch]:
     try:
         with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database:
             # A read-only file would still allow ATTACH and VACUUM INTO, which write other files.
-            database.set_authorizer(
-                lambda action, *_: sqlite3.SQLITE_OK if action in _READING else sqlite3.SQLITE_DENY
-            )
+            database.set_authorizer(_authorize)
             database.set_progress_handler(lambda: time.monotonic() > deadline, 100_000)
             cursor = database.execute(str(source.sql))
             while rows := cursor.fetchmany(_BATCH_ROWS):
@@ -111,6 +109,12 @@ def _run_sqlite(source: TableSource, path: Path) -> Iterator[_Batch]:
                 deadline = time.monotonic() + _BATCH_SECONDS
     except sqlite3.Error as error:
         _refuse(source, f"SQLite says: {str(error).rstrip('.')}. {_ONLY_SELECT}")
+
+
+def _authorize(action: int, table: str | None, *_: object) -> int:
+    """Allow only reading. SQLite reports its own setting up of json_each as an update."""
+    declares = (action, table) == (sqlite3.SQLITE_UPDATE, "sqlite_master")
+    return sqlite3.SQLITE_OK if action in _READING or declares else sqlite3.SQLITE_DENY
 
 
 def _make_column(name: str, cells: Sequence[Any]) -> pl.Series:

@@ -34,17 +34,16 @@ def test_a_format_goes_wherever_a_path_does():
         ({"path": "t.csv", "format": "cvs"}, "unknown_format"),
         ({"path": "t.csv", "version": 1}, "invalid_source"),
         ({"path": "t.csv", "sheet": "a"}, "invalid_source"),
-        ({"path": "t.csv", "sql": "select 1"}, None),
-        ({"sql": "select 1", "connection": f"postgresql://u:{SECRET}@host/db"}, None),
-        (f"s3://key:{SECRET}@bucket/t.csv", None),
-        (f"az://container/t.csv?sig={SECRET}", None),
-        (f"https://u:{SECRET}@host/t.csv", None),
+        ({"path": "t.csv", "sql": "select 1"}, "invalid_document"),
+        ({"sql": "select 1", "connection": f"postgresql://u:{SECRET}@host/db"}, "invalid_document"),
+        (f"s3://key:{SECRET}@bucket/t.csv", "invalid_document"),
+        (f"az://container/t.csv?sig={SECRET}", "invalid_document"),
+        (f"https://u:{SECRET}@host/t.csv", "invalid_document"),
     ],
 )
 def test_a_faulty_source_is_refused_without_its_secret(source, code):
     make_rows(70).write_csv("t.csv")
-    fault = refusal(source)
-    assert fault.code == code if code else "predictions" in fault.cause or "test" in fault.cause
+    assert refusal(source).code == code
 
 
 def test_zstd_is_read_whole_or_refused():
@@ -70,6 +69,31 @@ def test_a_workbook_pairs_with_a_csv_file_and_its_sheet_is_never_guessed():
     assert accuracy({"path": "two.xlsx", "sheet": "new"}) == 0.8
     Path("cut.xlsx").write_bytes(Path("one.xlsx").read_bytes()[:999])
     assert refusal("cut.xlsx").code == "invalid_table"
+
+
+@pytest.mark.parametrize(
+    ("cells", "code"),
+    [
+        ([(row, at, "=1-1") for row in range(1, 101) for at in (1, 2)], "invalid_table"),
+        ([(row, at, "=NA()", None, "#N/A") for row in (100,) for at in range(3)], "invalid_values"),
+        ([(0, 3, "prediction"), (1, 3, 0)], "invalid_table"),
+        ([(0, 3, "prediction_1"), (1, 3, "=1+1", None, 2)], None),
+    ],
+    ids=["uncalculated formulas", "a row of errors", "a header twice", "sound"],
+)
+def test_a_sheet_is_not_read_as_something_other_than_it_shows(cells, code):
+    with pytest.importorskip("xlsxwriter").Workbook("t.xlsx") as book:
+        book.add_worksheet("summary").write_column(0, 0, ["rows", "=COUNT(rows!A:A)"])
+        sheet, rows = book.add_worksheet("rows"), make_rows(70)
+        for at, row in enumerate([rows.columns, *rows.rows()]):
+            sheet.write_row(at, 0, row)
+        for cell in cells:
+            sheet.write(*cell)
+    source = {"path": "t.xlsx", "sheet": "rows"}
+    if code:
+        assert refusal(source).code == code
+    else:
+        assert accuracy(source) == 0.7
 
 
 @pytest.mark.services

@@ -65,6 +65,14 @@ def test_sqlite_cells_of_mixed_types_keep_their_values(monkeypatch):
     assert [each.to_list() for each in table.all_columns()] == [[1, 0.5], ["1", "x"]]
 
 
+def test_sqlite_can_unpack_json(monkeypatch):
+    Path("w.db").touch()
+    monkeypatch.setenv("WAREHOUSE", "sqlite:///w.db")
+    table, _ = read_table(TableSource(**query("select value from json_each('[3, 4]')")))
+    assert table.column("value").to_list() == [3, 4]
+    assert refusal(query("update sqlite_master set name = 'x'")).code == "invalid_query"
+
+
 @pytest.mark.parametrize(
     "url",
     [
