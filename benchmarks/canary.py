@@ -1,6 +1,6 @@
 """Measures how often a canary at its margin passes, and how soon a real change is decided.
 
-    python -m benchmarks.canary [--trials 2000] [--looks 200]
+    python -m benchmarks.canary [--trials 1000] [--looks 200]
 
 Each trial is looked at after every 100 rows. Plain z statistics for all trials and looks come from
 cumulative sums, and stand for a repeated fixed test. Wherever one comes near the sequence's
@@ -150,7 +150,7 @@ def measure(case: Case, better_by: float, trials: int, looks: int) -> dict[str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=2000)
+    parser.add_argument("--trials", type=int, default=1000)
     parser.add_argument("--looks", type=int, default=200)
     parser.add_argument("--only", default="", help="a part of a case's name")
     asked = parser.parse_args()
