@@ -17,9 +17,8 @@ from gatekeeper.api import in_blocks, ranking
 from gatekeeper.api.blockwise import BLOCK
 from gatekeeper.common.threads import map_in_threads
 from gatekeeper.measure.data.precision import _to_digits
-from gatekeeper.readers import parquet
 from gatekeeper.stats.layout import Segments
-from gatekeeper.tables import table
+from gatekeeper.tables import scans, table
 from gatekeeper_builtin.metrics.ranks import average_precision, ks, roc_auc
 from tests.helpers import frame, judged, refusal
 
@@ -103,7 +102,7 @@ def test_large_tables_give_the_same_verdict_and_messages(write, monkeypatch):
     rules = [{"metric": name, "max_regression": 0.1} for name in ("f1", "roc_auc", "log_loss")]
     policy = {"task": "binary", "satisfice": rules}
     expected = gatekeeper.check("ours", policy, "theirs.parquet")
-    monkeypatch.setattr(parquet, "_STREAMED_ROWS", 1)
+    monkeypatch.setattr(scans, "_STREAMED_ROWS", 1)
     monkeypatch.setattr(table, "_LARGE", 1)
     assert gatekeeper.check("ours", policy, "theirs.parquet") == expected
     assert "(empty, id '5')" in refusal("ours", rules[0], baseline="gap.parquet")
