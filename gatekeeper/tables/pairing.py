@@ -74,8 +74,13 @@ def pair_by_id(
 
 
 def _without_points(ids: pl.DataFrame) -> pl.DataFrame:
-    """Spell `1000.0` as `1000`, as it was before pandas made it a float, unless that merges ids."""
-    plain = ids.with_columns(pl.col(pl.String).str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "${1}"))
+    """Drop the zeros that a type adds to an id, unless that merges ids.
+
+    `1000.0` was `1000` before pandas made it a float, and it saves a time of midnight as a date.
+    """
+    text = pl.col(pl.String).str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "${1}")
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.0+)?$", "${1} ${2}")
+    plain = ids.with_columns(text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}"))
     return ids if plain.equals(ids) or plain.is_duplicated().any() else plain
 
 

@@ -1,5 +1,7 @@
 """Tables of text, sets, runs and intervals that would give a good figure for a wrong reason."""
 
+from datetime import date
+
 import numpy as np
 import polars as pl
 import pytest
@@ -57,3 +59,12 @@ def test_the_label_is_not_an_end_of_an_interval():
     table = frame(label=np.arange(30.0), prediction=np.zeros(30), high=np.full(30, 99.0))
     columns = {"lower": "label", "upper": "high"}
     assert fault(table, "regression", "coverage", columns=columns).code == "bound_is_label"
+
+
+@pytest.mark.parametrize(("step", "spelling"), [("1d", "%F"), ("1h", "%F %T")])
+def test_times_pair_between_a_text_file_and_a_typed_one(step, spelling):
+    times = pl.datetime_range(date(2026, 1, 1), date(2026, 3, 1), step, eager=True).head(40)
+    typed = frame(ds=times, label=np.arange(40.0), prediction=np.arange(40.0) + 2)
+    text = typed.with_columns(pl.col("ds").dt.strftime(spelling), pl.col("prediction") - 1)
+    policy = {"baseline": typed, "rule": COMPARED, "columns": {"id": "ds", "time": "ds"}}
+    assert values(text, "regression", "mae", **policy) == [1]
