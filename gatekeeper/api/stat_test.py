@@ -110,6 +110,8 @@ class Sample:
     There `spread` allows for that, with these degrees of freedom, and `counts` and `quantiles` do
     not.
     """
+    unreached: Floats | None = None
+    """For a quantile, the chance that this many rows all lie on its more common side."""
 
 
 @dataclass(frozen=True)

@@ -183,3 +183,14 @@ def test_a_later_stage_requires_the_decision(write, cli, new, obstacle):
 def test_repeated_looks_keep_the_error_rate():
     found = benchmark.measure(benchmark.CASES[0], 0, 300, 20)
     assert np.isfinite(found["stopped"]).mean() <= 0.035 < found["fixed"].mean()
+
+
+def test_a_few_rows_prove_no_limit_on_a_far_quantile():
+    """If 2% of requests timed out, a third of such tables would still have none of them."""
+    rng = np.random.default_rng(0)
+    rows = frame(arm=["new", "old"] * 1500, ms=rng.lognormal(4, 0.3, 3000))
+    rule = {"metric": "quantile", "options": {"column": "ms", "level": 0.99}, "max": 1000}
+    live = policy(rule, task="per_example")
+    fixed = {"task": "per_example", "satisfice": [rule | {"evidence": "proven"}]}
+    assert [gatekeeper.canary(rows.head(n), live).decision for n in (100, 3000)] == ["wait", "pass"]
+    assert [gatekeeper.check(rows.head(n), fixed).passed for n in (367, 368)] == [False, True]

@@ -155,6 +155,7 @@ class Comparison:
             spread = self._curved(spread, of)
         counts = self._counts(of)
         lowest, highest = self._find_possible(of, exact=counts is not None)
+        levels = of[0].quantiles and [max(q.level, 1 - q.level) for q in of[0].quantiles]
         return Sample(
             estimate,
             spread,
@@ -169,6 +170,7 @@ class Comparison:
             lowest=lowest,
             highest=highest,
             unproven=of[0].unproven,
+            unreached=None if levels is None else np.array(levels) ** layout.height,
             **more,
         )
 

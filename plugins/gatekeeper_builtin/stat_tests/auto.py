@@ -1,5 +1,7 @@
 """Chooses, slice by slice, a method that holds its error rate on the evidence at hand."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gatekeeper.api import Floats, Inference, Sample
@@ -16,10 +18,14 @@ _FAR = 1.15
 
 def auto(sample: Sample, margin: Floats, confidence: float) -> Inference:
     """An exact method where there is one; else the score interval, or a textbook one like it."""
-    if sample.freedom is None or np.isinf(sample.freedom).all():
-        return _for_independent(sample, margin, confidence)
-    usual = _for_independent(sample, margin, confidence)
-    return _either(np.isinf(sample.freedom), usual, score(sample, margin, confidence))
+    found = _for_independent(sample, margin, confidence)
+    if sample.freedom is not None and not np.isinf(sample.freedom).all():
+        found = _either(np.isinf(sample.freedom), found, score(sample, margin, confidence))
+    if sample.unreached is None:
+        return found
+    # Rows that may all fall short of a quantile say nothing of how far beyond them it lies.
+    few = sample.unreached > (1 - confidence) / 2
+    return replace(found, low=np.where(few, np.nan, found.low))
 
 
 def _for_independent(sample: Sample, margin: Floats, confidence: float) -> Inference:
