@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from gatekeeper.common.errors import GatekeeperError, quote
-from gatekeeper.common.names import fold_name
 from gatekeeper.governance.snapshot import Snapshot
 from gatekeeper.governance.workflow import Decision, find_conflict, find_surprise, quote_slot
 from gatekeeper.ledger.holds import Holds, Marks, read_marks
+from gatekeeper.ledger.provenance import Provenance, keep_one_each, read_actor
 from gatekeeper.ledger.records import LedgerRecord, hash_json
 from gatekeeper.ledger.store import LARGEST_ID, Champion, LedgerWriter
 from gatekeeper.policy.schema import Settings
@@ -42,19 +42,17 @@ class Clearance:
         """Return what approvals must share to count together."""
         return hash_json([self.marks.version, self.snapshot.parts, policy_digest])
 
-    def list_approvals(self, policy_digest: str, actor: str) -> list[LedgerRecord]:
-        """Return the candidate's approvals by people other than `actor`, one for each person.
+    def list_approvals(self, policy_digest: str, who: Provenance) -> list[LedgerRecord]:
+        """Return the candidate's approvals by people other than `who`, one for each person.
 
         An approval lapses when the champion or the policy changes, or the model is rejected.
         """
-        since = max(self.champion.since if self.champion else 0, self.hold.id if self.hold else 0)
+        withdrawn = Holds(self.writer, self.name).find_last_id(self.marks)
+        since = max(self.champion.since if self.champion else 0, withdrawn)
         candidate = self.digest_candidate(policy_digest)
         approvals = self.writer.history(self.name, LARGEST_ID, kind="approval", after=since)
-        first: dict[str, LedgerRecord] = {}
-        for each in reversed(approvals):
-            if each["candidate"] == candidate:
-                first.setdefault(fold_name(each["actor"]), each)
-        return [each for person, each in first.items() if person != fold_name(actor)]
+        own = keep_one_each(each for each in reversed(approvals) if each["candidate"] == candidate)
+        return [each for each in own if not who.is_same_person(read_actor(each))]
 
     def _find_hold(self) -> GatekeeperError | None:
         if self.hold is None or self.decision.override == self.hold.id:
@@ -72,10 +70,9 @@ class Clearance:
         reached = {
             each.id for each in promotions if each.stage == after and self._has_same_bytes(each)
         }
-        if reached:
-            hold = Holds(self.writer, self.name).find(self.marks, after)
-            if hold is None or hold.stage != after:
-                return self._find_canary_obstacle(reached) if self.settings.after_canary else None
+        holds = Holds(self.writer, self.name).find_all(self.marks, after)
+        if reached and all(each.stage != after for each in holds):
+            return self._find_canary_obstacle(reached) if self.settings.after_canary else None
         return GatekeeperError(
             f"The policy has 'after: {after}', but these files have not been promoted as "
             f"{quote_slot(self.name, after)}, or were rolled back there. Promote them under the "
@@ -106,7 +103,14 @@ class Clearance:
     def _has_same_bytes(self, promotion: LedgerRecord) -> bool:
         """Compare the model and how it is read. With no model, its outputs stand for it."""
         then, now = promotion["parts"], self.snapshot.parts
-        if then == now or "model" not in now:
+        if "model" not in now:
             return bool(then == now)
         alike = read_marks(self.writer, promotion).compare_answers(self.marks)
+        if not self.snapshot.claim and not any(n.startswith("model/") for n in self.snapshot.files):
+            # A served or imported model has no files, so its version or its answers must tell.
+            version = self.marks.version
+            if promotion["version"] != version or (version is None and not alike):
+                return False
+        if then == now:
+            return True
         return alike is not False and all(then.get(key) == now[key] for key in ("model", "reading"))

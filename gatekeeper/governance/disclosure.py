@@ -136,9 +136,10 @@ def disclose_verdict(holder: Holder, reader: LedgerReader, record: LedgerRecord)
 def _sees_figures(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> bool:
     if record.body.get("sealing", {}).get("figures"):
         return True
-    if holder.role == "submitter" or submissions.rests_on_own_rescore(reader, record, holder.name):
+    who = holder.describe()
+    if holder.role == "submitter" or submissions.rests_on_own_rescore(reader, record, who):
         return False
-    return "submission" not in record.body or not submissions.is_own(reader, record, holder.name)
+    return "submission" not in record.body or not submissions.is_own(reader, record, who)
 
 
 def _sees_hash(holder: Holder, reader: LedgerReader, record: LedgerRecord) -> bool:

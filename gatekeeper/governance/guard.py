@@ -111,10 +111,13 @@ def _read_gain(name: str, keys: dict[str, Any]) -> float | None:
 
 
 def _list_eased_settings(before: dict[str, Any], now: dict[str, Any]) -> list[str]:
-    """Return the settings by which `now` would skip a stage or an approver, or swap the classes."""
+    """Return the settings by which `now` would skip a step of approval, or swap the classes."""
     old, new = before["settings"], now["settings"]
-    eased = [key for key in ("after", "positive") if key in old and old[key] != new.get(key)]
-    return eased + ["approvers"] * int(new.get("approvers", 1) < old.get("approvers", 1))
+    eased = {key: key in old and old[key] != new.get(key) for key in ("after", "positive")}
+    eased["after_canary"] = old.get("after_canary") and not new.get("after_canary")
+    eased["approvers"] = new.get("approvers", 1) < old.get("approvers", 1)
+    eased["require"] = not set(old.get("require", ())) <= set(new.get("require", ()))
+    return [key for key, is_eased in eased.items() if is_eased]
 
 
 def _blocking_rules(policy: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -99,7 +99,7 @@ def _conclude(
             update = {"promotion": champion.promotion.id, "already_champion": True}
             receipt = receipt.model_copy(update=update)
         return final, receipt
-    approvals = clearance.list_approvals(recording.policy_digest, session.who.actor)
+    approvals = clearance.list_approvals(recording.policy_digest, session.who)
     approvers = [*(each["actor"] for each in approvals), session.who.actor]
     reason = (clearance.decision.reason or "").strip() or None
     overrides = clearance.hold.id if clearance.hold else None

@@ -1,5 +1,6 @@
 """Finds the rollbacks and rejections that hold a model back from promotion."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gatekeeper.ledger.records import LedgerRecord
@@ -33,7 +34,10 @@ class Marks:
         alike = self.compare_answers(other)
         if self.has_model and other.has_model:
             # One file can give other predictions, with another threshold for example.
-            return same_files and (same_version or alike is not False)
+            # A second build of one version can give other bytes, but the same predictions.
+            if same_files:
+                return same_version or alike is not False
+            return same_version and alike is True
         return same_files or (same_version if alike is None else alike)
 
 
@@ -63,14 +67,26 @@ class Holds:
         self._held = [(hold, read_marks(reader, reader.linked(of))) for hold, of in held]
 
     def find(self, marks: Marks, stage: str | None) -> LedgerRecord | None:
-        """Return the latest rollback or rejection that keeps a model out of `stage`, if any.
+        """Return the latest rollback or rejection that keeps a model out of `stage`, if any."""
+        return next(self.find_all(marks, stage), None)
+
+    def find_all(self, marks: Marks, stage: str | None) -> Iterator[LedgerRecord]:
+        """Yield each rollback or rejection that keeps a model out of `stage`, newest first.
 
         One in any stage counts, until the model is made champion again there or in `stage`.
         """
-        for hold, held in self._held:
-            if held.matches(marks) and not self._is_lifted(hold, marks, stage):
-                return hold
-        return None
+        return (h for h in self._list_against(marks) if not self._is_lifted(h, marks, stage))
+
+    def find_last_id(self, marks: Marks) -> int:
+        """Return the id of the model's latest rollback or rejection, even if lifted, or else 0."""
+        return max((hold.id for hold in self._list_against(marks)), default=0)
+
+    def _list_against(self, marks: Marks) -> list[LedgerRecord]:
+        return [
+            hold
+            for hold, held in self._held
+            if held.matches(marks) or _withdraws_version(hold, held, marks.version)
+        ]
 
     def _is_lifted(self, hold: LedgerRecord, marks: Marks, stage: str | None) -> bool:
         reader = self._reader
@@ -80,3 +96,12 @@ class Holds:
             each.stage in (stage, hold.stage) and read_marks(reader, each).matches(marks)
             for each in promotions
         )
+
+
+def _withdraws_version(hold: LedgerRecord, held: Marks, version: str | None) -> bool:
+    """Say whether `hold` rolled this version back. Training it again seldom repeats it exactly.
+
+    A version that the restored model has too is one that nobody changes, and so names no model.
+    """
+    is_named = version is not None and version == held.version != hold["version"]
+    return is_named and bool(hold["kind"] == "rollback")

@@ -228,7 +228,10 @@ class LedgerWriter(LedgerReader):
     ) -> LedgerRecord:
         last, previous = self.end()
         name = name and self.resolve_name(name)
-        row, record = make_record(last + 1, previous, kind, name, {**content, **asdict(self._who)})
+        who = asdict(self._who)
+        if self._who.account is None:
+            del who["account"]
+        row, record = make_record(last + 1, previous, kind, name, {**content, **who})
         self.connection.execute(insert(records), row)
         self.connection.execute(update(head).values(record=record.id, hash=record.hash))
         self._spellings = None

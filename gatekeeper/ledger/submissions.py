@@ -11,8 +11,8 @@ from typing import Any
 
 from sqlalchemy import Select, and_, case, exists, false, func, insert, or_, select
 
-from gatekeeper.common.names import fold_name, is_same_name
 from gatekeeper.ledger.holds import Holds, read_marks
+from gatekeeper.ledger.provenance import Provenance, keep_one_each, read_actor
 from gatekeeper.ledger.records import LedgerRecord, hash_json, name_key
 from gatekeeper.ledger.store import LARGEST_ID, LedgerReader, LedgerWriter
 from gatekeeper.ledger.tables import records, submissions
@@ -48,33 +48,39 @@ def make_row(record: LedgerRecord) -> dict[str, Any] | None:
     }
 
 
-def first_by_another(reader: LedgerReader, content: str, name: str) -> LedgerRecord | None:
-    """Return the earliest submission of this very candidate by someone other than `name`."""
+def first_by_another(reader: LedgerReader, content: str, who: Provenance) -> LedgerRecord | None:
+    """Return the earliest submission of this very candidate by someone other than `who`."""
     first = func.min(submissions.c.record)
     query = select(first).where(submissions.c.content == content).group_by(submissions.c.person)
     found = map(reader.linked, reader.connection.scalars(query.order_by(first)).all())
-    return next((each for each in found if not is_same_name(each["submitted_by"], name)), None)
+    return next((each for each in found if not _has_submitted(who, each)), None)
 
 
-def is_own(reader: LedgerReader, record: LedgerRecord, name: str) -> bool:
-    """Say whether `name` made this submission, or was the first to submit its predictions."""
+def is_own(reader: LedgerReader, record: LedgerRecord, who: Provenance) -> bool:
+    """Say whether `who` made this submission, or was the first to submit its predictions."""
     marks = record["submission"]
     same = or_(submissions.c.content == marks["content"], submissions.c.answers == marks["answers"])
     first = reader.connection.scalar(select(func.min(submissions.c.record)).where(same))
     own = [record] if first is None else [record, reader.linked(first)]
-    return any(is_same_name(each["submitted_by"], name) for each in own)
+    return any(_has_submitted(who, each) for each in own)
 
 
-def rests_on_own_rescore(reader: LedgerReader, record: LedgerRecord, name: str) -> bool:
-    """Say whether `name` asked for this verdict after rescoring the champion that it reads.
+def _has_submitted(who: Provenance, record: LedgerRecord) -> bool:
+    # The account in an approver's record is the approver's.
+    account = None if "approved_by" in record.body else record.body.get("account")
+    return who.is_same_person(Provenance(record["submitted_by"], account=account))
+
+
+def rests_on_own_rescore(reader: LedgerReader, record: LedgerRecord, who: Provenance) -> bool:
+    """Say whether `who` asked for this verdict after rescoring the champion that it reads.
 
     They chose those predictions, as freely as those of a submission.
     """
     number = record.body.get("rechecks") or record.body.get("compared_with")
-    if not number or not is_same_name(record["actor"], name):
+    if not number or not who.is_same_person(read_actor(record)):
         return False
     rescores = reader.rescores(reader.linked(number))
-    return any(each.id < record.id and is_same_name(each["actor"], name) for each in rescores)
+    return any(each.id < record.id and who.is_same_person(read_actor(each)) for each in rescores)
 
 
 @dataclass(frozen=True)
@@ -105,16 +111,16 @@ class Queue:
     def find_place(self, record: LedgerRecord) -> Place:
         name = record["name"]
         champion = self._champions(name).get(record.stage)
-        hold = self._holds(name).find(read_marks(self._reader, record), record.stage)
-        since = champion.since if champion else 0
-        people = {
-            fold_name(each["actor"]): each["actor"]
-            for each in self._approvals(name, max(since, hold.id if hold else 0))[::-1]
+        holds, marks = self._holds(name), read_marks(self._reader, record)
+        hold, since = holds.find(marks, record.stage), champion.since if champion else 0
+        approvals = keep_one_each(
+            each
+            for each in self._approvals(name, max(since, holds.find_last_id(marks)))[::-1]
             if (each["policy_name"] if "submission" in each.body else None) == record["policy_name"]
             and each["submission"]["content"] == record["submission"]["content"]
-        }
+        )
         expects = champion.promotion.id if champion else 0
-        return Place(expects, record.id < since, hold, list(people.values()))
+        return Place(expects, record.id < since, hold, [each["actor"] for each in approvals])
 
     def keeps(self, record: LedgerRecord) -> bool:
         """Say whether a pass awaits a decision: it is not rejected, nor a champion's re-run."""

@@ -27,6 +27,11 @@ class Holder:
     id: int | str
     name: str
     role: Role
+    account: str | None = None
+
+    def describe(self, commit: str | None = None) -> Provenance:
+        """Return who acts, as the ledger records it."""
+        return Provenance(self.name, commit, self.account)
 
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
@@ -129,4 +134,5 @@ def _holder(record: LedgerRecord) -> Holder:
 def _entry(reader: LedgerReader, row: Any) -> dict[str, Any]:
     record = reader.linked(row.record)
     revoked = row.revoked and reader.linked(row.revoked)["time"]
-    return {**vars(_holder(record)), "created": record["time"], "revoked": revoked}
+    holder = {"id": record.id, "name": record["holder"], "role": record["role"]}
+    return holder | {"created": record["time"], "revoked": revoked}

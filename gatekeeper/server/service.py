@@ -22,7 +22,6 @@ from gatekeeper.governance.rollback import roll_back
 from gatekeeper.governance.workflow import TRANSITIONS, Decision
 from gatekeeper.ledger import views
 from gatekeeper.ledger.database import Unavailable
-from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.store import Ledger
 from gatekeeper.ledger.tickets import KeyReused, Ticket
@@ -139,7 +138,7 @@ class Service:
         if record is None or record["kind"] != "verdict" or "submission" not in record.body:
             raise Refusal(404, f"Record {number} is not a submission to this server.")
         ticket = Ticket.of(holder.name, key, ["approve", number, *_list_said(decision)])
-        who, policy = Provenance(holder.name, record["commit"]), record["policy_name"]
+        who, policy = holder.describe(record["commit"]), record["policy_name"]
         with self.slot() as folder:
             job = Job(
                 promote=True,
@@ -167,7 +166,7 @@ class Service:
         with refused_as(422):
             decision.validate(needs_reason=True)
         with refused_as(409):
-            record = reject(self.ledger, number, decision, Provenance(holder.name), ticket)
+            record = reject(self.ledger, number, decision, holder.describe(), ticket)
         return self.record(holder, record.id)
 
     def roll_back(
@@ -180,7 +179,7 @@ class Service:
         key: str | None,
     ) -> Answer:
         permit(holder, TRANSITIONS["roll_back"].role)
-        reason, expects, who = decision.reason or "", decision.expects, Provenance(holder.name)
+        reason, expects, who = decision.reason or "", decision.expects, holder.describe()
         more = [] if (stage, expects) == (None, None) else [stage, expects]
         ticket = Ticket.of(holder.name, key, ["rollback", name, reason, to, *more])
         with refused_as(422):

@@ -12,6 +12,7 @@ import jwt
 
 from gatekeeper.common.errors import Fault, quote
 from gatekeeper.common.names import fold_name
+from gatekeeper.ledger.records import hash_json
 from gatekeeper.ledger.roles import ROLES
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.server.config import Grant, Issuer
@@ -28,6 +29,8 @@ _ALGORITHMS = [
 _EARLY_SECONDS = 60
 """How far an issuer's clock may be ahead of this one. Expiry gets no such allowance."""
 _LONGEST_NAME = 300
+_ACCOUNT_CLAIMS = ("iss", "sub", "actor_id", "user_id")
+"""In a CI job's token, `sub` is the branch. GitHub and GitLab name the person by the last two."""
 
 
 def is_signed_token(token: str) -> bool:
@@ -94,7 +97,8 @@ def _map_claims(issuer: Issuer, claims: Claims) -> Holder:
         log("no role", logging.WARNING, actor=name, issuer=issuer.issuer, claims=sorted(claims))
         cause = f"{quote(name)} is signed on, but has no role here. Ask whoever runs this server."
         raise Refusal(403, Fault(cause, code="no_role"))
-    return Holder(name, name, max(roles, key=ROLES.index))
+    account = hash_json([_list_values(claims, each) for each in _ACCOUNT_CLAIMS])
+    return Holder(name, name, max(roles, key=ROLES.index), account)
 
 
 def _is_granted(grant: Grant, claims: Claims) -> bool:

@@ -11,8 +11,8 @@ from starlette.datastructures import FormData, UploadFile
 
 from gatekeeper.common.submission import COMMIT
 from gatekeeper.governance.workflow import Decision
-from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.tickets import Ticket
+from gatekeeper.ledger.tokens import Holder
 from gatekeeper.server.jobs import Job, Upload, encodable
 from gatekeeper.server.refusals import Refusal
 
@@ -60,7 +60,7 @@ class Submission(Approval):
 def make_job(
     form: FormData,
     folder: Path,
-    actor: str,
+    holder: Holder,
     key: str | None,
     *,
     promote: bool,
@@ -95,9 +95,9 @@ def make_job(
         source=upload,
         baseline=given.baseline,
         on=given.on,
-        who=Provenance(actor, given.commit),
+        who=holder.describe(given.commit),
         decision=decision,
-        ticket=Ticket.of(actor, key, request),
+        ticket=Ticket.of(holder.name, key, request),
     )
 
 

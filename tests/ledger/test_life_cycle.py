@@ -1,6 +1,7 @@
 """Stages, approvers, rejection, export, the audit file and rechecks, without a server."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -13,10 +14,13 @@ from gatekeeper.engine.judging import prepare
 from gatekeeper.governance.promotion import promote_run
 from gatekeeper.governance.rollback import roll_back
 from gatekeeper.governance.workflow import Decision
+from gatekeeper.ledger.holds import Marks
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.policy.load import load_policy
 from tests.ledger.builders import POLICY, edit, history, model, opened, problems, table
 from tests.ledger.test_rescore import code, policy, rescored, scored, week
+from tests.live.test_canary import policy as live_policy
+from tests.live.test_canary import traffic
 
 LEDGER = "ledger.db"
 STAGING = POLICY | {"stage": "Staging"}
@@ -189,3 +193,72 @@ def test_old_predictions_are_no_rescore_when_only_the_features_changed():
     assert code(rescored, first, policy(changed)) == "stale_champion"
     assert code(rescored, scored(1, rows, 2, ("id", "x")), policy(changed)) == "stale_champion"
     assert rescored(scored(1, changed, 2, ("id", "x")), policy(changed))["splits"] == ["test"]
+
+
+@pytest.mark.parametrize("dropped", ["after_canary", "require"])
+def test_another_policy_cannot_drop_a_step_of_approval(dropped):
+    strict = PRODUCTION | {"after_canary": True, "require": ["owner"]}
+    first, second = (model(*each) | {"owner": "risk"} for each in ((1, 60), (2, 20)))
+    promote(first, STAGING, "trivial")
+    gatekeeper.canary(traffic(4000), live_policy(stage="staging"), ledger=LEDGER)
+    assert promote(first, strict, "trivial").ledger.promoted
+    promote(second, STAGING)
+    laxer = {key: value for key, value in strict.items() if key != dropped}
+    assert refusal(promote(second, laxer)) == ["laxer_policy"]
+
+
+def test_one_promotions_live_rows_do_not_pass_the_next():
+    def watch(rows):
+        return gatekeeper.canary(rows, live_policy(stage="staging"), ledger=LEDGER)
+
+    rows = traffic(6000)
+    promote(model(1, 60), STAGING, "trivial")
+    assert watch(rows.head(4000)).decision == watch(rows).decision == "pass"
+    promote(model(2, 20), STAGING)
+    assert code(lambda: watch(rows)) == "stale_rows"
+    assert watch(traffic(6000, seed=1)).decision == "pass"
+
+
+def test_overriding_a_later_rejection_leaves_a_stage_rolled_back(run):
+    promote(model(1, 60), STAGING, "trivial")
+    promote(model(1, 60), PRODUCTION, "trivial")
+    promote(model(2, 20), STAGING)
+    judged = gatekeeper.check(model(2, 20), PRODUCTION, ledger=LEDGER).ledger.id
+    back(stage="staging")
+    rejection = run("reject", judged, "--reason", "No.")[1]["id"]
+    verdict = promote(model(2, 20), PRODUCTION, override=rejection, reason="Yes.")
+    assert refusal(verdict) == ["stage_not_reached"]
+
+
+def test_an_approval_stays_lapsed_when_the_rejection_is_overridden(run, monkeypatch):
+    two = POLICY | {"stage": "production", "approvers": 2}
+    assert promote(model(1, 60), two, "trivial").ledger.approvals_needed == 1
+    judged = gatekeeper.check(model(1, 60), STAGING, "trivial", ledger=LEDGER).ledger.id
+    rejection = run("reject", judged, "--reason", "No.")[1]["id"]
+    promote(model(1, 60), STAGING, "trivial", override=rejection, reason="Yes.")
+    monkeypatch.setenv("GATEKEEPER_ACTOR", "second")
+    assert promote(model(1, 60), two, "trivial").ledger.approvals_needed == 1
+
+
+@pytest.mark.parametrize(("first", "refused"), [(1, ["rolled_back"]), (2, [])])
+def test_a_rolled_back_version_stays_out_when_it_is_trained_again(first, refused):
+    promote(model(first, 60), POLICY, "trivial")
+    promote(model(2, 20))
+    back()
+    assert refusal(promote(model(2, 21))) == refused
+
+
+def test_a_rejected_model_is_known_when_its_files_are_built_again():
+    built = Marks("2", "one digest", True, {"test set": "answers"}, False)
+    assert built.matches(replace(built, digest="another"))
+    assert not built.matches(replace(built, digest="another", version="3"))
+    assert not built.matches(replace(built, digest="another", answers={"test set": "others"}))
+
+
+def test_one_address_does_not_carry_a_new_version_through_a_stage():
+    served = {"model": {"url": "http://127.0.0.1:9/v2/models/churn", "protocol": "kserve"}}
+    assert promote(model(1, 60) | served, STAGING, "trivial").ledger.promoted
+    other_rows = served | {"predictions": table(10).head(180)}
+    verdict = promote(model(2, 10) | other_rows, PRODUCTION, "trivial")
+    assert refusal(verdict) == ["stage_not_reached"]
+    assert promote(model(1, 10) | other_rows, PRODUCTION, "trivial").ledger.promoted

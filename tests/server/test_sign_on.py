@@ -18,7 +18,7 @@ from gatekeeper.server.sign_on import SignOn
 from tests.daemons import free_port
 from tests.helpers import ROOT
 from tests.ledger.builders import opened
-from tests.server.harness import Gate
+from tests.server.harness import POLICIES, Gate
 from tests.server.provider import provider
 from tests.server.test_webhooks import SECRET, receiving
 
@@ -29,6 +29,7 @@ ROLES = [
     {"role": "approver", "claims": {"realm_access.roles": "release"}},
 ]
 JOB = {"repository": "acme/churn", "ref_protected": "true"}
+TWO = {"two": POLICIES["floor"] + "approvers: 2\n"}
 APPROVER = {"groups": ["analysts"], "realm_access": {"roles": ["release"]}}
 
 
@@ -40,7 +41,7 @@ def issuer():
 
 @pytest.fixture(scope="module")
 def gate(issuer, tmp_path_factory):
-    made = Gate(tmp_path_factory.mktemp("sign-on"))
+    made = Gate(tmp_path_factory.mktemp("sign-on"), policies=POLICIES | TWO)
     entry = {"issuer": issuer.url, "audience": "gatekeeper", "roles": ROLES}
     by_mail = entry | {"audience": "proxy", "name": "email", "header": "X-Assertion"}
     port = free_port()
@@ -214,3 +215,14 @@ def test_the_manuals_configurations_load(tmp_path, monkeypatch, page):
         (path := tmp_path / "server.yaml").write_text(block)
         config = load_config(path)
         assert config.issuers or config.webhooks
+
+
+def test_one_account_is_one_person_under_any_name(gate, issuer, name):
+    tokens = [issuer.issue("u7", **APPROVER)]
+    tokens += [issuer.issue("u7", "proxy", email=f"{n}@example.com", **APPROVER) for n in "ab"]
+    assert gate.approve(gate.submit(name, "1", 30, tokens[0]), tokens[1]).status_code == 403
+    submitted = gate.submit(name, "2", 20, policy="two")
+    for token in tokens:
+        assert gate.approve(submitted, token).json()["ledger"]["approvals_needed"] == 1
+    assert gate.approve(submitted).json()["ledger"]["promoted"]
+    assert len(gate.history(name)["champion"]["approvers"]) == 2

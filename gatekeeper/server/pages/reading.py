@@ -147,7 +147,7 @@ def describe_choice(
 ) -> Answer:
     """Return what the form that promotes or rejects a submission shows and names."""
     holder = visitor.holder
-    own = holder.may("approver") and submissions.is_own(reader, record, holder.name)
+    own = holder.may("approver") and submissions.is_own(reader, record, holder.describe())
     place = views.describe_place(reader, queue.find_place(record), partial(disclose_record, holder))
     present = reader.get(place["expects"])
     return place | {"own": own, "present": present and disclose_record(holder, reader, present)}

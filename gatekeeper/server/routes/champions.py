@@ -11,7 +11,6 @@ from starlette.concurrency import run_in_threadpool
 from gatekeeper.governance.disclosure import disclose_files, disclose_record
 from gatekeeper.governance.dossier import gather_dossier
 from gatekeeper.ledger import blobs
-from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.tickets import Ticket
 from gatekeeper.ledger.tokens import Holder
 from gatekeeper.results.verdict import Verdict
@@ -90,7 +89,7 @@ async def recheck(
             policy=asked.policy,
             source=asked.name,
             stage=asked.stage,
-            who=Provenance(holder.name),
+            who=holder.describe(),
             ticket=ticket,
         )
         return await run_in_threadpool(service.judge, holder, job)

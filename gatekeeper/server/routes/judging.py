@@ -90,9 +90,7 @@ async def _run_upload(
             async with request.form(max_files=FILES + 1, max_fields=FILES) as form:
                 with service.slots.taking(None):
                     return await run_in_threadpool(
-                        lambda: act(
-                            service, holder, make_job(form, folder, holder.name, key, **kind)
-                        )
+                        lambda: act(service, holder, make_job(form, folder, holder, key, **kind))
                     )
         except UnicodeError as error:
             raise Refusal(400, "The form's text cannot be decoded. Send it as UTF-8.") from error

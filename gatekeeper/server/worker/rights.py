@@ -48,7 +48,7 @@ def choose_baseline(record: LedgerRecord, policy: Policy, reader: LedgerReader) 
 
 def find_submission(content: str, job: Job, reader: LedgerReader) -> LedgerRecord:
     """Return the submission that an approver's upload repeats."""
-    if record := submissions.first_by_another(reader, content, job.who.actor):
+    if record := submissions.first_by_another(reader, content, job.who):
         return record
     raise Refusal(
         403,
@@ -58,7 +58,7 @@ def find_submission(content: str, job: Job, reader: LedgerReader) -> LedgerRecor
 
 
 def expect_anothers(record: LedgerRecord, job: Job, reader: LedgerReader) -> None:
-    if submissions.is_own(reader, record, job.who.actor):
+    if submissions.is_own(reader, record, job.who):
         cause = f"This is the own submission of {quote(job.who.actor)}."
         raise Refusal(403, f"{cause} {_FOUR_EYES} Ask another approver.")
 
