@@ -168,6 +168,9 @@ class Metric(Declared):
     """The direction and bounds that its marks must have, if it fixes what they mean."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The lowest and highest possible value. Limits outside them are refused."""
+    usual: tuple[float, float] | None = None
+    """Where the values of real models lie, for a metric that other tools give 100 times as large or
+    small. A limit that is outside this range, and fits it on that other scale, is refused."""
     unit: Literal["ratio", "seconds", "bytes"] | None = None
     """The unit that limits may be written in: percentages for a ratio, or `20ms`, or `1GiB`."""
     undefined: str = "the metric's function returned NaN or infinity"

@@ -224,7 +224,7 @@ def _computed(
         labelled=labelled,
         marks=MarkScale() if settings.traits.marks and "y_score" in outputs_read else None,
     )
-    return source, Scale(item.better, item.bounds, item.unit)
+    return source, Scale(item.better, item.bounds, item.unit, item.usual)
 
 
 def _read_as_marks(metric: Metric, settings: Settings, registry: Registry) -> Settings:

@@ -23,6 +23,7 @@ class Scale:
     bounds: tuple[float, float] = (-math.inf, math.inf)
     unit: str | None = None
     """ratio, seconds, bytes, or any for a reported number, whose limits give its unit."""
+    usual: tuple[float, float] | None = None
 
     @property
     def side(self) -> int:
@@ -154,6 +155,14 @@ def _check_amount(draft: Draft[MetricRuleKeys], key: str, amount: Quantity, scal
             + (f" Did you mean {amount.text}%?" if as_percent else ""),
             key,
         )
+    elif amount.unit is None and key != "min_improvement" and scale.usual:
+        value, (least, most) = amount.value, scale.usual
+        if most < value <= 100:
+            cause = f"{said} means {figure(100 * value)}%, since {metric} is a share of 1."
+            draft.fault(f"{cause} Write {amount.text}% or {figure(100 * value)}%.", key)
+        elif is_limit and 0 < value < least:
+            cause = f"{said} is on the wrong scale, since {metric} runs up to {figure(high)}."
+            draft.fault(f"{cause} Did you mean {figure(100 * value)}?", key)
 
 
 def _takes_percent(scale: Scale) -> bool:

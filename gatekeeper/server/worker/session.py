@@ -83,13 +83,15 @@ class ServedSession(Session):
             self.context.sources.notes[note] = None
         return super().judged(judge, champion)
 
-    def unpacked(self, promotion: LedgerRecord) -> AbstractContextManager[tuple[Model, Path]]:
+    @contextmanager
+    def unpacked(self, promotion: LedgerRecord) -> Iterator[tuple[Model, Path]]:
         """Leave out any model that a local promotion stored. Here only its predictions count."""
         body = promotion.body
         manifest = {key: value for key, value in body["manifest"].items() if key != "model"}
         files = {name: sha for name, sha in body["files"].items() if not name.startswith("model/")}
         inert = replace(promotion, body=body | {"manifest": manifest, "files": files})
-        return super().unpacked(inert)
+        with super().unpacked(inert) as champion:
+            yield champion
 
     def splits_tried(self, verdict: Verdict) -> set[str]:
         """Return every judged split if the labels were read.

@@ -94,8 +94,10 @@ METRICS = [
     _metric("mae", mae),
     _metric("huber_loss", huber_loss),
     _metric("r2", r2, better="higher", bounds=(-np.inf, 1), undefined="the labels are constant"),
-    _metric("mape", mape, unit="ratio", undefined="a label is zero (wape allows that)"),
-    _metric("wape", wape, unit="ratio", undefined="every label is zero"),
+    _metric(
+        "mape", mape, unit="ratio", usual=(0, 2), undefined="a label is zero (wape allows that)"
+    ),
+    _metric("wape", wape, unit="ratio", usual=(0, 2), undefined="every label is zero"),
     _metric("bias", bias, better=None, bounds=(-np.inf, np.inf)),
     _metric("median_absolute_error", median_absolute_error),
     _metric("max_error", max_error, interval=False),

@@ -112,7 +112,12 @@ def _find_spans(tags: list[str]) -> set[tuple[object, ...]]:
 
 _metric = partial(Metric, better="higher", tasks=("text",), bounds=(0, 1), overridable=True)
 _errors = partial(
-    _metric, better="lower", bounds=(0, np.inf), unit="ratio", undefined="every label is empty"
+    _metric,
+    better="lower",
+    bounds=(0, np.inf),
+    usual=(0, 2),
+    unit="ratio",
+    undefined="every label is empty",
 )
 
 METRICS = [

@@ -125,6 +125,7 @@ _metric = partial(
     better="higher",
     tasks=("text",),
     bounds=(0, 100),
+    usual=(1, 100),
     overridable=True,
     undefined="no row has any weight",
 )
