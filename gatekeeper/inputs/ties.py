@@ -35,6 +35,8 @@ _FEWEST_LIKELY, _SURELY_MANY = 15, 100
 _REPEAT_NUMBER = r"[-_#:/| ][A-Za-z]*\d{1,3}$"
 """The end of an id such as q12_r3."""
 _EARLIEST_EPOCH = 1e8
+_CALENDAR = ("year", "quarter", "month", "week", "day", "hour")
+_MOST_MOMENTS = 10**9
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,8 @@ class Tie:
     """Whether the policy gives the column this role."""
     stem: bool = False
     """Whether tied rows share only what comes before the column's last number."""
+    rest: tuple[str, ...] = ()
+    """The further columns of a time that is written as year, month and so on."""
 
 
 def find_ties(split: Split) -> list[Tie]:
@@ -65,7 +69,7 @@ def find_ties(split: Split) -> list[Tie]:
         if whole and split.task.unit == "row" and (copies := find_copies(split)) is not None:
             ties.append(Tie(None, copies))
         if roles.group is None:
-            taken = {tie.column for tie in times}
+            taken = {name for tie in times for name in (tie.column, *tie.rest)}
             parts = ids if len(roles.id_names) > 1 else []
             ties += _find_clusters(table, [name for name in parts if name not in taken], free)
             if _is_small(table):
@@ -86,6 +90,9 @@ def _find_times(table: Table, ids: list[str], free: list[str]) -> Iterator[Tie]:
         with suppress(GatekeeperError):  # a column that no rule reads cannot be at fault
             cells = zip(table.headers, table.all_columns(), strict=True)
             names += [name for name, each in cells if name in (*ids, *free) and _is_dated(each)]
+        if calendar := _read_calendar(table, [*ids, *free]):
+            names = [name for name in names if name not in calendar.rest]
+            yield calendar
     for name in dict.fromkeys(names):
         if names_life_event(name):
             continue
@@ -93,6 +100,25 @@ def _find_times(table: Table, ids: list[str], free: list[str]) -> Iterator[Tie]:
             series = table.stored(name)
             if _is_dated(series) or (names_time(name, steps=True) and _holds_steps(series)):
                 yield Tie(name, read_time_order(table, name, gaps=True), ordered=True)
+
+
+def _read_calendar(table: Table, names: list[str]) -> Tie | None:
+    """Return the time that a column `year` and others such as `month` give together, if any."""
+    parts = [name for part in _CALENDAR for name in names if name.lower() == part]
+    if len(parts) < 2 or parts[0].lower() != "year":
+        return None
+    codes = np.zeros(table.height, dtype=np.intp)
+    for name in parts:
+        try:
+            if not _holds_steps(table.stored(name)):
+                return None
+            order = read_time_order(table, name, gaps=True)
+        except GatekeeperError:
+            return None
+        codes = codes * (int(merging.highest(order.max())) + 1) + order
+        if merging.highest(codes.max()) > _MOST_MOMENTS:
+            return None
+    return Tie(parts[0], codes, ordered=True, rest=tuple(parts[1:]))
 
 
 def _find_clusters(table: Table, parts: list[str], free: list[str]) -> Iterator[Tie]:

@@ -250,3 +250,10 @@ def test_times_may_be_floats_but_durations_are_not_times():
         found = judge([t.with_columns(ds=times) for t in tables], MAE)
         assert found.difference_interval == pytest.approx(expected, rel=0.05)
     assert "dependent" not in judge([t.with_columns(ds=steps / 7) for t in tables], MAE).cautions
+
+
+def test_a_year_and_a_month_are_one_time():
+    tables, months = forecasts(Series(120, 0.8)), np.arange(120)
+    split = [t.drop("ds").with_columns(Month=1 + months % 12, Year=months // 12) for t in tables]
+    expected = judge(tables, MAE).difference_interval
+    assert judge(split, MAE).difference_interval == pytest.approx(expected)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gatekeeper.api import Floats, Ints, Sample
-from gatekeeper.common.errors import quote
+from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.inputs.ties import Tie
 from gatekeeper.measure.infer import FEWEST_GROUPS
@@ -55,13 +55,15 @@ class Link:
         if self.tie.stem:
             return f"rows whose {quote(self.tie.column)} differs only in its last number are alike"
         where = "near in" if self.tie.ordered else "with the same"
-        return f"rows {where} {quote(self.tie.column)} are alike"
+        return f"rows {where} {quote_list([self.tie.column, *self.tie.rest])} are alike"
 
     @property
     def fix(self) -> str:
         """What to do about dependence that the policy does not name, with no full stop."""
         if self.tie.column is None:
             first = "Remove the copies"
+        elif self.tie.rest:
+            first = "Join them into one date, and name it in `columns: {time: ...}`"
         elif self.tie.stem:
             first = "Put the rest of the id in a column, and name it in `columns: {group: ...}`"
         else:
