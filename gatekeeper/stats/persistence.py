@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gatekeeper.api import Floats
+from gatekeeper.api import Floats, Ints
 from gatekeeper.stats.layout import Segments
 
 FEWEST_STEPS = 8
@@ -23,6 +23,8 @@ _MEMORIES = 18
 _MISFIT = 1.3
 _NOISE_MEMORIES = np.array([1e-9, 0.04, 0.2])
 """The noise's memory, as a share of the autoregression's."""
+_SEASON_ERRORS = 4.2
+"""A lag is a season if its autocorrelation is this many standard errors above zero."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,13 @@ def estimate_persistence(sums: Floats, steps: Segments) -> Persistence:
     figures = np.zeros((3, len(steps)))
     for length in np.unique(steps.sizes[steps.sizes >= FEWEST_STEPS]).tolist():
         at = np.flatnonzero(steps.sizes == length)
-        figures[:, at] = _fit(sums[steps.starts[at, None] + np.arange(length)])
+        series = sums[steps.starts[at, None] + np.arange(length)]
+        figures[:, at] = _fit(series)
+        seasons = _find_seasons(series)
+        for row in np.flatnonzero(seasons).tolist():
+            seasonal = _fit_seasons(series[row], seasons[row])
+            if seasonal[1] > max(figures[1, at[row]], 0):
+                figures[:, at[row]] = seasonal
     chance, log_factor, doubt = np.nan_to_num(figures)
     return Persistence(chance, np.exp(np.maximum(log_factor, 0)), doubt)
 
@@ -64,6 +72,38 @@ def _fit(series: Floats) -> Floats:
     direct, used = _average_lowest(power, np.exp(np.maximum(mean, 0)))
     doubt = np.where(direct > _MISFIT * np.exp(mean), np.maximum(doubt, 2 / used), doubt)
     return np.array([1 - weight[:, 0], np.maximum(mean, np.log(direct / _MISFIT**0.5)), doubt])
+
+
+def _find_seasons(series: Floats) -> Ints:
+    """Return the lag at which each series repeats itself, such as 7 days, or 0 if there is none.
+
+    Signs are used, so that two outliers make no season. They are those of what the step before
+    leaves unexplained, so that plain persistence makes none either.
+    """
+    length = series.shape[1]
+    if (longest := length // FEWEST_STEPS) < 3:
+        return np.zeros(len(series), dtype=np.intp)
+    before, after = series[:, :-1], series[:, 1:]
+    slope = (before * after).sum(axis=1) / (before * before).sum(axis=1)
+    rest = after - slope[:, None] * before
+    signs = np.sign(rest - np.median(rest, axis=1, keepdims=True))
+    # Where most steps are equal, a few coincidences among the others would look like a season.
+    signs *= np.abs(signs).mean(axis=1, keepdims=True) > 0.5
+    signs -= signs.mean(axis=1, keepdims=True)
+    products = np.fft.irfft(np.abs(np.fft.rfft(signs, 2 * length)) ** 2)[:, : longest + 1]
+    errors = np.nan_to_num(products / products[:, :1] * np.sqrt(length))
+    peaks = np.minimum(errors[:, 3:], 1.5 * np.diff(errors[:, 2:]))
+    # A multiple of the season serves too, but leaves fewer seasons to count.
+    found = peaks > np.maximum(_SEASON_ERRORS, 0.75 * peaks.max(axis=1, keepdims=True))
+    return np.where(found.any(axis=1), found.argmax(axis=1) + 3, 0)
+
+
+def _fit_seasons(series: Floats, season: int) -> Floats:
+    """Do as `_fit` does for one series, from the totals of its whole seasons."""
+    totals = series[len(series) % season :].reshape(-1, season).sum(axis=1)
+    _, log_factor, doubt = _fit(totals[None])[:, 0]
+    within = np.log(totals.var(ddof=1) / (season * series.var()))
+    return np.array([1, within + max(log_factor, 0), doubt + 2 / len(totals)])
 
 
 def _average_lowest(power: Floats, factor: Floats) -> tuple[Floats, Floats]:

@@ -257,3 +257,14 @@ def test_a_year_and_a_month_are_one_time():
     split = [t.drop("ds").with_columns(Month=1 + months % 12, Year=months // 12) for t in tables]
     expected = judge(tables, MAE).difference_interval
     assert judge(split, MAE).difference_interval == pytest.approx(expected)
+
+
+def test_errors_that_persist_from_week_to_week_widen_the_interval():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(20):
+        error = np.column_stack([autoregress(rng, 0.9, 52) for _ in range(7)]).ravel()
+        table = pl.DataFrame({"label": 0 * error, "prediction": error, "t": np.arange(len(error))})
+        rule = judge([table], {"metric": "bias", "max": 9}, columns={"time": "t"})
+        ratios.append(width(rule.interval) / (2 * 1.96 * error.std() / len(error) ** 0.5))
+    # The true ratio is about 4. No series may be taken for nearly independent.
+    assert min(ratios) > 1.5
