@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import permutations
 from typing import Annotated, Literal
 
 import numpy as np
@@ -178,19 +177,21 @@ def _columns(matrix: Floats, wanted: Ints) -> Iterator[tuple[int, Floats]]:
 
 
 def _one_against_one(y_true: Ints, y_score: Floats, weight: Floats | None) -> Influence:
-    present = np.flatnonzero(_count_classes(y_true, y_score, weight))
-    rows = {k: np.flatnonzero(y_true == k) for k in present}
-    if len(rows) < 2:
+    """Return the mean AUC over all pairs of classes, from one curve for each class.
+
+    A class's mean AUC against each other class equals its AUC against the rest, once the rows are
+    weighted so that every class has the same total.
+    """
+    support = _count_classes(y_true, y_score, weight)
+    present = np.flatnonzero(support)
+    if len(present) < 2:
         raise Undefined("the labels hold only one class")
-    pairs = list(permutations(rows, 2))
-    value, influence = 0.0, np.zeros(len(y_true))
-    for ours, theirs in pairs:
-        both = np.concatenate([rows[ours], rows[theirs]])
-        heavy = None if weight is None else weight[both]
-        one = measure_area(Curve(y_true[both] == ours, y_score[both, ours], heavy, risk_to_area))
-        value += one.value / len(pairs)
-        influence[both] += one.influence / len(pairs)
-    reach = 1 / (len(rows) * (1 + _count_classes(y_true, y_score, None)[present].min()))
+    share = (1 if weight is None else weight) / np.where(support > 0, support, 1)[y_true]
+    balanced = _one_against_rest(measure_area, risk_to_area, y_true, y_score, share, "macro")
+    # The size of a class has no part in the value, so its rows' influences add up to zero.
+    excess = _count_classes(y_true, y_score, balanced.influence)
+    value, influence = balanced.value, balanced.influence - share * excess[y_true]
+    reach = 1 / (len(present) * (1 + _count_classes(y_true, y_score, None)[present].min()))
     return Influence(value, influence, reach=(-value * reach, (1 - value) * reach))
 
 
