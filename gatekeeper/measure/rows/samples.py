@@ -155,7 +155,7 @@ class Comparison:
             spread = self._curved(spread, of)
         counts = self._counts(of)
         lowest, highest = self._find_possible(of, exact=counts is not None)
-        levels = of[0].quantiles and [max(q.level, 1 - q.level) for q in of[0].quantiles]
+        levels = [max(each.level, 1 - each.level) for each in of[0].quantiles or ()]
         return Sample(
             estimate,
             spread,
@@ -170,7 +170,7 @@ class Comparison:
             lowest=lowest,
             highest=highest,
             unproven=of[0].unproven,
-            unreached=None if levels is None else np.array(levels) ** layout.height,
+            unreached=np.array(levels) ** layout.height if levels else None,
             **more,
         )
 
