@@ -188,4 +188,7 @@ def _verdict(server: Server, reply: object, *, promote: bool, recorded: bool = T
     unpromoted = promote and not (receipt and (receipt.promotion or receipt.approvals_needed))
     if verdict.passed and (outcome(verdict.rules) != "pass" or unpromoted):
         raise server.not_ours("its verdict contradicts itself")
-    return verdict
+    if receipt is None:
+        return verdict
+    address = f"The record is at {server.url}/records/{receipt.id}"
+    return verdict.model_copy(update={"notes": [*verdict.notes, address]})

@@ -194,7 +194,16 @@ class LedgerReader:
         named = records.c.name_key == name_key(spelling)
         return bool(self._latest(1, named, records.c.kind == "promotion"))
 
+    def list_names(self, containing: str = "") -> dict[str, str]:
+        """Return the models' names that contain this text, whatever its case, by their keys."""
+        part = fold_name(containing)
+        found = (names for folded, names in self._group_spellings().items() if part in folded)
+        return {name_key(name): name for names in found for name in names}
+
     def _find_spellings(self, name: str) -> list[str]:
+        return self._group_spellings().get(fold_name(name), [])
+
+    def _group_spellings(self) -> dict[str, list[str]]:
         if self._spellings is None:
             # Step through the index from key to key. DISTINCT would read every record's entry.
             keys = select(func.min(records.c.name_key).label("key")).cte(recursive=True)
@@ -208,7 +217,7 @@ class LedgerReader:
                     if key not in _NAMES:
                         _NAMES[key] = self._latest(1, records.c.name_key == key)[0]["name"]
                     self._spellings.setdefault(fold_name(_NAMES[key]), []).append(_NAMES[key])
-        return self._spellings.get(fold_name(name), [])
+        return self._spellings
 
     def _latest(self, most: int, *conditions: ColumnElement[bool]) -> list[LedgerRecord]:
         query = select(records).where(*conditions).order_by(records.c.id.desc()).limit(most)

@@ -140,7 +140,7 @@ def waiting(
 ) -> list[LedgerRecord]:
     """Return the passes that await a decision, each candidate once, newest first."""
     queue = Queue(reader)
-    passes = _open_passes(None if name is None else reader.find_name_keys(name))
+    passes = select_open_passes(None if name is None else reader.find_name_keys(name))
     found: list[LedgerRecord] = []
     while room := most - len(found):
         query = passes.where(submissions.c.record < before).limit(room)
@@ -158,7 +158,7 @@ def is_waiting(reader: LedgerReader, record: LedgerRecord) -> bool:
     return [each.id for each in waiting(reader, 1, record["name"], record.id + 1)] == [record.id]
 
 
-def _open_passes(name_keys: list[str] | None) -> Select[Any]:
+def select_open_passes(name_keys: list[str] | None) -> Select[Any]:
     """Select one pass that nothing has closed for each candidate and policy.
 
     It is the first since a champion of that name last changed, or else the last before that.

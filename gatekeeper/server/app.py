@@ -16,6 +16,7 @@ from gatekeeper.results.verdict import describe_errors
 from gatekeeper.server import pages
 from gatekeeper.server.exceptions import make_refusal
 from gatekeeper.server.middleware import Watched
+from gatekeeper.server.pages.errors import refusal_page
 from gatekeeper.server.routes import champions, judging, operations, records
 from gatekeeper.server.service import Service
 
@@ -57,7 +58,10 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-async def _refused(_: Request, error: Exception) -> Response:
+async def _refused(request: Request, error: Exception) -> Response:
+    """Answer an error with a page if a browser asked, and otherwise with JSON."""
+    if "text/html" in request.headers.get("accept", ""):
+        return refusal_page(request, error)
     refusal = make_refusal(error)
     headers: Mapping[str, str] = getattr(error, "headers", None) or refusal.headers
     errors = [dict(each) for each in describe_errors(refusal)]

@@ -43,6 +43,8 @@ class Service:
     def __init__(self, setup: Setup, config: Config | None = None) -> None:
         config = config or Config()
         self.prefix, self.sign_on = config.prefix, SignOn(config.issuers)
+        self.url = config.url
+        """Where people reach the server, if its operator has said."""
         self.limits, self._scratch = setup.limits, setup.scratch
         self.ledger = Ledger(setup.ledger, served=True)
         self.metrics = Metrics()

@@ -195,7 +195,7 @@ def test_the_waiting_list_is_paged_without_a_gap(gate, name, monkeypatch):
     with opened(gate.ledger).reading() as reader:
         seen, found = [], listings.Listing([], LARGEST_ID)
         while found.older:
-            found = listings.waiting(reader, found.older)
+            found = listings.waiting(reader, listings.Search(before=found.older))
             assert len(found.records) <= 2
             seen += [record.id for record in found.records]
         assert seen == [each.id for each in submissions.waiting(reader, 10_000)]

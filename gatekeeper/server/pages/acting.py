@@ -12,14 +12,8 @@ from gatekeeper.ledger.submissions import Queue
 from gatekeeper.report.ledger import describe_hold
 from gatekeeper.server.answers import permit
 from gatekeeper.server.auth import admit
-from gatekeeper.server.pages.drawing import (
-    PageRoute,
-    model_link,
-    our_page,
-    page,
-    redirect,
-    sign_in_page,
-)
+from gatekeeper.server.pages.drawing import model_link, our_page, page, redirect
+from gatekeeper.server.pages.errors import PageRoute, sign_in_page
 from gatekeeper.server.pages.listings import make_row
 from gatekeeper.server.pages.reading import describe_choice
 from gatekeeper.server.pages.visitors import (

@@ -1,51 +1,46 @@
-"""Templates to responses, and errors to pages."""
+"""Turns templates into responses."""
 
 import base64
 import hashlib
 import re
 import secrets
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib import resources
 from typing import Any
 from urllib.parse import quote
 
 from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
-from fastapi.routing import APIRoute
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
-from starlette.exceptions import HTTPException
 
-from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.tokens import PREFIX
 from gatekeeper.report import html
 from gatekeeper.report.ledger import what
 from gatekeeper.report.summary import clip_text
-from gatekeeper.server.exceptions import make_refusal
-from gatekeeper.server.pages.visitors import remember
 from gatekeeper.server.service import get_service
 
-_OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~+-]*)?", re.ASCII)
+_OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~*+-]*)?", re.ASCII)
 _LONGEST_LINK = 400
+UNDONE = {
+    "promote": "Nothing was promoted",
+    "reject": "Nothing was rejected",
+    "rollback": "Nothing was rolled back",
+}
+"""What to tell someone who sent a form after their sign-in had ended, by the form's action."""
 
 
 def page(request: Request, template: str, status: int = 200, **content: Any) -> Response:
     visitor = getattr(request.state, "visitor", None)
     found = _environment(get_service(request).prefix).get_template(template)
-    text = found.render(content, visitor=visitor, style=_style())
+    undone = UNDONE.get(request.query_params.get("undone", ""))
+    text = found.render(content, visitor=visitor, undone=undone, style=_style())
     return Response(text.encode(errors="backslashreplace"), status, _headers(), "text/html")
 
 
 def redirect(request: Request, path: str) -> Response:
     return Response(status_code=303, headers={"Location": get_service(request).prefix + path})
-
-
-def sign_in_page(request: Request, then: str, cause: str = "") -> Response:
-    response = page(request, "sign_in.html", 401, then=our_page(then), cause=cause)
-    response.headers["WWW-Authenticate"] = "Bearer"
-    return response
 
 
 def our_page(path: str) -> str:
@@ -63,42 +58,19 @@ def model_link(record: Mapping[str, Any]) -> str:
     return link if link and len(link) <= _LONGEST_LINK else f"/model?record={record['id']}"
 
 
-class PageRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        answer = super().get_route_handler()
-
-        async def or_explain(request: Request) -> Response:
-            try:
-                response = await answer(request)
-            except (GatekeeperError, HTTPException, RequestValidationError) as error:
-                response = _refused(request, error)
-            if key := getattr(request.state, "new_cookie", None):
-                remember(request, response, key)
-            return response
-
-        return or_explain
-
-
-def _refused(request: Request, error: Exception) -> Response:
-
-    refusal = make_refusal(error)
-    if refusal.status == 401:
-        query = request.scope["query_string"].decode("latin-1")
-        path, prefix = request.scope["path"], get_service(request).prefix
-        path = path.removeprefix(prefix) if path.startswith(f"{prefix}/") else path
-        return sign_in_page(request, path + f"?{query}" * bool(query), str(refusal))
-    response = page(request, "refused.html", refusal.status, refusal=refusal)
-    response.headers.update(refusal.headers)
-    return response
-
-
 @cache
 def _environment(prefix: str) -> Environment:
     """Return the templates, in which every link starts with `root`: the path prefix."""
     report = html.environment()
     assert report.loader is not None
     pages = report.overlay(loader=ChoiceLoader([PackageLoader(__package__), report.loader]))
-    pages.filters = {**report.filters, "link": model_link, "what": _what, "clipped": clip_text}
+    pages.filters = {
+        **report.filters,
+        "link": model_link,
+        "what": _what,
+        "clipped": clip_text,
+        "zip": zip,
+    }
     # A form's key makes a second click of its button harmless.
     pages.globals = {**report.globals, "root": prefix, "new_key": lambda: secrets.token_hex(16)}
     return pages

@@ -34,6 +34,12 @@ class Standing:
         return span(self.rule.interval, self.rule.unit, digits=3) if self.rule.interval else ""
 
     @property
+    def test_set(self) -> str:
+        """The fingerprint of the rows that gave the figure, or "" if it is not disclosed."""
+        uses = self.record["verdict"]["test_uses"]
+        return next((use["test_set"] for use in uses if use["split"] == self.rule.split), "")
+
+    @property
     def candidate(self) -> object:
         """The same for a submission, its retries and its approval."""
         return self.record.body.get("submission", {}).get("content", self.record["version"])

@@ -17,7 +17,10 @@ from gatekeeper.server.sign_on import is_signed_token
 
 COOKIE = "gatekeeper_session"
 _MOST_FIELDS = 10
-_FORGED = "This form did not come from one of this server's pages. Open the page again, and retry."
+_FORGED = (
+    "Nothing was done. This form is from an earlier sign-in, or from another site. Open the page "
+    "again, and retry."
+)
 
 Fields = dict[str, str]
 
@@ -54,7 +57,8 @@ def _visitor(request: Request) -> Visitor:
 Visiting = Annotated[Visitor, Depends(_visitor)]
 
 
-async def _fields(request: Request) -> Fields:
+async def read_fields(request: Request) -> Fields:
+    """Return the fields of a form, unless another site sent it."""
     if is_from_another_site(request):
         raise Refusal(403, _FORGED)
     try:
@@ -65,7 +69,7 @@ async def _fields(request: Request) -> Fields:
 
 
 async def _proved(request: Request, visitor: Visiting) -> Fields:
-    fields = await _fields(request)
+    fields = await read_fields(request)
     if not hmac.compare_digest(
         fields.get("csrf", "").encode(errors="replace"), visitor.proof.encode()
     ):
@@ -73,7 +77,7 @@ async def _proved(request: Request, visitor: Visiting) -> Fields:
     return fields
 
 
-AnonymousForm = Annotated[Fields, Depends(_fields)]
+AnonymousForm = Annotated[Fields, Depends(read_fields)]
 ProvedForm = Annotated[Fields, Depends(_proved)]
 
 
