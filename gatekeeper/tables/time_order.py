@@ -53,7 +53,7 @@ def read_time_order(table: Table, name: str, *, gaps: bool = False) -> Ints:
 
 def _number_shared(times: Array, cells: pl.Series) -> Ints:
     """Number times alike in all partitions. If very many differ, the nearest share a number."""
-    missing = cells.is_null().to_numpy()
+    missing = (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_null().to_numpy()
     first, last = merging.extremes(times[~missing])
     if missing.any() and np.isfinite(first):
         times = np.where(missing, times.dtype.type(first), times)

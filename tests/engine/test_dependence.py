@@ -268,3 +268,12 @@ def test_errors_that_persist_from_week_to_week_widen_the_interval():
         ratios.append(width(rule.interval) / (2 * 1.96 * error.std() / len(error) ** 0.5))
     # The true ratio is about 4. No series may be taken for nearly independent.
     assert min(ratios) > 1.5
+
+
+def test_times_that_are_nan_come_first_in_partitions_too(tmp_path):
+    steps = np.arange(400.0)
+    table = forecasts(Series(400, 0.9))[0].with_columns(ds=np.where(steps % 90, steps, np.nan))
+    table.write_parquet(path := tmp_path / "t.parquet")
+    policy = {"task": "regression", "satisfice": [{"metric": "mae", "max": 9}]}
+    whole, parts = (gatekeeper.check(path, policy, memory=m).rules[0] for m in (None, "4KiB"))
+    assert parts.interval == pytest.approx(whole.interval)
