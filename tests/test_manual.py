@@ -123,10 +123,18 @@ def test_make_demo(write):
     assert re.findall(r"(?m)^(PASS|FAIL) ", shown) == ["PASS", "FAIL"]
 
 
+def anchors(page):
+    """The anchor that GitHub gives each heading of a page."""
+    headings = re.findall(r"(?m)^#+ (.*)", manual.BLOCK.sub("", page.read_text()))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_links_lead_somewhere():
-    for page in manual.PAGES.values():
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+    for page in (*manual.PAGES.values(), ROOT / "CHANGELOG.md", ROOT / "benchmarks" / "README.md"):
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name} links to {path}"
+            assert not anchor or anchor in anchors(target), f"{page.name} links to {path}#{anchor}"
 
 
 def test_the_examples_in_the_manual(write):
