@@ -1,6 +1,7 @@
 """Confidence sequences: intervals that all hold at once, however often a growing table is judged.
 
-The boundary is Robbins's normal mixture. docs/canary.md gives the formula and its measured rates.
+The boundary is Robbins's normal mixture. docs/canary.md gives the formula, and docs/statistics.md
+its measured error rates.
 """
 
 import numpy as np
