@@ -158,12 +158,14 @@ def _build_rule(rule: Fields, record: LedgerRecord) -> Fields:
         return shown | {"message": f"{said[0]} A local run recorded it, so it has no figures here."}
     keys = record.body.get("policy", {}).get("rules", {}).get(rule["id"]) or {}
     by_class = "class" in keys.get("per", ())
-    # A class's slice counts all the rows of its split, so its own size is recorded apart.
+    # Older records have no `class_rows`, so the rare classes are also hidden by name.
     rare = record.body.get("sealing", {}).get("rare_classes", []) if by_class else []
     names = re.compile(f"(^|=|: )({'|'.join(map(re.escape, rare)) or '(?!)'})($|, )")
     large = [each for each in rule["details"] if _is_large(each) and not names.search(each["name"])]
-    shown |= _pick(rule, "unit min max split_rows holdout_share")
-    shown["details"] = [_pick(each, f"name status {_FIGURES}") for each in large]
+    shown |= _pick(rule, "unit min max compared_with split_rows holdout_share")
+    # The headroom of a gap or a ratio depends on another slice, which may be a hidden one.
+    own = "" if keys.get("max_gap") or keys.get("min_ratio") or not keys else "headroom"
+    shown["details"] = [_pick(each, f"name status class_rows {own} {_FIGURES}") for each in large]
     if hidden := len(rule["details"]) - len(large):
         said.append(f"Slices of under {FEWEST_ROWS} rows are not shown: {hidden:,}.")
     # A sliced rule has the figures of its closest slice, which may be a hidden one.
@@ -177,7 +179,8 @@ def _build_rule(rule: Fields, record: LedgerRecord) -> Fields:
 
 
 def _is_large(figures: Fields) -> bool:
-    return figures["rows"] is None or bool(figures["rows"] >= FEWEST_ROWS)
+    sizes = figures["rows"], figures.get("class_rows")
+    return all(size is None or size >= FEWEST_ROWS for size in sizes)
 
 
 def _pick(fields: Fields, allowed: str) -> Fields:

@@ -41,6 +41,8 @@ def average_splits(parts: Sequence[Measured]) -> Measured:
         cautions={name: text for part in parts for name, text in part.cautions.items()},
         height=sum(part.height or 0 for part in parts),
     )
+    if parts[0].class_rows is not None:
+        mean = replace(mean, class_rows=np.nansum(stacked("class_rows"), axis=0))
     if any(part.baseline is None for part in parts):
         return mean
     differences = stacked("value") - stacked("baseline")

@@ -42,6 +42,8 @@ class Measured:
     """Sentences that a reader should see beside the number, by a stable name."""
     height: int | None = None
     """The rows of the whole split, which slices by class each count in full."""
+    class_rows: Floats | None = None
+    """For slices by class, the rows that have the class as their label."""
     units: Sequence[tuple[int, str] | None] = ()
     """For each slice whose rows are not independent: how many units it has, and their name."""
 

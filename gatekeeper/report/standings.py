@@ -1,6 +1,7 @@
 """The candidates of a selection side by side, as plain text for every format."""
 
 import json
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -11,6 +12,11 @@ from gatekeeper.results.selection import Omnibus, Ranking, Selection, Standing
 from gatekeeper.results.verdict import Verdict
 
 _WIDEST_PARAMETER = 30
+_TIED, _UNPROVEN = "tied", "not proven worse"
+_CLOSENESS = {
+    _TIED: "it has the same score as the leader.",
+    _UNPROVEN: "it scored worse than the leader, but on this much data that could be chance.",
+}
 
 
 def cells(selection: Ranking) -> list[list[str]]:
@@ -28,8 +34,8 @@ def cells(selection: Ranking) -> list[list[str]]:
             deviations = [each.standard_deviation for each in candidates]
             p_values = [each.lead.holm_p_value if each.lead else None for each in candidates]
             columns.append(["sd", *(_short(each, criterion.unit) for each in deviations)])
-            columns.append(["Holm p", *map(_short, p_values)])
-            columns.append(["standing", *map(_marks, candidates)])
+            columns.append(["p-value", *map(_short, p_values)])
+            columns.append(["standing", *(_marks(each, candidates[0]) for each in candidates)])
     for test in selection.omnibus:
         for name, by_name in test.candidates.items():
             columns.append(
@@ -73,8 +79,8 @@ def words(selection: Ranking, most_dropped: int | None = None) -> list[str]:
     ranking, candidates = selection.criteria[0], selection.candidates
     where = f" on {ranking.split}" if ranking.split else ""
     said = [f"Ranked by {ranking.metric}{where}; {ranking.better} is better."]
-    if any(each.tied_with_leader for each in candidates[1:]):
-        said.append("tied: not distinguishable from the leader.")
+    closeness = {_describe_closeness(each, candidates[0]) for each in candidates}
+    said += [f"{mark}: {meaning}" for mark, meaning in _CLOSENESS.items() if mark in closeness]
     if any(each.pareto for each in candidates):
         said.append(
             "pareto: no other eligible candidate is as good on every metric, and better on one."
@@ -105,15 +111,21 @@ def _omnibus(test: Omnibus, among: int) -> str:
     return f"{title}: {', '.join(shown)}. {test.message}".rstrip()
 
 
-def _marks(standing: Standing) -> str:
-    leads = standing.rank == 1
-    marks = {
-        "dropped": not standing.eligible,
-        "leader": leads,
-        "tied": standing.tied_with_leader and not leads,
-        "pareto": standing.pareto,
-    }
-    return ", ".join(mark for mark, applies in marks.items() if applies)
+def _marks(standing: Standing, leader: Standing) -> str:
+    marks = [
+        "dropped" if not standing.eligible else "leader" if standing.rank == 1 else "",
+        _describe_closeness(standing, leader),
+        "pareto" if standing.pareto else "",
+    ]
+    return ", ".join(filter(None, marks))
+
+
+def _describe_closeness(standing: Standing, leader: Standing) -> str:
+    """Tell a score that equals the leader's from a worse one that the test could not separate."""
+    if standing.rank == 1 or not standing.tied_with_leader:
+        return ""
+    equal = math.isclose(standing.value or 0, leader.value or 0, rel_tol=1e-14)
+    return _TIED if equal else _UNPROVEN
 
 
 def _figures(values: list[float | None], unit: str | None) -> list[str]:

@@ -1,6 +1,7 @@
 """The words and cells that every format shows, as plain text."""
 
 import heapq
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
@@ -86,7 +87,7 @@ def make_row(rule: RuleResult, detail: Detail | None = None) -> Row:
     The interval is the one that decides: the difference's, where the rule has a margin.
     """
     figures, unit = detail or rule, rule.unit
-    value, baseline = figures.value, figures.baseline_value
+    value, baseline = figures.value, None if rule.compared_with else figures.baseline_value
     digits = 4 if value is None else digits_apart(value, rule.min, rule.max, baseline)
     interval = ""
     if figures.margin is not None and figures.difference_interval:
@@ -126,11 +127,11 @@ def explanation(rule: RuleResult) -> list[str]:
 
 def notes(verdict: Verdict) -> list[str]:
     said = list(verdict.notes) if verdict.verdict != "error" else []
-    if any(rule.margin is not None for rule in verdict.rules):
-        said.insert(0, "Where a rule needs a diff (candidate - baseline), the interval is of that.")
     if verdict.predictions == "claimed" and verdict.verdict != "error":
         said.insert(0, "The predictions are a claim: no model was run to confirm them.")
     said[:0] = describe_changes(verdict)
+    if verdict.candidate is None:  # a check of the data alone
+        said += describe_sizes(verdict)
     return [*_recorded(verdict), *describe_allowed(verdict), *describe_weakened(verdict), *said]
 
 
@@ -144,6 +145,19 @@ def describe_changes(verdict: Verdict) -> list[str]:
             said.append(f"On {changes.split}{f', for {rule.id}' if rival else ''}, {counts}.")
     for rule in verdict.rules:
         said += [f"Worse where {each.where}: {describe_segment(each)}" for each in rule.segments]
+    return list(dict.fromkeys(said))
+
+
+def describe_sizes(verdict: Verdict) -> list[str]:
+    """Return a sentence on the sizes of each pair of splits that a rule compared."""
+    said = []
+    for rule in verdict.rules:
+        if rule.split_rows and rule.holdout_share is not None:
+            sizes = " and ".join(f"{rows:,} in {name}" for name, rows in rule.split_rows.items())
+            share = figure(
+                100 * rule.holdout_share, digits=digits_apart(rule.holdout_share, 1, least=3)
+            )
+            said.append(f"Rows: {sizes}, which is {share}% of the total.")
     return list(dict.fromkeys(said))
 
 
@@ -168,6 +182,16 @@ def describe_segment(segment: Segment) -> str:
     elif segment.interval:
         said += f" {span(segment.interval, digits=3)}"
     return f"in {count_noun(segment.rows, 'row')}, {said}."
+
+
+def describe_machine(verdict: Verdict) -> dict[str, str]:
+    """Return the facts about the machine on which the probes ran, with its memory in units."""
+    return {
+        key: figure(value, "bytes", digits=3)
+        if key == "memory" and isinstance(value, int)
+        else str(value)
+        for key, value in (verdict.machine or {}).items()
+    }
 
 
 def describe_allowed(verdict: Verdict) -> list[str]:
@@ -223,26 +247,39 @@ def detail_cells(verdict: Verdict, rule: RuleResult, most: int) -> list[list[str
     """Return headings, then a rule's worst slices or columns."""
     rows = [("", "name", *astuple(headings(verdict))[2:-1], "rows", "why")]
     for detail in worst_details(rule, most):
-        count = "" if detail.rows is None else f"{detail.rows:,}"
+        size = detail.rows if detail.class_rows is None else detail.class_rows
+        count = "" if size is None else f"{size:,}"
         rows.append((*astuple(make_row(rule, detail))[:-1], count, visible(detail.message)))
     return _filled(rows)
 
 
 def worst_details(rule: RuleResult, most: int) -> list[Detail]:
-    """Return those that fail by the most, and then those that hold by the least."""
+    """Return the `most` worst slices or columns: by status, and then by the least headroom."""
     values = sorted(detail.value for detail in rule.details if detail.value is not None)
+    middle = values[len(values) // 2] if values else 0
 
-    def urgency(detail: Detail) -> tuple[int, float]:
-        pairs = [(detail.value, rule.min), (detail.value, rule.max)]
-        pairs.append((detail.difference, detail.margin))
-        distances = [abs(a - b) for a, b in pairs if a is not None and b is not None]
-        if distances:
-            return _URGENCY[detail.status], min(distances) * (-1 if detail.status == "fail" else 1)
-        # A gap has no limit for one slice. The slices that make it lie furthest from the middle.
-        far = 0 if detail.value is None else abs(detail.value - values[len(values) // 2])
-        return _URGENCY[detail.status], -far
+    def rank(detail: Detail) -> tuple[int, float]:
+        return _URGENCY[detail.status], _find_headroom(rule, detail, middle)
 
-    return heapq.nsmallest(most, rule.details, key=urgency)
+    return heapq.nsmallest(most, rule.details, key=rank)
+
+
+def _find_headroom(rule: RuleResult, detail: Detail, middle: float) -> float:
+    """Return how far a slice is from missing its nearest limit, or a negative number if it misses.
+
+    Only metric rules record this, and not in older stored verdicts, so it is otherwise worked out.
+    Where no limit applies to one slice, as for a gap, the worst are furthest from the `middle`.
+    """
+    if detail.headroom is not None:
+        return detail.headroom
+    if detail.value is None:
+        return -math.inf if detail.status == "fail" else 0
+    margin = detail.difference, detail.margin
+    if rule.requirement.removeprefix("diff ").startswith("<"):
+        margin = detail.margin, detail.difference
+    pairs = [(detail.value, rule.min), (rule.max, detail.value), margin]
+    rooms = (high - low for high, low in pairs if high is not None and low is not None)
+    return min(rooms, default=-abs(detail.value - middle))
 
 
 def tally(rule: RuleResult, most: int) -> str:

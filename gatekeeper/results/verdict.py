@@ -52,6 +52,12 @@ class Detail(Figures, _Part):
     """One slice, split or column of a rule."""
 
     message: str = ""
+    class_rows: int | None = Field(
+        None, description="For `per: class`, how many of the slice's `rows` have that label."
+    )
+    headroom: float | None = Field(
+        None, description="How far it is from missing its nearest limit. Negative if it misses."
+    )
     distance: str | None = Field(None, description="For drift, which distance `value` is.")
     psi: float | None = Field(None, description="For drift, the population stability index.")
     examples: list[str] = Field([], description="For leakage, where some leaked rows are.")
@@ -101,6 +107,9 @@ class _Rule(ResultModel):
 class RuleResult(Figures, _Rule):
     unit: str | None = None
     requirement: str = Field("", description="What the rule asks, in a few words.")
+    compared_with: str | None = Field(
+        None, description="What `baseline_value` was measured on, if it is not the baseline model."
+    )
     min: float | None = None
     max: float | None = None
     message: str = Field("", description="Why the rule has its status.")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from gatekeeper.common.errors import Fault, GatekeeperError, quote
+from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list
 from gatekeeper.documents.fields import is_frame
 from gatekeeper.engine.context import Context
 from gatekeeper.engine.judging import list_documents
@@ -16,7 +16,7 @@ from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict, add_error
 from gatekeeper.selection.confirm import confirm
 from gatekeeper.selection.omnibus import run_omnibus_tests
-from gatekeeper.selection.screen import screen, screening_rules
+from gatekeeper.selection.screen import Entry, same, screen, screening_rules
 from gatekeeper.selection.standings import list_criteria, make_standings
 
 
@@ -63,6 +63,7 @@ def _chosen(context: Context, models: Sequence[Model]) -> Selection:
     with context.sources.cleanup:
         rules = _complete_rules(context, models, screening_rules(context))
         entries = screen(context, models, rules)
+        _note_tie(context, rules[0], entries)
         criteria = list_criteria(rules, entries)
         standings = make_standings(context, rules[0], criteria, entries)
         omnibus = run_omnibus_tests(context, rules[0], entries)
@@ -81,6 +82,18 @@ def _chosen(context: Context, models: Sequence[Model]) -> Selection:
         candidates=standings,
         omnibus=omnibus,
     )
+
+
+def _note_tie(context: Context, goal: MetricRule, entries: Sequence[Entry]) -> None:
+    """Add a note if the leader is ahead only because of its name."""
+    best = entries[0].value or 0
+    tied = [each.name for each in entries if each.eligible and same(each.value or 0, best)]
+    if len(tied) > 1:
+        note = (
+            f"{quote(tied[0])} is tied on {goal.keys.metric} with {quote_list(tied[1:])}. It won "
+            "the tie only because its name sorts first."
+        )
+        context.sources.notes[note] = None
 
 
 def _complete_rules(

@@ -38,7 +38,8 @@ def confirm(context: Context, leader: Model, ranking: MetricRule, among: int) ->
         context.sources.notes[note] = None
     if ranking.splits == (DEV,) and goals[-1].splits == (TEST,) and _one_table(context, leader):
         context.sources.notes[
-            "The dev and test splits are one table, so the test is not fresh."
+            "The dev and test splits are the same table, so the test is not fresh: its rows "
+            "chose the leader."
         ] = None
         reused = True
     if context.baseline is None and not context.trivial and goal.margin and goal.margin.strict:
@@ -111,8 +112,9 @@ def _corrected(context: Context, goal: MetricRule, among: int) -> RuleResult:
         confidence = 1 - (1 - level) / among
         best = judge(confidence)
         why = (
-            f"The same evidence chose the leader among {among}, so this interval is at "
-            f"{confidence * 100:.{4 if confidence < 0.9999 else 8}g}%."
+            f"The leader was picked from {among} candidates on this same data, which flatters it, "
+            f"so it is judged at {confidence * 100:.{4 if confidence < 0.9999 else 8}g}% "
+            "confidence."
         )
         update = {"message": f"{why} {best.message}", "cautions": [*best.cautions, "best_of_many"]}
         return best.model_copy(update=update)

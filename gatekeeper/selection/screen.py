@@ -131,7 +131,8 @@ def _predicts(context: Context, model: Model, rule: MetricRule) -> bool:
 
 
 def _defer(context: Context, rule: MetricRule, why: str) -> None:
-    context.sources.notes[f"Rule {quote(rule.id)} waits for the leader's check: {why}."] = None
+    note = f"Rule {quote(rule.id)} is checked only for the leader, because {why}."
+    context.sources.notes[note] = None
 
 
 def _ranking_value(goal: MetricRule, result: RuleResult) -> float | None:

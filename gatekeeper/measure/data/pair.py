@@ -35,17 +35,15 @@ class Pair:
 
     def conclude(self, rule: Rule[Any], notes: Sequence[str] = (), **fields: Any) -> Judgement:
         """Return a judgement with one result, which has `fields` and the sizes of both splits."""
-        (first, second), heights = self.names, self.heights
-        share = heights[1] / sum(heights)
-        sizes = f"Rows: {heights[0]:,} in {first} and {heights[1]:,} in {second}, which is "
+        heights = self.heights
         result = rule.result(
             split=list(self.names),
             rows=sum(heights),
             split_rows=dict(zip(self.names, heights, strict=True)),
-            holdout_share=share,
+            holdout_share=heights[1] / sum(heights),
             **fields,
         )
-        return Judgement([result], [*notes, f"{sizes}{percent(share)} of the two."])
+        return Judgement([result], list(notes))
 
 
 def read_pair(names: tuple[str, str], context: Context) -> Pair:

@@ -6,16 +6,21 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 import numpy as np
 
 from gatekeeper.common.errors import quote, quote_list
-from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
+from gatekeeper.common.formatting import count_noun, digits_apart, figure, span, write_limit
 from gatekeeper.measure.judge.bounds import FAIL, INCONCLUSIVE, PASS, Bound
 from gatekeeper.measure.judge.findings import Findings
+from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import FOLDS, MetricRule
 
-NO_CONSTANT = "No constant prediction has this number, so the comparison with 'trivial' is waived."
+NO_CONSTANT = (
+    "The 'trivial' baseline is a constant prediction, which has no value for this metric, so the "
+    "comparison is waived."
+)
+_ESTIMATES = {"max_gap": "gap", "min_ratio": "ratio", "min": "value", "max": "value"}
 
 
 def requirement(found: Findings, s: int) -> str:
-    """Say what the rule asks of slice `s`, such as `>= 0.9`, `diff > 0` or `<= +0.0066 (2%)`."""
+    """Say what the rule asks of slice `s`, such as `>= 0.9`, `diff > 0` or `diff <= +2%`."""
     unit, margin, said = found.rule.scale.unit, found.rule.margin, []
     for bound in found.bounds:
         sign = (">" if bound.side > 0 else "<") + ("" if bound.strict else "=")
@@ -24,9 +29,8 @@ def requirement(found: Findings, s: int) -> str:
             subject = {"max_gap": "gap ", "min_ratio": "ratio "}.get(bound.key, "")
             said.append(f"{subject}{sign} {figure(limit, _unit(found, bound), digits=12)}")
         elif margin and margin.relative:
-            untold = math.isnan(limit)
-            amount = "" if untold else figure(limit, unit, digits=3, signed=True) + " "
-            said.append(f"{sign} {amount}({margin.amount.text})")
+            way = "+" if bound.side * margin.gain > 0 else "-" if margin.gain else ""
+            said.append(f"diff {sign} {way}{margin.amount.text}")
         else:
             said.append(f"diff {sign} {figure(limit, unit, digits=12, signed=True)}")
     return ", ".join(said)
@@ -54,26 +58,37 @@ def why(found: Findings, s: int) -> str:
 def _held_against(found: Findings, bound: Bound, s: int) -> str:
     """Say what was measured, what was asked, and how the interval decides between them."""
     seen, asked, status = _seen(found, bound, s), _asked(found, bound, s), found.statuses[s]
+    verdict = f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}."
     if bound.inference is None:
-        return f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}, as observed."
-    missing = bound.inference.reasons.get(s)
-    if bound.evidence == "observed":
-        verdict = f"{seen}, which {'meets' if status == PASS else 'misses'} {asked}."
-        if missing:
-            return f"{verdict} It has no interval: {missing}."
-        if found.is_within_noise(s):
-            return f"{verdict} That is within noise: the interval is {_interval(found, bound, s)}."
         return verdict
+    missing = bound.inference.reasons.get(s)
+    if missing and bound.evidence == "observed":
+        return f"{verdict} It has no interval: {missing}."
     if missing:
         return f"{seen}, but that cannot be tested: {missing}."
-    interval = f"Its interval, {_interval(found, bound, s)},"
+    truth, interval = (
+        f"the true {_ESTIMATES.get(bound.key, 'difference')}",
+        _interval(found, bound, s),
+    )
+    if bound.evidence == "observed":
+        noise = f" That is within noise: {truth} could be anywhere in the range {interval}."
+        return verdict + noise * found.is_within_noise(s)
+    return (
+        f"{seen}. Allowing for noise, {truth} is in the range {interval}, so "
+        f"{_conclude(bound, status, asked)}."
+    )
+
+
+def _conclude(bound: Bound, status: int, asked: str) -> str:
+    """Say what follows from an interval, as the end of a sentence."""
+    met, missed = f"it meets {asked}", f"it misses {asked}"
+    if bound.strict:
+        met, missed = "the candidate is better", "the candidate is not better"
     if status == FAIL:
-        return f"{seen}. {interval} wholly misses {asked}."
+        return missed
     if status == INCONCLUSIVE:
-        return f"{seen}. {interval} leaves open whether it meets {asked}."
-    if bound.evidence == "proven":
-        return f"{seen}. {interval} wholly meets {asked}."
-    return f"{seen}. {interval} does not rule out {asked}."
+        return f"the data cannot show whether {met}"
+    return met if bound.evidence == "proven" else f"there is no proof that {missed}"
 
 
 def message(found: Findings) -> str:
@@ -82,14 +97,16 @@ def message(found: Findings) -> str:
     if not rule.keys.per:
         said = [why(found, s)]
     elif not found.counted.any():
-        return f"Every slice is exempt, with under {rule.keys.min_rows} rows to go on."
+        return (
+            f"No slice was judged: each has fewer usable rows than min_rows ({rule.keys.min_rows})."
+        )
     else:
         said = [_tally(found), f"In {quote(found.names[s])}: {why(found, s)}"]
         if found.status != found.statuses[s]:
             said[1] = f"There is no slice to compare with that has {rule.keys.min_rows or 1} rows."
         exempt = [name for name, ok in zip(found.names, found.counted, strict=True) if not ok]
         if exempt:
-            said.append(f"Exempt, under min_rows: {quote_list(exempt, 5)}.")
+            said.append(f"Exempt, with fewer rows than min_rows: {quote_list(exempt, 5)}.")
     if found.status == PASS and rule.keys.evidence == "unrefuted":
         said += _detectable(found)
     if found.measured.no_constant and found.bounds:
@@ -112,18 +129,21 @@ def advice(found: Findings, rows_needed: int | None, could: dict[str, float] | N
     bound = found.bound(s)
     if bound.is_hopeless(s):
         return (
-            "Check that the candidate's file is the new model's. For a retrain, use max_regression."
+            "Check that the candidate's file holds the new model's predictions. If an equally good "
+            "model should pass, as after retraining, use max_regression."
         )
     if found.status == FAIL:
         if bound.partner is not None:
             return _to_even_out(found, s, int(bound.partner[s]))
         keep = "Keep the baseline, or improve" if bound.is_margin else "Improve"
         where = f" in {quote(found.names[s])}" if keys.per else ""
-        close = " More rows would show whether the miss is real." if bound.within_noise()[s] else ""
+        close = " The miss could be chance, and more test data would tell." * bool(
+            bound.within_noise()[s]
+        )
         return f"{keep} the model's {found.rule.subject}{where}.{close}"
     if bound.inference and s in bound.inference.reasons:
         fix = bound.inference.reasons[s].partition(". ")[2]
-        return f"{fix}." if fix else f"Add test data that has what is missing{exempt}."
+        return f"{fix}." if fix else f"Add test rows of the kind that is lacking{exempt}."
     return _to_settle(found, rows_needed, could)
 
 
@@ -157,26 +177,35 @@ def _in_points(found: Findings, gap: float, digits: int = 3) -> str | None:
 
 def _to_settle(found: Findings, rows_needed: int | None, could: dict[str, float] | None) -> str:
     """Say what to do about an interval that lies on both sides of the limit."""
-    s, measured, said = found.closest, found.measured, []
+    s, measured = found.closest, found.measured
     bound = found.bound(s)
-    if rows_needed and measured.rows is not None:
-        needed, units = f"{rows_needed:,} rows", measured.units[s] if measured.units else None
-        if units:
-            growth = rows_needed / (measured.height or measured.rows[s])
-            needed = f"{math.ceil(units[0] * growth):,} {units[1]} ({needed})"
-        if bound.meets(bound.estimate)[s]:
-            said.append(f"If the effect is real, about {needed} in all would prove it.")
-        else:
-            said.append(f"Improve the model: with {needed} like these it would likely fail.")
-        if units:
-            said.append(f"More rows for the same {units[0]:,} would help little.")
-    elif measured.split == FOLDS:
-        said.append("These scores cannot settle it. Compare on a test set, or on more data.")
+    if measured.split == FOLDS and not (rows_needed and measured.rows is not None):
+        said = ["Fold scores are too noisy to decide this. Compare on a test set, or on more data."]
+    elif not rows_needed or measured.rows is None:
+        said = ["The result is almost exactly at the limit, so more test data is unlikely to help."]
+    elif bound.meets(bound.estimate)[s]:
+        said = [_ask_for_rows(measured, s, rows_needed)]
     else:
-        said.append("The value sits on the limit, so more rows are unlikely to settle it.")
+        worse = bound.is_margin and bound.side * bound.estimate[s] < 0
+        looks = "looks worse than the baseline" if worse else "seems to fall short of the rule"
+        said = [f"The candidate {looks}, so more test data is unlikely to help. Improve the model."]
     for key, amount in (could or {}).items():
-        said.append(f"As it is, it would pass `{key}: {figure(amount, found.rule.scale.unit)}`.")
+        written = write_limit(amount, found.rule.scale.unit)
+        said.append(f"It would pass a looser rule, `{key}: {written}`.")
     return " ".join(said)
+
+
+def _ask_for_rows(measured: Measured, s: int, rows_needed: int) -> str:
+    """Say how much test data would prove a result that looks good enough."""
+    assert measured.rows is not None
+    needed, only_new = f"{rows_needed:,} rows", ""
+    if units := measured.units[s] if measured.units else None:
+        growth = rows_needed / (measured.height or measured.rows[s])
+        needed = f"{math.ceil(units[0] * growth):,} {units[1]} ({needed})"
+        only_new = f" More rows for the same {units[0]:,} would help little."
+    return (
+        f"Add test data. If the result holds up, about {needed} in total would prove it.{only_new}"
+    )
 
 
 def could_pass(found: Findings) -> dict[str, float] | None:
@@ -202,7 +231,7 @@ def _rounded(value: float, *, up: bool, digits: int) -> float:
 
 def _tally(found: Findings) -> str:
     statuses = found.statuses[found.counted]
-    said = f"{int((statuses == PASS).sum()):,} of {count_noun(len(statuses), 'slice')} hold"
+    said = f"{int((statuses == PASS).sum()):,} of {count_noun(len(statuses), 'slice')} passed"
     if share := found.rule.keys.min_share:
         said += f", and {share:.4%}".rstrip("0%").rstrip(".") + "% must"
     for status, verb in ((FAIL, "failing"), (INCONCLUSIVE, "inconclusive")):
@@ -244,7 +273,7 @@ def _asked(found: Findings, bound: Bound, s: int) -> str:
         points = _in_points(found, amount.value, 12) if bound.key == "max_gap" else None
         return f"the limit ({bound.key}: {amount.text}{f', which is {points}' if points else ''})"
     if bound.strict:
-        return "the aim of being better"
+        return "the requirement to beat the baseline"
     came_to = f", which is {figure(abs(bound.limit[s]), unit)}" if margin.relative else ""
     return f"the margin ({bound.key}: {margin.amount.text}{came_to})"
 
@@ -267,5 +296,7 @@ def _detectable(found: Findings) -> list[str]:
     if np.isnan(sizes).all():
         return []
     typical, most = (figure(float(f(sizes)), unit, digits=2) for f in (np.nanmedian, np.nanmax))
-    said = f"It could have detected a violation of {typical}, four times in five"
-    return [f"{said}, in a typical slice, and of {most} in any." if len(sizes) > 1 else f"{said}."]
+    said = f"With this much data, the rule could have detected a miss of about {typical} or more"
+    return [
+        f"{said} in a typical slice, and of {most} in any slice." if len(sizes) > 1 else f"{said}."
+    ]

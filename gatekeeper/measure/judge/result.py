@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gatekeeper.api import Floats, Inference
+from gatekeeper.common.formatting import count_noun
 from gatekeeper.measure.judge import explain
 from gatekeeper.measure.judge.bounds import INCONCLUSIVE, PASS, STATUSES
 from gatekeeper.measure.judge.findings import Findings, counted_slices, find
@@ -149,18 +150,23 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
     if not several and not found.rule.keys.per:
         return []
     split, details, explained = found.measured.split, [], 0
+    size = len(found.names)
+    rooms = [bound.side * (bound.estimate - bound.limit) for bound in found.bounds]
+    headroom = _numbers(np.fmin.reduce(rooms) if rooms else None, size)
+    class_rows = [n if n is None else int(n) for n in _numbers(found.measured.class_rows, size)]
     for s, name in enumerate(found.names):
         status, message = _status(found, found.statuses[s]), ""
         if not found.counted[s]:
             assert found.measured.denominator is not None
             have = int(found.measured.denominator[s])
             status = "waived"
-            message = f"exempt: {have} rows to go on, under min_rows."
+            message = f"not judged: it has {count_noun(have, 'usable row')}, fewer than min_rows."
         elif status != "pass" and explained < _EXPLAINED_SLICES:
             message, explained = explain.why(found, s), explained + 1
         if several:
             name = f"{split}: {name}" if found.rule.keys.per else str(split)
         figures = {key: column[s] for key, column in table.items()}
+        figures |= {"headroom": headroom[s], "class_rows": class_rows[s]}
         details.append(
             Detail(
                 name=name, status=status, message=message, exempt=not found.counted[s], **figures

@@ -1,6 +1,6 @@
 """What to do about a probe's rule. The judge's own advice is about rows, which would not help."""
 
-from gatekeeper.common.formatting import figure
+from gatekeeper.common.formatting import write_limit
 from gatekeeper.results.verdict import RuleResult
 
 BEHIND, TIMED_OUT = "rate_not_kept", "timeout_under_limit"
@@ -12,7 +12,7 @@ def add_advice(result: RuleResult, *, timed: bool) -> RuleResult:
         keep = "Keep the baseline, or improve" if result.margin is not None else "Improve"
         said = [f"{keep} the model's {result.metric}."]
         if "within_noise" in result.cautions:
-            said.append("A quieter machine would show whether the miss is real.")
+            said.append("The miss could be noise, and a run on a quieter machine would tell.")
     elif result.status != "inconclusive":
         return result
     elif BEHIND in result.cautions:
@@ -26,7 +26,7 @@ def add_advice(result: RuleResult, *, timed: bool) -> RuleResult:
     elif result.value is None:
         said = ["Choose another probe for this model."]
     else:
-        said = ["Use a quieter machine, or give the rule more room."]
+        said = ["Use a quieter machine, or loosen the rule."]
     for key, amount in (result.could_pass or {}).items():
-        said.append(f"These readings would pass `{key}: {figure(amount, result.unit)}`.")
+        said.append(f"It would pass a looser rule, `{key}: {write_limit(amount, result.unit)}`.")
     return result.model_copy(update={"advice": " ".join(said)})

@@ -1,6 +1,7 @@
 """A metric rule and a split to a `Measured`. Work that rules share is done once."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -25,7 +26,7 @@ from gatekeeper.measure.rows.reduced import Reduced, attach_tests, gather_eviden
 from gatekeeper.measure.rows.samples import Comparison, join_slices
 from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices, select_rows
 from gatekeeper.measure.rows.summary import Summary, summarize
-from gatekeeper.measure.rows.support import count_support
+from gatekeeper.measure.rows.support import count_class_rows, count_support
 from gatekeeper.measure.rows.trivial import best_constant
 from gatekeeper.measure.rows.units import count_units
 from gatekeeper.stats.layout import Layout
@@ -92,6 +93,7 @@ class RowMeasurer:
             independent=not (per_class or slices.share_groups or dependent),
             units=count_units(found, slices.layout, group, len(whole.keys)),
             height=int(slices.layout.rows.counts.sum()),
+            class_rows=whole.class_rows,
         )
         return Reduced(measured, *gather_evidence(rule, source, whole, slices.layout))
 
@@ -124,6 +126,9 @@ class RowMeasurer:
                         views = [*views, constant]
                         cells = partial(count_cells, views, layout)
                 estimates = evaluator.estimates(views, layout, cells)
+                class_rows = None
+                if per_class and source.labelled:
+                    class_rows = count_class_rows(evaluator, views[0], layout, cells)
                 if merging.is_guessing():
                     continue  # the spread would be thrown away with the guesses
                 if not needed and np.isnan(estimates[0].value).all():
@@ -143,7 +148,8 @@ class RowMeasurer:
                 support = layout.height
                 if rule.keys.min_rows:
                     support = count_support(evaluator, views[0], layout, cells, per_class=per_class)
-                parts.append(summarize(rule, source, comparison, keys, support))
+                summary = summarize(rule, source, comparison, keys, support)
+                parts.append(replace(summary, class_rows=class_rows))
         if merging.is_guessing() and not parts:
             raise merging.Pending
         if trivial and any(part.baseline is not None for part in parts):

@@ -30,6 +30,8 @@ class Summary:
     offers_paired: list[Offers]
     dependence_alone: Dependence | None = None
     dependence_paired: Dependence | None = None
+    class_rows: Floats | None = None
+    """For one class against the rest, the rows that have it as their label."""
 
     def without_constant(self) -> "Summary":
         """Give NaN as the baseline of a class for which no constant prediction has a value."""

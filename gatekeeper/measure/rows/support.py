@@ -1,4 +1,4 @@
-"""Counts the rows that `min_rows` is held against, without looking at any prediction."""
+"""Counts the rows behind each slice, without looking at any prediction."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +10,16 @@ from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.cells import Cells
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.stats.layout import Layout
+
+
+def count_class_rows(
+    evaluator: Evaluator, view: View, layout: Layout, make_cells: Callable[[], Cells]
+) -> Floats:
+    """Return how many rows of each slice have the class, in a view of it against the rest."""
+    if evaluator.on_confusion:  # there are fewer cells than rows
+        cells = make_cells()
+        return cells.layout.over_rows(cells.y_true)
+    return layout.over_rows(view["y_true"])
 
 
 def count_support(

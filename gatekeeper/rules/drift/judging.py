@@ -18,11 +18,12 @@ from gatekeeper.measure.infer import FEWEST_GROUPS
 from gatekeeper.results.verdict import Detail, Status
 from gatekeeper.rules.drift.joint import joint_shifts
 from gatekeeper.rules.drift.keys import DriftRule
-from gatekeeper.rules.drift.scope import IGNORED, Scope, find_scopes, read
+from gatekeeper.rules.drift.scope import IGNORED, THE_ID, Scope, find_scopes, read
 from gatekeeper.rules.drift.shifts import Shift, measure_shifts
 from gatekeeper.stats.distances import holm
 
 JOINT = "joint"
+_NO_JOINT_DRIFT = "no drift found in how the columns vary together"
 _PSI = "PSI"
 _LARGE = 0.3
 _GROSS = 0.6
@@ -68,11 +69,11 @@ def judge(rule: DriftRule, context: Context) -> Judgement:
     status, said, advice = _conclusion(details, found, pair, scopes[0], rule, level / max(tests, 1))
     cautions = _cautions(details, found, rule, level / max(tests, 1), status)
     worst = next((d for d in details if d.value is not None), None)
-    skips = [f"{quote(each.name)} ({each.skipped})" for each in found if each.skipped]
+    skips = [f"{quote(f.name)} ({f.skipped})" for f in found if f.skipped]
     notes, charts = [], list[object]()
-    if skips:
+    if any(each.skipped not in (None, THE_ID) for each in found):  # nobody expects ids compared
         more = f" and {len(skips) - 8:,} more" if len(skips) > 8 else ""
-        notes.append(f"Skipped by {rule.id}: {', '.join(skips[:8])}{more}.")
+        notes.append(f"Columns that {rule.id} did not compare: {', '.join(skips[:8])}{more}.")
     if context.draws:
         from gatekeeper.rules.drift.charts import overlays
 
@@ -86,7 +87,7 @@ def judge(rule: DriftRule, context: Context) -> Judgement:
         test=worst and worst.test,
         p_value=worst and worst.p_value,
         max=limit,
-        requirement=f"{subject}<= {figure(limit, digits=12)}, or noise",
+        requirement=f"{subject}<= {figure(limit, digits=12)}",
         message=" ".join([said, *cautions.values()]),
         advice=advice,
         cautions=list(cautions),
@@ -178,6 +179,8 @@ def _details(found: Sequence[_Found], rule: DriftRule, level: float) -> Iterator
         else:
             shown = [d for d in judged if d.status == judged[0].status]
             words = "; ".join(d.message for d in (shown[:1] if each.name == JOINT else shown))
+            if judged[0].status == "pass":
+                words = _NO_JOINT_DRIFT if each.name == JOINT else f"no drift found ({words})"
             yield judged[0].model_copy(update={"message": f"{words}."})
 
 
@@ -236,13 +239,13 @@ def _conclusion(
     fix = f"Give each split at least {needed:,} {units} that have values."
     at_best = min(_detectable(shift.sizes, level) for shift in shifts)
     if max(at_best, _detectable(pair.heights, level)) > large or at_best >= 1:
-        said = f"There are too few {units} to detect even a distance of {large:g}."
+        said = f"There are too few {units} to detect even a large drift (distance {large:g})."
         return "inconclusive", said, fix
     # A column that varies from row to row must not vouch for those that vary only between groups.
     gross = _choose_distance(rule, _GROSS)
     blind = _name_weak_columns(found, gross, level)
     if blind and groups and _detectable(groups, level) > gross:
-        said = f"There are too few groups to detect even a distance of {gross:g} in "
+        said = f"There are too few groups to detect even a large drift (distance {gross:g}) in "
         return "inconclusive", f"{said}{quote_list(blind, _NAMED)}.", fix
     compared = sum(not each.skipped and each.name != JOINT for each in found)
     joined = " or in the joint test" * any(each.name == JOINT for each in found)
@@ -260,14 +263,15 @@ def _cautions(
     large = [d for d in details if d.status == "pass" and (d.value or 0) > limit + _ROUNDING]
     if large:
         cautions["not_significant"] = (
-            f"Above the limit but not significant, so it may be noise: "
+            "Some columns are over the limit but pass, because on this much data that could be "
+            "chance: "
             f"{quote_list((d.name for d in large), _NAMED)}, at up to {large[0].value:.2g}."
         )
     weak = _name_weak_columns(found, sought, level)
     if weak and status == "pass":
         cautions["low_power"] = (
-            f"Too few independent values to detect a distance of {sought:g} in "
-            f"{quote_list(weak, _NAMED)}."
+            f"There are too few independent values to detect a large drift (distance {sought:g}) "
+            f"in {quote_list(weak, _NAMED)}."
         )
     return cautions
 

@@ -19,6 +19,7 @@ from gatekeeper.rules.drift.shifts import Groups
 from gatekeeper.tables.table import Table
 
 IGNORED = "ignored"
+THE_ID = "the id"
 
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|uid))$|[a-z](Id|ID)$")
 _MOST_CLASSES = 50
@@ -58,7 +59,7 @@ def find_scopes(rule: DriftRule, pair: Pair, context: Context) -> list[Scope]:
     skips: dict[str, Sequence[str | None]] = {IGNORED: keys.ignore}
     if not keys.columns:
         skips |= {
-            "the id": roles.id_names,
+            THE_ID: roles.id_names,
             "the group": [roles.group],
             "the time": [roles.time],
         }

@@ -19,11 +19,11 @@ from gatekeeper.results.verdict import RuleResult
 from gatekeeper.rules.generalization.keys import TARGET, GeneralizationRule, Link
 
 _BIAS = (
-    "The model does not fit even its training data: this is bias.",
+    "The model does not fit even its training data: this is underfitting (bias).",
     "Use a bigger model or a better optimizer.",
 )
 _VARIANCE = (
-    "The model fits its training data but does not carry over: this is variance.",
+    "The model does worse on new rows than on its training data: this is overfitting (variance).",
     "Add more training data or regularization.",
 )
 _OVERFITTED = (
@@ -108,12 +108,18 @@ def _explained(judged: RuleResult, link: Link, gap: Measured, context: Context) 
                 ]
                 advice = f"Fix the drift first. If the gap remains: {advice[0].lower()}{advice[1:]}"
         elif judged.status == "inconclusive":
-            said.append("That is too uncertain to tell whether the link holds.")
+            said.append("There are too few rows to tell whether the drop is within the limit.")
             advice = "Add rows to the smaller split, or allow a larger max_drop."
     if "within_noise" in judged.cautions:
-        said.append("The gap is within noise of the limit.")
+        said.append("That is within noise: other rows could put it on either side of the limit.")
     message = " ".join([*said, *gap.cautions.values()])
-    update = {"message": message, "advice": advice, "could_pass": None}
+    update = {
+        "message": message,
+        "advice": advice,
+        "could_pass": None,
+        "compared_with": link.earlier,
+        "requirement": f"vs {link.earlier}: {judged.requirement.removeprefix('diff ')}",
+    }
     if link.earlier != TARGET:
         # More rows of one split alone cannot settle a gap between two.
         update["rows_needed"] = None
@@ -129,12 +135,13 @@ def _figures(judged: RuleResult, link: Link) -> str:
     against = f"a target of {against}" if link.earlier == TARGET else f"{against} on {link.earlier}"
     shown = figure(gap, unit, digits=digits_apart(gap, judged.margin, least=3), signed=True)
     if judged.difference_interval:
-        shown += f" {span(judged.difference_interval, unit, digits=2, signed=True)}"
+        shown += f" (interval {span(judged.difference_interval, unit, digits=2, signed=True)})"
     margin = link.rule.margin
     came_to = f", which is {figure(abs(judged.margin), unit)}" if margin.relative else ""
     return (
         f"{judged.metric} is {figure(value, unit, digits=digits)} on {link.later} against "
-        f"{against}, a gap of {shown} where max_drop is {margin.amount.text}{came_to}."
+        f"{against}, a difference of {shown}. It may be worse by at most {margin.amount.text} "
+        f"(max_drop){came_to}."
     )
 
 

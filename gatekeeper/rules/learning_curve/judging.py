@@ -63,7 +63,7 @@ def _last_against_best(
     if ended:
         shown = figure(drop, digits=digits_apart(drop, limit, least=3))
         said += f"and ended at {figure(last, digits=digits)} at {last_at}: a drop of {shown}, "
-        said += f"where max_drop is {allowed.text}."
+        said += f"and max_drop allows {allowed.text}."
     else:
         said += f"and ended at {last} at {last_at}: training diverged."
     if train and holds and _diverged(history.as_logged(train), steps[-1]):
@@ -80,7 +80,8 @@ def _last_against_best(
         "difference": last - best if ended else None,
         "margin": margin,
         "best_step": float(steps[at]),
-        "requirement": f"diff {'>=' if sign > 0 else '<='} {figure(margin, signed=True)}",
+        "compared_with": "best step",
+        "requirement": f"vs best: {'>=' if sign > 0 else '<='} {figure(margin, signed=True)}",
         "message": said,
         "advice": None if holds else advice,
     }
