@@ -122,7 +122,7 @@ def test_all_text_can_be_read(tmp_path, browser):  # noqa: F811
             heading.style.cssText = "width: 20px; overflow: hidden; white-space: nowrap";
             text.style.cssText = "color: #777; background: #888; position: fixed; top: 12px";
             document.querySelector("main a").style.marginLeft = "-2000px";
-            document.querySelector("nav b").style.cssText = "position: fixed; top: 12px; left: 40px";
+            document.querySelector("nav b").style.cssText = "position: fixed; top: 12px";
         """)
         kinds = {each[3].partition(":")[0] for each in find_faults(browser, "spoilt")}
         assert kinds == {"off screen", "clipped", "overlapping", "faint"}
