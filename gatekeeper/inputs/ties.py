@@ -26,7 +26,7 @@ from gatekeeper.tables.headers import (
 )
 from gatekeeper.tables.pieces import count_all_rows, list_row_numbers
 from gatekeeper.tables.table import Table
-from gatekeeper.tables.time_order import holds_dates, read_time_order
+from gatekeeper.tables.time_order import holds_dates, parse_floats, read_time_order
 
 _FEWEST_UNITS = 5
 _SMALL_TABLE = 2_000_000
@@ -183,9 +183,10 @@ def _share_clusters(table: Table, name: str, found: Categories) -> tuple[int, In
 
 def _holds_steps(series: pl.Series) -> bool:
     """Say whether numbers are steps or seconds since 1970, and not durations such as 0.83."""
-    if not series.dtype.is_float():
-        return series.dtype.is_integer()
-    numbers = series.drop_nans()
+    numbers = parse_floats(series)
+    if not numbers.dtype.is_float():
+        return merging.everywhere(numbers.dtype.is_integer())
+    numbers = numbers.drop_nans()
     return merging.everywhere(((numbers % 1 == 0) | (numbers > _EARLIEST_EPOCH)).all())
 
 

@@ -34,6 +34,15 @@ def holds_dates(series: pl.Series) -> bool:
     return bool(first and _DATE.match(first[0].strip()))
 
 
+def parse_floats(series: pl.Series) -> pl.Series:
+    """Return text as floats if it all holds numbers, as in a CSV file. Leave any other column."""
+    if series.dtype == pl.String and series.null_count() < len(series):
+        with suppress(pl.exceptions.InvalidOperationError):
+            series.drop_nulls().head(1).cast(pl.Float64)  # so that dates cost no pass
+            return series.cast(pl.Float64)
+    return series
+
+
 def read_time_order(table: Table, name: str, *, gaps: bool = False) -> Ints:
     """Return a number from 0 for each row, which rises with time and is equal for equal times.
 
@@ -69,8 +78,8 @@ def _read_sortable(table: Table, series: pl.Series, gaps: bool) -> Array:
             series = series.str.to_datetime(time_unit="us")
     if series.dtype.is_integer() or series.dtype in (pl.Date, pl.Datetime):
         return series.to_physical().cast(pl.Int64).fill_null(strategy="min").fill_null(0).to_numpy()
-    if gaps and series.dtype.is_float():
-        return series.fill_nan(None).fill_null(strategy="min").fill_null(0).to_numpy()
+    if gaps and (numbers := parse_floats(series)).dtype.is_float():
+        return numbers.fill_nan(None).fill_null(strategy="min").fill_null(0).to_numpy()
     if series.dtype.is_numeric():
         return read_instants(table, series.name)
     found = categories(table, series.name)

@@ -246,7 +246,8 @@ def test_strata_with_an_id_are_not_repeats(name, values):
 def test_times_may_be_floats_but_durations_are_not_times():
     tables, steps = forecasts(Series(200, 0.8)), np.arange(200.0)
     expected = judge(tables, MAE).difference_interval
-    for times in (steps * 60.5 + 1.7e9, np.where(steps > 0, steps, np.nan)):
+    as_in_csv = pl.Series(steps * 60.5 + 1.7e9).cast(pl.String)
+    for times in (steps * 60.5 + 1.7e9, as_in_csv, np.where(steps > 0, steps, np.nan)):
         found = judge([t.with_columns(ds=times) for t in tables], MAE)
         assert found.difference_interval == pytest.approx(expected, rel=0.05)
     assert "dependent" not in judge([t.with_columns(ds=steps / 7) for t in tables], MAE).cautions
