@@ -28,6 +28,8 @@ _FEWEST_PERIODS = 3
 """A series must be worth this many independent steps."""
 _LEFT_OUT = 64
 """How many blocks are left out in turn, to find the influences on a plain function."""
+_JUMPY = 1.5
+"""Random blocks that give this many times the variance are well beyond chance."""
 
 
 @dataclass(frozen=True)
@@ -113,8 +115,7 @@ def allow_for_dependence(
     for link in links:
         blocks = link.blocks if influence is not None else link.blocks.merge(_LEFT_OUT)
         if influence is None:
-            noise = base * np.sqrt(2 * blocks.per_slice.sum(blocks.share**2) + 0.01)
-            sums = BlockSums(leave_out(blocks), base, noise)
+            sums = _sum_by_leaving_out(blocks, base, leave_out)
         else:
             sums = sum_blocks(blocks, influence)
         own = estimate_variance(blocks, sums, named=link.tie.named)
@@ -165,6 +166,26 @@ def describe_dependence(*findings: Dependence | None) -> dict[str, str]:
         for link in links.values()
     ]
     return {"dependent": " ".join(said)} if said else {}
+
+
+def _sum_by_leaving_out(
+    blocks: Blocks, base: Floats, leave_out: Callable[[Blocks], Floats]
+) -> BlockSums:
+    """Return each block's influence on a plain function, whose variance is otherwise `base`.
+
+    A function that moves in jumps, such as a quantile of rounded values, moves too far when any
+    block is left out. Blocks of random rows show by how much, and the influences are scaled back.
+    """
+    over, rows = blocks.per_slice.sum, blocks.layout.rows
+    sums, noise = leave_out(blocks), base * np.sqrt(2 * over(blocks.share**2) + 0.01)
+    if (over(sums**2) > _JUMPY * base).any():
+        places = rows.each(np.arange(len(rows))) + np.random.default_rng(0).random(
+            len(blocks.index)
+        )
+        control = over(leave_out(replace(blocks, index=blocks.index[np.argsort(places)])) ** 2)
+        jumpy = (control > _JUMPY * base) & (base > 0)
+        sums = sums * blocks.per_slice.each(np.sqrt(np.where(jumpy, base / control, 1)))
+    return BlockSums(sums, base, noise)
 
 
 def _find_overlap(
