@@ -33,6 +33,18 @@ class Sweep(NamedTuple):
     operating: float | None
 
 
+class ClassRates(NamedTuple):
+    """A metric for the classes where it fell most, or where it is lowest without a baseline."""
+
+    split: str
+    metric: str
+    classes: Sequence[str]
+    candidate: Numbers
+    baseline: Numbers | None
+    others: int
+    """How many further classes have a value."""
+
+
 class Calibration(NamedTuple):
     split: str
     model: str
@@ -55,7 +67,7 @@ class Histogram(NamedTuple):
     """Shares of the rows in the same bins. The outer bins take in what lies beyond them."""
 
     topic: str
-    """"residual", "score", or the name of a column."""
+    """What was counted, such as the name of a column."""
     where: str
     """A split, or the id of a drift rule."""
     edges: Numbers
@@ -99,6 +111,8 @@ class Latency(NamedTuple):
     levels: Numbers
     seconds: dict[str, Numbers]
     """For each model, the time within which each share in `levels` of its calls returned."""
+    rules: Sequence[str]
+    """The ids of the rules that were judged on these calls."""
 
 
 class Plugins(NamedTuple):

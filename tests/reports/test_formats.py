@@ -179,7 +179,12 @@ def test_a_report_that_is_not_asked_for_is_not_even_imported():
     command = [sys.executable, "-v", "-m", "gatekeeper", *map(str, BLOCKED)]
     log = subprocess.run(command, capture_output=True, text=True, check=False).stderr
     assert "import 'gatekeeper.report.text'" in log
-    unwanted = ["pygal", "jinja2", "gatekeeper.results.charts", "gatekeeper.engine.charts.gather"]
+    unwanted = [
+        "matplotlib",
+        "jinja2",
+        "gatekeeper.results.charts",
+        "gatekeeper.engine.charts.gather",
+    ]
     unwanted += [f"gatekeeper.report.{name}" for name in FORMATS[1:]]
     assert [name for name in unwanted if f"import '{name}'" in log] == []
 

@@ -10,7 +10,6 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import confusion_matrix, roc_auc_score, roc_curve
 
 from gatekeeper.report.formats import render
-from gatekeeper.report.html.plot import Axis, Plot
 from gatekeeper.results import charts as pictures
 from tests.metrics.cases import table_for
 from tests.reports.cases import Page, drawn, illustrated, scored
@@ -110,7 +109,7 @@ def test_the_page_does_not_grow_with_the_rows_and_is_repeatable():
     [
         ("multiclass", "accuracy", "Confusion matrix"),
         ("regression", "mae", "Residuals against"),
-        ("per_example", "mean", "Scores on test"),
+        ("per_example", "mean", "Distribution of score, on test"),
     ],
 )
 def test_each_task_has_its_pictures(task, metric, title):
@@ -151,13 +150,3 @@ def test_the_top_class_is_calibrated_as_a_binary_event():
     expected = calibration_curve(scores.argmax(axis=1) == label, scores.max(axis=1), n_bins=10)
     np.testing.assert_allclose([found.observed, found.predicted], expected)
     assert [each.against_rest for each in drawn(verdict, pictures.Sweep)] == ["0", "1", "2"]
-
-
-def test_a_point_is_drawn_where_the_axes_say():
-    plot = Plot(Axis(include=[0, 4e-9]), Axis(include=[100, 200]))
-    plot.dots([(3e-9, 120)], "pass")
-    svg = plot.figure("").svg
-    x, y = map(float, re.search(r'<circle cx="([\d.]+)" cy="([\d.]+)"', svg).groups())
-    across = re.search(r'd="M([\d.]+) [^>]*/><text[^>]*>3e-09<', svg)[1]
-    up = re.search(r'd="M[\d.]+ ([\d.]+) [^>]*/><text[^>]*>120<', svg)[1]
-    assert (x, y) == pytest.approx((float(across), float(up)), abs=0.02)

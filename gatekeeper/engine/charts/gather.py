@@ -25,10 +25,16 @@ def gather_charts(
     progress.step("Drawing the charts")
     split = _choose_split(context, judged)
     with np.errstate(all="ignore"):
-        of_rows = list(chart_predictions(split)) if split else []
+        of_rows = list(chart_predictions(split, _list_marks(judged, split.name))) if split else []
     loaded = context.policy.registry.plugins.values()
     plugins = {each.name: each.origin for each in loaded if not each.built_in}
     return (*of_rows, *of_rules, Plugins(plugins))
+
+
+def _list_marks(judged: Judged, split: str) -> list[str | None]:
+    """Return the columns of marks that rules judged on a split. None stands for the score."""
+    reads = [rule.reads for rule, result in judged if split in result.tried]
+    return [each.marks for each in reads if each.marks or "y_score" in each.outputs]
 
 
 def _choose_split(context: Context, judged: Judged) -> Split | None:

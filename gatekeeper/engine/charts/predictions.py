@@ -1,6 +1,6 @@
 """The pictures of one split's predictions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -8,33 +8,79 @@ import numpy as np
 from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.charts.bins import histogram, take_sample
+from gatekeeper.inputs.marks import find_column, read_with_gaps
 from gatekeeper.inputs.split import Outputs, Split
-from gatekeeper.results.charts import Calibration, Confusion, Numbers, Residuals, Sweep
+from gatekeeper.results.charts import Calibration, ClassRates, Confusion, Numbers, Residuals, Sweep
 
 _MOST_CLASSES = 12
+_MOST_RATES = 30
 _MOST_CURVES = 5
+_MOST_MARKS = 6
+_MOST_EXACT = 250
+"""A class with no more distinct scores than this has a threshold at each of them."""
 _CALIBRATION_BINS = 10
 _BANDS = 20
 _FEWEST_IN_BAND = 10
 # Denser at the ends, where the curves of a rare class do all their turning.
 _TAIL = np.geomspace(1e-5, 0.01, 10)
-_RANKS = np.r_[_TAIL, np.linspace(0, 1, 61), 1 - _TAIL]
+_RANKS = np.r_[_TAIL, np.linspace(0, 1, 101), 1 - _TAIL]
 
 
-def chart_predictions(split: Split) -> Iterator[object]:
-    """Yield the charts of a split's predictions. One whose columns a model lacks is left out."""
+def chart_predictions(split: Split, marks: Sequence[str | None]) -> Iterator[object]:
+    """Yield the charts of a split's predictions. One whose columns a model lacks is left out.
+
+    `marks` names the columns of marks that the rules judged, with None for the score.
+    """
     if split.task.has_classes:
         for make in (_confusion, _sweeps, _calibration):
             for outputs in split.outputs:
                 with suppress(GatekeeperError):
                     yield from make(outputs)
+        if not split.task.binary:
+            with suppress(GatekeeperError):
+                yield from _class_rates(split)
     elif split.task.label_type == "quantity":
         with suppress(GatekeeperError):
             yield from _residuals(split)
     elif split.task.marks:
+        yield from _marks(split, marks)
+
+
+def _marks(split: Split, columns: Sequence[str | None]) -> Iterator[object]:
+    models, seen = split.truth.models, set[str]()
+    for column in dict.fromkeys(columns):
         with suppress(GatekeeperError):
-            scores = {each.aligned.model.role: each.y_score for each in split.outputs}
-            yield histogram("score", split.name, scores, split.truth.weight)
+            name = find_column(models[0], column)
+            if name not in seen and len(seen) < _MOST_MARKS:
+                seen.add(name)
+                values = {}
+                for each in models:
+                    with suppress(GatekeeperError):  # a baseline may lack a column with only limits
+                        values[each.model.role] = read_with_gaps(each, column)
+                if values:
+                    yield histogram(name, split.name, values, split.truth.weight)
+
+
+def _class_rates(split: Split) -> Iterator[ClassRates]:
+    """Yield each class's recall and precision, the worst first. Undefined precision counts as 0."""
+    names, true, weight = split.classes.names, split.y_true, split.truth.weight
+
+    def count(classes: Ints, weights: Floats | None) -> Floats:
+        return np.bincount(classes, weights, len(names)).astype(np.float64)
+
+    labelled = count(true, weight)
+    present = np.flatnonzero(labelled)
+    rates: dict[str, list[Floats]] = {"recall": [], "precision": []}
+    for outputs in split.outputs:
+        hits = count(true, (true == outputs.y_pred) * (1.0 if weight is None else weight))
+        rates["recall"].append(hits / labelled)
+        rates["precision"].append(np.nan_to_num(hits / count(outputs.y_pred, weight)))
+    for metric, (own, *rival) in rates.items():
+        change = own - rival[0] if rival else own
+        shown = present[np.argsort(change[present], kind="stable")[:_MOST_RATES]]
+        before = rival[0][shown].tolist() if rival else None
+        classes, others = [names[at] for at in shown], len(present) - len(shown)
+        yield ClassRates(split.name, metric, classes, own[shown].tolist(), before, others)
 
 
 def _confusion(outputs: Outputs) -> Iterator[Confusion]:
@@ -98,8 +144,7 @@ def _widest_gap(sides: list["_Side"]) -> float:
 
 def _counts(sides: list["_Side"], marks: list[float]) -> tuple[Numbers, Numbers, Numbers]:
     """Return exact counts at `marks`, and at thresholds spread over each class."""
-    spread = [side.scores[(_RANKS * (len(side.scores) - 1)).astype(np.intp)] for side in sides]
-    thresholds = np.unique(np.concatenate([*spread, marks]))
+    thresholds = np.unique(np.concatenate([*(side.choose_thresholds() for side in sides), marks]))
     positives, negatives = (side.at_least(thresholds).tolist() for side in sides)
     return thresholds.tolist(), positives, negatives
 
@@ -117,6 +162,17 @@ class _Side:
             self.scores = self.scores[order]
             self._above = np.r_[weight[rows][order][::-1].cumsum()[::-1], 0.0]
             self.total = float(self._above[0])
+
+    def choose_thresholds(self) -> Floats:
+        """Return every distinct score, or enough that 1% of the class at most lies between two."""
+        scores = self.scores
+        starts = np.r_[True, scores[1:] != scores[:-1]]
+        if np.count_nonzero(starts) <= _MOST_EXACT:
+            return scores[starts]
+        if self._above is None:
+            return scores[(_RANKS * (len(scores) - 1)).astype(np.intp)]
+        at = np.searchsorted(self.total - self._above[1:], _RANKS * self.total)
+        return scores[np.r_[at.clip(max=len(scores) - 1), -1]]
 
     def at_least(self, thresholds: Floats) -> Floats:
         below = np.searchsorted(self.scores, thresholds)
@@ -141,7 +197,7 @@ def _calibration(outputs: Outputs) -> Iterator[Calibration]:
 def _residuals(split: Split) -> Iterator[object]:
     weight, predicted = split.truth.weight, split.outputs[0].y_pred
     residuals = {each.aligned.model.role: split.y_true - each.y_pred for each in split.outputs}
-    yield histogram("residual", split.name, residuals, weight)
+    yield histogram("label - prediction", split.name, residuals, weight)
     residual = next(iter(residuals.values()))
     count = min(_BANDS, max(len(residual) // _FEWEST_IN_BAND, 1))
     cuts = np.unique(np.quantile(take_sample(predicted), np.arange(1, count) / count))

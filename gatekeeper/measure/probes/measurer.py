@@ -48,6 +48,7 @@ class ProbeMeasurer:
     def __init__(self, sources: Sources) -> None:
         self._sources, self._settings = sources, sources.settings
         self._timings: dict[Key, Timings] = {}
+        self._timed_for: dict[Key, dict[str, None]] = {}
         self._restarted: dict[object, Timings] = {}
         self._doubts: dict[Model, str] = {}
         self._counts: dict[Model, str] = {}
@@ -73,6 +74,8 @@ class ProbeMeasurer:
                 with suppress(GatekeeperError):
                     return self._repeated(both)
         measured = self._timed(job) if probe.timed else self._repeated(job)
+        if probe.timed:
+            self._timed_for.setdefault(job.key, {})[rule.id] = None
         if probe.timed or probe.live:
             self._note(job)
         return measured
@@ -86,7 +89,10 @@ class ProbeMeasurer:
                     model.role: np.quantile(timings.joined(at)[0], _LEVELS).tolist()
                     for at, model in enumerate(key[0])
                 }
-                charts[key] = Latency(key[1], key[2], timings.calls, _LEVELS.tolist(), seconds)
+                rules = list(self._timed_for.get(key, ()))
+                charts[key] = Latency(
+                    key[1], key[2], timings.calls, _LEVELS.tolist(), seconds, rules
+                )
         return charts
 
     def _note(self, job: Job) -> None:

@@ -1,5 +1,7 @@
 """The verdict as one page that a reviewer can sign off from. It runs and fetches nothing."""
 
+import re
+from datetime import UTC, datetime
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -15,6 +17,8 @@ from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict
 
 _MOST_SAID = 40
+_UNBREAKABLE = re.compile(r"[ -~]{0,12}|\[?[-+]?\d[\w.,+% -]{0,24}(?<=[\dsB%])\]?", re.ASCII)
+"""A cell that stays on one line: a number, an interval or a short word."""
 
 
 @cache
@@ -23,7 +27,7 @@ def environment() -> Environment:
 
     A server's pages extend the report's template, and are escaped and clipped as it is.
     """
-    return Environment(
+    found = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
         undefined=StrictUndefined,
@@ -31,6 +35,8 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    found.tests["unbreakable"] = _UNBREAKABLE.fullmatch
+    return found
 
 
 def style() -> Markup:
@@ -38,7 +44,8 @@ def style() -> Markup:
 
 
 def render(verdict: Verdict) -> str:
-    return environment().get_template("page.html").render(contents(verdict), style=style())
+    page = environment().get_template("page.html")
+    return page.render(contents(verdict), style=style(), written=datetime.now(UTC).date())
 
 
 def contents(verdict: Verdict, software: dict[str, str] | None = None) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gatekeeper.common.formatting import figure
+from gatekeeper.report.html.intervals import Estimate, forest
 from gatekeeper.report.html.plot import Axis, Figure, Plot
-from gatekeeper.results.charts import Calibration, Residuals, Sweep
+from gatekeeper.results.charts import Calibration, ClassRates, Residuals, Sweep
 
 _WHOLE = (0, 1)
 _DIAGONAL = [(0, 0), (1, 1)]
@@ -49,11 +50,11 @@ def _by_threshold(sweeps: Sequence[Sweep]) -> Figure:
     for sweep in sweeps:
         counts = zip(sweep.thresholds, sweep.positives, sweep.negatives, strict=True)
         precision = [(x, hits / (hits + alarms)) for x, hits, alarms in counts if hits + alarms]
-        recall = zip(sweep.thresholds, _rates(sweep)[0], strict=True)
+        recall = [*zip(sweep.thresholds, _rates(sweep)[0], strict=True), (sweep.thresholds[-1], 0)]
         own = sweep.model == "candidate"
         dashed, lead = ("", "") if own else (" dashed", f"{sweep.model}'s ")
-        plot.line(precision, f"tone0{dashed}", f"{lead}precision")
-        plot.line(recall, f"tone1{dashed}", f"{lead}recall")
+        plot.steps(precision, f"tone0{dashed}", f"{lead}precision")
+        plot.steps(recall, f"tone1{dashed}", f"{lead}recall")
         if own and sweep.operating is not None:
             name = f"threshold {figure(sweep.operating)}"
             plot.line([(sweep.operating, y) for y in _WHOLE], "limit", name)
@@ -67,7 +68,7 @@ def _kolmogorov_smirnov(sweep: Sweep) -> Figure:
         ("positives", "tone0", positives),
         ("negatives", "tone1", negatives),
     ):
-        plot.line(
+        plot.steps(
             [*zip(sweep.thresholds, shares, strict=True), (sweep.thresholds[-1], 1)], look, name
         )
     gaps = [abs(a - b) for a, b in zip(positives, negatives, strict=True)]
@@ -76,6 +77,25 @@ def _kolmogorov_smirnov(sweep: Sweep) -> Figure:
     plot.line([(x, positives[at]), (x, negatives[at])], "limit", "widest gap")
     caption = f"The {sweep.model}'s widest gap is {figure(gaps[at])}, at a score of {figure(x)}."
     return plot.figure(f"KS chart on {sweep.split}", caption)
+
+
+def draw_class_rates(rates: ClassRates) -> Figure:
+    """Draw a metric for each class, or its change if there is a baseline."""
+    caption = "The worst classes come first."
+    if rates.others:
+        caption += f" The other {rates.others:,} are no worse, and are not shown."
+    if rates.baseline is None:
+        values = zip(rates.classes, rates.candidate, strict=True)
+        estimates = [Estimate(name, "candidate", value, None) for name, value in values]
+        plot = forest(estimates, Axis(rates.metric), "", keyed=False)
+        return plot.figure(f"Each class's {rates.metric}, on {rates.split}", caption)
+    across = Axis(f"{rates.metric}: candidate - baseline", include=[0])
+    plot = Plot(across, Axis(names=rates.classes[::-1]))
+    changes = [new - old for new, old in zip(rates.candidate, rates.baseline, strict=True)][::-1]
+    plot.lines(([(0, y), (x, y)] for y, x in enumerate(changes) if x < 0), "tone1 thick", "worse")
+    plot.lines(([(0, y), (x, y)] for y, x in enumerate(changes) if x > 0), "tone0 thick", "better")
+    caption += " A class with few rows can move far by chance."
+    return plot.figure(f"Each class's change in {rates.metric}, on {rates.split}", caption)
 
 
 def draw_calibrations(calibrations: Sequence[Calibration]) -> Iterator[Figure]:

@@ -28,14 +28,14 @@ def forest(estimates: Sequence[Estimate], axis: Axis, limit: str, *, keyed: bool
     """
     rows = list(enumerate(reversed(estimates)))
     names = [each.name for _, each in rows]
-    plot = Plot(axis, Axis(names=names if any(names) else []), height=72 + 20 * len(rows))
+    plot = Plot(axis, Axis(names=names if any(names) else []))
     limits = [(x, y) for y, each in rows for x in each.limits if x is not None]
     plot.lines(([(x, y - 0.5), (x, y + 0.5)] for x, y in limits), "limit", limit)
     for look in dict.fromkeys(each.look for each in estimates):
         own = [(y, each) for y, each in rows if each.look == look]
         plot.lines(([(x, y) for x in each.interval or ()] for y, each in own), f"{look} bar")
         values = [(each.value, y) for y, each in own if each.value is not None]
-        plot.dots(values, look, look if keyed else "")
+        plot.dots(values, look, look if keyed and look != "plain" else "")
     baselines = [(each.baseline, y) for y, each in rows if each.baseline is not None]
     plot.dots(baselines, "baseline", "baseline")
     return plot
@@ -74,17 +74,12 @@ def draw_chain(chain: Chain, verdict: Verdict) -> Iterator[Figure]:
     if len(links) < len(chain.rules) or all(link.value is None for link in links):
         return
     metric = links[0].metric or ""
-    plot = Plot(Axis(names=chain.stages), Axis(metric, links[0].unit))
-    values = [links[0].baseline_value, *(link.value for link in links)]
-    points = [(x, y) for x, y in enumerate(values) if y is not None]
-    plot.line(points, "faint")
-    plot.dots([point for point in points if point[0] == 0], "plain")
-    for x, link in enumerate(links, 1):
+    estimates = [Estimate(chain.stages[0], "plain", links[0].baseline_value, None)]
+    for stage, link in zip(chain.stages[1:], links, strict=True):
+        before, margin = link.baseline_value, link.margin
+        worst = None if before is None or margin is None else before + margin
         look = summary.make_row(link).status
-        if link.baseline_value is not None and link.margin is not None:
-            worst = link.baseline_value + link.margin
-            plot.line([(x - 0.3, worst), (x + 0.3, worst)], "limit", "worst allowed")
-        plot.line([(x, y) for y in link.interval or ()], f"{look} bar")
-        plot.dots([point for point in points if point[0] == x], look, look)
+        estimates.append(Estimate(stage, look, link.value, link.interval, [worst]))
+    plot = forest(estimates, Axis(metric, links[0].unit), "worst allowed")
     caption = "Each stage may be only so much worse than the one before it."
     yield plot.figure(f"{metric} from {chain.stages[0]} to {chain.stages[-1]}", caption)

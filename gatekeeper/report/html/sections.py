@@ -15,7 +15,7 @@ T = TypeVar("T")
 MOST_ROWS = 300
 _MOST_COLUMNS = 24
 _MOST_FIGURES = 12
-_MOST_STRIPS = 24
+_MOST_STRIPS = 12
 _MOST_REASONS = 50
 
 
@@ -78,6 +78,7 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
         "Predictions",
         matrices=drawn(pictures.Confusion),
         figures=[
+            *map(curves.draw_class_rates, drawn(pictures.ClassRates)),
             *curves.draw_sweeps(drawn(pictures.Sweep)),
             *curves.draw_calibrations(drawn(pictures.Calibration)),
             *map(distributions.draw_outputs, drawn(pictures.Histogram)),
@@ -104,7 +105,9 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
     histories = map(distributions.draw_history, drawn(pictures.History)[:_MOST_FIGURES])
     yield Section("Generalization", figures=[*chains, *histories])
     latencies = drawn(pictures.Latency)[:_MOST_FIGURES]
-    yield Section("Latency", figures=list(map(distributions.draw_latency, latencies)))
+    yield Section(
+        "Latency", figures=[distributions.draw_latency(each, verdict) for each in latencies]
+    )
     if parameters := standings.changed_parameters(verdict):
         title = "Parameters that differ" if verdict.baseline else "Parameters"
         yield Section(title, tables=[limit_table(parameters, "parameter")])
