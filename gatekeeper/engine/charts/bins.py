@@ -9,6 +9,7 @@ from gatekeeper.results.charts import Histogram, Numbers
 
 _BINS = 40
 _SAMPLE = 50_000
+_DAY = 86_400
 
 
 def take_sample(values: Floats) -> Floats:
@@ -43,11 +44,11 @@ def _edges(samples: list[Floats]) -> Floats:
     low, high = float(ends.min()), float(ends.max())
     if low == high:
         low, high = min(each.min() for each in known), max(each.max() for each in known)
-    whole = all((each == each.round()).all() for each in known)
-    if whole and max(abs(low), abs(high)) < 2**50:
-        # Each bin takes as many whole numbers as the next, or the picture would have false teeth.
-        width = np.ceil((high - low + 1) / _BINS)
-        return np.arange(low - 0.5, high + width, width)
+    # Each bin takes as many whole days or numbers as the next, or there would be false teeth.
+    for step in (_DAY, 1) if max(abs(low), abs(high)) < 2**50 else ():
+        if high - low >= step - 1 and not any((each % step).any() for each in known):
+            width = np.ceil(((high - low) / step + 1) / _BINS) * step
+            return np.arange(low - step / 2, high + width, width)
     least = max(abs(low) * 1e-9, 1e-300)
     pad = least if high - low <= least else 0
     count = int(np.clip(np.sqrt(min(map(len, known))), 8, _BINS))

@@ -30,7 +30,7 @@ def forest(estimates: Sequence[Estimate], axis: Axis, limit: str, *, keyed: bool
     names = [each.name for _, each in rows]
     plot = Plot(axis, Axis(names=names if any(names) else []))
     limits = [(x, y) for y, each in rows for x in each.limits if x is not None]
-    plot.lines(([(x, y - 0.5), (x, y + 0.5)] for x, y in limits), "limit", limit)
+    plot.lines(([(x, y - 0.49), (x, y + 0.49)] for x, y in limits), "limit", limit)
     for look in dict.fromkeys(each.look for each in estimates):
         own = [(y, each) for y, each in rows if each.look == look]
         plot.lines(([(x, y) for x in each.interval or ()] for y, each in own), f"{look} bar")

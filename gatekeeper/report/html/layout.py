@@ -15,7 +15,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gatekeeper.common.formatting import BYTES, digits_apart, figure
 from gatekeeper.report.html.labels import measure_text, shorten, wrap_names
-from gatekeeper.report.html.shapes import Axis, Series
+from gatekeeper.report.html.shapes import Axis, Point, Series
 from gatekeeper.report.html.svg import CLASS, use_own_settings, write_svg
 from gatekeeper.report.summary import visible
 
@@ -105,14 +105,18 @@ def _lay_out_rows(axes: Axes, names: Sequence[str]) -> _Layout:
     widest = max(measure_text(line) for lines in labels for line in lines)
     beside = widest <= _WIDEST_BESIDE
     middles, height = [], 0.0
+    dividers: list[list[Point]] = []
     for lines in labels:
+        dividers += [[(0, height), (1, height)]] if height and not beside else []
         middles.append(height + _ROW / 2)
         if beside:
             _write(axes, lines[0], widest + 3, _BELOW + height + 6, "right")
         height += _ROW
         for line in [] if beside else reversed(lines):
-            _write(axes, line, _EDGE, _BELOW + height + 2)
+            _write(axes, line, _EDGE, _BELOW + height + 1)
             height += _LINE
+    if dividers:
+        _draw_series(axes, Series("divider", dividers), float, float)
     axes.set_ylim(0, height)
     axes.yaxis.set_visible(False)
 

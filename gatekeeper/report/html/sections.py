@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
+from unicodedata import east_asian_width
 
 from gatekeeper.report import standings, summary
 from gatekeeper.report.html import candidates, curves, distributions, intervals
@@ -17,6 +18,8 @@ _MOST_COLUMNS = 24
 _MOST_FIGURES = 12
 _MOST_STRIPS = 12
 _MOST_REASONS = 50
+_PAGE_WIDTH = 112
+"""In characters of a printed table."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,13 @@ class Table:
     """The first holds the headings."""
     title: str = ""
     note: str = ""
+
+    @property
+    def is_too_wide(self) -> bool:
+        """Whether its columns would not fit side by side on paper."""
+        columns = zip(*self.rows, strict=True)
+        parts = ([*heading.split(), *cells] for heading, *cells in columns)
+        return sum(max(map(_count_width, each), default=0) + 2 for each in parts) > _PAGE_WIDTH
 
 
 @dataclass(frozen=True)
@@ -111,6 +121,13 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
     if parameters := standings.changed_parameters(verdict):
         title = "Parameters that differ" if verdict.baseline else "Parameters"
         yield Section(title, tables=[limit_table(parameters, "parameter")])
+
+
+def _count_width(cell: str) -> int:
+    """Return the characters' room that a cell needs. A long one wraps anywhere."""
+    if len(cell) > 28:
+        return 16
+    return sum(1 + (east_asian_width(each) in "WF") for each in cell)
 
 
 def _details(verdict: Verdict, rules: Sequence[RuleResult]) -> list[Table]:
