@@ -172,7 +172,9 @@ def _build_rule(rule: Fields, record: LedgerRecord) -> Fields:
     same = "value interval difference"
     if _is_large(rule) and (not hidden or _pick(rule, same) in [_pick(d, same) for d in large]):
         shown |= _pick(rule, f"{_FIGURES} could_pass")
-    signs = {"min": ">=", "max": "<=", "margin": "diff beyond"}
+    # Of the stored words, only the margin's sign is taken. A margin always comes first in them.
+    side = re.search("[<>]=?", rule.get("requirement", ""))
+    signs = {"margin": f"diff {side[0] if side else 'beyond'}", "min": ">=", "max": "<="}
     limits = [(sign, shown[key]) for key, sign in signs.items() if shown.get(key) is not None]
     needs = ", ".join(f"{sign} {figure(limit, rule['unit'])}" for sign, limit in limits)
     return shown | {"requirement": needs, "message": " ".join(said)}

@@ -39,7 +39,10 @@ def move_run(context: Context, split: str) -> Context:
             "rehearse. Leave out --on.",
             code="nothing_to_rehearse",
         )
-    note = f"This is a rehearsal of the test rules on {split}. It used no try, and decides nothing."
+    note = (
+        f"This is a rehearsal of the test rules on {split}. It decides nothing, and does not count "
+        "as a try on the test set."
+    )
     if left := {rule.id for rule in context.policy.rules} - {rule.id for rule in policy.rules}:
         note += f" Not judged: {quote_list(sorted(left))}."
     context.sources.notes[note] = None

@@ -39,7 +39,7 @@ def judge_as_try(verdict: V, context: Context, number: int) -> V:
         return verdict
     usual = context.policy.settings.confidence
     level = confidence_at(usual, number)
-    fresh = f"A fresh test set would allow {usual * 100:g}%"
+    fresh = f"A fresh test set would allow {usual * 100:g}% confidence"
 
     def judge_again(before: RuleResult) -> RuleResult:
         judge = before.rejudge
@@ -48,14 +48,15 @@ def judge_as_try(verdict: V, context: Context, number: int) -> V:
         after = judge(level)
         if before.status != "pass" or after.status != "inconclusive":
             return after
-        advice = f"{fresh}, at which these figures pass. {after.advice or ''}"
+        advice = f"{fresh}, at which this result would pass. {after.advice or ''}"
         return after.model_copy(update={"advice": advice.strip()})
 
     rules = [judge_again(rule) for rule in verdict.rules]
     result = "error" if verdict.verdict == "error" else outcome(rules)
     note = (
-        f"This is try {number:,} on this test set, so `proven` rules are judged at "
-        f"{level * 100:.7g}%. {fresh}. Tune with `check --on dev`, which uses no try."
+        f"This is try {number:,} on this test set. Each try is another chance of a lucky pass, so "
+        f"rules that need proof are judged at {level * 100:.7g}% confidence. {fresh}. Tune with "
+        "`check --on dev`, which does not count as a try."
     )
     update = {"rules": rules, "verdict": result, "confidence": level}
     return verdict.model_copy(update=update | {"notes": [*verdict.notes, note]})

@@ -98,7 +98,7 @@ def _evidence(rule: MetricRule, ours: FoldScores, theirs: FoldScores | None) -> 
     if min(map(len, samples)) < 2:
         obstacles[0] = f"one {noun} shows no spread"
     elif max(map(np.ptp, varying)) <= _ROUNDING * max(np.abs(each).max() for each in samples):
-        obstacles[0] = f"the {noun}s show no variation to take an interval from"
+        obstacles[0] = f"the {noun}s show no variation, so their noise cannot be estimated"
     return InferenceInputs(
         estimate, sample, [offers], _UNBOUNDED if theirs else rule.scale.bounds, obstacles
     )
@@ -166,6 +166,4 @@ def _summary(
         if theirs and theirs.deviation:
             said += f" (the baseline's: {figure(theirs.deviation, unit, digits=3)})"
     statistic = t_statistic(measured) if rule.margin else None
-    return (
-        f"{said}." if statistic is None else f"{said}. Against no difference, t = {statistic:.3f}."
-    )
+    return f"{said}." if statistic is None else f"{said}. The difference has t = {statistic:.3f}."

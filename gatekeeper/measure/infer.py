@@ -119,7 +119,7 @@ def _checked(result: Inference, test: StatTest, evidence: InferenceInputs) -> In
     # An interval of no width would pass any margin on no evidence at all.
     rounding = 0 if test.signs else 1e-11 * np.abs(evidence.estimate)
     for s in np.flatnonzero(high - low <= rounding).tolist():
-        reasons.setdefault(s, "the rows show no variation to take an interval from")
+        reasons.setdefault(s, "the rows show no variation, so their noise cannot be estimated")
     low, high = np.maximum(low, evidence.bounds[0]), np.minimum(high, evidence.bounds[1])
     if (sample := evidence.sample) and sample.lowest is not None and sample.highest is not None:
         low, high = (np.clip(end, sample.lowest, sample.highest) for end in (low, high))
