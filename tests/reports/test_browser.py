@@ -66,6 +66,13 @@ const paper = brightness(getComputedStyle(document.body).backgroundColor);
 return [paper, Math.min(...[...document.querySelectorAll("svg text")]
   .map(each => Math.abs(brightness(getComputedStyle(each).fill) - paper)))];
 """
+STRAYS = """
+return [...document.querySelectorAll("svg text, svg circle, svg .series path")].filter(each => {
+  const own = each.getBoundingClientRect(), frame = each.closest("svg").getBoundingClientRect();
+  return own.left < frame.left - 3 || own.right > frame.right + 3
+    || own.top < frame.top - 3 || own.bottom > frame.bottom + 3;
+}).map(each => each.outerHTML)
+"""
 UNPAINTED = """
 return [...document.querySelectorAll("svg .series path")]
   .filter(each => getComputedStyle(each).stroke == "none").length
@@ -232,6 +239,7 @@ def test_the_page_in_chromium(browser, report):
         send("Emulation.setDeviceMetricsOverride", size)
         assert run("return document.documentElement.scrollWidth") <= width
         assert run(FAULTS) == [], (media, width)
+        assert run(STRAYS) == []
         assert run(UNPAINTED) == 0
         paper, contrast = run(CONTRAST)
         assert (paper < 128, contrast > 120) == ((media, scheme) == ("screen", "dark"), True)

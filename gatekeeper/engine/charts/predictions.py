@@ -166,7 +166,7 @@ class _Side:
     def choose_thresholds(self) -> Floats:
         """Return every distinct score, or enough that 1% of the class at most lies between two."""
         scores = self.scores
-        starts = np.r_[True, scores[1:] != scores[:-1]]
+        starts: Bools = np.r_[True, scores[1:] != scores[:-1]]
         if np.count_nonzero(starts) <= _MOST_EXACT:
             return scores[starts]
         if self._above is None:

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
+import matplotlib.dates
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, num2date
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
@@ -184,7 +184,8 @@ class _Scale:
 def _choose_dates(low: float, high: float, most: int) -> list[tuple[float, str]]:
     """Return round moments between two times in seconds, each with its label."""
     start, end = (_EPOCH + timedelta(seconds=each) for each in (low, high))
-    moments = num2date(AutoDateLocator(UTC, minticks=3).tick_values(start, end), UTC)
+    dates: Any = matplotlib.dates  # it has no type annotations
+    moments = dates.num2date(dates.AutoDateLocator(UTC, minticks=3).tick_values(start, end), UTC)
     moments = [each for each in moments if start <= each <= end]
     form = "%Y-%m-%d"
     if any(each.hour or each.minute or each.second for each in moments):

@@ -81,8 +81,8 @@ def _spell(ordered: Sequence[float], *, dates: bool) -> list[str]:
     """Write numbers, or seconds as dates, precisely enough to tell them apart."""
     if dates:
         moments = np.array(ordered).astype("datetime64[s]")
-        days = np.datetime_as_string(moments, "D").tolist()
-        return days if len(set(days)) == len(days) else np.datetime_as_string(moments).tolist()
+        days = [str(each) for each in moments.astype("datetime64[D]")]
+        return days if len(set(days)) == len(days) else [str(each) for each in moments]
     digits = max((digits_apart(a, b) for a, b in pairwise(ordered)), default=4)
     return [figure(each, digits=digits) for each in ordered]
 
