@@ -82,4 +82,5 @@ def _versions(verdict: Verdict, software: dict[str, str]) -> dict[str, str]:
     for each in verdict.pictures:
         if isinstance(each, Plugins):
             versions |= {f"plugin {name}": version for name, version in each.versions.items()}
-    return versions | {f"probes' {key}": str(v) for key, v in (verdict.machine or {}).items()}
+    machine = summary.describe_machine(verdict)
+    return versions | {f"probes' {key}": value for key, value in machine.items()}
