@@ -7,10 +7,19 @@ import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from tests.reports.test_browser import HOSTILE, STRAYS, UNPAINTED, browser  # noqa: F401
+from tests.reports.test_browser import FAULTS, HOSTILE, UNPAINTED, browser  # noqa: F401
 from tests.server.harness import Gate, until
 
 SCREENS = {"desk": (1200, "light"), "phone": (375, "dark")}
+# The report's search for misplaced text, without what is off the screen for screen readers.
+MISPLACED = f"""
+const aside = [...document.querySelectorAll(".skip, .listing thead")]
+  .filter(each => each.getBoundingClientRect().right < 0);
+aside.forEach(each => each.style.display = "none");
+const found = (() => {{{FAULTS}}})();
+aside.forEach(each => each.style.display = "");
+return found;
+"""
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +45,7 @@ def look(page, title):
         assert page.execute_script(f"return {root}.scrollWidth <= {root}.clientWidth"), title
         paper = page.execute_script("return getComputedStyle(document.body).backgroundColor")
         assert (paper == "rgb(255, 255, 255)") == (screen == "desk")
-        assert (page.execute_script(STRAYS), page.execute_script(UNPAINTED)) == ([], 0)
+        assert (page.execute_script(MISPLACED), page.execute_script(UNPAINTED)) == ([], 0)
         if folder := os.environ.get("GATEKEEPER_SCREENSHOTS"):
             height = min(page.execute_script(f"return {root}.scrollHeight"), 1500)
             page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size | {"height": height})

@@ -14,47 +14,33 @@ from tests.live.test_canary import policy, traffic
 from tests.reports.test_browser import browser  # noqa: F401
 from tests.server.harness import POLICIES, Gate
 from tests.server.test_pages import number
+from tests.server.test_pages_in_browser import MISPLACED
 from tests.server.test_stale_pages_in_browser import press
 
 pytestmark = pytest.mark.services
 
 LONG = "customer_lifetime_value_gradient_boosted_trees_northern_europe_weekly_retrain"
 JAPANESE, ARABIC = "解約予測モデル（法人向け・月次）", "نموذج كشف الاحتيال"  # noqa: RUF001
-FAULTS = """
-const faults = [], boxes = [], width = document.documentElement.clientWidth;
-const rgb = color => color.match(/[\\d.]+/g).map(Number);
+UNREADABLE = r"""
+const rgb = color => color.match(/[\d.]+/g).map(Number);
 const light = color => rgb(color).slice(0, 3).map(part => ((part / 255 + .055) / 1.055) ** 2.4)
   .reduce((sum, part, at) => sum + part * [.2126, .7152, .0722][at], .05);
-const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
-while (texts.nextNode()) {
-  const node = texts.currentNode, owner = node.parentElement, text = node.data.trim();
-  // The first two are hidden on purpose, and the report's sections have tests of their own.
-  const hidden = width <= 820 ? ".skip, .listing thead" : ".skip";
-  if (!text || owner.closest(`${hidden}, section, option, title, style`)) continue;
-  const range = document.createRange(), line = [];
-  range.selectNodeContents(node);
-  for (let each = owner; each; each = each.parentElement) line.push(each);
-  for (const box of range.getClientRects()) {
-    if (box.left < -1 || box.right > width + 1) faults.push(`off screen: ${text}`);
-    for (const each of line.filter(each => getComputedStyle(each).overflowX != "visible")) {
-      const frame = each.getBoundingClientRect();
-      if (box.left < frame.left - 1 || box.right > frame.right + 1 || box.bottom > frame.bottom + 1)
-        faults.push(`clipped: ${text}`);
-    }
-    for (const other of boxes) {
-      const across = Math.min(box.right, other.box.right) - Math.max(box.left, other.box.left);
-      const down = Math.min(box.bottom, other.box.bottom) - Math.max(box.top, other.box.top);
-      if (other.node != node && across > 2 && down > 5)
-        faults.push(`overlapping: ${text}, ${other.node.data}`);
-    }
-    boxes.push({box, node});
-  }
-  const ink = light(getComputedStyle(owner)[owner.closest("svg") ? "fill" : "color"]);
-  const paper = light(line.map(each => getComputedStyle(each).backgroundColor)
-    .find(color => rgb(color)[3] !== 0));
-  if (Math.max(ink / paper, paper / ink) < 4.5) faults.push(`faint: ${text}`);
-}
-return faults;
+const behind = each => {
+  const color = getComputedStyle(each).backgroundColor;
+  return rgb(color)[3] === 0 ? behind(each.parentElement) : color;
+};
+return [...document.querySelectorAll("body *:not(option, title, .matrix *)")]
+  .filter(each => each.textContent.trim())
+  .flatMap(each => {
+    const style = getComputedStyle(each), paper = light(behind(each));
+    const ink = light(each.closest("svg") ? style.fill : style.color);
+    const cut = style.overflowX != "visible"
+      && (each.scrollWidth > each.clientWidth + 1 || each.scrollHeight > each.clientHeight + 1);
+    const writes = [...each.childNodes].some(node => node.data?.trim());
+    const faint = writes && Math.max(ink / paper, paper / ink) < 4.5;
+    return [cut && "cut off", faint && "faint"].filter(Boolean)
+      .map(fault => `${fault}: ${each.textContent}`);
+  });
 """
 
 
@@ -94,7 +80,8 @@ def find_faults(page, title):
         page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        faults += [(title, width, scheme, each) for each in page.execute_script(FAULTS)]
+        found = page.execute_script(MISPLACED) + page.execute_script(UNREADABLE)
+        faults += [(title, width, scheme, each) for each in found]
         if folder := os.environ.get("GATEKEEPER_SCREENSHOTS"):
             page.save_screenshot(Path(folder) / f"{title}-{width}-{scheme}.png")
     return faults
@@ -125,4 +112,4 @@ def test_all_text_can_be_read(tmp_path, browser):  # noqa: F811
             document.querySelector("nav b").style.cssText = "position: fixed; top: 12px";
         """)
         kinds = {each[3].partition(":")[0] for each in find_faults(browser, "spoilt")}
-        assert kinds == {"off screen", "clipped", "overlapping", "faint"}
+        assert kinds == {"clipped", "cut off", "overlap", "faint"}
