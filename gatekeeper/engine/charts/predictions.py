@@ -172,7 +172,7 @@ class _Side:
         if self._above is None:
             return scores[(_RANKS * (len(scores) - 1)).astype(np.intp)]
         at = np.searchsorted(self.total - self._above[1:], _RANKS * self.total)
-        return scores[np.r_[at.clip(max=len(scores) - 1), -1]]
+        return np.append(scores.take(at, mode="clip"), scores[-1])
 
     def at_least(self, thresholds: Floats) -> Floats:
         below = np.searchsorted(self.scores, thresholds)
