@@ -53,20 +53,20 @@ class Contest:
 FILES = ("csv", "parquet")
 FOUR = ("f1", "roc_auc", "average_precision", "log_loss")
 CONTESTS = {
-    "1k": Contest("six metrics", 1_000, METRICS, FILES, (Target(SKLEARN, 0.4),)),
+    "1k": Contest("six metrics", 1_000, METRICS, FILES, (Target(SKLEARN, 0.33),)),
     "1m": Contest(
-        "six metrics", 1_000_000, METRICS, FILES, (Target(SKLEARN, 0.3), Target(MLFLOW, 1 / 10))
+        "six metrics", 1_000_000, METRICS, FILES, (Target(SKLEARN, 0.15), Target(MLFLOW, 1 / 10))
     ),
     "10m": Contest(
         "six metrics",
         10_000_000,
         METRICS,
         FILES,
-        (Target(SKLEARN, 0.2, no_more_memory=True), Target(RAPIDSTATS, 1)),
+        (Target(SKLEARN, 0.07, no_more_memory=True), Target(RAPIDSTATS, 1)),
     ),
     "intervals": Contest("four intervals", 100_000, FOUR, ("csv",), (Target(BOOTSTRAP, 1 / 80),)),
     "drift": Contest(
-        "drift in 50 columns", 200_000, (), FILES, (Target(SCIPY, 0.5), Target(EVIDENTLY, 1 / 20))
+        "drift in 50 columns", 200_000, (), FILES, (Target(SCIPY, 0.3), Target(EVIDENTLY, 1 / 20))
     ),
     "100m": Contest("six metrics", 100_000_000, METRICS, ("parts",), (Target(None, 13, gib=8),)),
 }

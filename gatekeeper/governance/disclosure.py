@@ -102,7 +102,9 @@ def disclose_verdict(holder: Holder, reader: LedgerReader, record: LedgerRecord)
         f"This is try {use['try_number']:,} on the {use['split']} set, judged at {level}. A fresh "
         f"test set would allow {record['policy']['settings']['confidence'] * 100:g}%."
         for use in uses
-        if use.get("try_number") and "policy" in record.body
+        if use.get("try_number")
+        and "policy" in record.body
+        and stored["confidence"] != record["policy"]["settings"]["confidence"]
     ]
     notices = record.body.get("notices", ())  # of holds and approvals, and never of the rows
     shown |= {"test_uses": uses, "notes": [*shown.get("notes", ()), *tries, *notices]}

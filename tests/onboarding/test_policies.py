@@ -103,7 +103,7 @@ def test_all_are_listed_and_tested(run):
     listed = re.findall(r"^\S+", run("policies").out, re.MULTILINE)
     assert (
         set(listed)
-        == {*CASES, "credit", "serving"}
+        == {*CASES, "credit", "forecast", "retrieval", "serving"}
         == {p.stem for p in (ROOT / "policies").iterdir()}
     )
     assert run("validate", *templates().values()).out.count("VALID") == len(listed)

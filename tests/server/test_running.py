@@ -169,7 +169,9 @@ def test_two_servers_on_postgresql(tmp_path, postgres):
             first.submit("race", n, 20 + n, policy="prod", baseline="trivial") for n in (0, 1)
         ]
         approvals = pool.map(lambda gate, rival: gate.approve(rival).json(), both, rivals)
-        assert sum(each["ledger"]["promoted"] for each in approvals) == 1
+        # The loser is judged against the winner, or refused if it began before that promotion.
+        judged = [each for each in approvals if "champion_changed" not in json.dumps(each)]
+        assert sum(each["ledger"]["promoted"] for each in judged) == 1
 
         (worker,) = first.workers
         first.process.kill()
