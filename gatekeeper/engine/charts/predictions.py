@@ -170,7 +170,8 @@ class _Side:
         if np.count_nonzero(starts) <= _MOST_EXACT:
             return scores[starts]
         if self._above is None:
-            return np.take(scores, (_RANKS * (len(scores) - 1)).astype(np.intp))
+            ranks: Ints = (_RANKS * (len(scores) - 1)).astype(np.intp)
+            return scores[ranks]
         at = np.searchsorted(self.total - self._above[1:], _RANKS * self.total)
         return np.append(scores.take(at, mode="clip"), scores[-1])
 
