@@ -29,12 +29,12 @@ def test_a_twin_must_beat_the_champion(ledger):
     assert champion(ledger) == "3"
     assert history(ledger, "CHURN")["records"] == history(ledger)["records"]
     earliest = history(ledger)["champion"]["replaces"]
-    roll_back(opened(ledger), "churn\u200b", "worse live", Provenance("ann"), earliest)
+    roll_back(opened(ledger), "churn\u200b", "worse live", Provenance("approver"), earliest)
     assert (champion(ledger), problems(ledger)) == ("1", "")
 
 
 def test_a_waiver_covers_every_spelling():
-    waiver = {"rule": "floor", "candidate": "churn", "reason": "new", "approved_by": "ann"}
+    waiver = {"rule": "floor", "candidate": "churn", "reason": "new", "approved_by": "approver"}
     policy = {
         "task": "binary",
         "satisfice": [{"id": "floor", "metric": "accuracy", "min": 0.99}],

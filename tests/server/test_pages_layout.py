@@ -56,7 +56,7 @@ def fill(gate):
     gate.post("/v1/rollbacks", "approver", json={"name": LONG, "reason": reason})
     gate.submit(JAPANESE, "第3版", 20)
     gate.submit(JAPANESE, "第4版", 12, policy="renewed")
-    waiting = gate.submit(ARABIC, "2", 25, gate.token("Фёдорова-Щербакова Александра", "submitter"))
+    waiting = gate.submit(ARABIC, "2", 25, gate.token("Отдел оценки кредитных рисков", "submitter"))
     offline = {"task": "binary", "optimize": {"metric": "accuracy"}, "stage": "canary"}
     model = {"name": "отток клиентов", "version": "7", "predictions": table(20)}
     gatekeeper.promote(model, offline, "trivial", ledger=gate.ledger)
@@ -94,7 +94,7 @@ def test_all_text_can_be_read(tmp_path, browser):  # noqa: F811
     with gate.started():
         browser.get(gate.url)
         faults = find_faults(browser, "sign-in")
-        token = gate.token("alexandra.fyodorova-shcherbakova@risk.example.com", "approver")
+        token = gate.token("model-validation-and-approvals@risk.example.com", "approver")
         browser.find_element("name", "token").send_keys(token)
         press(browser, "Sign in")
         faults += find_faults(browser, "empty")
