@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from typing import NoReturn
 
@@ -33,6 +34,9 @@ def main() -> NoReturn:
     # Start-up makes many objects and no garbage; collecting through them is a tenth of a small run.
     gc.set_threshold(200_000, 20, 20)
     fill_closed_streams()
+    # A notebook names a backend of its own. Where that is not installed, Matplotlib cannot load.
+    if "MPLBACKEND" in os.environ:
+        os.environ["MPLBACKEND"] = "agg"
     try:
         code = cli.main(prog_name="gatekeeper", standalone_mode=False) or 0
     except click.ClickException as error:

@@ -175,6 +175,17 @@ def test_a_format_that_crashes_leaves_no_report_of_a_pass(write, monkeypatch):
     assert not Path("r.xml").exists()
 
 
+def test_charts_are_drawn_quietly_from_a_notebook_with_no_home_to_write_in(tmp_path):
+    (home := tmp_path / "file").touch()
+    env = {k: v for k, v in os.environ.items() if not k.startswith(("MPL", "XDG_"))}
+    env |= {"HOME": str(home), "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    command = [sys.executable, "-m", "gatekeeper", *map(str, BLOCKED), "--format", "json"]
+    command += ["--report", str(page := tmp_path / "r.html")]
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "<svg" in page.read_text("utf-8")
+
+
 def test_a_report_that_is_not_asked_for_is_not_even_imported():
     command = [sys.executable, "-v", "-m", "gatekeeper", *map(str, BLOCKED)]
     log = subprocess.run(command, capture_output=True, text=True, check=False).stderr

@@ -1,5 +1,6 @@
 """Charts of lines and dots. They hold no script, and `page.css` paints them."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -12,6 +13,9 @@ __all__ = ["LONGEST_LABEL", "Axis", "Figure", "Plot"]
 
 LONGEST_LABEL = 55
 """About how many characters of a row's name fit on one line."""
+
+# With no handler, Python would print Matplotlib's advice about its cache folder and its fonts.
+logging.getLogger("matplotlib").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
