@@ -44,9 +44,24 @@ def clip_text(text: str, most: int = _LONGEST_SENTENCE) -> str:
     return text if len(text) <= most else text[: most - 3] + "..."
 
 
+def clip_name(text: str, most: int = _LONGEST_CELL) -> str:
+    """Cut the middle out of a long name, since names tend to differ at an end."""
+    end = most // 4
+    return text if len(text) <= most else f"{text[: most - end - 5]} ... {text[-end:]}"
+
+
 def headline(verdict: Verdict) -> str:
     """Return what follows the result: who was judged, and how many rules block."""
-    who = " against ".join(str(each) for each in (verdict.candidate, verdict.baseline) if each)
+    before, names, after = split_headline(verdict)
+    return visible(before + " against ".join(names) + after)
+
+
+def split_headline(verdict: Verdict) -> tuple[str, list[str], str]:
+    """Return the headline's words before the models' names, those names, and the words after.
+
+    A page isolates each name, since one that reads from right to left would move the counts.
+    """
+    names = [str(each) for each in (verdict.candidate, verdict.baseline) if each]
     rules = verdict.rules
     blocking = sum(rule.blocks for rule in rules)
     if verdict.verdict == "error":
@@ -59,15 +74,15 @@ def headline(verdict: Verdict) -> str:
         said = f"{count_noun(passed, 'rule')} passed" + (f", {waived} waived" if waived else "")
         if warnings := len(rules) - passed - waived:
             said += f", {count_noun(warnings, 'warning')}"
-    said = f"{who}: {said}" if who else said
-    if isinstance(verdict, Selection) and verdict.verdict != "error":
-        among = count_noun(len(verdict.candidates), "candidate")
-        if verdict.winner is not None:
-            said = f"The winner of {among} is {said}"
-        else:
-            said = f"No winner of {among}. " + (f"The leader is {said}" if rules else "")
-            said += "" if rules else "None is eligible."
-    return visible(said)
+    said = f": {said}" if names else said
+    if not isinstance(verdict, Selection) or verdict.verdict == "error":
+        return "", names, said
+    among = count_noun(len(verdict.candidates), "candidate")
+    if verdict.winner is not None:
+        return f"The winner of {among} is ", names, said
+    if rules:
+        return f"No winner of {among}. The leader is ", names, said
+    return f"No winner of {among}. None is eligible.", [], ""
 
 
 def headings(verdict: Verdict) -> Row:
@@ -303,4 +318,4 @@ def align_cells(rows: Sequence[Sequence[str]]) -> list[str]:
 def _filled(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     """Drop the columns that have only a heading."""
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
-    return [[clip_text(cell, _LONGEST_CELL) for cell in row] for row in zip(*columns, strict=True)]
+    return [[clip_name(cell) for cell in row] for row in zip(*columns, strict=True)]

@@ -66,3 +66,17 @@ def test_markdown_shows_any_text_exactly(text):
 @pytest.mark.parametrize("name", ["@team", "#12", ":smile:", "https://example.com"])
 def test_markdown_pings_and_links_nobody(name):
     assert f"`{name}`" in render(Verdict(verdict="fail", notes=[f"a {name} b"]), "markdown")
+
+
+def test_a_name_that_reads_from_right_to_left_does_not_move_the_headline():
+    models = {"candidate": Identity(name="نموذج"), "baseline": Identity(name="قديم")}
+    verdict = Verdict(verdict="fail", rules=[RuleResult(id="r", status="fail")], **models)
+    said = "<b>FAIL</b> <bdi>نموذج</bdi> against <bdi>قديم</bdi>: 1 of 1 rule blocks"
+    assert render(verdict, "html").count(said) == 2  # at the top, and above the signature
+
+
+@pytest.mark.parametrize("format_name", ["html", "markdown"])
+def test_long_names_that_differ_at_the_end_stay_apart_in_a_table(format_name):
+    details = [Detail(name="long " * 60 + end, status="fail") for end in ("north", "south")]
+    verdict = Verdict(verdict="fail", rules=[RuleResult(id="r", status="fail", details=details)])
+    assert re.findall("north|south", as_read(verdict, format_name))[-2:] == ["north", "south"]
