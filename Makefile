@@ -14,7 +14,7 @@ demo: $(VENV)/base
 test: $(VENV)/test
 	$(BIN)/python -m pytest -n auto -m "not services"
 
-# Tests against other programs: a browser, MLflow, model servers and object stores.
+# Tests that start the gate's server or another program: a browser, MLflow, a model server or a store.
 test-services: $(VENV)/test
 	$(BIN)/python -m pytest -n auto -m services
 

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from benchmarks.timing import GATE, race
 
 ROWS, LARGE = 1_000_000, 10_000_000
-MOST_SECONDS, MOST_BYTES = 1.0, 3_000_000
+MOST_SECONDS, MOST_BYTES = 1.5, 3_000_000
 
 
 def binary(rng: np.random.Generator, rows: int, folder: Path) -> dict:

@@ -63,5 +63,5 @@ def cli(write):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "mlflow_registry" or "browser" in item.path.name:
+        if item.path.parent.name in ("mlflow_registry", "server") or "browser" in item.path.name:
             item.add_marker(pytest.mark.services)

@@ -54,7 +54,8 @@ def test_each_target_is_marked_met_or_missed():
 
     large, largest = CONTESTS["10m"], CONTESTS["100m"]
     assert (
-        targets(large, large.targets[0], 1, 2) == "at most 0.2: met; no more memory: **missed** |"
+        targets(large, large.targets[0], 0.5, 2)
+        == "at most 0.07: met; no more memory: **missed** |"
     )
     assert targets(large, Target(RAPIDSTATS, 1 / 80), 0.2, 1) == "at least 80: **missed** |"
     assert (

@@ -10,7 +10,7 @@ FORMS = {"csv": "CSV", "parquet": "Parquet", "parts": "Parquet parts"}
 def line(contest: Contest, form: str, target: Target, ours: Run, theirs: Run) -> str:
     ratio = ours.seconds / theirs.seconds
     # A share as small as 0.0125 reads better turned over.
-    if target.ratio <= 0.1:
+    if target.ratio <= 0.1 and (1 / target.ratio).is_integer():
         time, aim = f"{1 / ratio:.1f} times as fast", f"at least {1 / target.ratio:g}"
     else:
         time, aim = f"{ratio:.2f} of its time", f"at most {target.ratio:g}"

@@ -219,6 +219,7 @@ def test_reruns_never_mix(run, project):
     assert (done.code, "do not match" in done.err) == (2, True)
 
 
+@pytest.mark.services
 def test_a_dask_cluster_and_more_cores_give_the_same_scores(run, project, write):
     project()
     arguments = [*COMMAND, "model.py:make", "--grid", "grid.yaml", "--force"]

@@ -54,7 +54,7 @@ TASKS = {
 
 def make_policy(task):
     _, _, goal, columns = TASKS[task]
-    limit = {"id": "floor", **goal, "min": 0.01}
+    limit = {"id": "floor", **goal, "min": 1 if task == "text" else 0.01}
     keys = {"task": task, "datasets": {"test": f"{task}.csv"}, "columns": columns}
     return json.dumps(keys | {"baseline": "ledger", "optimize": goal, "satisfice": [limit]})
 
