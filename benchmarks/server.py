@@ -23,6 +23,7 @@ from benchmarks.served import serving, token_for
 from gatekeeper.client import calls as client
 from gatekeeper.client.connection import Server
 from gatekeeper.client.upload import collect_upload
+from gatekeeper.governance.workflow import Decision
 
 ROWS = 10_000
 MOST_RATIO = 0.2
@@ -82,7 +83,7 @@ def measure(folder: Path, ledger: str, count: int) -> bool:
         os.environ["GATEKEEPER_TOKEN"] = submitter
         server = Server(served.url)
         first = client.submit(server, collect_upload(champion), "prod", "trivial", promote=False)
-        assert client.approve(approving, first.ledger.id).passed
+        assert client.approve(approving, first.ledger.id, Decision()).passed
         seconds, memory = {"server": [], "local": [], "remote": []}, []
         for version in range(1, count + 1):
             parcel = collect_upload(write_model(folder, "candidate", version, 1.1))
