@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, JudgingCommand, deliver, output_options, plugin_option
+from gatekeeper.cli.judging import (
+    ANY_PATH,
+    JudgingCommand,
+    deliver,
+    output_options,
+    plugin_option,
+    policy_option,
+)
 from gatekeeper.cli.ledger import (
     Answer,
     answer,
@@ -119,12 +126,7 @@ def _write_dossier(dossier: Answer, path: Path) -> None:
 
 @click.command(cls=JudgingCommand)
 @click.argument("name")
-@click.option(
-    "--policy",
-    required=True,
-    type=click.Path(readable=False),
-    help="The policy file, or with a server, the name of one of its policies.",
-)
+@policy_option
 @stage_option
 @output_options
 @plugin_option

@@ -35,6 +35,12 @@ _NOT_YET = 3
 """The exit code of an approval that is not the last, so that no job deploys on it."""
 ANY_PATH = click.Path(path_type=Path, readable=False)
 
+policy_option = click.option(
+    "--policy",
+    required=True,
+    type=click.Path(readable=False),
+    help="The policy file, or with a server, the name of one of its policies.",
+)
 plugin_option = click.option(
     "--plugin",
     "plugin_paths",
@@ -68,12 +74,7 @@ def output_options(command: F) -> F:
 
 def judging_options(command: F) -> F:
     options: list[Callable[[F], F]] = [
-        click.option(
-            "--policy",
-            required=True,
-            type=click.Path(readable=False),
-            help="The policy file, or with a server, the name of one of its policies.",
-        ),
+        policy_option,
         click.option(
             "--baseline",
             type=click.Path(readable=False),

@@ -4,19 +4,14 @@ from pathlib import Path
 
 import click
 
-from gatekeeper.cli.judging import plugin_option
+from gatekeeper.cli.judging import plugin_option, policy_option
 from gatekeeper.cli.ledger import Answer, answer, ledger_options
 from gatekeeper.cli.remote import connect, server_option
 
 
 @click.command()
 @click.argument("manifest", type=click.Path(readable=False))
-@click.option(
-    "--policy",
-    required=True,
-    type=click.Path(readable=False),
-    help="The policy file, or with a server, the name of one of its policies.",
-)
+@policy_option
 @plugin_option
 @ledger_options
 @server_option
