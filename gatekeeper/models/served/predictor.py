@@ -155,14 +155,14 @@ class HttpPredictor:
         size, quick = fixed or min(_FIRST_BATCH, most), min(1.0, connection.timeout / 16)
         places = allowed = float(self.settings.probes.concurrency or _CONCURRENCY)
         replies = {0: self._predict_one(rows.head(size))}
-        size, todo = min(4 * size, most), [(size, rows.height)] if size < rows.height else []
+        size, unsent = min(4 * size, most), [(size, rows.height)] if size < rows.height else []
         flying: dict[Future[Answer], tuple[int, int, float]] = {}
         throttled = connection.throttled
-        while todo or flying:
-            while todo and len(flying) < int(places):
-                start, end = todo.pop()
+        while unsent or flying:
+            while unsent and len(flying) < int(places):
+                start, end = unsent.pop()
                 count = min(size, end - start)
-                todo += [(start + count, end)] if start + count < end else []
+                unsent += [(start + count, end)] if start + count < end else []
                 progress.step(
                     f"Calling the {self.artifact.model.role}'s model on row {start + 1:,}"
                 )
@@ -177,7 +177,7 @@ class HttpPredictor:
                 (start, count, sent), answer = flying.pop(sending), sending.result()
                 if answer.status == 413 and count > 1:
                     size = most = min(most, count // 2)
-                    todo.append((start, start + count))
+                    unsent.append((start, start + count))
                     continue
                 replies[start] = self.decode(answer, count)
                 if time.monotonic() - sent < quick:
