@@ -179,10 +179,13 @@ def test_charts_are_drawn_quietly_from_a_notebook_with_no_home_to_write_in(tmp_p
     (home := tmp_path / "file").touch()
     env = {k: v for k, v in os.environ.items() if not k.startswith(("MPL", "XDG_"))}
     env |= {"HOME": str(home), "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
-    command = [sys.executable, "-m", "gatekeeper", *map(str, BLOCKED), "--format", "json"]
-    command += ["--report", str(page := tmp_path / "r.html")]
+    command = [sys.executable, "-X", "importtime", "-m", "gatekeeper", *map(str, BLOCKED)]
+    command += ["--format", "json", "--report", str(page := tmp_path / "r.html")]
     done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (1, "")
+    said = [line for line in done.stderr.splitlines() if not line.startswith("import time:")]
+    assert (done.returncode, said) == (1, [])
+    assert "matplotlib.ticker" in done.stderr
+    assert "font_manager" not in done.stderr  # which would scan the machine's fonts on every run
     assert "<svg" in page.read_text("utf-8")
 
 

@@ -7,14 +7,14 @@ from functools import lru_cache
 from pathlib import Path
 
 import matplotlib
-from matplotlib.font_manager import get_font
+from matplotlib.ft2font import FT2Font
 
 from gatekeeper.report.summary import visible
 
-FONT_SIZE = 11
+_FONT_SIZE = 11
 _FONT = Path(matplotlib.get_data_path()) / "fonts" / "ttf" / "DejaVuSans.ttf"
 _MOST_LINES = 3
-_UNKNOWN_WIDTH = 1.25 * FONT_SIZE
+_UNKNOWN_WIDTH = 1.25 * _FONT_SIZE
 """The room for a character that the browser will take from another font."""
 
 
@@ -63,8 +63,8 @@ def _count_fitting(text: str, room: float) -> int:
 def _measure_character(character: str) -> float:
     if unicodedata.combining(character):
         return 0.0
-    font = get_font(_FONT)
+    font = FT2Font(str(_FONT))  # one for each call, since threads cannot share it
     if not font.get_char_index(ord(character)):
         return _UNKNOWN_WIDTH
-    font.set_size(FONT_SIZE, 72)
+    font.set_size(_FONT_SIZE, 72)
     return float(font.load_char(ord(character)).linearHoriAdvance) / 65536

@@ -14,7 +14,7 @@ __all__ = ["LONGEST_LABEL", "Axis", "Figure", "Plot"]
 LONGEST_LABEL = 55
 """About how many characters of a row's name fit on one line."""
 
-# With no handler, Python would print Matplotlib's advice about its cache folder and its fonts.
+# With no handler, Python would print Matplotlib's advice about its settings and their folder.
 logging.getLogger("matplotlib").addHandler(logging.NullHandler())
 
 
