@@ -1,4 +1,4 @@
-"""Follows the manual as its reader would. `python -m tests.manual` rewrites what it shows.
+"""Follows the manual as its reader would. `python -m tests.manual [PAGE...]` updates its outputs.
 
 A block that opens with `# NAME` is saved as that file. Any other `python` block is run. Each
 command of a `sh` block must succeed, or end as its `# exit N` says. A `console` block shows output.
@@ -20,28 +20,27 @@ PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("doc
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _CATALOGUE = re.compile(r"(?<=<!-- metrics -->\n).*(?=<!-- end -->)", re.DOTALL)
 
-# What the reader of each page has at hand. Pages that need a server are not here: their tests
+# Every page is followed from an empty folder. Pages that need a server are not here: their tests
 # start one, and call `follow` or `session`.
-_CHURN = "example churn"
-STARTS = {
-    "README.md": _CHURN,
-    "canary.md": "",
-    "data-checks.md": "",
-    "evidence.md": "",
-    "explain.md": "",
-    "life-cycle.md": _CHURN,
-    "forecasting.md": "",
-    "governance.md": _CHURN,
-    "metrics.md": "",
-    "plugins.md": "",
-    "probes.md": "example serving; mv examples/serving/* .",
-    "reports.md": f"{_CHURN}; mv examples/churn/* .; mv boosted.json model.json; "
-    "sed -i.old 's,[.][.]/[.][.]/,,' policy.yaml",
-    "retrieval.md": "",
-    "selection.md": "example iris",
-    "signing.md": "",
-    "tutorial.md": "",
-    "verdicts.md": _CHURN,
+FOLLOWED = {
+    "README.md",
+    "canary.md",
+    "ci.md",
+    "data-checks.md",
+    "evidence.md",
+    "explain.md",
+    "forecasting.md",
+    "governance.md",
+    "life-cycle.md",
+    "metrics.md",
+    "plugins.md",
+    "probes.md",
+    "reports.md",
+    "retrieval.md",
+    "selection.md",
+    "signing.md",
+    "tutorial.md",
+    "verdicts.md",
 }
 # `make`, and `pip` with no package of the reader's, would set up the project again: test_manual.py
 # checks that what they name exists. Otherwise `pip` installs from the folder alone.
@@ -55,10 +54,6 @@ make() { :; }
 pip() {
   [ ! -f pyproject.toml ] || python -m pip "$@" --no-index --no-build-isolation --target "$SITE"
 }
-example() {
-  mkdir examples; cp -R "$ROOT/policies" .; cp -R "$ROOT/examples/$1" examples
-  rm -rf examples/*/out examples/*/candidates examples/*/.gatekeeper examples/iris/data
-}
 """
 
 
@@ -71,7 +66,7 @@ def follow(name, changes=None):
     for old, new in (changes or {}).items():
         assert old in text
         text = text.replace(old, new)
-    current, printed = _followed(text, STARTS.get(name, ""))
+    current, printed = _followed(text)
     assert text == current, "run `python -m tests.manual`"
     return printed
 
@@ -83,10 +78,10 @@ def session(name):
     return "".join(body for language, body in blocks if language == "sh")
 
 
-def _followed(text, start):
+def _followed(text):
     with tempfile.TemporaryDirectory() as site:
         path = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
-        env = {"PYTHON": sys.executable, "ROOT": str(ROOT), "SITE": site, "PYTHONPATH": path}
+        env = {"PYTHON": sys.executable, "SITE": site, "PYTHONPATH": path}
         # In GitHub Actions, a page's `--format github` would write to the real run's summary.
         env = {k: v for k, v in os.environ.items() if not k.startswith("GITHUB_")} | env
         printed = []
@@ -114,7 +109,6 @@ def _followed(text, start):
                 return f"```console\n{shown}```"
             return block[0]
 
-        run("sh", "-c", _TOOLS + start)
         text = BLOCK.sub(follow_block, text)
     return _CATALOGUE.sub(lambda _: _metric_tables(), text), "".join(printed)
 
@@ -138,6 +132,6 @@ def _metric_tables():
 
 
 if __name__ == "__main__":
-    for name, start in STARTS.items():
+    for name in sys.argv[1:] or sorted(FOLLOWED):
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            PAGES[name].write_text(_followed(PAGES[name].read_text(), start)[0])
+            PAGES[name].write_text(_followed(PAGES[name].read_text())[0])

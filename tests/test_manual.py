@@ -72,7 +72,7 @@ def unknown(program, *words):
     return []
 
 
-@pytest.mark.parametrize("name", sorted(manual.STARTS.keys() - FOLLOWED_ELSEWHERE))
+@pytest.mark.parametrize("name", sorted(manual.FOLLOWED - FOLLOWED_ELSEWHERE))
 def test_a_reader_sees_what_the_page_shows(write, name):
     manual.follow(name)
 
@@ -84,7 +84,7 @@ def test_every_block_of_commands_is_run(name):
     assert languages <= RUN | DATA, "a block must say what it holds"
     assert text.count("```") == 2 * len(manual.BLOCK.findall(text)), "a block must not be indented"
     if languages & RUN:
-        assert name in manual.STARTS.keys() | FOLLOWED_ELSEWHERE, "see STARTS in tests/manual.py"
+        assert name in manual.FOLLOWED | FOLLOWED_ELSEWHERE, "see FOLLOWED in tests/manual.py"
 
 
 @pytest.mark.parametrize("name", manual.PAGES)

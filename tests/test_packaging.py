@@ -18,6 +18,8 @@ def test_the_wheel_and_the_example_plugin_work_on_their_own(write, tmp_path):
         zipfile.ZipFile(wheel).extractall("site")
     packages = {path.name for path in (tmp_path / "site").iterdir() if path.suffix != ".dist-info"}
     assert packages == {"gatekeeper", "gatekeeper_builtin", "gatekeeper_example"}
+    for bundled in ("policies/prod.yaml", "examples/churn/data/test.csv", "ci/gate.sh"):
+        assert (tmp_path / "site" / "gatekeeper" / bundled).exists()
 
     write("new.csv", table_for("regression", 0))
     write("old.csv", table_for("regression", 0, model=1))

@@ -8,6 +8,7 @@ from gatekeeper.cli.champions import audit, export, recheck
 from gatekeeper.cli.check import check
 from gatekeeper.cli.completion import completion
 from gatekeeper.cli.crossval import crossval
+from gatekeeper.cli.example import example
 from gatekeeper.cli.explain import explain
 from gatekeeper.cli.init import init, policies
 from gatekeeper.cli.keys import keygen, verify
@@ -40,6 +41,7 @@ cli.add_command(canary)
 cli.add_command(check)
 cli.add_command(completion)
 cli.add_command(crossval)
+cli.add_command(example)
 cli.add_command(explain)
 cli.add_command(export)
 cli.add_command(history)

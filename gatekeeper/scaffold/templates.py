@@ -7,11 +7,13 @@ from gatekeeper.common.errors import GatekeeperError, quote, suggest_name
 _PACKAGE = Path(__file__).parent.parent
 
 
+def find_bundled(name: str) -> Path:
+    """Return a folder that a wheel holds inside the package, and a checkout holds beside it."""
+    return _PACKAGE / name if (_PACKAGE / name).is_dir() else _PACKAGE.parent / name
+
+
 def templates() -> dict[str, Path]:
-    # A wheel holds them inside the package; a checkout, beside it.
-    folder = _PACKAGE / "policies"
-    folder = folder if folder.is_dir() else _PACKAGE.parent / "policies"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted(find_bundled("policies").glob("*.yaml"))}
 
 
 def template(name: str) -> str:

@@ -178,7 +178,7 @@ def test_the_example_in_the_manual(cli):
     printed = follow("governance.md")
     assert "The champion is churn 13" in printed
     assert "INTACT  5 records" in printed
-    shown = json.loads(cli("show", 4, "--format", "json", cwd="examples/churn").stdout)
+    shown = json.loads(cli("show", 4, "--format", "json", cwd="churn").stdout)
     assert (shown["verdict"]["verdict"], shown["version"]) == ("pass", "14")
     assert all(len(shown["digests"][key]) == 64 for key in ("model", "data", "policy", "plugins"))
 

@@ -1,14 +1,13 @@
 """The ready policy for credit, and its worked example."""
 
 import re
-import shutil
 
 import numpy as np
 import pytest
 
 import gatekeeper
 from tests import manual
-from tests.helpers import ROOT, frame
+from tests.helpers import frame
 
 ROWS = 8000
 rng = np.random.default_rng(0)
@@ -35,8 +34,6 @@ def test_the_ready_policy_passes_a_fair_model_and_blocks_an_unfair_one(run, writ
 
 @pytest.mark.services
 def test_the_worked_example_ends_as_its_page_says(write):
-    shutil.copytree(ROOT / "policies", "policies")
-    shutil.copytree(ROOT / "examples/credit", "examples/credit", ignore=lambda *_: ["out"])
     printed = manual.follow("credit.md")
     assert re.findall(r"Blocked by (\w+)", printed) == [
         "four_fifths",

@@ -78,7 +78,7 @@ def test_the_manuals_iris_example(run, monkeypatch):
     page = (ROOT / "docs" / "selection.md").read_text()
     shown = re.search(r"```text\n(.*?)```", page, re.DOTALL)[1]
     assert all(line in printed for line in shown.splitlines() if line != "...")
-    monkeypatch.chdir("examples/iris")
+    monkeypatch.chdir("iris")
     candidates = sorted(map(str, Path("candidates").glob("knn-*.json")))
     found = json.loads(run("select", *candidates, "--policy=policy.yaml", "--format=json").out)
     leader = found["candidates"][0]

@@ -18,7 +18,6 @@ PAGE = (ROOT / "docs" / "server.md").read_text()
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="no curl")
 def test_the_commands_on_the_page(write):
-    shutil.copytree(ROOT / "examples" / "churn", "examples/churn")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     script = session("server.md").replace("8000", str(port))
