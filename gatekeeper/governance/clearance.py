@@ -28,12 +28,15 @@ class Clearance:
     """The one that the candidate was judged against."""
     decision: Decision
 
-    def find_obstacle(self) -> GatekeeperError | None:
-        """Return why the candidate may not be approved now, or None if it may."""
-        stage = self.settings.stage
+    def find_obstacle(self, *, reigns: bool) -> GatekeeperError | None:
+        """Return why the candidate may not be approved now, or None if it may.
+
+        If it `reigns` already, it replaces nothing, but must still have passed the earlier stage.
+        """
+        stage, expects = self.settings.stage, None if reigns else self.decision.expects
         return (
-            self._find_hold()
-            or find_surprise(self.writer, self.name, stage, self.decision.expects)
+            (None if reigns else self._find_hold())
+            or find_surprise(self.writer, self.name, stage, expects)
             or find_conflict(self.writer, "promote", self.name, stage, self.champion)
             or self._find_skipped_stage()
         )

@@ -86,36 +86,43 @@ def _conclude(
     """Record the verdict and, if the candidate is cleared, its promotion or one more approval."""
     writer, final, name = recording.writer, recording.verdict, clearance.name
     champion, settings = clearance.champion, clearance.settings
-    reigns = champion is not None and _is_champion(clearance.snapshot, champion)
+    reigning = champion if champion and _is_champion(clearance.snapshot, champion) else None
     # A server records no refusal, so whether it refuses must not depend on the sealed labels.
-    if final.passed or session.context.served:
-        changed = find_conflict(writer, "promote", name, settings.stage, champion)
-        if obstacle := changed if reigns else clearance.find_obstacle():
-            final = session.refused(final, obstacle)
-    if reigns or not final.passed:
+    decides = final.passed or session.context.served
+    if decides and (obstacle := clearance.find_obstacle(reigns=reigning is not None)):
+        final = session.refused(final, obstacle)
+    if not final.passed:
         record = recording.append(final, {})
-        receipt = Receipt(id=record.id, hash=record.hash)
-        if champion and final.passed:
-            update = {"promotion": champion.promotion.id, "already_champion": True}
-            receipt = receipt.model_copy(update=update)
-        return final, receipt
+        return final, Receipt(id=record.id, hash=record.hash)
     approvals = clearance.list_approvals(recording.policy_digest, session.who)
     approvers = [*(each["actor"] for each in approvals), session.who.actor]
     reason = (clearance.decision.reason or "").strip() or None
     overrides = clearance.hold.id if clearance.hold else None
-    if (needed := (settings.approvers or 1) - len(approvers)) > 0:
+    needed = max((settings.approvers or 1) - len(approvers), 0)
+
+    def approve(record: LedgerRecord) -> LedgerRecord:
+        candidate = clearance.digest_candidate(recording.policy_digest)
+        subject = (settings.stage, record["version"], record["digests"], record.id)
+        approved = Approved(*subject, candidate, needed, reason, overrides)
+        return record_event(writer, name, approved, champion, {}, session.append)
+
+    # The champion has the approvals of the policy that promoted it, and of no other.
+    cleared = reigning and reigning.promotion["digests"]["policy"] == recording.policy_digest
+    if needed and not cleared:
+        state = "Not approved under this policy yet" if reigning else "Not promoted yet"
         notice = (
-            f"Not promoted yet: it is approved by {quote_list(approvers)}, and needs "
+            f"{state}: it is approved by {quote_list(approvers)}, and needs "
             f"{count_noun(needed, 'more approver')}."
         )
         final = final.model_copy(update={"notes": [*final.notes, notice]})
         record = recording.append(final, {"undecided": True, "notices": [notice]})
-        candidate = clearance.digest_candidate(recording.policy_digest)
-        subject = (settings.stage, record["version"], record["digests"], record.id)
-        approved = Approved(*subject, candidate, needed, reason, overrides)
-        last = record_event(writer, name, approved, champion, {}, session.append)
-        return final, Receipt(id=record.id, hash=last.hash, approvals_needed=needed)
+        return final, Receipt(id=record.id, hash=approve(record).hash, approvals_needed=needed)
     record = recording.append(final, {})
+    if reigning:
+        # No promotion will hold the last approval, so it has a record of its own.
+        last = approve(record) if approvals and not cleared else record
+        number = reigning.promotion.id
+        return final, Receipt(id=record.id, hash=last.hash, promotion=number, already_champion=True)
     store_snapshot(clearance.snapshot, writer)
     truths = {use["split"]: dataset_truth(session.context, use["split"]) for use in record["uses"]}
     promoted = Promoted(

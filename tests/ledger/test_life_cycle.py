@@ -104,6 +104,21 @@ def test_a_policy_can_ask_for_several_approvers(monkeypatch):
     assert refusal(promote(model(2, 5))) == ["laxer_policy"]
 
 
+def test_the_champion_needs_the_approvals_and_stages_of_a_stricter_policy(monkeypatch):
+    limits = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.5}]}
+
+    def approve(actor, **keys):
+        monkeypatch.setenv("GATEKEEPER_ACTOR", actor)
+        return promote(model(1, 60), limits | {"stage": "live"} | keys)
+
+    assert approve("qa").ledger.promoted
+    receipts = [approve(actor, approvers=2).ledger for actor in ("qa", "qa", "risk", "qa")]
+    states = [(each.approvals_needed, each.already_champion) for each in receipts]
+    assert states == [(1, False), (1, False), (0, True), (0, True)]
+    assert refusal(approve("qa", after="staging")) == ["stage_not_reached"]
+    assert approve("risk").ledger.already_champion and not problems(LEDGER)
+
+
 def test_a_rejected_candidate_is_not_promoted(run):
     promote(model(1, 60), POLICY, "trivial")
     passed = gatekeeper.check(model(2, 20), POLICY, ledger=LEDGER).ledger.id
