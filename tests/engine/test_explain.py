@@ -282,3 +282,25 @@ def test_shares_add_up_to_at_most_one_and_packed_tables_are_the_plain_ones(rng):
         plain = np.zeros(table.shape[1:])
         np.add.at(plain, (columns[i].coarse, columns[j].coarse), amount)
         assert table[0] == pytest.approx(plain)
+
+
+def test_a_large_table_is_searched_for_only_two_metrics(rng, monkeypatch):
+    candidate, policy, baseline = renters(rng)
+    rules = [{"metric": name, "max_regression": 0} for name in ("accuracy", "recall", "f1")]
+    policy = with_rule(policy) | {"satisfice": [*rules, rules[0] | {"max_regression": 0.001}]}
+
+    def searched():
+        return [bool(rule.segments) for rule in gatekeeper.check(candidate, policy, baseline).rules]
+
+    assert searched() == [True, True, True, True]
+    monkeypatch.setattr("gatekeeper.rules.metric.explain._MOST_ROWS", N)
+    assert searched() == [True, True, False, True]
+
+
+@pytest.mark.parametrize("scale", [1e-320, 1, 1e303])
+def test_each_value_lies_in_the_bin_between_its_edges(rng, scale):
+    drawn = [rng.normal(size=N), rng.lognormal(0, 3, N), rng.integers(5, size=N), np.ones(N)]
+    for values in drawn:
+        values = np.append(values * scale, [np.nan, np.inf, -np.inf])
+        column = Ordered("x", values)
+        assert (column.fine == np.append(column.edges, np.nan).searchsorted(values, "right")).all()

@@ -7,9 +7,11 @@ from functools import reduce
 import numpy as np
 
 from gatekeeper.api import Floats, Ints, in_blocks
-from gatekeeper.common import merging
+from gatekeeper.common import memory, merging
 from gatekeeper.inputs.view import View
 from gatekeeper.stats.layout import Layout, Segments
+
+_BYTES_A_ROW = 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ def count_cells(views: Sequence[View], layout: Layout) -> Cells:
     classes, slices = len(views[0]["classes"]), len(layout.rows)
     if not layout.plain:
         return Cells(layout, columns[0], columns[1:], classes, views[0].binary)
+    height = len(columns[0])
+    memory.require(height * len(views) * _BYTES_A_ROW, f"Counting the classes of {height:,} rows")
     digits = layout.rows.each(np.arange(slices)), *columns
     key = in_blocks(lambda *each: reduce(lambda a, b: a * classes + b, each), *digits)
     shape = (slices, *[classes] * len(columns))

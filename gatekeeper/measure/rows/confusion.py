@@ -1,20 +1,17 @@
 """Estimates for metrics that are functions of the confusion table."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from gatekeeper.api import Confusion, Floats, Share
+from gatekeeper.api import Floats
 from gatekeeper.measure.rows.cells import Cells
+from gatekeeper.measure.rows.nudges import MANY_CLASSES, Function, evaluate_tables, nudge_totals
 from gatekeeper.stats.estimate import Estimate
 
-Function = Callable[[Confusion], object]
-_BLOCK = 2**20
 _TP, _FP, _FN = range(3)
 
 
 def value_of_confusion(function: Function, totals: Floats, binary: bool) -> Floats:
-    result = _evaluated(function, totals, binary)
+    result = evaluate_tables(function, totals, binary)
     value: Floats = result[0] / result[1] if len(result) == 2 else result[0]
     return value
 
@@ -31,9 +28,9 @@ def estimate_confusion(function: Function, cells: Cells, model: int) -> Estimate
         slope: Floats = np.where(wrong, miss, slopes[_TP, owner, y_true])
         return slope
 
-    result = _evaluated(function, totals, cells.binary)
+    result = evaluate_tables(function, totals, cells.binary)
     one_row = np.broadcast_to(layout.typical_weight[None, :, None], totals.shape)
-    stepped = _nudged(function, totals, one_row, cells.binary)
+    stepped = nudge_totals(function, totals, one_row, cells.binary)
     values = None
     if len(result) == 2:
         part, whole = result
@@ -48,7 +45,9 @@ def estimate_confusion(function: Function, cells: Cells, model: int) -> Estimate
     else:
         value = result[0]
         small = 1e-7 * (totals.sum(axis=0) + one_row)
-        slopes = (_nudged(function, totals, small, cells.binary)[0] - value[:, None]) / small
+        if cells.classes >= MANY_CLASSES:  # one class moves the value so little that rounding shows
+            small += 1e-4 * totals.sum(axis=0)
+        slopes = (nudge_totals(function, totals, small, cells.binary)[0] - value[:, None]) / small
         influence = by_row(slopes) * weight
         mass = np.abs(influence)
         reach = _reach(stepped[0] - value[:, None], totals, cells.binary)
@@ -64,30 +63,6 @@ def estimate_confusion(function: Function, cells: Cells, model: int) -> Estimate
         mistakes=wrong & (mass > 0),
         values=values,
     )
-
-
-def _evaluated(function: Function, totals: Floats, binary: bool) -> Floats:
-    """Return a value for each table; for a share, its part and its whole. The first axis tells
-    which.
-    """
-    result = function(Confusion(totals[_TP], totals[_FP], totals[_FN], binary))
-    parts = [result.part, result.whole] if isinstance(result, Share) else [result]
-    array = np.asarray(parts, dtype=float)
-    if array.shape[1:] != totals.shape[1:-1]:
-        raise ValueError("a confusion metric must reduce only the last axis, the classes")
-    return array
-
-
-def _nudged(function: Function, totals: Floats, steps: Floats, binary: bool) -> Floats:
-    """Return the result after adding its step to each total in turn, shaped (-1, *totals.shape)."""
-    _, slices, classes = totals.shape
-    blocks, per_block = [], max(1, _BLOCK // (3 * slices * classes))
-    for start in range(0, 3 * classes, per_block):
-        kind, which = np.divmod(np.arange(start, min(start + per_block, 3 * classes)), classes)
-        tables = np.repeat(totals[:, None], len(kind), axis=1)
-        tables[kind, np.arange(len(kind)), :, which] += steps[kind, :, which]
-        blocks.append(_evaluated(function, tables, binary))
-    return np.concatenate(blocks, axis=1).reshape(-1, 3, classes, slices).swapaxes(2, 3)
 
 
 def _reach(change: Floats, totals: Floats, binary: bool) -> tuple[Floats, Floats]:

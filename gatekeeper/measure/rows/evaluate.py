@@ -18,7 +18,8 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import map_in_threads
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.cells import Cells, count_cells
-from gatekeeper.measure.rows.confusion import Function, estimate_confusion, value_of_confusion
+from gatekeeper.measure.rows.confusion import estimate_confusion, value_of_confusion
+from gatekeeper.measure.rows.nudges import Function
 from gatekeeper.registry import Provided
 from gatekeeper.stats.estimate import Estimate
 from gatekeeper.stats.layout import Layout, Segments
@@ -95,7 +96,8 @@ class Evaluator:
         height = int(layout.rows.sizes.sum())
         simple = layout.plain and len(layout.rows) == 1
         size = height * len(views) * (_SIMPLE_BYTES if simple else _WORKING_BYTES)
-        memory.require(size, f"{self.metric.name} on {height:,} rows")
+        if not (self.on_confusion and layout.plain):  # `count_cells` asks for what it needs
+            memory.require(size, f"{self.metric.name} on {height:,} rows")
         if self.on_confusion:
             cells = make_cells()
             return [self._on_cells(cells, view, model) for model, view in enumerate(views)]

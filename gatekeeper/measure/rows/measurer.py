@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from gatekeeper.api import Undefined
+from gatekeeper.api import Bools, Undefined
 from gatekeeper.common import merging, progress
 from gatekeeper.common.errors import GatekeeperError, quote_list
 from gatekeeper.inputs.sanity import find_mistakes
@@ -209,21 +209,22 @@ class RowMeasurer:
             own = [view.against_rest(index) for view in views]
             if not (layout.plain and split.task.has_classes):
                 return own, partial(count_cells, own, layout)
-            return own, lambda: self._once((key, "each"), lambda: EachClass(cells()))[index]
+            return own, cache(lambda: self._once((key, "each"), lambda: EachClass(cells()))[index])
 
         if per_class:
             classes = split.classes
-            labelled = np.ones(len(classes.names), dtype=bool)
-            if source.labelled:
-                labels, size = views[0]["y_true"], len(classes.names)
-                counts = labels.sum(0) if labels.ndim == 2 else np.bincount(labels, minlength=size)
-                labelled = merging.highest(counts > 0)
+
+            @cache
+            def mark_seen(name: str) -> Bools:
+                column, size = views[0][name], len(classes.names)
+                counts = column.sum(0) if column.ndim == 2 else np.bincount(column, minlength=size)
+                return merging.highest(counts > 0)
+
             predicts = "y_pred" in source.outputs
             expected = classes.binary or split.truth.settings.classes is not None
             for index, name in enumerate(classes.names):
-                needed = bool(labelled[index] or expected)
-                own = views[0].against_rest(index)
-                if needed or (predicts and merging.anywhere(own["y_pred"].any())):
+                needed = bool(not source.labelled or mark_seen("y_true")[index] or expected)
+                if needed or (predicts and mark_seen("y_pred")[index]):
                     yield name, *against_rest(index), needed
         elif source.only_class is not None:
             yield None, *against_rest(split.classes.require(source.only_class)), True

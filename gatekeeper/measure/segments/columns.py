@@ -98,7 +98,7 @@ def _is_usable(split: Split, named: bool, column: Binned) -> bool:
     if not len(column.members) or column.coarse.min() == column.coarse.max():
         return False
     if split.task.unit == "group" and (group := split.truth.group) is not None:
-        bins, of_group = column.find_bins(slice(None)), np.zeros(group.max() + 1, np.uint8)
+        bins, of_group = column.fine, np.zeros(group.max() + 1, np.uint8)
         of_group[group] = bins
         return bool((of_group[group] == bins).all())
     labelled = split.truth.table.has(split.truth.settings.columns.label_name)

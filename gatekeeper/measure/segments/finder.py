@@ -52,8 +52,14 @@ class Breach:
 class Finder:
     """Searches one split, whose columns are binned once for all searches."""
 
-    def __init__(self, context: Context, split: Split, columns: Sequence[str] = ()) -> None:
-        """`columns` replaces the default, which is every column that describes the rows."""
+    def __init__(
+        self, context: Context, split: Split, columns: Sequence[str] = (), most: float = math.inf
+    ) -> None:
+        """`columns` replaces the default, which is every column that describes the rows.
+
+        `find_worse` searches for at most `most` metrics, and finds nothing for any further one.
+        """
+        self._most = most
         self._context, self._split, self._named = context, split, bool(columns)
         marks = {rule.reads.marks for rule in context.policy.rules}
         self.names = list(dict.fromkeys(columns)) or list_columns(split, marks)
@@ -85,7 +91,7 @@ class Finder:
     def _find_worse(self, rule: MetricRule) -> list[Segment]:
         rule = _edit(as_one_test(rule), min=None, max=None, min_rows=None)
         key = _name_measure(rule)
-        if key not in self._worse:
+        if key not in self._worse and len(self._worse) < self._most:
             alone = replace(rule, margin=None)
             result = self.judge(_edit(alone, min=_NO_WORSE.amount), 0.025)
             rule, whole = replace(rule, margin=_NO_WORSE), result.value
@@ -95,7 +101,7 @@ class Finder:
                 rule = _edit(rule, **{"min" if rule.scale.side > 0 else "max": limit})
             found = self.find_breaches(rule, beyond_whole=True)
             self._worse[key] = [each.segment for each in found]
-        return self._worse[key]
+        return self._worse.get(key, [])
 
     def find_breaches(self, rule: MetricRule, *, beyond_whole: bool) -> list[Breach]:
         """Return the segments that are shown to break `rule`, from `as_one_test`, worst first.

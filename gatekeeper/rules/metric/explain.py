@@ -18,6 +18,8 @@ from gatekeeper.results.verdict import Changes, RuleResult, Segment
 _MOST_SHOWN = 3
 _MOST_CELLS = 50_000_000
 """A larger table is searched only by `gatekeeper explain`, so that a verdict stays quick."""
+_MOST_ROWS = 1_000_000
+"""After two metrics, more are searched while all searches together stay within both limits."""
 
 
 def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -> RuleResult:
@@ -69,7 +71,8 @@ def _search(rule: MetricRule, split: Split, context: Context) -> list[Segment]:
     # Imported here, so that a passing run does not pay for it.
     from gatekeeper.measure.segments.finder import Finder
 
-    finder: Finder = _once(context, split, partial(Finder, context, split))
+    most = max(min(_MOST_ROWS, _MOST_CELLS // max(described, 1)) // split.height, 2)
+    finder: Finder = _once(context, split, partial(Finder, context, split, most=most))
     return finder.find_worse(rule)
 
 

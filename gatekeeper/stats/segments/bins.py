@@ -14,11 +14,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from gatekeeper.api import Bools, Floats, Ints
+from gatekeeper.api import Bools, Floats, Ints, in_blocks
 
 FEWEST_ROWS = 20
 MOST_LEVELS = 254
 _FINE = 128
+_GRID = 2**14
 _COARSE = np.array([2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 98]) / 100
 _MOST_LISTED = 6
 _ONE_SIDED, _BAND, _MISSING = 0.36, 0.18, 0.1
@@ -52,6 +53,8 @@ class Binned(ABC):
     """The number of fine bins."""
     coarse: Ints
     """Each row's coarse bin, in one byte."""
+    fine: Ints
+    """Each row's fine bin, in one byte."""
     members: Floats
     """For each coarse condition, 1 for each coarse bin that it includes."""
     log_shares: Floats
@@ -60,10 +63,6 @@ class Binned(ABC):
     @abstractmethod
     def get_condition(self, index: int) -> Condition:
         """Return the coarse condition with this index."""
-
-    @abstractmethod
-    def find_bins(self, rows: Ints | slice) -> Ints:
-        """Return the fine bin of each of `rows`."""
 
     @abstractmethod
     def select(self, bins: tuple[int, ...]) -> Bools:
@@ -79,7 +78,7 @@ class Ordered(Binned):
 
     def __init__(self, name: str, values: Floats, *, times: bool = False) -> None:
         """`values` has NaN where missing. With `times`, they are microseconds since 1970."""
-        self.name, self.values, self.times = name, values, times
+        self.name, self.times = name, times
         ranked = np.sort(values)
         ranked = ranked[: ranked.searchsorted(np.nan)]
         self.has_missing = len(ranked) < len(values)
@@ -91,11 +90,9 @@ class Ordered(Binned):
         if count > len(_COARSE):
             below = ranked.searchsorted(self.edges) / len(ranked)
             cuts = np.unique(np.abs(below - _COARSE[:, None]).argmin(axis=1))
-        self.coarse = np.zeros(len(values), np.uint8)
-        for edge in self.edges[cuts]:
-            self.coarse += (values >= edge).view(np.uint8)
-        if self.has_missing:
-            self.coarse[np.isnan(values)] = len(cuts) + 1
+        self.fine = _find_bins(values, self.edges)
+        coarse_bins = np.append(cuts, count).searchsorted(np.arange(self.size))
+        self.coarse = coarse_bins.astype(np.uint8).take(self.fine)
         self._edge_shares = np.full(count, 0.5 / max(count, 1))
         self._edge_shares[cuts] += 0.5 / max(len(cuts), 1)
         bounds = np.array([0, *(cuts + 1), count + 1])
@@ -120,21 +117,8 @@ class Ordered(Binned):
         bins = tuple(range(self._starts[index], self._stops[index]))
         return Condition(self, bins, float(self.log_shares[index]))
 
-    def find_bins(self, rows: Ints | slice) -> Ints:
-        return self._all_bins[rows] if isinstance(rows, slice) else self._bin(self.values[rows])
-
-    @cached_property
-    def _all_bins(self) -> Ints:
-        return self._bin(self.values).astype(np.uint8)
-
-    def _bin(self, values: Floats) -> Ints:
-        return np.append(self.edges, np.nan).searchsorted(values, "right")  # NaN sorts last
-
     def select(self, bins: tuple[int, ...]) -> Bools:
-        if bins[0] == self.size - 1:
-            return np.isnan(self.values)
-        mask: Bools = self.values >= (self.edges[bins[0] - 1] if bins[0] else -np.inf)
-        return mask & (self.values < self.edges[bins[-1]]) if bins[-1] < len(self.edges) else mask
+        return (self.fine >= bins[0]) & (self.fine <= bins[-1])
 
     def choose(self, sums: Floats, score: Score) -> Condition:
         starts, stops, log_shares = self._list_ranges(np.arange(self.size))
@@ -156,7 +140,7 @@ class Nominal(Binned):
         self.name, self.size = name, len(self.levels) + 2
         bins = np.full(len(counts) + 1, self.size - 2, np.uint8)
         bins[common], bins[-1] = np.arange(len(self.levels)), self.size - 1
-        self.coarse = bins[codes]
+        self.coarse = self.fine = bins[codes]
         named, rare = range(len(self.levels)), self.size - 2
         single = [(each,) for each in named] + [(rare + 1,)] * int(counts.sum() < len(codes))
         self._conditions = [Condition(self, b, math.log(_EQUAL / len(single))) for b in single]
@@ -172,9 +156,6 @@ class Nominal(Binned):
     def get_condition(self, index: int) -> Condition:
         return self._conditions[index]
 
-    def find_bins(self, rows: Ints | slice) -> Ints:
-        return self.coarse[rows]
-
     def select(self, bins: tuple[int, ...]) -> Bools:
         return np.isin(np.arange(self.size), bins).take(self.coarse)
 
@@ -186,6 +167,28 @@ class Nominal(Binned):
             options.append(Condition(self, tuple(sorted(worst[:listed])), math.log(share)))
         totals = np.stack([sums[:, list(each.bins)].sum(axis=1) for each in options], axis=1)
         return options[int(np.argmax(score(totals) + [each.log_share for each in options]))]
+
+
+def _find_bins(values: Floats, edges: Floats) -> Ints:
+    """Return how many edges each value has reached, in one byte. NaN gets the bin after the last.
+
+    A binary search for every row is slow. So the values are placed on an even grid, and only those
+    that share a cell with an edge are searched for.
+    """
+    marks = np.append(edges, np.nan)  # NaN sorts last
+    low, high = edges[[0, -1]] if len(edges) else (0.0, 0.0)
+
+    def place(numbers: Floats) -> Ints:
+        with np.errstate(all="ignore"):
+            cells = (numbers - low) * (_GRID / ((high - low) or 1)) + 2
+        return np.fmax(np.minimum(cells, _GRID + 3), 0).astype(np.intp)  # NaN goes to cell 0
+
+    table = place(edges).searchsorted(np.arange(_GRID + 4)).astype(np.uint8)
+    table[place(edges)] = table[0] = MOST_LEVELS
+    bins: Ints = in_blocks(lambda block: table.take(place(block)), values)
+    unsure = np.flatnonzero(bins == MOST_LEVELS)
+    bins[unsure] = marks.searchsorted(values[unsure], "right")
+    return bins
 
 
 def _choose_edges(ranked: Floats, times: bool) -> tuple[Floats, bool]:

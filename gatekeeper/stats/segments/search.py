@@ -8,7 +8,7 @@ moves among them.
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import combinations
 from typing import TypeVar
 
@@ -121,9 +121,9 @@ class _Search:
     def propose(self, error_rate: float) -> list[Found]:
         """Return some segments whose harm is significant after the correction, the best first."""
         coarse = sorted(self._scan(), key=lambda each: each[0], reverse=True)[:_SHORTLIST]
-        rated = {}
+        rated, choose = {}, cache(self._choose)
         for start in (self._join(*each) for score, each in coarse if score > -np.inf):
-            for found in (start, *self._refine(start)):
+            for found in (start, *self._refine(start, choose)):
                 key = frozenset((c.column.name, c.bins) for c in found.conditions)
                 if key not in rated:
                     rated[key] = (self._test(found), found)
@@ -151,16 +151,19 @@ class _Search:
             conditions = (first.get_condition(row), second.get_condition(place))
             yield scores[row, place] + self._log_widths[1], conditions
 
-    def _refine(self, found: Found) -> Iterator[Found]:
+    def _refine(self, found: Found, choose: Callable[..., Condition]) -> Iterator[Found]:
         """Yield the segment as each condition in turn is moved to its best fine bins."""
         conditions = list(found.conditions)
         for at in (0, 1, 0) if len(conditions) == 2 else (0,):
-            column = conditions[at].column
-            within = self.left & conditions[1 - at].mask if len(conditions) == 2 else self.left
-            rows = slice(None) if within.all() else np.flatnonzero(within)
-            sums = sum_by_bin(column.find_bins(rows), column.size, self._terms, rows)
-            conditions[at] = column.choose(sums, self._score)
+            conditions[at] = choose(conditions[at].column, *conditions[:at], *conditions[at + 1 :])
             yield self._join(*conditions)
+
+    def _choose(self, column: Binned, other: Condition | None = None) -> Condition:
+        """Return a column's best condition among the rows that are left and meet `other`."""
+        within = self.left if other is None else self.left & other.mask
+        rows = slice(None) if within.all() else np.flatnonzero(within)
+        sums = sum_by_bin(column.fine[rows], column.size, self._terms, rows)
+        return column.choose(sums, self._score)
 
     def _join(self, *conditions: Condition) -> Found:
         shares = sum(each.log_share for each in conditions)
