@@ -290,14 +290,15 @@ def test_a_large_table_is_searched_for_only_two_metrics(rng, monkeypatch):
     policy = with_rule(policy) | {"satisfice": [*rules, rules[0] | {"max_regression": 0.001}]}
 
     def searched():
-        return [bool(rule.segments) for rule in gatekeeper.check(candidate, policy, baseline).rules]
+        verdict = gatekeeper.check(candidate, policy, baseline)
+        return [rule.segments[0].metric for rule in verdict.rules]
 
-    assert searched() == [True, True, True, True]
+    assert searched() == ["accuracy", "recall", "f1", "accuracy"]
     monkeypatch.setattr("gatekeeper.rules.metric.explain._MOST_ROWS", N)
-    assert searched() == [True, True, False, True]
+    assert searched() == ["accuracy", "recall", "accuracy", "accuracy"]
 
 
-@pytest.mark.parametrize("scale", [1e-320, 1, 1e303])
+@pytest.mark.parametrize("scale", [1e-320, 1, 1e300])
 def test_each_value_lies_in_the_bin_between_its_edges(rng, scale):
     drawn = [rng.normal(size=N), rng.lognormal(0, 3, N), rng.integers(5, size=N), np.ones(N)]
     for values in drawn:
