@@ -2,6 +2,7 @@
 
 from gatekeeper.common.formatting import count_noun, figure
 from gatekeeper.report import summary
+from gatekeeper.report.alignment import align_cells
 from gatekeeper.report.text import wrap_text
 from gatekeeper.results.explanation import Explanation
 
@@ -43,9 +44,7 @@ def _list_rows(found: Explanation) -> str:
     keys = [key for key in found.rows[0] if key != "change"]
     cells = [[_write_cell(row[key], exact=key == "id") for key in keys] for row in found.rows]
     # The bar keeps an id from starting a line, where GitHub would run it as a command.
-    return "\n".join(
-        ["Worst rows:", *(f"| {line}" for line in summary.align_cells([keys, *cells]))]
-    )
+    return "\n".join(["Worst rows:", *(f"| {line}" for line in align_cells([keys, *cells]))])
 
 
 def _write_cell(value: object, *, exact: bool) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 
 from gatekeeper.report import standings, summary
+from gatekeeper.report.alignment import align_cells
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import RuleResult, Verdict
 
@@ -59,7 +60,7 @@ def _cases(verdict: Verdict) -> Iterator[_Case]:
     if isinstance(verdict, Selection) and verdict.candidates:
         # A dropped candidate is no failure, unless all are: then there is no rule to carry it.
         nobody = not any(each.eligible for each in verdict.candidates)
-        lines = [summary.headline(verdict), *summary.align_cells(standings.cells(verdict))]
+        lines = [summary.headline(verdict), *align_cells(standings.cells(verdict))]
         lines += standings.words(verdict)
         yield _Case("select", "failure" if nobody else None, "fail", lines)
     told = "\n".join(rule.message for rule in verdict.rules if rule.status == "error")
@@ -82,7 +83,7 @@ def _of_rule(verdict: Verdict, rule: RuleResult) -> _Case:
             lines.append(f"{getattr(headings, key)}: {getattr(row, key)}")
     if rule.details:
         lines.append(f"{summary.tally(rule, _MOST_DETAILS)}:")
-        lines += summary.align_cells(summary.detail_cells(verdict, rule, _MOST_DETAILS))
+        lines += align_cells(summary.detail_cells(verdict, rule, _MOST_DETAILS))
     outcome = "failure" if rule.blocks else "skipped" if rule.status == "waived" else None
     return _Case(rule.id, outcome, rule.status, lines)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.report import text
+from gatekeeper.report.alignment import align_cells
 from gatekeeper.report.summary import visible
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Verdict
@@ -180,9 +181,7 @@ def what(record: _View) -> str:
 
 
 def _columns(rows: list[list[object]]) -> str:
-    cells = [[visible(str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join(align_cells([[visible(str(cell)) for cell in row] for row in rows]))
 
 
 def _minute(time: str | None) -> str:

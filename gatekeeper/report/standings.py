@@ -124,8 +124,11 @@ def _describe_closeness(standing: Standing, leader: Standing) -> str:
     """Tell a score that equals the leader's from a worse one that the test could not separate."""
     if standing.rank == 1 or not standing.tied_with_leader:
         return ""
-    equal = math.isclose(standing.value or 0, leader.value or 0, rel_tol=1e-14)
-    return _TIED if equal else _UNPROVEN
+    return _TIED if has_same_score(standing, leader) else _UNPROVEN
+
+
+def has_same_score(standing: Standing, leader: Standing) -> bool:
+    return math.isclose(standing.value or 0, leader.value or 0, rel_tol=1e-14)
 
 
 def _figures(values: list[float | None], unit: str | None) -> list[str]:

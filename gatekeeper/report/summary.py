@@ -5,8 +5,10 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from operator import attrgetter
 
 from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
+from gatekeeper.report.alignment import end_direction
 from gatekeeper.results.selection import Selection
 from gatekeeper.results.verdict import Detail, Measure, RuleResult, Segment, Verdict
 
@@ -53,7 +55,7 @@ def clip_name(text: str, most: int = _LONGEST_CELL) -> str:
 def headline(verdict: Verdict) -> str:
     """Return what follows the result: who was judged, and how many rules block."""
     before, names, after = split_headline(verdict)
-    return visible(before + " against ".join(names) + after)
+    return visible(before + " against ".join(map(end_direction, names)) + after)
 
 
 def split_headline(verdict: Verdict) -> tuple[str, list[str], str]:
@@ -117,8 +119,25 @@ def make_row(rule: RuleResult, detail: Detail | None = None) -> Row:
         "" if value is None else figure(value, unit, digits=digits),
         "" if baseline is None else figure(baseline, unit, digits=digits),
         interval,
-        "" if detail else visible(rule.requirement),
+        "" if detail else _name_part(rule) + visible(rule.requirement),
     )
+
+
+def _name_part(rule: RuleResult) -> str:
+    """Return words such as "worst slice: " if the rule's figures are those of one of its parts.
+
+    The part that decides is not the worst if some may fail, or if its interval is what decides.
+    """
+    figures = attrgetter("value", "interval", "difference")
+    if rule.value is None or len(rule.details) < 2:
+        return ""
+    if not any(figures(each) == figures(rule) for each in rule.details):
+        return ""
+    is_worst = figures(worst_details(rule, 1)[0]) == figures(rule)
+    if rule.compares_splits:
+        return f"worst of {len(rule.details):,}: " if is_worst and rule.value else ""
+    noun = "split" if [each.name for each in rule.details] == rule.split else "slice"
+    return f"{'worst' if is_worst else 'deciding'} {noun}: "
 
 
 def needs_words(verdict: Verdict) -> list[RuleResult]:
@@ -308,11 +327,6 @@ def left_out(total: int, most: int, noun: str) -> str:
     if total <= most:
         return ""
     return f"Not shown: {count_noun(total - most, f'more {noun}')}. The JSON verdict has them all."
-
-
-def align_cells(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _filled(rows: Sequence[Sequence[str]]) -> list[list[str]]:

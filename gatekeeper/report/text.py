@@ -7,8 +7,8 @@ from itertools import accumulate
 import click
 
 from gatekeeper.report import standings
+from gatekeeper.report.alignment import align_cells, count_columns
 from gatekeeper.report.summary import (
-    align_cells,
     headline,
     make_title,
     needs_words,
@@ -82,7 +82,7 @@ def _side_by_side(rows: list[list[str]]) -> list[str]:
 
     Columns that do not fit go to a further table, which repeats the rank and the name.
     """
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(count_columns, column)) for column in zip(*rows, strict=True)]
     tables = [[0, 1, 2]]
     for at in range(3, len(widths)):
         if sum(widths[each] + 2 for each in tables[-1]) + widths[at] > WIDTH:

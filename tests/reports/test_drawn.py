@@ -9,10 +9,12 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import ecdf
+from scipy.special import softmax
+from scipy.stats import ecdf, rankdata, studentized_range, ttest_rel
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from statsmodels.formula.api import ols
+from statsmodels.stats.proportion import proportion_confint
 
 from gatekeeper.report.formats import render
 from gatekeeper.report.html.plot import Axis, Plot
@@ -29,12 +31,17 @@ def find_points(path):
     return np.array(re.findall(r"(-?[\d.]+) (-?[\d.]+)", path), float).reshape(-1, 2)
 
 
+def find_figure(page, title):
+    figures = re.findall(r"<figure.*?</figure>", page, re.DOTALL)
+    [found] = [each for each in figures if title in unescape(each.partition("</h3>")[0])]
+    return found
+
+
 class Chart:
     """The figure of a page whose title holds `title`."""
 
     def __init__(self, page, title, bend=np.asarray):
-        figures = re.findall(r"<figure.*?</figure>", page, re.DOTALL)
-        [found] = [each for each in figures if title in unescape(each.partition("</h3>")[0])]
+        found = find_figure(page, title)
         self.words = unescape(re.sub(r"<svg.*</svg>|<[^>]*>", " ", found))
         self.svg, self.bend = ElementTree.fromstring(re.search("<svg.*</svg>", found)[0]), bend
         self.names = sorted(
@@ -131,8 +138,12 @@ def test_residuals_are_drawn_by_band():
     prediction = np.linspace(0, 10, 2000)
     table = pl.DataFrame({"label": 3 * prediction, "prediction": prediction})
     page = draw(table, {"task": "regression", "satisfice": [{"metric": "mae", "max": 1}]})
-    predicted, median = Chart(page, "Residuals against").read("candidate dotted")
+    chart = Chart(page, "Residuals against")
+    predicted, median = chart.read("candidate dotted")
     np.testing.assert_allclose(median, 2 * predicted, atol=0.02)
+    bands = np.array_split(2 * prediction, len(median))
+    expected = np.transpose([np.percentile(band, [10, 90]) for band in bands]).ravel()
+    np.testing.assert_allclose(chart.read("candidate dashed")[1], expected, atol=0.02)
 
 
 def test_drift_shows_gaps_long_tails_and_flags():
@@ -163,8 +174,10 @@ def test_latency_names_its_rule_and_draws_its_limit(tmp_path):
     model = {"python": f"{tmp_path / 'serve.py'}:load", "features": ["score"]}
     rule = {"id": "quick", "metric": "latency_p50", "max": "900ms"}
     policy = {"task": "binary", "satisfice": [rule], "probes": {"runs": 50}}
-    page = draw({"name": "m", "predictions": scored(), "model": model}, policy)
-    chart = Chart(page, "Latency on test, for quick", bend=np.log10)
+    verdict = illustrated({"name": "m", "predictions": scored(), "model": model}, policy)
+    chart = Chart(render(verdict, "html"), "Latency on test, for quick", bend=np.log10)
+    logs, shares = chart.read("candidate")
+    assert 10 ** np.interp(0.5, shares, logs) == pytest.approx(verdict.rules[0].value, rel=0.1)
     assert "limit of quick: 900" in chart.words
     np.testing.assert_allclose(10 ** chart.read("tone4")[0], 0.9, rtol=0.01)
 
@@ -183,6 +196,111 @@ def test_the_parameter_that_mattered_leads():
     assert "depth explains the most" in chart.words
     means = Chart(page, "accuracy by depth").read("leader")[0][::2]
     np.testing.assert_allclose(means[::-1], table.groupby("depth")["y"].mean(), **CLOSE)
+
+
+def test_a_rule_s_interval_and_limits_and_the_confusion_matrix():
+    new, old = scored(2000), scored(2000, 1.5, 1)
+    policy = {"task": "binary", "optimize": {"metric": "log_loss", "min_improvement": 0.01}}
+    verdict = illustrated(new, policy | {"satisfice": [{"metric": "accuracy", "min": 0.6}]}, old)
+    page, label = render(verdict, "html"), new["label"].to_numpy()
+    chart, scores = Chart(page, "accuracy"), [each["score"].to_numpy() for each in (new, old)]
+    right = [metrics.accuracy_score(label, each >= 0.5) for each in scores]
+    found = [chart.read(look)[0][0] for look in ("pass dotted", "baseline dotted", "limit")]
+    np.testing.assert_allclose(found, [*right, 0.6], **CLOSE)
+    wilson = proportion_confint(right[0] * 2000, 2000, method="wilson")
+    np.testing.assert_allclose(chart.read("pass bar")[0], wilson, atol=1e-3)
+    chart = Chart(page, "optimize log_loss")
+    paired = ttest_rel(*(-np.log(np.where(label, each, 1 - each)) for each in scores))
+    np.testing.assert_allclose(chart.read("pass bar")[0], paired.confidence_interval(), atol=1e-3)
+    change = np.subtract(*(metrics.log_loss(label, each) for each in scores))
+    found = [chart.read(look)[0][0] for look in ("pass dotted", "limit")]
+    np.testing.assert_allclose(found, [change, -0.01], **CLOSE)
+    for model, score in zip(("candidate", "baseline"), scores, strict=True):
+        cells = re.findall(r">([\d,]+)<small>", find_figure(page, f"matrix of the {model}"))
+        expected = metrics.confusion_matrix(label, score >= 0.5).ravel()
+        assert cells == [f"{count:,}" for count in expected]
+
+
+def test_each_class_s_curve_and_recall_without_a_baseline():
+    rng, label = np.random.default_rng(0), np.arange(600) % 3
+    scores = softmax(np.eye(3)[label] * [1, 2, 3] + rng.normal(size=(600, 3)), axis=1)
+    table = pl.DataFrame(scores, list("abc")).with_columns(label=np.array(list("abc"))[label])
+    policy = {"task": "multiclass", "columns": {"class_scores": list("abc")}}
+    page = draw(table, policy | {"satisfice": [{"metric": "accuracy", "min": 0}]})
+    recalls = dict(
+        zip("abc", metrics.recall_score(label, scores.argmax(1), average=None), strict=True)
+    )
+    found = Chart(page, "Each class's recall").read_rows("candidate dotted")
+    assert found == pytest.approx(recalls, abs=3e-4)
+    legend = re.findall(r'<i class="(tone\d)"></i>(\w)', find_figure(page, "ROC"))
+    assert len(legend) == 3
+    for look, name in legend:
+        area = abs(np.trapezoid(*Chart(page, "ROC").read(look)[::-1]))
+        expected = metrics.roc_auc_score(table["label"] == name, table[name])
+        assert area == pytest.approx(expected, abs=1e-3)
+    right = scores.argmax(1) == label
+    found = Chart(page, "Calibration").read("candidate dotted")[::-1]
+    np.testing.assert_allclose(found, calibration_curve(right, scores.max(1), n_bins=10), **CLOSE)
+
+
+def test_generalization_and_the_learning_curve():
+    tables = {"dev": scored(skill=3), "test": scored(skill=1, seed=1)}
+    steps = np.arange(30)
+    history = {"step": steps, "dev_loss": (steps - 18) ** 2 / 400, "train_loss": 0.8**steps}
+    policy = {
+        "task": "binary",
+        "generalization": {"metric": "f1", "splits": ["dev", "test"], "max_drop": 0.02},
+        "learning_curve": {"metric": "loss", "max_drop": 0.1},
+    }
+    page = draw({"name": "m", "predictions": tables, "history": pl.DataFrame(history)}, policy)
+    f1 = {name: metrics.f1_score(t["label"], t["score"] >= 0.5) for name, t in tables.items()}
+    chart = Chart(page, "f1 from dev to test")
+    found = chart.read_rows("plain dotted") | chart.read_rows("fail dotted")
+    assert found == pytest.approx(f1, abs=3e-4)
+    np.testing.assert_allclose(chart.read("limit")[0], f1["dev"] - 0.02, **CLOSE)
+    chart = Chart(page, "loss during training")
+    for look, column in (("tone0", "dev_loss"), ("tone1 dashed", "train_loss")):
+        np.testing.assert_allclose(chart.read(look), [steps, history[column]], atol=2e-3)
+    np.testing.assert_allclose(chart.read("limit")[0], 18, atol=2e-3)
+
+
+def test_drifted_numbers_and_categories():
+    rng = np.random.default_rng(0)
+    tables = {
+        split: pl.DataFrame({"x": rng.normal(at, size=900), "c": rng.choice([*"ab"], 900, p=p)})
+        for at, (split, p) in enumerate({"dev": [0.5, 0.5], "test": [0.9, 0.1]}.items())
+    }
+    page = draw(None, DRIFT | {"datasets": tables})
+    for side, (look, table) in enumerate(
+        zip(("tone0", "tone1 dashed"), tables.values(), strict=True)
+    ):
+        xs, heights = Chart(page, "x, in").read(f"{look} filled")
+        counts, _ = np.histogram(table["x"], [-np.inf, *xs[3:-1:2], np.inf])
+        np.testing.assert_allclose(heights[1:-1:2], counts / 900, atol=2e-3)
+        shares = dict(table["c"].value_counts(normalize=True).rows())
+        found = Chart(page, "c, in").read_rows(f"tone{side} thick", 2)
+        assert found == pytest.approx(shares, abs=3e-4)
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("accuracy", 1), ("log_loss", -1)])
+def test_the_leader_s_lead_and_the_mean_ranks(metric, sign):
+    folds = 0.5 + sign * np.random.default_rng(0).normal([[0.1], [0.1], [0.06], [0]], 0.02, (4, 8))
+    folds[1] = folds[0]
+    rivals = [on_folds(name, each, metric) for name, each in zip("abcd", folds, strict=True)]
+    goal = {"metric": metric, "split": "folds", "min": 0}
+    page = render(selected(rivals, {"optimize": goal}), "html")
+    chart = Chart(page, "leader's lead")
+    leads = sign * (folds[0] - folds).mean(axis=1)
+    expected = {"b (tied)": 0, "c": leads[2], "d": leads[3]}
+    assert chart.read_rows("eligible dotted") == pytest.approx(expected, abs=3e-4)
+    middles = chart.read("eligible bar")[0].reshape(-1, 2).mean(axis=1)
+    np.testing.assert_allclose(sorted(middles), leads[2:], **CLOSE)
+    chart = Chart(page, "Critical difference")
+    ranks = dict(zip("abcd", rankdata(-sign * folds, axis=0).mean(axis=1), strict=True))
+    found = chart.read_rows("leader dotted") | chart.read_rows("eligible dotted")
+    assert found == pytest.approx(ranks, abs=1e-3)
+    critical = studentized_range.ppf(0.95, 4, np.inf) * np.sqrt(4 * 5 / (12 * 8))
+    assert np.ptp(chart.read("leader bar")[0]) == pytest.approx(critical, abs=1e-3)
 
 
 def draw_names(names):

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gatekeeper.report.alignment import align_cells
 from gatekeeper.report.formats import render
 from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict
 from tests.reports.cases import FORMATS, Page, annotations, as_read, from_markdown, named
@@ -73,6 +74,20 @@ def test_a_name_that_reads_from_right_to_left_does_not_move_the_headline():
     verdict = Verdict(verdict="fail", rules=[RuleResult(id="r", status="fail")], **models)
     said = "<b>FAIL</b> <bdi>نموذج</bdi> against <bdi>قديم</bdi>: 1 of 1 rule blocks"
     assert render(verdict, "html").count(said) == 2  # at the top, and above the signature
+    for format_name in ("text", "markdown"):
+        assert "نموذج\u200e against قديم\u200e: 1 of 1" in as_read(verdict, format_name)
+
+
+def test_columns_line_up_in_any_script():
+    rows = [["東京", "1"], ["e\u0301", "2"], ["قديم", "3"], ["north", "4"]]
+    assert align_cells(rows) == ["東京   1", "e\u0301      2", "قديم\u200e   3", "north  4"]
+
+
+def test_a_page_sets_commands_as_code_but_keeps_the_backticks_of_a_name():
+    verdict = Verdict(verdict="fail", notes=["Run `a <b>`, or `c`."])
+    assert "Run <code>a &lt;b&gt;</code>, or <code>c</code>." in render(verdict, "html")
+    verdict = Verdict(verdict="fail", candidate=Identity(name="`c`"), notes=["Keep `c` as it is."])
+    assert "Keep `c` as it is." in render(verdict, "html")
 
 
 @pytest.mark.parametrize("format_name", ["html", "markdown"])

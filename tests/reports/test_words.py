@@ -124,3 +124,21 @@ def test_ordinary_amounts_have_no_exponent():
 def test_a_machines_memory_is_in_units():
     verdict = Verdict(verdict="pass", machine={"memory": 25273532416, "cores": 2})
     assert summary.describe_machine(verdict) == {"memory": "23.5GiB", "cores": "2"}
+
+
+@pytest.mark.parametrize(
+    ("rule", "needs", "rank"),
+    [
+        ({"min": 0.3}, "worst slice: >= 0.3", 0),
+        ({"min": 0.3, "min_share": 0.5}, "deciding slice: >= 0.3", 2),
+        ({"max_gap": 0.9}, "gap <= 0.9", None),
+    ],
+)
+def test_a_sliced_rule_s_row_says_whose_figures_it_has(rule, needs, rank):
+    table = answers(np.random.default_rng(0), [0.9, 0.5, 0.8, 0.65], 200)
+    verdict = sliced(table, None, metric="accuracy", **rule)
+    headings, row = summary.rule_cells(verdict, 9)
+    assert row[-1] == needs
+    if rank is not None:
+        right = table.group_by("task").agg((pl.col("label") == pl.col("prediction")).mean())
+        assert float(row[headings.index("value")]) == sorted(right["label"])[rank]

@@ -7,7 +7,7 @@ from importlib import resources
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from gatekeeper.common.software import list_versions
 from gatekeeper.report import standings, summary
@@ -19,6 +19,7 @@ from gatekeeper.results.verdict import Verdict
 _MOST_SAID = 40
 _UNBREAKABLE = re.compile(r"[ -~]{0,12}|\[?[-+]?\d[\w.,+% -]{0,24}(?<=[\dsB%])\]?", re.ASCII)
 """A cell that stays on one line: a number, an interval or a short word."""
+_CODE = re.compile(r"(?<![^ (])`([^`]+)`(?![^ .,:;)])")
 
 
 @cache
@@ -36,6 +37,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
     )
     found.tests["unbreakable"] = _UNBREAKABLE.fullmatch
+    found.filters["mark_code"] = _mark_code
     return found
 
 
@@ -62,6 +64,7 @@ def contents(verdict: Verdict, software: dict[str, str] | None = None) -> dict[s
         "verdict": verdict,
         "summary": summary,
         "most": _MOST_SAID,
+        "literal": _has_backticks(verdict),
         "confirmation": standings.confirmation(verdict) if isinstance(verdict, Selection) else "",
         "rules": rules,
         "sections": build_sections(verdict),
@@ -75,6 +78,19 @@ def contents(verdict: Verdict, software: dict[str, str] | None = None) -> dict[s
 def _shown(value: object) -> object:
     """Make a value safe to show. Every value passes through here, and is then escaped."""
     return value if isinstance(value, Markup) else summary.clip_text(summary.visible(str(value)))
+
+
+def _mark_code(message: object) -> Markup:
+    """Return a message with what stands between backticks, such as a command, set as code."""
+    return Markup(_CODE.sub(r"<code>\1</code>", str(escape(_shown(message)))))
+
+
+def _has_backticks(verdict: Verdict) -> bool:
+    """Say whether a user's name has backticks, which the messages that quote it must then keep."""
+    names = [verdict.candidate, verdict.baseline, *(rule.id for rule in verdict.rules)]
+    names += [each.name for rule in verdict.rules for each in rule.details]
+    names += [each.name for each in verdict.candidates] if isinstance(verdict, Selection) else []
+    return any("`" in str(name) for name in names)
 
 
 def _versions(verdict: Verdict, software: dict[str, str]) -> dict[str, str]:

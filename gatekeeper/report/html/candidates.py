@@ -6,6 +6,7 @@ from gatekeeper.common.formatting import figure
 from gatekeeper.report.html.intervals import Estimate, forest
 from gatekeeper.report.html.parameters import draw_parameters
 from gatekeeper.report.html.plot import Axis, Figure
+from gatekeeper.report.standings import has_same_score
 from gatekeeper.results.selection import Selection, Standing
 
 _MOST_ROWS = 25
@@ -44,15 +45,26 @@ def _critical_difference(selection: Selection) -> Iterator[Figure]:
 
 
 def _leads(selection: Selection) -> Iterator[Figure]:
-    estimates = [
-        Estimate(each.name, _look(each), each.lead.difference, each.lead.difference_interval, [0])
-        for each in selection.candidates
-        if each.lead and each.lead.difference is not None
-    ]
+    """Draw how much better the leader is than each other candidate, whichever way is better."""
+    ranking, estimates = selection.criteria[0], []
+    sign = -1 if ranking.better == "lower" else 1
+    for each in selection.candidates:
+        if each.lead is None or each.lead.difference is None:
+            continue
+        if has_same_score(each, selection.candidates[0]):
+            estimates.append(Estimate(f"{each.name} (tied)", _look(each), 0, None, [0]))
+        else:
+            ends = each.lead.difference_interval
+            interval = ends and (sign * ends[0], sign * ends[1])
+            lead = sign * each.lead.difference
+            estimates.append(Estimate(each.name, _look(each), lead, interval, [0]))
     if estimates:
-        ranking = selection.criteria[0]
-        axis = Axis(f"leader - candidate, in {ranking.metric}", ranking.unit)
-        caption = f"The intervals are not adjusted for their number.{_only_best(len(estimates))}"
+        order = "leader - candidate" if sign > 0 else "candidate - leader"
+        axis = Axis(f"{order}, in {ranking.metric}", ranking.unit)
+        caption = (
+            "The further right, the better the leader is than that candidate. The intervals are "
+            f"not adjusted for their number.{_only_best(len(estimates))}"
+        )
         yield forest(estimates[:_MOST_ROWS], axis, "no lead").figure("The leader's lead", caption)
 
 

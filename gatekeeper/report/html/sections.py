@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
-from unicodedata import east_asian_width
 
 from gatekeeper.report import standings, summary
+from gatekeeper.report.alignment import count_columns
 from gatekeeper.report.html import candidates, curves, distributions, intervals
 from gatekeeper.report.html.plot import Figure
 from gatekeeper.results import charts as pictures
@@ -125,9 +125,7 @@ def _sections(verdict: Verdict) -> Iterator[Section]:
 
 def _count_width(cell: str) -> int:
     """Return the characters' room that a cell needs. A long one wraps anywhere."""
-    if len(cell) > 28:
-        return 16
-    return sum(1 + (east_asian_width(each) in "WF") for each in cell)
+    return 16 if len(cell) > 28 else count_columns(cell)
 
 
 def _details(verdict: Verdict, rules: Sequence[RuleResult]) -> list[Table]:
