@@ -156,7 +156,8 @@ def _build_rule(rule: Fields, record: LedgerRecord) -> Fields:
     """Return a rule's aggregates, without any slice of under `FEWEST_ROWS` rows."""
     shown = _pick(rule, "id kind status severity metric split waiver")
     said = [f"It {_SAID.get(rule['status'], 'is ' + rule['status'])}."]
-    if "policy_name" not in record.body:
+    # A local run may have read the sealed datasets, but a canary reads only live rows.
+    if "policy_name" not in record.body and record["kind"] != "canary":
         return shown | {"message": f"{said[0]} A local run recorded it, so it has no figures here."}
     keys = record.body.get("policy", {}).get("rules", {}).get(rule["id"]) or {}
     by_class = "class" in keys.get("per", ())

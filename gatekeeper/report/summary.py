@@ -135,7 +135,7 @@ def _name_part(rule: RuleResult) -> str:
         return ""
     is_worst = figures(worst_details(rule, 1)[0]) == figures(rule)
     if rule.compares_splits:
-        return f"worst of {len(rule.details):,}: " if is_worst and rule.value else ""
+        return "worst: " if is_worst and rule.value else ""
     noun = "split" if [each.name for each in rule.details] == rule.split else "slice"
     return f"{'worst' if is_worst else 'deciding'} {noun}: "
 

@@ -21,6 +21,7 @@ from gatekeeper.results.verdict import RuleResult, Verdict
 
 WIDTH = 80
 _WIDEST = 22
+_USUAL_REQUIREMENT = 16
 _MOST_ERRORS = 20
 _COLOURS = {"pass": "green", "fail": "red", "error": "red", "waived": "cyan"}
 
@@ -50,8 +51,10 @@ def _table(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     widths[1], widths[-1] = (min(widths[at], _WIDEST) for at in (1, -1))
     gap = 2 if sum(widths) + 2 * (len(widths) - 1) <= WIDTH else 1
-    excess = max(sum(widths) + gap * (len(widths) - 1) - WIDTH, 0)
-    widths[1] = max(widths[1] - excess, len(rows[0][1]))
+    # A few long requirements give way first, and then the rules' ids.
+    for at, least in ((-1, _USUAL_REQUIREMENT), (1, len(rows[0][1]))):
+        excess = max(sum(widths) + gap * (len(widths) - 1) - WIDTH, 0)
+        widths[at] = min(widths[at], max(widths[at] - excess, least))
     starts = list(accumulate((width + gap for width in widths[:-1]), initial=0))
     return "\n".join(_row(cells, starts) for cells in rows)
 

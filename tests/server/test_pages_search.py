@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 
+import polars as pl
 import pytest
 
 import gatekeeper
@@ -140,6 +141,23 @@ def test_a_canary_shows_on_every_page(gate, name, accuracy, decision):
         for path in (f"/records/{live.ledger.id}", f"/model?name={name}", "/records"):
             said = words(get(gate, path, role))
             assert f"{decision} on live rows of promotion {promotion}" in said and "{'" not in said
+        page = get(gate, f"/records/{live.ledger.id}", role)
+        has_figures = f"{live.rules[0].value:.4g}" in words(page), "<svg" in page.text
+        assert has_figures == (role == "reader",) * 2
+
+
+def test_a_canary_s_small_slices_and_classes_are_not_shown(gate, name):
+    rare = pl.col("id") < 8
+    rows = traffic(4000, 0.5).with_columns(
+        *(pl.when(rare).then(7).otherwise(each).alias(each) for each in ("label", "prediction")),
+        part=pl.when(rare).then(pl.lit("tiny")).otherwise(pl.lit("usual")),
+    )
+    rules = [{"metric": "precision", "min": 0.9, "per": each} for each in ("class", "part")]
+    rules[1]["metric"] = "accuracy"
+    live = gatekeeper.canary(rows, policy(*rules, task="multiclass"), ledger=gate.ledger, name=name)
+    shown = gate.get(f"/v1/records/{live.ledger.id}", "reader").json()["verdict"]["rules"]
+    assert [len(rule.details) for rule in live.rules] == [3, 2]
+    assert [len(rule["details"]) for rule in shown] == [2, 1]
 
 
 @pytest.mark.parametrize("role", [None, "reader"])
