@@ -15,7 +15,7 @@ from gatekeeper.api.retrieved import Retrieved
 from gatekeeper.api.rule_kind import RuleKind
 from gatekeeper.api.runner import BatchForm, FeatureType, Loaded, Runner
 from gatekeeper.api.sanity import SanityCheck
-from gatekeeper.api.sorting import Ranking, ranking
+from gatekeeper.api.sorting import Ranking, ranking, sort_keys
 from gatekeeper.api.stat_test import Counts, Inference, Sample, Spread, StatTest
 from gatekeeper.api.store import Aliases, Fetched, Store
 from gatekeeper.api.task import Task, TaskTable
@@ -76,4 +76,5 @@ __all__ = [
     "merging",
     "parse_seconds",
     "ranking",
+    "sort_keys",
 ]

@@ -66,11 +66,11 @@ def _by_leading_bits(values: Array) -> tuple[Ranking, bool]:
     """
     length = len(values)
     row_bits = (length - 1).bit_length()
-    highest, lowest = _bits(np.array([values.max(), values.min()]))
+    highest, lowest = sort_keys(np.array([values.max(), values.min()]))
     lost = max(0, (int(highest) - int(lowest)).bit_length() + row_bits - 64)
     keys = np.empty(length, dtype=np.uint64)
     for block in blocks(length):
-        leading = (highest - _bits(values[block])) >> lost << row_bits
+        leading = (highest - sort_keys(values[block])) >> lost << row_bits
         keys[block] = leading | np.arange(block.start, block.stop, dtype=np.uint64)
     keys.sort()
     order = np.empty(length, dtype=np.uint32 if row_bits <= 32 else np.intp)
@@ -83,8 +83,8 @@ def _by_leading_bits(values: Array) -> tuple[Ranking, bool]:
     return Ranking(order, ends), lost == 0
 
 
-def _bits(values: Array) -> Ints:
-    """Map values to unsigned integers that have the same order and the same ties."""
+def sort_keys(values: Array) -> Ints:
+    """Map numbers to unsigned 64-bit integers that have the same order and the same ties."""
     if values.dtype.kind in "ub":
         return values.astype(np.uint64, copy=False)
     if values.dtype.kind == "i":

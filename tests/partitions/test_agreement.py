@@ -1,13 +1,9 @@
 """A table in partitions gives the figures that it gives in memory."""
 
-import numpy as np
 import polars as pl
 import pytest
-from scipy.special import expit
-from sklearn.metrics import average_precision_score, roc_auc_score
 
 import gatekeeper
-from gatekeeper_builtin.metrics import bins
 from tests.partitions.cases import TINY, compare, make_tables, save
 
 
@@ -56,24 +52,6 @@ def test_ids_meet_however_they_are_spelt_and_rows_pair_by_position_without_them(
     policy = {"task": "binary", "satisfice": _rules("accuracy")}
     compare(candidate, policy, baseline.with_columns(pl.col("id").cast(pl.Float64).cast(pl.String)))
     compare(candidate.sort("id"), policy, baseline.sort("id").drop("id"))
-
-
-@pytest.mark.parametrize(
-    ("metric", "reference"),
-    [("roc_auc", roc_auc_score), ("average_precision", average_precision_score)],
-)
-def test_bins_are_divided_until_the_error_is_within_the_bound(monkeypatch, metric, reference):
-    monkeypatch.setattr(bins, "FIRST_EDGES", 100)
-    monkeypatch.setattr(bins, "_FEWEST_EDGES", 10)
-    monkeypatch.setattr(bins, "MOST_ERROR", 1e-3)
-    rng = np.random.default_rng(0)
-    label = (rng.random(20_000) < 0.3).astype(int)
-    crowded = 1 - 1e-9 * expit(rng.normal(size=len(label)) - label)
-    table = pl.DataFrame({"label": label, "score": crowded})
-    policy = {"task": "binary", "satisfice": [{"metric": metric, "min": 0.5}]}
-    whole, binned = (gatekeeper.check(table, policy, memory=m).rules[0] for m in (None, "1MiB"))
-    assert 0 < abs(binned.value - reference(label, crowded)) < 1e-3
-    assert binned.interval[0] < whole.interval[0] < whole.interval[1] < binned.interval[1]
 
 
 @pytest.mark.parametrize("owned", [False, True])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
@@ -18,11 +18,10 @@ class Levels:
     fp: Floats
     new_tp: Floats
     new_fp: Floats
-    rows: Ints
-    hit: Bools
-    """Which of `rows` are positive."""
-    ties: Ints | None
-    """How many of `rows` each level has, unless each has one."""
+    write: Callable[[Floats, Floats, Floats], None]
+    """Takes an array of rows, and each level's value for a positive and for a negative row. It
+    gives each row of these levels its value.
+    """
 
     @property
     def precision(self) -> Floats:
@@ -39,16 +38,11 @@ class Levels:
         """The thresholds that would follow each level's negatives, if they came first in it."""
         return replace(self, tp=self.tp - self.new_tp)
 
-    def write(self, by_row: Floats, of_positive: Floats, of_negative: Floats) -> None:
-        """Give each of these rows the value for its class at its level."""
-        if self.ties is not None:
-            of_positive, of_negative = of_positive.repeat(self.ties), of_negative.repeat(self.ties)
-        # Not np.where, which branches on every row, and is slower where the classes are mixed.
-        by_row[self.rows] = of_positive * self.hit + of_negative * ~self.hit
-
 
 Risk = Callable[["Curve", Levels], Floats]
 """Gives the most that each level could add to a metric's error, if its rows were not tied."""
+TO_ONE_SCORE = 1e-5
+"""A risk that has a level divided until it holds one score."""
 
 
 class Curve:
@@ -58,12 +52,16 @@ class Curve:
         self.positive = positive
         self.weight = weight
         if weight is None:
-            sizes = [hits := np.count_nonzero(positive), len(positive) - hits]
+            sums = [[hits := np.count_nonzero(positive), len(positive) - hits]] * 2
         else:
-            sizes = [np.einsum("i,i", weight, rows) for rows in (positive, ~positive)]
-        self.positives, self.negatives = merging.total(np.array(sizes, dtype=float)).tolist()
-        self._ranking = ranking(score)
+            classes = positive, ~positive
+            sums = [[np.einsum("i,i", w, rows) for rows in classes] for w in (weight, weight**2)]
+        sizes, squares = merging.total(np.array(sums, dtype=float))
+        self.positives, self.negatives = sizes.tolist()
+        self.one_row: list[float] = (squares / np.maximum(sizes, np.finfo(float).tiny)).tolist()
+        """The weight of a typical positive row, and of a typical negative one."""
         self._binned = self._bin(score, risk) if merging.is_partial() else None
+        self._ranking = ranking(score[:0] if self._binned else score)
         if not (self.positives > 0 and self.negatives > 0):
             raise Undefined("the labels hold only one class")
 
@@ -81,15 +79,6 @@ class Curve:
     def whole(self) -> Levels:
         return self._binned or self._levels(slice(None), 0.0, 0.0)
 
-    @property
-    def one_row(self) -> tuple[float, float]:
-        """The weight of a typical positive row, and of a typical negative one."""
-        if self.weight is None:
-            return 1.0, 1.0
-        squares = self.weight**2
-        sums = merging.total(np.array([squares @ self.positive, squares @ ~self.positive]))
-        return sums[0] / self.positives, sums[1] / self.negatives
-
     def blank(self) -> Floats:
         """An array for `Levels.write` to fill."""
         return np.empty(len(self.positive))
@@ -105,43 +94,59 @@ class Curve:
 
     def _bin(self, score: Floats, risk: Risk) -> Levels:
         """Return the levels of all partitions, with the rows of this one."""
-        rows, ends = self._ranking.order.astype(np.intp), np.flatnonzero(self._ranking.ends)
-        hit, scores = (
-            self.positive.take(rows),
-            score.take(rows.take(ends)).astype(float, copy=False),
-        )
 
-        @lru_cache(maxsize=1)
-        def as_levels(bins: Bins) -> Levels:
-            up, down = bins.positives, bins.negatives
-            return Levels(up.cumsum(), down.cumsum(), up, down, rows, hit, bins.rows)
+        def as_levels(bins: Bins, places: Ints) -> Levels:
+            write = partial(_write_by_bin, places, self.positive)
+            (fp, tp), (new_fp, new_tp) = bins.running, bins.weights
+            return Levels(tp, fp, new_tp, new_fp, write)
 
-        sums = merging.total(
-            np.array([score.sum(), np.einsum("i,i", score, self.positive)], dtype=float)
+        nowhere = np.zeros(1, np.intp)
+        found = make_bins(
+            score, self.positive, self.weight, lambda bins: risk(self, as_levels(bins, nowhere))
         )
-        bins = make_bins(
-            scores,
-            ends + 1,
-            lambda: np.array(self._count(slice(None))[:2]),
-            lambda each: risk(self, as_levels(each)),
-            (self.positives, self.negatives, sums.tobytes()),
-        )
-        whole = np.array([[self.positives], [self.negatives]])
-        return as_levels(bins or Bins(whole[0], whole[1], np.ones(1, bool), np.array([len(rows)])))
+        whole = np.array([[self.negatives], [self.positives]])
+        return as_levels(*found or (Bins(whole, nowhere, nowhere), nowhere))
 
     def _levels(self, block: slice, tp: float, fp: float) -> Levels:
-        new_tp, new_fp, rows, hit, ties = self._count(block)
-        return Levels(tp + new_tp.cumsum(), fp + new_fp.cumsum(), new_tp, new_fp, rows, hit, ties)
-
-    def _count(self, block: slice) -> tuple[Floats, Floats, Ints, Bools, Ints | None]:
-        """Return the fields of a block's `Levels`, except for the running totals."""
         rows, ends = self._ranking.order[block].astype(np.intp), self._ranking.ends[block]
         hit, ties = self.positive.take(rows), None
-        heavy = 1.0 if self.weight is None else self.weight.take(rows)
-        new_tp = heavy * hit
-        new_fp = heavy - new_tp
-        if not ends.all():
-            stops = np.flatnonzero(ends) + 1
-            ties = np.diff(stops, prepend=0)
-            new_tp, new_fp = (np.add.reduceat(each, stops - ties) for each in (new_tp, new_fp))
-        return new_tp, new_fp, rows, hit, ties
+        if self.weight is None:  # integers add up several times as fast, and exactly
+            reached = np.arange(1, len(rows) + 1)
+            new_tp, running_tp = hit, hit.cumsum()
+            new_fp, running_fp = ~hit, reached - running_tp
+        else:
+            heavy = self.weight.take(rows)
+            new_tp = heavy * hit
+            new_fp = heavy - new_tp
+            running_tp, running_fp = new_tp.cumsum(), new_fp.cumsum()
+        if ends.all():
+            new_tp, new_fp = (each.astype(float, copy=False) for each in (new_tp, new_fp))
+        else:
+            lasts = np.flatnonzero(ends)
+            ties = np.diff(lasts, prepend=-1)
+            running_tp, running_fp = running_tp.take(lasts), running_fp.take(lasts)
+            new_tp, new_fp = (
+                np.add.reduceat(each, lasts + 1 - ties, dtype=float) for each in (new_tp, new_fp)
+            )
+        write = partial(_write_in_order, rows, hit, ties)
+        return Levels(running_tp + tp, running_fp + fp, new_tp, new_fp, write)
+
+
+def _write_in_order(
+    rows: Ints, hit: Bools, ties: Ints | None, by_row: Floats, positive: Floats, negative: Floats
+) -> None:
+    """Do `Levels.write` for sorted `rows`, of which each level has one or as many as `ties`."""
+    if ties is not None:
+        positive, negative = positive.repeat(ties), negative.repeat(ties)
+    # Not np.where, which branches on every row, and is slower where the classes are mixed.
+    by_row[rows] = positive * hit + negative * ~hit
+
+
+def _write_by_bin(
+    places: Ints, hit: Bools, by_row: Floats, positive: Floats, negative: Floats
+) -> None:
+    """Do `Levels.write` for rows whose levels are `places`."""
+    both = np.concatenate([negative, positive], dtype=float)
+    for block in blocks(len(by_row)):
+        at = len(negative) * hit[block] + (places if len(places) == 1 else places[block])
+        both.take(at, out=by_row[block], mode="clip")

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Interval
 
 from gatekeeper.api import Floats, Influence, Ints, Metric
-from gatekeeper_builtin.metrics.curve import Curve, Levels
+from gatekeeper_builtin.metrics.curve import TO_ONE_SCORE, Curve, Levels
 
 Rate = Annotated[float, Interval(ge=0, le=1)]
 
@@ -71,13 +71,22 @@ def _best(
 ) -> Influence:
     """The threshold is estimated too, so noise in the demanded rate passes into the sought one."""
 
+    def find_noise(curve: Curve, demand: _Rate) -> Floats:
+        """Return two standard errors of the demanded rate, at every threshold."""
+        rows = np.maximum(demand.base / max(curve.one_row), 1)
+        noise: Floats = 2 * np.sqrt(least * (1 - least) / rows) + 1 / rows
+        return noise
+
     def risk(curve: Curve, levels: Levels) -> Floats:
+        """Return what a level could add to the value, or to the two that give its slope."""
+        noise = find_noise(curve, _rate(levels, demanded, levels))
+        floors = least + np.outer([-1, 0, 1], noise) - 1e-12
         found, best = (
-            _rate(each, sought, levels).values
-            * (_rate(each, demanded, levels).values >= least - 1e-12)
+            _rate(each, sought, levels).values * (_rate(each, demanded, levels).values >= floors)
             for each in (levels, levels.at_best)
         )
-        excess: Floats = best - found.max()
+        excess: Floats = (best - found.max(axis=1, keepdims=True)).max(axis=0)
+        excess[found[1].argmax()] += TO_ONE_SCORE  # the threshold decides the influences
         return excess
 
     curve = Curve(y_true == 1, y_score, weight, risk)
@@ -91,8 +100,7 @@ def _best(
     at = int(np.argmax(best))
     value, row = float(best[at]), max(curve.one_row)
     # How far the value moves if the demand moves by two of its standard errors, either way.
-    rows = np.maximum(demand.base / row, 1)
-    noise = 2 * np.sqrt(least * (1 - least) / rows) + 1 / rows
+    noise = find_noise(curve, demand)
     fall, rise = value - reached(least + noise).max(), reached(least - noise).max() - value
     slope = max(fall, rise) / noise[at]
     influence = goal.influence(curve, levels, at) + slope * demand.influence(curve, levels, at)

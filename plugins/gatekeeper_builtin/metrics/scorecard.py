@@ -7,7 +7,7 @@ import numpy as np
 from annotated_types import Interval
 
 from gatekeeper.api import Floats, Influence, Ints, Metric
-from gatekeeper_builtin.metrics.curve import Curve, Levels
+from gatekeeper_builtin.metrics.curve import TO_ONE_SCORE, Curve, Levels
 from gatekeeper_builtin.metrics.ranks import measure_area, risk_to_area
 
 Top = Annotated[float, Interval(gt=0, lt=1)]
@@ -28,10 +28,17 @@ def capture(
     Rows that tie at the cut count in proportion, as if they were in a random order.
     """
 
+    def find_cuts(curve: Curve) -> Floats:
+        """Return the weight of the top, with that less and plus two standard errors around it."""
+        total = curve.positives + curve.negatives
+        window = np.sqrt(share * (1 - share) * total * max(curve.one_row)) * 2
+        cuts: Floats = np.clip(share * total + np.array([-window, 0, window]), 0, total)
+        return cuts
+
     def risk(curve: Curve, levels: Levels) -> Floats:
-        """Only the level at the cut matters, and it is divided until it holds one score."""
-        past = levels.tp + levels.fp - share * (curve.positives + curve.negatives)
-        return np.where((past > 0) & (past < levels.new_tp + levels.new_fp), 1e-5, 0.0)
+        """Only the levels at the cuts matter, and they are divided until each holds one score."""
+        past = levels.tp + levels.fp - find_cuts(curve)[:, None]
+        return ((past > 0) & (past < levels.new_tp + levels.new_fp)).any(axis=0) * TO_ONE_SCORE
 
     curve = Curve(y_true == 1, y_score, weight, risk)
     levels, total = curve.whole(), curve.positives + curve.negatives
@@ -40,8 +47,7 @@ def capture(
     inside = np.clip(np.divide(room, size, out=(room > 0) * 1.0, where=size > 0), 0, 1)
     value = min(float(inside @ levels.new_tp) / curve.positives, 1.0)
     # A row that joins the top pushes out one at the cut, which is positive at the rate found there.
-    window = np.sqrt(share * (1 - share) * total * max(curve.one_row)) * 2
-    ends = np.clip(share * total + np.array([-window, window]), 0, total)
+    ends = find_cuts(curve)[::2]
     found = np.interp(ends, np.append(0, taken), np.append(0, levels.tp))
     # Two more rows of each class, as in Agresti and Coull's interval. Otherwise a top that happens
     # to be all positive would have no variance.
