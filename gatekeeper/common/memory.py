@@ -4,9 +4,11 @@ Otherwise the kernel would kill the run with no verdict.
 """
 
 import ctypes
+import gc
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gatekeeper.common.errors import Fault, GatekeeperError
@@ -27,7 +29,8 @@ _CONTROLLERS = {
         ("total_inactive_file", "total_active_file"),
     ),
 }
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
+_USUAL_MMAP_THRESHOLD = 128 * 2**10
 
 
 def require(size: float, what: str, file: str | None = None) -> None:
@@ -85,6 +88,35 @@ def keep_freed() -> None:
     """
     for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, -1), (_M_ARENA_MAX, 1)):
         _glibc("mallopt", option, value)
+
+
+@contextmanager
+def sparing_old_objects() -> Iterator[None]:
+    """Leave all that exists now out of garbage collections, which then take almost no time."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@contextmanager
+def reusing_freed() -> Iterator[None]:
+    """Have glibc reuse a little freed memory, where the environment tells it to return it all.
+
+    Dask starts its workers so. Each temporary array then costs new pages from the kernel.
+    """
+    if not (stated := os.environ.get("MALLOC_TRIM_THRESHOLD_", "")).isdigit():
+        yield
+        return
+    _glibc("mallopt", _M_MMAP_THRESHOLD, _SMALL)
+    _glibc("mallopt", _M_TRIM_THRESHOLD, 2 * _SPARE)
+    try:
+        yield
+    finally:
+        _glibc("mallopt", _M_TRIM_THRESHOLD, int(stated))
+        _glibc("mallopt", _M_MMAP_THRESHOLD, _USUAL_MMAP_THRESHOLD)
+        _glibc("malloc_trim", 0)
 
 
 def _glibc(function: str, *arguments: int) -> None:

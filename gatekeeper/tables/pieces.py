@@ -12,6 +12,8 @@ from gatekeeper.common import merging
 from gatekeeper.tables.table import Table, reading
 
 _SAMPLE_ROWS = 1000
+_NARROWED = " narrowed"
+"""Ends the name of a column of 64-bit integers that is held in fewer bytes, to spill less."""
 
 
 class NotCarried(merging.Pending):
@@ -67,7 +69,7 @@ class Piece(Table):
         def fetch(indexes: Sequence[int]) -> list[pl.Series]:
             if not set(indexes) <= set(outline.carried):
                 raise NotCarried
-            return [frame[f"{outline.slot} {at}"] for at in indexes]
+            return [_widen(frame, f"{outline.slot} {at}") for at in indexes]
 
         # A repeated header is only an error if it is used, and then it was refused already.
         seen: dict[str, int] = {}
@@ -141,4 +143,15 @@ def _load(scan: pl.LazyFrame, outline: Outline, start: int, rows: int) -> pl.Dat
         frame = scan.slice(start, rows).collect()
         if frame.height != rows:
             raise ValueError("it changed while it was read")
-    return frame.with_columns(numbers)
+    return pl.DataFrame([*map(_narrow, frame.get_columns()), numbers])
+
+
+def _narrow(column: pl.Series) -> pl.Series:
+    if column.dtype != pl.Int64:
+        return column
+    return column.shrink_dtype().alias(column.name + _NARROWED)
+
+
+def _widen(frame: pl.DataFrame, name: str) -> pl.Series:
+    narrowed = frame.get_column(name + _NARROWED, default=None)
+    return frame[name] if narrowed is None else narrowed.cast(pl.Int64)

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
+from importlib import import_module
 from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
-from gatekeeper.common import progress
+from gatekeeper.common import memory, progress
 from gatekeeper.common.errors import GatekeeperError, describe_error, quote
 from gatekeeper.measure.partitions.executor import Route, pack_pieces, unpack_pieces
 
@@ -50,6 +51,9 @@ class ClusterExecutor:
                 code="scheduler_unreachable",
             ) from error
         self.workers = sum(self._client.nthreads().values())
+        name = f"gatekeeper-{self._client.id}"
+        self._expect(partial(self._client.register_plugin, _make_tuner(), name))
+        cleanup.callback(self._unregister, name)
 
     def read(self, loaders: Sequence[Callable[[], pl.DataFrame]]) -> list[Any]:
         return [self._delay(_load, _Opaque(each)) for each in loaders]
@@ -100,6 +104,10 @@ class ClusterExecutor:
         self._wait([value], "Merging")
         return value.result()
 
+    def _unregister(self, name: str) -> None:
+        with suppress(Exception):  # the verdict does not depend on it, and the cluster may be gone
+            self._client.unregister_worker_plugin(name)
+
     def _delay(self, work: Callable[..., Any], *given: Any) -> Any:
         return self._dask.delayed(work, pure=False, traverse=False)(*given)
 
@@ -126,6 +134,23 @@ class ClusterExecutor:
                 "workers need this version of Gatekeeper, its plugins, and access to the tables.",
                 code="cluster_failed",
             ) from error
+
+
+def _make_tuner() -> Any:
+    """Return a Dask plugin that tunes each worker's use of memory, until it is unregistered."""
+    from distributed import WorkerPlugin
+
+    class Tuner(WorkerPlugin):  # type: ignore[misc]
+        def setup(self, worker: object) -> None:
+            import_module("gatekeeper.measure.partitions.measurer")
+            self._undo = ExitStack()
+            self._undo.enter_context(memory.reusing_freed())
+            self._undo.enter_context(memory.sparing_old_objects())
+
+        def teardown(self, worker: object) -> None:
+            self._undo.close()
+
+    return Tuner()
 
 
 class _Opaque:

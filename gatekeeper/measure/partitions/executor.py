@@ -68,4 +68,4 @@ def pack_pieces(frame: pl.DataFrame, route: Route) -> dict[int, bytes]:
 def unpack_pieces(pieces: Iterable[bytes]) -> pl.DataFrame:
     """Join the pieces of one partition. With none, the frame has no columns."""
     frames = [pl.read_ipc(io.BytesIO(piece)) for piece in pieces]
-    return pl.concat(frames, how="diagonal", rechunk=True) if frames else pl.DataFrame()
+    return pl.concat(frames, how="diagonal_relaxed", rechunk=True) if frames else pl.DataFrame()

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from gatekeeper.common import progress
+from gatekeeper.common import memory, progress
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import wait_for
 from gatekeeper.measure.partitions.executor import Route, pack_pieces, unpack_pieces
@@ -106,7 +106,8 @@ class LocalExecutor:
         merge: Callable[[Any, Any], Any],
         step: str,
     ) -> Any:
-        return reduce(merge, self._map(lambda at: work(frames[at](), given), len(frames), step))
+        with memory.sparing_old_objects():
+            return reduce(merge, self._map(lambda at: work(frames[at](), given), len(frames), step))
 
     def call(self, work: Callable[..., Any], *given: Any) -> Any:
         return work(*given)

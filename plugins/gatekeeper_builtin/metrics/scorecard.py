@@ -38,7 +38,8 @@ def capture(
     def risk(curve: Curve, levels: Levels) -> Floats:
         """Only the levels at the cuts matter, and they are divided until each holds one score."""
         past = levels.tp + levels.fp - find_cuts(curve)[:, None]
-        return ((past > 0) & (past < levels.new_tp + levels.new_fp)).any(axis=0) * TO_ONE_SCORE
+        is_cut = (past > 0) & (past < levels.new_tp + levels.new_fp)
+        return np.where(is_cut.any(axis=0), TO_ONE_SCORE, 0.0)
 
     curve = Curve(y_true == 1, y_score, weight, risk)
     levels, total = curve.whole(), curve.positives + curve.negatives
