@@ -29,7 +29,7 @@ Locate = Callable[[Ints], Ints]
 """Takes the keys of some scores, and returns the bin of each."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Bins:
     """Ranges of scores, the highest first, with the weight of each class in all partitions."""
 
@@ -39,8 +39,8 @@ class Bins:
     high: Ints
     """The least and the greatest key in each bin. In an empty one, `low` is above `high`."""
     checksum: Floats = field(default_factory=partial(np.zeros, 1))
-    outcome: dict[str, "float | Division"] = field(default_factory=dict)
-    """What follows from the merged bins, kept so that only one partition has to work it out."""
+    outcome: "float | Division | None" = None
+    """What `_plan` says of the merged bins, kept so that one partition works it out for all."""
 
     @cached_property
     def running(self) -> Floats:
@@ -101,11 +101,11 @@ def make_bins(
     merging.reserve(_BIN_BYTES * len(bins.low), "Ranking so many sets of scores")
     locate = _look_up(bins.low >> shift, shift, len(scores))
     for turn in range(_MOST_ROUNDS):
-        if not bins.outcome:
-            bins.outcome["next"] = _plan(bins, risk)
-        if not isinstance(division := bins.outcome["next"], Division):
+        if bins.outcome is None:
+            bins.outcome = _plan(bins, risk)
+        if not isinstance(division := bins.outcome, Division):
             merging.report_error(division)
-            return bins, in_blocks(lambda block: locate(_find_keys(block)), scores)
+            return bins, in_blocks(partial(_place, locate), scores)
         merging.reserve(_BIN_BYTES * division.size, "Ranking so many sets of scores")
         locate = partial(division.locate, locate)
         make = partial(count, locate, division.size)
@@ -117,6 +117,10 @@ def make_bins(
 def _find_keys(scores: Floats) -> Ints:
     """Return integers that rise as the scores fall."""
     return ~sort_keys(scores.astype(float, copy=False))
+
+
+def _place(locate: Locate, scores: Floats) -> Ints:
+    return locate(_find_keys(scores))
 
 
 def _list_prefixes(prefixes: Ints, shift: int) -> Ints:
