@@ -54,8 +54,8 @@ class AliasMove:
         if now not in (self._before, origin.uri):
             overtaken = GatekeeperError(
                 f"The candidate passed and is the ledger's champion, but the alias {alias} was "
-                f"moved to {now or 'no version'} meanwhile, and is left so. To move it all the "
-                "same, run this command again."
+                f"moved to {now or 'no version'} by someone else during the check, so it was left "
+                "there. To move it anyway, run this command again."
             )
             return add_error(verdict, overtaken)
         note = f"{origin} now has the alias {alias}, and this report is attached to it."

@@ -24,12 +24,15 @@ if TYPE_CHECKING:
 
 
 def approval_options(command: F) -> F:
-    reason = click.option("--reason", help="Why it is promoted. It is recorded.")
+    reason = click.option(
+        "--reason", help="The reason for the promotion, which the ledger records."
+    )
     override = click.option(
         "--override",
         type=int,
         metavar="ID",
-        help="Promote it against this rollback or rejection. Needs --reason.",
+        help="Promote the model although the record with this number rolled it back or rejected "
+        "it. Needs --reason.",
     )
     return expects_option(reason(override(command)))
 
@@ -39,7 +42,7 @@ def approval_options(command: F) -> F:
 @server_option
 @format_option
 def waiting(limit: int, server: str | None, format_name: str) -> None:
-    """List the submissions to a server that passed, and await approval."""
+    """List the submissions that passed and await approval."""
     from gatekeeper.client import calls as client
     from gatekeeper.report.ledger import waiting_text
 
@@ -60,9 +63,10 @@ def approve(
     report_paths: tuple[Path, ...],
     server: str | None,
 ) -> int:
-    """Judge someone else's submission to a server again, and on a pass promote it.
+    """Approve a submission to a server, and promote it.
 
-    Exits 3 if it passed, but its policy asks for more approvers.
+    The server judges it again first, and you cannot approve your own. `gatekeeper waiting` lists
+    the numbers. Exits 3 if it passed, but its policy asks for more approvers.
     """
     reports = Reports(report_paths)
 
@@ -78,7 +82,7 @@ def approve(
 
 @click.command()
 @click.argument("number", metavar="ID", type=int)
-@click.option("--reason", required=True, help="Why. It is recorded.")
+@click.option("--reason", required=True, help="The reason, which the ledger records.")
 @expects_option
 @ledger_options
 @server_option
@@ -90,7 +94,11 @@ def reject(
     format_name: str,
     server: str | None,
 ) -> None:
-    """Say no to the candidate of verdict ID. Promoting it then takes an override."""
+    """Reject the candidate of a recorded verdict.
+
+    ID is the verdict's number in `gatekeeper history`. After this, only `--override` can promote
+    that candidate.
+    """
     from gatekeeper.governance.workflow import Decision
     from gatekeeper.report.ledger import record_text
 

@@ -30,7 +30,7 @@ def signing_options(command: F) -> F:
         "--attestation",
         "attestation_path",
         type=path,
-        help=f"Where --sign writes.  [default: {DEFAULT_PATH}]",
+        help=f"The file to which --sign writes the signed verdict.  [default: {DEFAULT_PATH}]",
     )
     return sign(attestation(command))
 
@@ -68,15 +68,18 @@ class Attestation:
         from gatekeeper.signing.keys import read_private
 
         if self.key is None:
-            raise GatekeeperError("--attestation says where --sign writes. Add --sign KEY.")
+            raise GatekeeperError(
+                "--attestation names the file for a signed verdict, so it needs --sign KEY too."
+            )
         self._signer = read_private(self.key)
         self._paths = (
             model_paths(context.candidate, context.policy.registry) if context.candidate else []
         )
         if not self._paths:
             raise GatekeeperError(
-                "--sign binds the verdict to the files of the candidate's model, but it has none. "
-                'Give a manifest with "model": {"path": FILE}, or list them under its \'files\'.'
+                "--sign signs the verdict together with the model's files, but the candidate "
+                'names no model. Give a manifest with "model": {"path": FILE}, or list them '
+                "under its 'files'."
             )
         for noun, path in (("private key", self.key), ("attestation", self.path)):
             if any(path.resolve().is_relative_to(each.resolve()) for each in self._paths):

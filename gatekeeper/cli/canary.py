@@ -37,10 +37,14 @@ def canary(
     name: str | None,
     expects: int | None,
 ) -> int:
-    """Judge the live rows in TABLE. It is valid however often it is run.
+    """Judge a model on live traffic.
 
-    The policy's `arms` divide split traffic. With --baseline, TABLE is a shadow of that table, and
-    their rows pair by id. Exits 0 if shown good, 1 if shown bad, and 3 if that is not yet known.
+    TABLE holds the requests so far. The error rate holds however often you run this as the table
+    grows. For split traffic, the policy's `arms` say which model served each row. For a shadow,
+    give the live model's table as --baseline, and the rows are paired by id.
+
+    Exits 0 if the model is shown to be good, 1 if it is shown to be bad, 2 if it could not be
+    judged, and 3 if more traffic is needed.
     """
     reports = Reports(report_paths)
     reports.spare([table, policy, baseline, ledger, *plugin_paths])

@@ -33,7 +33,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("name")
-@click.option("--out", required=True, type=ANY_PATH, metavar="DIR", help="A new or empty folder.")
+@click.option(
+    "--out",
+    required=True,
+    type=ANY_PATH,
+    metavar="DIR",
+    help="The folder to write to, which must be new or empty.",
+)
 @stage_option
 @ledger_options
 @server_option
@@ -45,7 +51,10 @@ def export(
     format_name: str,
     server: str | None,
 ) -> None:
-    """Write the manifest and stored files of NAME's champion, checked against their digests."""
+    """Copy a champion's manifest and files out of the ledger.
+
+    NAME is the model's name. Each file is checked against its recorded digest.
+    """
     from gatekeeper.governance.export import list_contents, write_export
     from gatekeeper.report.ledger import export_text
 
@@ -84,9 +93,10 @@ def audit(
     format_name: str,
     server: str | None,
 ) -> int:
-    """Gather each champion of NAME, with its evidence, approvers and waivers, for a reviewer.
+    """Write the audit file of the model NAME.
 
-    Exits 1 if the ledger is not intact.
+    It lists each champion with its evidence, approvers and waivers. Exits 1 if the ledger is not
+    intact.
     """
     from gatekeeper.report.ledger import dossier_text
 
@@ -142,7 +152,10 @@ def recheck(
     location: str | None,
     server: str | None,
 ) -> int:
-    """Judge the champion of NAME again on the policy's present rows, and record the verdict."""
+    """Judge the champion again on the current test data.
+
+    NAME is the model's name. The verdict is recorded in the ledger.
+    """
     reports = Reports(report_paths)
     reports.spare([policy, location, *plugin_paths])
 

@@ -21,11 +21,18 @@ if TYPE_CHECKING:
 @click.option(
     "--on",
     metavar="SPLIT",
-    help="Judge the test rules on this split, such as dev. It uses no try, and cannot sign.",
+    help="Judge on this split, such as dev, instead of on test. This does not count as a try on "
+    "the test set, and cannot be signed.",
 )
 @resource_options
 def check(on: str | None, **options: Any) -> int:
-    """Judge CANDIDATE, a manifest, a table of predictions or models:/NAME/3, against a policy."""
+    """Judge a model against a policy.
+
+    CANDIDATE is a table of predictions, a manifest that describes the model, or an MLflow version
+    such as models:/NAME/3.
+
+    Exits 0 on a pass, 1 when a rule blocks, and 2 when it could not judge.
+    """
 
     def locally(context: "Context", attestation: Attestation | None) -> "Verdict":
         from gatekeeper.governance.checking import decide

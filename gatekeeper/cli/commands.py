@@ -25,45 +25,37 @@ from gatekeeper.cli.tokens import token_commands
 from gatekeeper.cli.unchanged import unchanged
 from gatekeeper.cli.validate import validate
 
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Get started": [init, example, policies, validate],
+    "Judge a model": [check, explain, canary, unchanged],
+    "Choose among models": [split, crossval, select],
+    "Release a model": [promote, rollback, reject, recheck, rescore, export, keygen, verify],
+    "Read the record": [models, history, show, audit, ledger_commands],
+    "Work with a server": [serve, token_commands, waiting, approve, reload],
+    "Set up your tools": [plugins, schema, completion],
+}
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+
+class _SectionedGroup(click.Group):
+    """A group whose help lists its commands by what they are for."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in _SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{each.name:<10}", each.get_short_help_str(200)) for each in commands]
+                )
+
+
+@click.group(
+    cls=_SectionedGroup,
+    commands=[command for section in _SECTIONS.values() for command in section],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="model-gatekeeper")
 def cli() -> None:
     """Promote a model only when it is shown to be better.
 
-    Exits 0 on a pass, 1 when a rule blocks, and 2 when it could not judge.
+    To begin, run `gatekeeper init` on a table of your model's predictions. A command that judges
+    exits 0 on a pass, 1 when a rule blocks, and 2 when it could not judge.
     """
-
-
-cli.add_command(approve)
-cli.add_command(audit)
-cli.add_command(canary)
-cli.add_command(check)
-cli.add_command(completion)
-cli.add_command(crossval)
-cli.add_command(example)
-cli.add_command(explain)
-cli.add_command(export)
-cli.add_command(history)
-cli.add_command(init)
-cli.add_command(keygen)
-cli.add_command(ledger_commands)
-cli.add_command(models)
-cli.add_command(plugins)
-cli.add_command(policies)
-cli.add_command(promote)
-cli.add_command(recheck)
-cli.add_command(reject)
-cli.add_command(reload)
-cli.add_command(rescore)
-cli.add_command(rollback)
-cli.add_command(schema)
-cli.add_command(select)
-cli.add_command(serve)
-cli.add_command(show)
-cli.add_command(split)
-cli.add_command(token_commands)
-cli.add_command(unchanged)
-cli.add_command(validate)
-cli.add_command(verify)
-cli.add_command(waiting)

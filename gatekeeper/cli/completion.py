@@ -9,7 +9,7 @@ from gatekeeper.cli.judging import echo
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
-    """Print the script that completes commands and options in a shell.
+    """Print the tab-completion script for a shell.
 
     \b
     bash, in ~/.bashrc:   eval "$(gatekeeper completion bash)"

@@ -18,26 +18,49 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("estimator")
-@click.option("--policy", required=True, type=ANY_PATH, help="Gives the data and the metrics.")
-@click.option("--out", required=True, type=ANY_PATH, metavar="FOLDER", help="Where candidates go.")
+@click.option(
+    "--policy",
+    required=True,
+    type=ANY_PATH,
+    help="The policy that names the training data and the metrics.",
+)
+@click.option(
+    "--out", required=True, type=ANY_PATH, metavar="FOLDER", help="The folder for the candidates."
+)
 @click.option("--grid", type=ANY_PATH, help="YAML or JSON: a list of values for each parameter.")
-@click.option("--name", default="model", show_default=True, help="Starts each candidate's name.")
-@click.option("--folds", type=click.IntRange(2), default=10, show_default=True)
-@click.option("--repeats", type=click.IntRange(1), default=1, show_default=True)
+@click.option(
+    "--name", default="model", show_default=True, help="The prefix of each candidate's name."
+)
+@click.option(
+    "--folds", type=click.IntRange(2), default=10, show_default=True, help="How many folds to make."
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="How many times to cross-validate, with new folds each time.",
+)
 @click.option(
     "--stratify/--no-stratify",
     default=True,
     help="Keep each class's share in every fold.  [default: stratify]",
 )
-@click.option("--ignore-time", is_flag=True, help="Shuffle although the policy names a time.")
-@click.option("--seed", type=SEED, help="For the folds and the estimator.  [default: the policy's]")
+@click.option(
+    "--ignore-time",
+    is_flag=True,
+    help="Shuffle the rows into folds even though the policy names a time column.",
+)
+@click.option(
+    "--seed", type=SEED, help="The seed of the folds and the estimator.  [default: the policy's]"
+)
 @click.option(
     "--input",
     "container",
     type=click.Choice(["pandas", "polars", "numpy"]),
     default="pandas",
     show_default=True,
-    help="What the estimator is given.",
+    help="The kind of table that the estimator is given.",
 )
 @click.option(
     "--refit",
@@ -46,17 +69,24 @@ if TYPE_CHECKING:
     show_default=True,
     help="Which settings to fit on the whole training split.",
 )
-@click.option("--jobs", type=click.IntRange(1), default=1, show_default=True, help="Fits at once.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    default=1,
+    show_default=True,
+    help="How many fits to run in parallel.",
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run the fits on this Dask cluster.")
 @click.option("--force", is_flag=True, help="Replace the folder's candidates of this name.")
 @plugin_option
 def crossval(
     policy: Path, out: Path, refit: str, force: bool, plugin_paths: tuple[Path, ...], **rest: Any
 ) -> None:
-    """Cross-validate ESTIMATOR over a grid, and write each setting as a candidate for `select`.
+    """Cross-validate an estimator over a grid of parameters.
 
-    ESTIMATOR is FILE.py:NAME or MODULE:NAME: a scikit-learn-style estimator, or a class or
-    function that makes one. Put preprocessing in a Pipeline, and it is fitted inside each fold.
+    Each setting is written as a candidate for `gatekeeper select`. ESTIMATOR is FILE.py:NAME or
+    MODULE:NAME: a scikit-learn-style estimator, or a class or function that makes one. Put
+    preprocessing in a Pipeline, so that it is fitted inside each fold.
     """
     _expect_installed("crossval", "sklearn", "joblib", "cloudpickle", rest["container"])
     if rest["scheduler"] is not None:

@@ -36,24 +36,37 @@ _WRITERS: dict[str, Callable[["pl.DataFrame", Path], None]] = {
     "--baseline",
     type=click.Path(readable=False),
     metavar="X",
-    help="A manifest, a table, models:/..., 'ledger', or 'trivial' for none.",
+    help="The model to compare with: a manifest, a table, models:/NAME/3 or 'ledger' (the "
+    "champion). Give 'trivial' to compare with none.",
 )
-@click.option("--on", metavar="SPLIT", help="Explain this split, such as dev. It uses no try.")
-@click.option("--metric", metavar="NAME", help="Compare segments by this.  [default: the policy's]")
+@click.option(
+    "--on",
+    metavar="SPLIT",
+    help="Explain this split, such as dev, instead of test. This does not count as a try on the "
+    "test set.",
+)
+@click.option(
+    "--metric", metavar="NAME", help="Compare segments by this metric.  [default: the policy's]"
+)
 @click.option(
     "--by",
     "columns",
     multiple=True,
     metavar="COLUMN",
-    help="Make segments only of this column. Repeatable.",
+    help="Use only this column to make segments. Repeatable.",
 )
-@click.option("--out", type=ANY_PATH, help=f"Write every row that changed: {', '.join(_WRITERS)}.")
+@click.option(
+    "--out",
+    type=ANY_PATH,
+    help=f"Write every row that changed to this file: {', '.join(_WRITERS)}.",
+)
 @format_option
 @plugin_option
 @click.option(
     "--ledger",
     metavar="URL",
-    help="Count the look at test in this file or PostgreSQL URL. Also GATEKEEPER_LEDGER.",
+    help="The ledger in which explaining test counts as a try: a SQLite file or a PostgreSQL "
+    "URL. You can also set GATEKEEPER_LEDGER.",
 )
 def explain(
     candidate: str,
@@ -67,9 +80,11 @@ def explain(
     plugin_paths: tuple[Path, ...],
     ledger: str | None,
 ) -> None:
-    """Show the rows and segments in which CANDIDATE is worse than the baseline.
+    """Show where a model is worse than the baseline.
 
-    With no baseline, it shows where CANDIDATE is worst. It decides nothing, and exits 0 or 2.
+    It lists the rows that changed, and the segments (groups of similar rows) that got worse. With
+    no baseline, it shows where CANDIDATE is worst. It gives no verdict: it exits 0, or 2 on an
+    error.
     """
     tune()
     from gatekeeper.engine.judging import list_input_paths, prepare

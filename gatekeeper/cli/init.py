@@ -43,28 +43,61 @@ def _template_names(context: click.Context, parameter: click.Parameter, typed: s
     shell_complete=_template_names,
     help="Take the rules from a ready policy. With no TABLE, copy it.",
 )
-@click.option("--task", type=click.Choice(TASKS), metavar="TASK", help=f"{', '.join(TASKS)}.")
-@click.option("--label", metavar="COLUMN", help="The true values.")
-@click.option("--prediction", metavar="COLUMN", help="The predicted classes or numbers.")
-@click.option("--score", metavar="COLUMN", help="The scores, or each example's mark.")
 @click.option(
-    "--better", type=click.Choice(["higher", "lower"]), help="The good direction of the marks."
+    "--task", type=click.Choice(TASKS), metavar="TASK", help=f"One of {', '.join(TASKS)}."
+)
+@click.option("--label", metavar="COLUMN", help="The column of true values.")
+@click.option("--prediction", metavar="COLUMN", help="The column of predicted classes or numbers.")
+@click.option(
+    "--score", metavar="COLUMN", help="The column of scores, or of each example's mark (its grade)."
+)
+@click.option(
+    "--better",
+    type=click.Choice(["higher", "lower"]),
+    help="Whether a higher or a lower mark is better.",
 )
 @click.option("--positive", metavar="CLASS", help="The positive class.")
 @click.option(
-    "--class", "classes", multiple=True, metavar="NAME", help="A list of scores' classes, in order."
+    "--class",
+    "classes",
+    multiple=True,
+    metavar="NAME",
+    help="If each row has a list of scores, give this once for each class, in the list's order.",
 )
-@click.option("--id", multiple=True, metavar="COLUMN", help="What identifies a row. Repeatable.")
-@click.option("--group", metavar="COLUMN", help="What rows that are not independent share.")
-@click.option("--item", metavar="COLUMN", help="For retrieval, the document.")
-@click.option("--qrels", type=ANY_PATH, metavar="TABLE", help="For retrieval, the judgements.")
-@click.option("--time", metavar="COLUMN", help="The date, time or step of each row.")
-@click.option("--weight", metavar="COLUMN", help="The sampling weights.")
-@click.option("--per", metavar="COLUMN", help="Check each slice of this column.")
+@click.option(
+    "--id", multiple=True, metavar="COLUMN", help="The column that identifies a row. Repeatable."
+)
+@click.option(
+    "--group", metavar="COLUMN", help="The column that related rows share, such as a user's id."
+)
+@click.option("--item", metavar="COLUMN", help="For retrieval, the column of document ids.")
+@click.option(
+    "--qrels",
+    type=ANY_PATH,
+    metavar="TABLE",
+    help="For retrieval, the table of relevance judgements.",
+)
+@click.option("--time", metavar="COLUMN", help="The column with each row's date, time or step.")
+@click.option("--weight", metavar="COLUMN", help="The column of sampling weights.")
+@click.option(
+    "--per", metavar="COLUMN", help="Add a rule that must hold for each value of this column."
+)
 @click.option("--dev", type=ANY_PATH, metavar="TABLE", help="Predictions for the dev split.")
 @click.option("--name", help="The model's name.  [default: the table's]")
-@click.option("--manifest", type=ANY_PATH, default=_MANIFEST, show_default=True)
-@click.option("--policy", type=ANY_PATH, default="policy.yaml", show_default=True)
+@click.option(
+    "--manifest",
+    type=ANY_PATH,
+    default=_MANIFEST,
+    show_default=True,
+    help="Where to write the manifest.",
+)
+@click.option(
+    "--policy",
+    type=ANY_PATH,
+    default="policy.yaml",
+    show_default=True,
+    help="Where to write the policy.",
+)
 def init(
     table: Path | None,
     ready: str | None,
@@ -75,13 +108,16 @@ def init(
     policy: Path,
     **told: Any,
 ) -> None:
-    """Write a manifest and a policy for TABLE, a file of predictions or an evaluation's output.
+    """Write a first manifest and policy for your predictions.
 
-    It guesses the task and the columns, and says why. An option replaces a guess. It never
-    overwrites a file.
+    TABLE is a file of predictions, or an evaluation tool's output. The task and the columns are
+    guessed, and each guess is explained. Use an option to correct one. No file is overwritten.
     """
     if table is None and (ready is None or dev or name or any(told.values())):
-        raise click.UsageError("Give a TABLE of predictions, or only --template NAME.")
+        raise click.UsageError(
+            "Give a TABLE of predictions. To copy a ready policy without one, give only "
+            "--template NAME."
+        )
     if table and manifest == Path(_MANIFEST) and table.resolve() == manifest.resolve():
         manifest = Path("manifest.json")  # an evaluation tool's output has taken the usual name
     from gatekeeper.report.text import wrap_text

@@ -37,11 +37,13 @@ def keygen(key: Path) -> None:
     type=click.Choice(["text", "json"]),
     default="text",
     show_default=True,
+    help="The format of the output.",
 )
 def verify(attestation: Path, key: Path, model: Path, format_name: str) -> int:
-    """Confirm that ATTESTATION is a signed pass for exactly this model.
+    """Confirm that a model is the one that passed.
 
-    Exits 0 if it is, 1 if it is not, and 2 if a file cannot be read or is of the wrong kind.
+    ATTESTATION is the file that --sign wrote. Exits 0 if it is a signed pass for exactly this
+    model, 1 if it is not, and 2 if a file cannot be read or is of the wrong kind.
     """
     from gatekeeper.signing import attestation as attestations
     from gatekeeper.signing.keys import read_public

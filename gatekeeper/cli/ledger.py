@@ -22,7 +22,7 @@ ledger_option = click.option(
     "--ledger",
     "location",
     metavar="URL",
-    help=f"A file or a PostgreSQL URL.  [default: {VARIABLE}, or {DEFAULT}]",
+    help=f"The ledger: a SQLite file or a PostgreSQL URL.  [default: {VARIABLE}, or {DEFAULT}]",
 )
 format_option = click.option(
     "--format",
@@ -30,7 +30,7 @@ format_option = click.option(
     type=click.Choice(["text", "json"]),
     default="text",
     show_default=True,
-    help="What goes to stdout.",
+    help="The format of the output.",
 )
 limit_option = click.option(
     "--limit",
@@ -44,10 +44,13 @@ expects_option = click.option(
     "expects",
     type=click.IntRange(min=0),
     metavar="ID",
-    help="Do nothing unless this promotion is still the champion. 0 means that there is none.",
+    help="Do nothing unless the champion is still the one of this promotion, by its number in "
+    "`gatekeeper history`. Give 0 if there should be no champion yet.",
 )
 stage_option = click.option(
-    "--stage", metavar="NAME", help="Needed if the model has a champion in several stages."
+    "--stage",
+    metavar="NAME",
+    help="The stage, such as production. Needed only if the model has a champion in several.",
 )
 
 
@@ -123,7 +126,10 @@ def models(location: str | None, format_name: str, server: str | None) -> None:
 def history(
     name: str, limit: int, location: str | None, format_name: str, server: str | None
 ) -> None:
-    """Show the champion of NAME, and its records, newest first."""
+    """Show a model's champion and its records, newest first.
+
+    The champion is the promoted version, which a candidate must beat.
+    """
     from gatekeeper.report.ledger import history_text
 
     def ask() -> Answer:
@@ -160,8 +166,13 @@ def show(number: int, location: str | None, format_name: str, server: str | None
 
 @click.command()
 @click.argument("name")
-@click.option("--reason", required=True, help="Why. It is recorded.")
-@click.option("--to", type=int, metavar="ID", help="A promotion to go back to instead.")
+@click.option("--reason", required=True, help="The reason, which the ledger records.")
+@click.option(
+    "--to",
+    type=int,
+    metavar="ID",
+    help="Go back to the promotion with this number, and not to the previous champion.",
+)
 @stage_option
 @expects_option
 @click.option("--keep-alias", is_flag=True, help="Leave the alias in the model registry as it is.")
@@ -178,9 +189,9 @@ def rollback(
     format_name: str,
     server: str | None,
 ) -> None:
-    """Make the previous champion of NAME the champion again.
+    """Restore the previous champion of the model NAME.
 
-    An alias that `promote --alias` gave the champion moves back too.
+    If `promote --alias` gave the champion an alias in the model registry, that moves back too.
     """
     from gatekeeper.report.ledger import record_text
 
@@ -213,11 +224,16 @@ def rollback(
 
 @click.group(name="ledger")
 def ledger_commands() -> None:
-    """Look after the ledger."""
+    """Check the ledger, the database of verdicts and promotions."""
 
 
 @ledger_commands.command()
-@click.option("--head", metavar="HASH", help="A hash noted earlier, which must be in the chain.")
+@click.option(
+    "--head",
+    metavar="HASH",
+    help="A hash that an earlier run printed. It must still be in the chain, which shows that the "
+    "ledger was not rewritten.",
+)
 @ledger_options
 def verify(head: str | None, location: str | None, format_name: str) -> int:
     """Check every record and stored file against the hash chain.

@@ -18,9 +18,13 @@ from gatekeeper.cli.terminal import reserve_stdout
     type=click.Choice(["text", "json"]),
     default="text",
     show_default=True,
+    help="The format of the output.",
 )
 def plugins(plugin_paths: tuple[Path, ...], format_name: str) -> None:
-    """List the plugins, where each is from, and what it provides with which options."""
+    """List the plugins, and the metrics and tests that they add.
+
+    Each is shown with where it comes from and the options that it takes.
+    """
     from gatekeeper.registry import Registry
     from gatekeeper.registry.catalogue import catalogue
 

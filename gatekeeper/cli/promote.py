@@ -29,9 +29,11 @@ if TYPE_CHECKING:
 def promote(
     alias: str | None, expects: int | None, reason: str | None, override: int | None, **options: Any
 ) -> int:
-    """Check CANDIDATE, record the verdict, and on a pass make it the champion.
+    """Judge a model, and on a pass make it the champion.
 
-    Exits 3 if it passed, but its policy asks for more approvers.
+    The champion is the model that later candidates must beat. The verdict is recorded in the ledger
+    either way. CANDIDATE and the exit codes are as for `check`. It also exits 3 if the model
+    passed, but its policy asks for more approvers.
     """
     from gatekeeper.governance.workflow import Decision
 

@@ -12,7 +12,10 @@ from gatekeeper.cli.terminal import expect_stdout
 @server_option
 @format_option
 def reload(server: str | None, format_name: str) -> None:
-    """Have a server read its policies again, on the record. Needs an approver's token."""
+    """Make a server read its policies again.
+
+    It needs an approver's token, and is recorded in the ledger.
+    """
     from gatekeeper.client import calls as client
     from gatekeeper.report.ledger import record_text
 

@@ -21,8 +21,10 @@ VARIABLE = "GATEKEEPER_SERVER"
 _INSTEAD = {
     "ledger": "The server keeps the ledger.",
     "plugin": "The server loads only the plugins that its policies name.",
-    **dict.fromkeys(("sign", "attestation"), "This machine cannot vouch for the server's run."),
-    "alias": "The server does not reach a registry.",
+    **dict.fromkeys(
+        ("sign", "attestation"), "Only the machine that judged a model can sign its verdict."
+    ),
+    "alias": "The server has no access to a model registry.",
 }
 
 
@@ -31,7 +33,8 @@ def server_option(command: F) -> F:
         "--server",
         metavar="URL",
         envvar=VARIABLE,
-        help=f"Ask this server, with the token in GATEKEEPER_TOKEN. Also {VARIABLE}.",
+        help="Use this Gatekeeper server, with the token in GATEKEEPER_TOKEN. You can also set "
+        f"{VARIABLE}.",
     )(command)
 
 
@@ -66,14 +69,16 @@ def judge_remotely(
     from gatekeeper.client.upload import collect_upload
 
     if candidate is None:
-        raise GatekeeperError("A server judges candidates. Give a manifest or a table.")
+        raise GatekeeperError(
+            "A server needs a candidate to judge. Give a manifest or a table of predictions."
+        )
     upload = collect_upload(candidate)
     reports.spare(upload.named)
     reports.clear()
     server = connect(url, **local_options)
     if baseline not in (None, *BASELINES):
         raise GatekeeperError(
-            "A server never follows a baseline that a submission names: its policy sets that. "
+            "On a server, the policy sets the baseline, and a submission cannot choose another. "
             "Leave out --baseline, or for a first model use `--baseline trivial`."
         )
     return submit(server, upload, policy, baseline, promote=promote, on=on, decision=decision)

@@ -23,9 +23,10 @@ def rescore(
     format_name: str,
     server: str | None,
 ) -> None:
-    """Record the champion's predictions for the policy's present rows.
+    """Record the champion's predictions for new test data.
 
-    MANIFEST has the champion's name and version, and the new predictions.
+    Run this when the policy's test rows have changed, so that candidates can be compared with the
+    champion again. MANIFEST has the champion's name and version, and the new predictions.
     """
     from gatekeeper.report.ledger import record_text
 

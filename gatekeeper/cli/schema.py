@@ -13,7 +13,10 @@ from gatekeeper.cli.terminal import reserve_stdout
 @click.argument("document", type=click.Choice(["policy", "manifest", "verdict"]), default="policy")
 @plugin_option
 def schema(document: str, plugin_paths: tuple[Path, ...]) -> None:
-    """Print the JSON Schema of a policy (the default), a manifest or a verdict."""
+    """Print the JSON Schema of a policy, manifest or verdict.
+
+    The default is the policy's.
+    """
     from gatekeeper.registry import Registry
     from gatekeeper.scaffold.schemas import build_schema
 

@@ -33,7 +33,11 @@ def select(
     plugin_paths: tuple[Path, ...],
     ledger: str | None,
 ) -> int:
-    """Rank CANDIDATES on dev or on folds, and check only the leader on test."""
+    """Choose the best of several models, and judge it.
+
+    The CANDIDATES are ranked on the dev split or on cross-validation folds. Only the leader is
+    checked on test, so the choice does not use up the test set.
+    """
     reports = Reports(report_paths)
     reports.spare([*candidates, policy, baseline, ledger, *plugin_paths])
 

@@ -55,38 +55,51 @@ def _size_option(flag: str, default: int, said: str) -> Callable[[F], F]:
     "--config",
     type=ANY_PATH,
     metavar="FILE",
-    help="The server's public address, its OpenID issuers and its webhooks.",
+    help="A file that sets the server's public address, OpenID Connect issuers and webhooks.",
 )
-@click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
     default=8000,
     show_default=True,
-    help="0 takes a free one, which the log's 'listening' line gives.",
+    help="The port to listen on. With 0, a free one is chosen and written to the log.",
 )
 @click.option(
     "--workers",
     type=click.IntRange(1, 256),
     default=Limits.workers,
     show_default=True,
-    help="Processes that judge.",
+    help="How many processes judge submissions.",
 )
 @click.option(
     "--max-in-flight",
     type=click.IntRange(min=1),
     default=Limits.in_flight,
     show_default=True,
-    help="Submissions queued or judged, and each token's with its uploads. Past it, 429.",
+    help="The most submissions that may be queued or being judged at once. It also limits each "
+    "token, counting its unfinished uploads. Further ones get HTTP 429.",
 )
-@_size_option("--max-upload", Limits.upload_bytes, "Of one submission. Past it, 413.")
-@_size_option("--max-unpacked", Limits.unpacked_bytes, "Likewise, once decompressed.")
-@_size_option("--max-memory", Limits.memory_bytes, "Of one worker. Past it, 413.")
+@_size_option(
+    "--max-upload",
+    Limits.upload_bytes,
+    "The largest upload for one submission. A larger one gets HTTP 413.",
+)
+@_size_option(
+    "--max-unpacked",
+    Limits.unpacked_bytes,
+    "The largest size of one submission after it is decompressed.",
+)
+@_size_option(
+    "--max-memory",
+    Limits.memory_bytes,
+    "The most memory that one worker may use. A submission that needs more gets HTTP 413.",
+)
 @_amount_option(
     "--timeout",
     "seconds",
     f"{Limits.seconds:g}s",
-    "For each of a submission's upload, wait and judging.",
+    "The time limit for each step of a submission: uploading, waiting and judging.",
 )
 def serve(
     policies: Path,
@@ -101,7 +114,11 @@ def serve(
     max_memory: float,
     timeout: float,
 ) -> None:
-    """Hold policies, labelled test sets and the ledger for a team, and judge what is submitted."""
+    """Run a server that judges a team's submissions.
+
+    It holds the policies, the labelled test sets and the ledger, so that submitters can neither
+    read the labels nor edit the rules.
+    """
     if not all(map(find_spec, _EXTRA)):
         raise GatekeeperError("The server needs `pip install 'model-gatekeeper[server]'`.")
     from gatekeeper.server.config import load_config

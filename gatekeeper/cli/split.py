@@ -24,25 +24,34 @@ def _share(context: click.Context, parameter: click.Parameter, text: str) -> flo
 
 @click.command()
 @click.argument("table", type=ANY_PATH)
-@click.option("--out", required=True, type=ANY_PATH, metavar="FOLDER", help="Where the splits go.")
+@click.option(
+    "--out", required=True, type=ANY_PATH, metavar="FOLDER", help="The folder for the splits."
+)
 @click.option(
     "--dev",
     default="20%",
     callback=_share,
     metavar="SHARE",
     show_default=True,
-    help="0 for no dev split.",
+    help="The share of the rows that go to dev. Give 0 for no dev split.",
 )
-@click.option("--test", default="20%", callback=_share, metavar="SHARE", show_default=True)
+@click.option(
+    "--test",
+    default="20%",
+    callback=_share,
+    metavar="SHARE",
+    show_default=True,
+    help="The share of the rows that go to test.",
+)
 @click.option("--label", metavar="COLUMN", help="The column to stratify by.  [default: label]")
 @click.option(
     "--stratify/--no-stratify",
     default=None,
-    help="Keep each class's share.  [default: if the labels are classes]",
+    help="Give each class the same share of every split.  [default: if the labels are classes]",
 )
 @click.option("--group", metavar="COLUMN", help="Keep the rows of each group in one split.")
 @click.option("--time", metavar="COLUMN", help="Train on the earliest rows, test on the latest.")
-@click.option("--seed", type=SEED, default=0, show_default=True)
+@click.option("--seed", type=SEED, default=0, show_default=True, help="The seed of the shuffle.")
 @click.option("--force", is_flag=True, help="Replace the splits that are in the folder.")
 def split(
     table: Path,
@@ -56,7 +65,10 @@ def split(
     seed: int,
     force: bool,
 ) -> None:
-    """Divide TABLE into train, dev and test, in the table's own format."""
+    """Divide a table into train, dev and test.
+
+    The parts are written in the format of TABLE.
+    """
     from gatekeeper.experiments.holdout import Holdout, split_table
     from gatekeeper.report.summary import visible
 

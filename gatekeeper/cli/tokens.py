@@ -9,7 +9,7 @@ from gatekeeper.ledger.roles import ROLES, Role
 
 @click.group(name="token")
 def token_commands() -> None:
-    """Create, list and revoke the tokens of the servers that use a ledger."""
+    """Create, list and revoke a server's access tokens."""
 
 
 @token_commands.command()
@@ -19,7 +19,12 @@ def token_commands() -> None:
     type=click.Choice(ROLES),
     help="A reader reads, a submitter also submits, an approver also promotes and rolls back.",
 )
-@click.option("--name", required=True, metavar="WHO", help="Whom the ledger will record.")
+@click.option(
+    "--name",
+    required=True,
+    metavar="WHO",
+    help="The person or job that will hold the token. The ledger records this name.",
+)
 @ledger_options
 def create(role: Role, name: str, location: str | None, format_name: str) -> None:
     """Print a new token. Only its hash is stored, so it cannot be shown again."""
@@ -52,7 +57,11 @@ def list_tokens(location: str | None, format_name: str) -> None:
 
 @token_commands.command()
 @click.argument("which", metavar="ID|WHO", required=False)
-@click.option("--name", metavar="WHO", help="The same as giving WHO.")
+@click.option(
+    "--name",
+    metavar="WHO",
+    help="Revoke all of this name's tokens. It is the same as giving the name as WHO.",
+)
 @ledger_options
 def revoke(which: str | None, name: str | None, location: str | None, format_name: str) -> None:
     """Revoke one token by its id, or all of a name's. It holds at once, on every server."""

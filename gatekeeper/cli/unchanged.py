@@ -16,9 +16,11 @@ from gatekeeper.cli.ledger import ledger_option
 def unchanged(
     candidate: str, policy: str, plugin_paths: tuple[Path, ...], location: str | None
 ) -> int:
-    """Exit 0 if CANDIDATE has the same files as the policy's baseline, and 1 if not.
+    """Tell whether a candidate is the baseline itself.
 
-    CI uses it to let through a change that brings no new model. It judges and runs nothing.
+    Exits 0 if CANDIDATE has the same files as the policy's baseline, 1 if not, and 2 if it cannot
+    be read. CI uses this to let through a change that brings no new model. No model is run or
+    judged.
     """
     from gatekeeper.engine.judging import prepare
     from gatekeeper.governance.unchanged import is_unchanged

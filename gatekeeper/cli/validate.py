@@ -13,9 +13,10 @@ from gatekeeper.common.errors import Fault, GatekeeperError
 @click.argument("paths", metavar="POLICY...", nargs=-1, required=True, type=ANY_PATH)
 @plugin_option
 def validate(paths: tuple[Path, ...], plugin_paths: tuple[Path, ...]) -> None:
-    """Check each POLICY, with its parents and plugins, without reading any data.
+    """Check policies for mistakes, without reading any data.
 
-    Exits 0 if all are valid, and otherwise 2, with every fault.
+    Each POLICY is loaded with its parents and plugins. Exits 0 if all are valid. Otherwise it lists
+    every mistake, and exits 2.
     """
     from gatekeeper.common.formatting import count_noun
     from gatekeeper.policy.load import load_policy

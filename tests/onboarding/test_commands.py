@@ -164,3 +164,16 @@ def test_the_shell_completes(write, tmp_path, shell, script):
     }
     done = subprocess.run([program, "-c", script], env=env, capture_output=True, text=True)
     assert done.stdout.split() == ["rare-event"], done.stderr
+
+
+def test_help_explains_every_command_and_option(run):
+    from gatekeeper.cli import cli
+
+    listed = run("--help").out
+    assert "..." not in listed.partition("\n")[2]
+    commands = list(cli.commands.values())
+    assert all(f"\n  {command.name} " in listed for command in commands)
+    for command in commands:
+        commands += getattr(command, "commands", {}).values()
+        options = [each for each in command.params if each.param_type_name == "option"]
+        assert all(each.help for each in options), command.name
