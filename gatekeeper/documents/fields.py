@@ -107,7 +107,9 @@ def _parse_path(raw: object, folder: Path) -> Path:
         raise ValueError(f"must be a local path. Download it from {quote(f'{scheme}://')} first.")
     path = folder / Path(raw).expanduser()
     if is_loop(path):
-        raise ValueError(f"names {quote(raw)}, whose symbolic links form a loop. Mend the link.")
+        raise ValueError(
+            f"names {quote(raw)}, whose symbolic links form a loop. Fix or remove the link."
+        )
     return path
 
 

@@ -61,7 +61,9 @@ def read_document(path: Path) -> Document:
     try:
         data = pinned.read_bytes(path, limits.DOCUMENT_BYTES + 1)
         if len(data) > limits.DOCUMENT_BYTES:
-            _refuse(path, f"larger than the limit of {limits.DOCUMENT_BYTES // 1024} KiB.")
+            _refuse(
+                path, f"this file is larger than the limit of {limits.DOCUMENT_BYTES // 1024} KiB."
+            )
         text = data.decode("utf-8-sig")
     except OSError as error:
         _refuse(path, f"cannot be read: {error.strerror}. Check the path.")
@@ -72,7 +74,9 @@ def read_document(path: Path) -> Document:
     try:
         content = walk.json(text) if path.suffix.lower() == ".json" else walk.yaml(text)
     except RecursionError:
-        _refuse(path, f"nested deeper than the limit of {limits.DOCUMENT_DEPTH} levels.")
+        _refuse(
+            path, f"this file is nested deeper than the limit of {limits.DOCUMENT_DEPTH} levels."
+        )
     digest = hashlib.sha256(data).hexdigest()
     return Document(str(path), content, path.parent, walk.lines, digest, tuple(walk.repeats))
 
@@ -137,7 +141,11 @@ class _Walk:
     def _from_node(self, node: Node, key: Key) -> Any:
         self._count(key)
         if not str(node.tag).startswith("tag:yaml.org,2002:") or "python" in str(node.tag):
-            _refuse(self.path, f"the tag {node.tag} is not supported.", node.start_mark.line + 1)
+            _refuse(
+                self.path,
+                f"the YAML tag {node.tag} is not supported. Remove it, and write a plain value.",
+                node.start_mark.line + 1,
+            )
         if isinstance(node, MappingNode):
             return self._mapping(node, key)
         if isinstance(node, SequenceNode):
@@ -159,12 +167,16 @@ class _Walk:
         for name_node, item in node.value:
             name, line = name_node.value, name_node.start_mark.line + 1
             if not isinstance(name, str):
-                _refuse(self.path, "a key must be a plain name.", line)
+                _refuse(self.path, "a key must be a plain name, and not a list or a mapping.", line)
             if name == "<<":
                 for parent in item.value if isinstance(item, SequenceNode) else [item]:
                     inherited = self._from_node(parent, (*key, name))
                     if not isinstance(inherited, dict):
-                        _refuse(self.path, "'<<' must name a mapping.", line)
+                        _refuse(
+                            self.path,
+                            "YAML's merge key '<<' must refer to a mapping, as in `<<: *defaults`.",
+                            line,
+                        )
                     merged = inherited | merged
             else:
                 self._place((*key, name), line, repeated=name in own)

@@ -108,7 +108,8 @@ def _check(search: Search, policy: Policy) -> None:
     settings, cause = policy.settings, None
     if not re.fullmatch(_NAME, search.name):
         raise GatekeeperError(
-            f"--name {quote(search.name)} starts file names, so keep to letters, digits and .+-_"
+            f"--name {quote(search.name)} is used in file names, so it may have only letters, "
+            "digits and .+-_"
         )
     if settings.traits.label_type not in ("class", "quantity"):
         cause = "crossval needs `task: binary`, multiclass or regression."

@@ -35,7 +35,7 @@ def divide(
     units = table.height if group is None else int(group.max()) + 1
     if units < folds:
         have = count_noun(units, "row" if group is None else "group")
-        table.refuse(f"its {have} cannot make {folds} folds. Lower --folds.")
+        table.refuse(f"it has only {have}, too few for {folds} folds. Lower --folds.")
     if stratify:
         names, sizes = np.unique(y, return_counts=True)
         if sizes.max() < folds:
@@ -55,7 +55,10 @@ def divide(
             parts = kind(folds, shuffle=True, random_state=random).split(y, y, group)
             for number, (_, held_out) in enumerate(parts, start=1):
                 if not len(held_out):
-                    table.refuse(f"its groups leave one of {folds} folds empty. Lower --folds.")
+                    table.refuse(
+                        f"keeping each group together leaves one of the {folds} folds empty. "
+                        "Lower --folds."
+                    )
                 digest = hashlib.sha256(source.encode() + held_out.astype("<i8").tobytes())
                 found.append(Fold(repeat, number, held_out, f"x{digest.hexdigest()[:15]}"))
     return found

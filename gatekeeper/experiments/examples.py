@@ -37,7 +37,10 @@ class Examples:
         for name in names:
             table.require(name, "a feature")
             if table.header_of(name) == table.header_of(truth.label_name) is not None:
-                table.refuse(f"the label {quote(name)} cannot be a feature. Remove it from them.")
+                table.refuse(
+                    f"the label {quote(name)} cannot be a feature. Remove it from the policy's "
+                    "'features'."
+                )
         return {series.name: _is_numeric(series) for series in table.columns(names)}
 
     @cached_property
@@ -71,7 +74,10 @@ class Examples:
         for name, numeric in self.features.items():
             table.require(name, "a feature")
             if not numeric and self.container == "numpy":
-                table.refuse(f"the feature {quote(name)} is text. Pass `--input pandas`.")
+                table.refuse(
+                    f"the feature {quote(name)} is text, but `--input numpy` takes only numbers. "
+                    "Pass `--input pandas`."
+                )
             series = table.column(name)
             columns[name] = numbers(table, series) if numeric else as_text(table, series)
         if self.container == "numpy":

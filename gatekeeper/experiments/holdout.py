@@ -41,9 +41,15 @@ class Holdout:
 def split_table(path: Path, holdout: Holdout, folder: Path, *, force: bool) -> list[str]:
     """Write the splits in the table's own format, and say what was done."""
     if holdout.dev + holdout.test >= 1 or holdout.test == 0:
-        raise GatekeeperError("--test must be above 0, and with --dev must leave rows to train on.")
+        raise GatekeeperError(
+            "--test must be above 0, and --test and --dev must add up to less than 100%, so that "
+            "rows are left to train on."
+        )
     if holdout.time and (holdout.group or holdout.stratify):
-        raise GatekeeperError("--time alone decides where a row goes. Drop --group and --stratify.")
+        raise GatekeeperError(
+            "--time splits the rows by date, so it cannot be used with --group or --stratify. "
+            "Remove those."
+        )
     with Destination(folder, _OUTPUTS, [path], force).staged() as draft:
         progress.step(f"Reading {path}")
         table, _ = read_table(path, verbatim=True)

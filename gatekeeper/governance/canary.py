@@ -77,9 +77,10 @@ def _expect_new_rows(table: Table, canaries: list[LedgerRecord], judges: int) ->
             continue
         if digest(first["count"]) == first["digest"]:
             table.refuse(
-                f"its first rows were judged as those of promotion {each['judges']} (record "
-                f"{each.id}), so they say nothing of promotion {judges}. Start a new table, with "
-                "an id for each request, whenever a model is promoted.",
+                f"its first rows were already judged as traffic of promotion {each['judges']} "
+                f"(record {each.id}), so they are no evidence about the model of promotion "
+                f"{judges}. Start a new table, with an id for each request, whenever a model is "
+                "promoted.",
                 "stale_rows",
             )
 

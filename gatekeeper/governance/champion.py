@@ -204,9 +204,9 @@ def _is_compared(context: Context, split: str) -> bool:
 
 def _stale_error(champion: Model, split: str, obstacle: str) -> GatekeeperError:
     return GatekeeperError(
-        f"The saved predictions of the champion, {quote(champion.identity)}, are not known to be "
-        f"for the present rows of the split {quote(split)}: the ids, labels or features have "
-        "changed since. Predict these rows with the champion, and record that with "
-        f"`gatekeeper rescore MANIFEST --policy POLICY`.{obstacle}",
+        f"The saved predictions of the champion, {quote(champion.identity)}, may not fit the "
+        f"current rows of the split {quote(split)}, because the ids, labels or features have "
+        "changed since they were saved. Run the champion on the current rows, and record its "
+        f"predictions with `gatekeeper rescore MANIFEST --policy POLICY`.{obstacle}",
         code="stale_champion",
     )

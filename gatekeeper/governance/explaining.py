@@ -85,8 +85,9 @@ def _choose_rule(context: Context, metric: str | None) -> MetricRule:
         rules = [bind_metric(context, name)] if name else []
     if not rules or rules[0].computed is None:
         raise GatekeeperError(
-            "There is nothing to explain by. Give the policy a 'task', and a rule or --metric "
-            "that is computed from rows and has a good direction.",
+            "There is no metric by which to compare the rows. The policy needs a 'task', and a "
+            "rule (or --metric) whose metric is computed from rows and is better when higher or "
+            "when lower, such as accuracy or mae.",
             code="nothing_to_explain",
         )
     rule = as_one_test(rules[0])

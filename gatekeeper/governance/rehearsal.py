@@ -35,8 +35,8 @@ def move_run(context: Context, split: str) -> Context:
     policy = move_test_rules(context.policy, split)
     if not policy.rules:
         raise GatekeeperError(
-            "The policy has no 'optimize' or 'satisfice' rule on test, so there is nothing to "
-            "rehearse. Leave out --on.",
+            "The policy has no 'optimize' or 'satisfice' rule on test, so --on has no rule to "
+            "judge on another split. Leave out --on.",
             code="nothing_to_rehearse",
         )
     note = (
@@ -57,8 +57,9 @@ def _expect_for_tuning(policy: Policy, split: str) -> None:
     allowed = sorted({*_FOR_TUNING, *(opened - held_out)})
     if split not in allowed:
         raise GatekeeperError(
-            f"--on {quote(split)} would be an uncounted look at rows that may be held out. "
-            f"Rehearse on one of {quote_list(allowed)}, or leave out --on.",
+            f"--on {quote(split)} is not allowed, because that split may be held-out test data "
+            f"and --on does not count as a try. Use one of {quote_list(allowed)}, or leave out "
+            "--on.",
             code="held_out_split",
         )
 
@@ -71,8 +72,9 @@ def _expect_other_rows(context: Context, split: str) -> None:
             context.needs_ledger and _has_same_rows(context, split, other)
         ):
             raise GatekeeperError(
-                f"The {split} and {other} splits are one table, so a rehearsal would be an "
-                f"uncounted look at {other}. Give {split} rows of its own: see `gatekeeper split`.",
+                f"The {split} and {other} splits are the same table, so --on would reveal results "
+                f"on {other} without counting a try. Give {split} its own rows, for example with "
+                "`gatekeeper split`.",
                 code="held_out_split",
             )
 

@@ -179,14 +179,16 @@ def _expect_new(
             unchanged = all(same) if then else same[0]
             if repeated and not (unchanged or corrected or split in confirmed):
                 raise GatekeeperError(
-                    f"The predictions for {quote(split)} are those of record {record.id}, which "
-                    "was for other rows. Predict the present rows with the champion."
+                    f"The predictions for {quote(split)} are the same as in record {record.id}, "
+                    "but the rows have changed since then. Run the champion on the current rows, "
+                    "and give those predictions."
                     + (_IF_CORRECTED if same[1] else _IF_UNMOVED if same[0] else ""),
                     code="stale_champion",
                 )
             if record is promotion and all(same) and not same_file:
                 raise GatekeeperError(
-                    f"The rows of {quote(split)} are those on which the champion was promoted, so "
-                    "its predictions still stand. Leave that split out, or check --policy.",
+                    f"The rows of {quote(split)} have not changed since the champion was "
+                    "promoted, so its saved predictions are still valid. Leave that split out, or "
+                    "check --policy.",
                     code="nothing_to_rescore",
                 )

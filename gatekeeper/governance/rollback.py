@@ -51,7 +51,7 @@ def roll_back(
         if hold and to is None:
             raise GatekeeperError(
                 f"The earlier champion is promotion {target.id}. {describe_hold(hold.body)} To "
-                f"restore it all the same, add `--to {target.id}`.",
+                f"restore it anyway, add `--to {target.id}`.",
                 code="no_earlier_champion",
             )
         if not all(blobs.is_whole(writer.connection, each) for each in target["files"].values()):

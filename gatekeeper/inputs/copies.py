@@ -56,7 +56,7 @@ def expect_no_copies(split: Split) -> None:
     if found is not None:
         merging.refuse(
             "Some rows are exact copies of others under new ids. Remove them, or add `allow: "
-            f"[{UNNAMED_DEPENDENCE}]` if they were sampled one by one. Allowing for them"
+            f"[{UNNAMED_DEPENDENCE}]` if they really are independent samples. Allowing for them"
         )
 
 

@@ -118,7 +118,8 @@ def fold_scores(
     if unit == "fold" and sizes.min() < sizes.max():
         short = list(numbers)[int(sizes.argmin())][0]
         table.refuse(
-            f"repeat {quote(short)} has {sizes.min()} of {sizes.max()} folds. Add the rest."
+            f"repeat {quote(short)} has only {sizes.min()} folds, but another repeat has "
+            f"{sizes.max()}. Add the missing scores."
         )
     digests = _texts(table, DIGEST) if table.has(DIGEST) else None
     values = values[order]

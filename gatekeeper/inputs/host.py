@@ -176,8 +176,8 @@ class Host:
                 if served.signature.features or served.signature.width:
                     return table
         raise GatekeeperError(
-            "its inputs are not at hand. Put them in the policy's 'datasets', or name them under "
-            "'features' in the manifest's 'model'."
+            "no table holds the model's input columns. Put them in the policy's 'datasets', or "
+            "name them under 'features' in the manifest's 'model'."
         )
 
     def unverified(self, model: Model) -> list[str]:

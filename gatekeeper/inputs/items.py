@@ -75,7 +75,10 @@ def collect_judgements(table: Table, settings: Settings) -> QueryTable:
                 cells = table.stored(header)
                 own = cells.gather(first)
                 varies = cells.ne_missing(own.gather(rows)).to_numpy()
-                fix = "A part of a query has no ranking. Use a column with one value a query."
+                fix = (
+                    "A query is scored as a whole, so use a column that has one value for each "
+                    "query."
+                )
                 table.refuse_rows(varies, cells, "changes within a query", fix)
                 return own
 

@@ -185,8 +185,9 @@ class Marks:
         cause = f"column {quote(self._name)} is missing in {self._describe(lacking)}"
         if lacking and self._aligned.settings.missing != "worst":
             table.refuse(
-                f"{cause}, as after an error. Leaving those out could raise the score. Run them "
-                "again, or add `missing: worst` to the policy.",
+                f"{cause}, which usually means that those examples ended in an error. Leaving "
+                "them out could inflate the score. Run them again, or add `missing: worst` to the "
+                "policy to give them the worst mark.",
                 "missing_marks",
             )
         seen = self.values[~np.isnan(self.values)]
@@ -200,8 +201,8 @@ class Marks:
                 "or `lower`"
             )
             table.refuse(
-                f"{cause}, and its scale has no known worst mark. Run those again"
-                f"{'' if scale.further else fix}.",
+                f"{cause}, and `missing: worst` cannot fill them in, since the worst possible "
+                f"mark is not known. Run those examples again{'' if scale.further else fix}.",
                 "worst_unknown",
             )
         return worst

@@ -175,8 +175,9 @@ def _share_clusters(table: Table, name: str, found: Categories) -> tuple[int, In
         return int(merging.highest(codes.max()) + 1 - merging.total(missing.sum())), codes
     if merging.anywhere(len(found.values) < np.count_nonzero(~missing)):
         merging.refuse(
-            f"Column {quote(name)} repeats, and may tie rows together. Name it with `columns: "
-            f"{{group: {name}}}`, or add `allow: [{UNNAMED_DEPENDENCE}]`. Testing so many clusters"
+            f"Column {quote(name)} has repeated values, so its rows may not be independent. Name "
+            f"it with `columns: {{group: {name}}}`, or add `allow: [{UNNAMED_DEPENDENCE}]`. "
+            "Testing so many clusters"
         )
     return 0, keys  # no value repeats within a partition, so hardly any can in the whole
 

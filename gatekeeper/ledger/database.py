@@ -105,9 +105,15 @@ class Database:
             query = f"SELECT version_num FROM {tables.VERSION_TABLE}"
             found = connection.exec_driver_sql(query).scalar()
         if found is None and present & tables.metadata.tables.keys():
-            raise GatekeeperError(f"The ledger {self.name} has lost its format. Restore a backup.")
+            raise GatekeeperError(
+                f"The ledger {self.name} is damaged: it no longer records which format it has. "
+                "Restore a backup."
+            )
         if found is None and present and self._path is not None:
-            raise GatekeeperError(f"{self.name} is some other database, not a ledger.")
+            raise GatekeeperError(
+                f"{self.name} is a database, but not a Gatekeeper ledger. Check --ledger, or name "
+                "a new file."
+            )
         if found is not None and found not in tables.REVISIONS:
             raise GatekeeperError(
                 f"The ledger {self.name} has the format {quote(found)}, which is newer than this "

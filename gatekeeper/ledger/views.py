@@ -25,7 +25,10 @@ def history(ledger: Ledger, name: str, most: int, show: Show = as_stored) -> Ans
         found = [show(reader, each) for each in reader.history(name, min(most + 1, LARGEST_ID))]
         champions = _list_champions(reader, reader.champions(name), show)
     if not found:
-        raise GatekeeperError(f"The ledger {ledger.name} has nothing on {quote(name)}.")
+        raise GatekeeperError(
+            f"The ledger {ledger.name} has no record of a model called {quote(name)}. `gatekeeper "
+            "models` lists the names."
+        )
     return {"name": name, **champions, **_listed(found, most)}
 
 
@@ -78,7 +81,10 @@ def shown(ledger: Ledger, number: int, show: Show = as_stored) -> Answer:
     with ledger.reading() as reader:
         record = reader.get(number)
         if record is None:
-            raise GatekeeperError(f"The ledger {reader.name} has no record {number}.")
+            raise GatekeeperError(
+                f"The ledger {reader.name} has no record {number}. `gatekeeper history NAME` "
+                "lists a model's records."
+            )
         answer = whole(show(reader, record))
         if record["kind"] != "promotion":
             return answer

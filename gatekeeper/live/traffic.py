@@ -92,7 +92,11 @@ def _pair_shadow(context: Context, candidate: Model, table: Table, baseline: Mod
         both[side].cast(pl.Int64).fill_null(-1).to_numpy() for side in ("ours", "theirs")
     )
     if not ((ours >= 0) & (theirs >= 0)).any():
-        other.refuse(f"it shares no id with {table.name}, so no rows pair.", "no_shared_ids")
+        other.refuse(
+            f"it shares no id with {table.name}, so the rows cannot be paired. Log the same "
+            "request id for both models.",
+            "no_shared_ids",
+        )
     # The baseline serves the requests, so its log has their order. Any that it lacks are newest.
     time = _read_time(context, other) if names.time and other.has(names.time) else None
     if time is None and (own := _read_time(context, table)) is not None:

@@ -103,11 +103,14 @@ def _directed(
         better = options.get("better")  # it may hold costs, whatever the metric prefers
     subject = draft.keys.metric if column is None else f"the column {quote(column)}"
     if better not in ("higher", "lower", None):
-        draft.fault(f"'better' is higher or lower, not {quote(better)}.", "options", "better")
+        draft.fault(
+            f"'better' must be 'higher' or 'lower', not {quote(better)}.", "options", "better"
+        )
     elif better is None and find_margin(draft) and draft.whole and not marked:
         draft.fault(
-            f"a comparison needs to know the good direction of {subject}. Add "
-            "`options: {better: higher}` or `lower`, or bound it with 'min' and 'max'.",
+            f"the gate does not know whether higher or lower is better for {subject}, so it "
+            "cannot compare two models. Add `options: {better: higher}` or `lower`, or use only "
+            "'min' and 'max'.",
             "metric",
             code="direction_unknown",
         )
@@ -118,9 +121,9 @@ def _reported(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Reporte
     keys = draft.keys
     name = keys.metric.removeprefix(REPORTED)
     for key in keys.model_fields_set & {*ROW_KEYS, "split", "average_over"}:
-        draft.fault(f"a reported number has no rows, so '{key}' does not apply.", key)
+        draft.fault(f"a reported number has no rows, so '{key}' does not apply. Remove it.", key)
     if keys.test != "auto":
-        draft.fault("a reported number has no interval, so no test applies.", "test")
+        draft.fault("a reported number has no interval, so no test applies. Remove 'test'.", "test")
     for option in keys.options.keys() - {"better"}:
         cause = f"a reported number has no option {quote(option)}. It takes only 'better'."
         draft.fault(cause, "options", option)
@@ -202,7 +205,9 @@ def _computed(
         and "class" in own
     ):
         draft.fault(
-            "one class against the rest has nothing to average. Remove 'average'.", "options"
+            "this rule scores one class at a time, so there is nothing to average. Remove "
+            "'average'.",
+            "options",
         )
     auto = registry.find(STAT_TESTS, "auto")
     slices = tuple(name for name in keys.per if name != "class" or "class" not in own)
@@ -270,7 +275,11 @@ def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings
         tasks = metric.all_tasks or tasks
         draft.fault(f"{metric.name} is for {' or '.join(tasks)}, not {task}. {fix}", "metric")
     elif lacking := metric.inputs.keys() - offered:
-        draft.fault(f"{metric.name} takes '{min(lacking)}', which {task} does not have.", "metric")
+        draft.fault(
+            f"{metric.name} needs the input '{min(lacking)}', which the task {task} does not "
+            "have. Use another metric, or check 'task'.",
+            "metric",
+        )
     group = metric.inputs.get("group")
     if group and group.default is group.empty and settings.columns.group is None:
         draft.fault(f"{metric.name} needs `columns: {{group: NAME}}`.", "metric")
@@ -292,4 +301,4 @@ def _check_test(
         "grouped rows": columns.group and not test.groups and settings.traits.unit == "row",
     }
     for what in (what for what, applies in misfits.items() if applies):
-        draft.fault(f"the test {test.name} does not fit {what}. Use `test: auto`.", "test")
+        draft.fault(f"the test {test.name} cannot be used with {what}. Use `test: auto`.", "test")

@@ -69,10 +69,10 @@ def _check_keys(draft: Draft[MetricRuleKeys]) -> None:
         cause = "fold scores take other tests than rows do. Give `split: folds` a rule of its own."
         draft.fault(cause, "split")
     for key in keys.model_fields_set & ROW_KEYS:
-        draft.fault(f"fold scores have no rows, so '{key}' does not apply.", key)
+        draft.fault(f"fold scores have no rows, so '{key}' does not apply. Remove it.", key)
 
 
 def _check_test(draft: Draft[MetricRuleKeys], test: StatTest) -> None:
     misfits = {"fold scores": not (test.folds or test.runs), **margin_misfits(draft, test)}
     if what := next((what for what, applies in misfits.items() if applies), None):
-        draft.fault(f"the test {test.name} does not fit {what}. Use `test: auto`.", "test")
+        draft.fault(f"the test {test.name} cannot be used with {what}. Use `test: auto`.", "test")

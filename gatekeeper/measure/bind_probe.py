@@ -23,7 +23,10 @@ def bind_probe(
         cause = f"{quote(keys.metric)} is a metric of {rival.plugin} and a probe of {probe.plugin}."
         draft.fault(f"{cause} Rename one.", "metric")
     for key in keys.model_fields_set & {*ROW_KEYS, "average_over"}:
-        draft.fault(f"{keys.metric} measures the model, not rows, so '{key}' does not apply.", key)
+        draft.fault(
+            f"{keys.metric} measures the model, not rows, so '{key}' does not apply. Remove it.",
+            key,
+        )
     if keys.test != "auto":
         draft.fault(f"{keys.metric} has a test of its own. Remove 'test'.", "test")
     item = probe.item

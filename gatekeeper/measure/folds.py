@@ -76,8 +76,8 @@ def _expect_fit(rule: MetricRule, test: StatTest, source: Folds, scores: FoldSco
     held = "independent runs" if scores.independent else "matched folds"
     if not (test.runs if scores.independent else test.folds):
         scores.table.refuse(
-            f"it holds {held}, which the test {test.name} of rule {quote(rule.id)} does not fit. "
-            "Use `test: auto`."
+            f"it holds {held}, which the test {test.name} of rule {quote(rule.id)} cannot be used "
+            "with. Use `test: auto`."
         )
     for option in source.test_options.keys() - test.options.keys():
         scores.table.refuse(f"it holds {held}, to which {quote(option)} does not apply. Remove it.")

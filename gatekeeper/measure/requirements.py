@@ -95,7 +95,7 @@ def check_requirements(draft: Draft[MetricRuleKeys], scale: Scale | None) -> Non
     keys = draft.keys
     asked = (keys.min, keys.max, keys.max_gap, keys.min_ratio, find_margin(draft))
     if draft.whole and all(each is None for each in asked):
-        draft.fault("this rule asks for nothing. Add min, max, max_regression or min_improvement.")
+        draft.fault("this rule sets no limit. Add min, max, max_regression or min_improvement.")
     if keys.min and keys.max and keys.min.value > keys.max.value:
         draft.fault("'min' is above 'max', so the rule could never pass.", "min")
     if keys.min_improvement and keys.max_regression:
@@ -117,12 +117,20 @@ def _check_scope(draft: Draft[MetricRuleKeys]) -> None:
             draft.fault(f"'{key}' needs 'per', the column that makes the slices.", key)
     if keys.reference and keys.per and draft.whole:
         if keys.max_gap is None and keys.min_ratio is None:
-            draft.fault("'reference' needs 'max_gap' or 'min_ratio'.", "reference")
+            draft.fault(
+                "'reference' names the slice that the others are compared with, so it needs "
+                "'max_gap' or 'min_ratio'. Add one, or remove 'reference'.",
+                "reference",
+            )
         if len(keys.reference) != len(keys.per):
             draft.fault("'reference' needs one value for each column of 'per'.", "reference")
     for key in ("max_gap", "min_ratio"):
         if getattr(keys, key) and keys.min_share and keys.reference is None and draft.whole:
-            draft.fault(f"'min_share' with '{key}' needs a 'reference' slice.", "min_share")
+            draft.fault(
+                f"'min_share' with '{key}' needs 'reference', the slice that the others are "
+                "compared with.",
+                "min_share",
+            )
     if (ratio := keys.min_ratio) and not (0 < ratio.value <= 1 and ratio.unit in (None, "percent")):
         draft.fault("'min_ratio' must be above 0 and at most 1, such as 0.8 or 80%.", "min_ratio")
     if keys.split and keys.average_over:
@@ -130,7 +138,7 @@ def _check_scope(draft: Draft[MetricRuleKeys]) -> None:
     for key in ("per", "split", "average_over"):
         names = getattr(keys, key) or ()
         if len(set(names)) < len(names):
-            draft.fault(f"'{key}' has a name twice.", key)
+            draft.fault(f"'{key}' lists the same name twice. Remove one.", key)
 
 
 def _check_amount(draft: Draft[MetricRuleKeys], key: str, amount: Quantity, scale: Scale) -> None:
@@ -138,14 +146,30 @@ def _check_amount(draft: Draft[MetricRuleKeys], key: str, amount: Quantity, scal
     is_limit, is_margin = key in ("min", "max"), key in ("min_improvement", "max_regression")
     said = f"'{draft.spell(key)}: {amount.text}'"
     if amount.unit in ("seconds", "bytes") and scale.unit not in (amount.unit, "any"):
-        draft.fault(f"{said} is in {amount.unit}, but {metric} is not.", key)
+        draft.fault(
+            f"{said} is in {amount.unit}, but {metric} is not measured in {amount.unit}. Remove "
+            "the unit, or check the metric.",
+            key,
+        )
     elif amount.value < 0 and not is_limit:
-        draft.fault(f"{said} must not be negative. The metric's direction is applied for you.", key)
+        draft.fault(
+            f"{said} must not be negative. Write the size of the change, since the gate knows "
+            "which direction is better.",
+            key,
+        )
     elif amount.unit == "percent" and is_margin:
         if key == "max_regression" and amount.value > 1 and scale.better == "higher" and low >= 0:
-            draft.fault(f"{said} is more than all of {metric}, so it could never fail.", key)
+            draft.fault(
+                f"{said} lets {metric} fall below 0, so the rule could never fail. Use less than "
+                "100%.",
+                key,
+            )
     elif amount.unit == "percent" and not _takes_percent(scale):
-        draft.fault(f"{said}: {metric} is not a share, so a percentage has no meaning.", key)
+        draft.fault(
+            f"{said}: {metric} is not a proportion, so its limit cannot be a percentage. Write a "
+            "plain number.",
+            key,
+        )
     elif not (low <= amount.value <= high if is_limit else amount.value <= high - low):
         lenient = (amount.value > high) == (key == "max") if is_limit else key != "min_improvement"
         as_percent = amount.unit is None and high == 1 and 1 < amount.value <= 100
@@ -158,7 +182,10 @@ def _check_amount(draft: Draft[MetricRuleKeys], key: str, amount: Quantity, scal
     elif amount.unit is None and key != "min_improvement" and scale.usual:
         value, (least, most) = amount.value, scale.usual
         if most < value <= 100:
-            cause = f"{said} means {figure(100 * value)}%, since {metric} is a share of 1."
+            cause = (
+                f"{said} means {figure(100 * value)}%, since {metric} is a proportion, in which 1 "
+                "is 100%."
+            )
             draft.fault(f"{cause} Write {amount.text}% or {figure(100 * value)}%.", key)
         elif is_limit and 0 < value < least:
             cause = f"{said} is on the wrong scale, since {metric} runs up to {figure(high)}."

@@ -128,7 +128,7 @@ def _names(
             cause = f"the model would be handed the label, in {quote(name)}. It cannot be an input."
             refuse(model, cause, "features")
     if len(set(names)) < len(names):
-        refuse(model, f"the features have a name twice: {quote_list(names)}.", "features")
+        refuse(model, f"'features' lists the same column twice: {quote_list(names)}.", "features")
     return names
 
 

@@ -104,11 +104,14 @@ class ModelKeys(Section):
     @model_validator(mode="after")
     def _has_one_source(self, info: ValidationInfo) -> Self:
         if [self.path, self.python, self.url].count(None) != 2:
-            raise ValueError("needs either 'path' or 'python', or else 'url'.")
+            raise ValueError(
+                "needs exactly one of 'path' (a saved model), 'python' (a function that loads "
+                "one) and 'url' (a served one)."
+            )
         if (self.url is None) != (self.protocol is None):
             raise ValueError("needs 'url' and 'protocol' together. A protocol is kserve or mlflow.")
         if self.url and (self.runner or self.files):
-            raise ValueError("is served, so it can have neither 'runner' nor 'files'.")
+            raise ValueError("has a 'url', so 'runner' and 'files' do not apply. Remove them.")
         if self.python is not None:
             source, _, function = self.python.rpartition(":")
             if not source or not function.isidentifier():

@@ -56,7 +56,7 @@ class Derived(Section):
                 "must be a SQL expression, or 'column' with 'bins', 'quantiles' or 'period'."
             )
         if any(low >= high for low, high in pairwise(self.bins or ())):
-            raise ValueError("must have 'bins' that rise, such as [25, 40, 60].")
+            raise ValueError("must list its 'bins' in increasing order, such as [25, 40, 60].")
         return self
 
     @property

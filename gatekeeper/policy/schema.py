@@ -142,7 +142,10 @@ def _positive(unit: str, example: str) -> BeforeValidator:
 def _not_the_gates(names: tuple[str, ...]) -> tuple[str, ...]:
     for name in names:
         if name.upper().startswith("GATEKEEPER_"):
-            raise ValueError(f"names {name}, but a model never gets the gate's own variables.")
+            raise ValueError(
+                f"names {name}, but variables that start with GATEKEEPER_ may hold secrets, and "
+                "are never passed to a model. Remove it."
+            )
     return names
 
 
@@ -214,7 +217,7 @@ class Arms(Section):
     @classmethod
     def _names_another_arm(cls, baseline: str, info: ValidationInfo) -> str:
         if baseline == info.data.get("candidate"):
-            raise ValueError("is the candidate's arm too. Give each arm its own value.")
+            raise ValueError("is the same as the candidate's value. Give each arm its own value.")
         return baseline
 
     @property
@@ -274,7 +277,10 @@ class Settings(Section):
     @classmethod
     def _names_another_stage(cls, after: str | None, info: ValidationInfo) -> str | None:
         if after is not None and after == info.data.get("stage"):
-            raise ValueError("names the policy's own stage, so nothing could be promoted.")
+            raise ValueError(
+                "names the policy's own stage, so nothing could be promoted. Name the stage that "
+                "comes before this one."
+            )
         return after
 
     @property

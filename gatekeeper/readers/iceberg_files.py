@@ -130,7 +130,7 @@ def _find_current(folder: str, files: MetadataFiles) -> str:
     """
     names = list(filter(ICEBERG_LOG.fullmatch, files.list_names(f"{folder}/metadata")))
     if not names:
-        raise Unfit("this is no Iceberg table: it has no metadata/*.metadata.json.")
+        raise Unfit("this is not an Iceberg table: it has no metadata/*.metadata.json.")
     numbers = {name: int(re.findall(r"\d+", name)[0]) for name in names}
     highest = max(numbers.values())
     latest = sorted(name for name in names if numbers[name] == highest)
@@ -138,7 +138,8 @@ def _find_current(folder: str, files: MetadataFiles) -> str:
     firsts = sorted(name for name in names if numbers[name] == 0)
     if rivals := next((each for each in (latest, firsts) if len(each) > 1), None):
         raise Unfit(
-            f"its folder holds rival histories, {quote_list(rivals, 2)}, and only the catalog "
-            "knows which is current. Name the metadata file that the catalog points to."
+            "its folder holds metadata from more than one history of the table, "
+            f"{quote_list(rivals, 2)}, and only the catalog knows which is current. Name the "
+            "metadata file that the catalog points to."
         )
     return f"{folder}/metadata/{latest[0]}"

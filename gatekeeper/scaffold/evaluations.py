@@ -17,7 +17,7 @@ def guess_from_evaluation(table: EvaluationTable, told: Told, per: str | None) -
     guess = Guess(told, list_columns(table))
     for key, value in vars(told).items():
         if value and key not in ("score", "better", "group") and value != "per_example":
-            guess.refuse(f"--{key} has no use for an evaluation tool's output. Remove it.")
+            guess.refuse(f"--{key} does not apply to an evaluation tool's output. Remove it.")
     guess.choose("task", "per_example", f"an evaluation tool marked {table.height:,} questions")
     if group := guess.given("group"):
         guess.choose("group", group.name, "")

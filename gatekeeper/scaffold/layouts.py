@@ -42,7 +42,9 @@ def guess_from_layout(table: Table, path: Path, told: Told, per: str | None) -> 
         return None
     for key, value in vars(told).items():
         if value and key not in guess.choices:
-            guess.refuse(f"--{key} has no use in a {guess.choices['task'].value} task. Remove it.")
+            guess.refuse(
+                f"--{key} does not apply to a {guess.choices['task'].value} task. Remove it."
+            )
     return guess
 
 
@@ -74,7 +76,10 @@ def _find_qrels(guess: Guess, folder: Path) -> Path:
     found = sorted(filter(holds_judgements, folder.iterdir()))
     if len(found) != 1:
         said = quote_list(each.name for each in found) or "none"
-        guess.refuse(f"a run needs judgements, and its folder has {said}. Add --qrels PATH.")
+        guess.refuse(
+            f"a retrieval run needs one file of relevance judgements, and its folder has {said}. "
+            "Name the file with --qrels PATH."
+        )
     return found[0]
 
 

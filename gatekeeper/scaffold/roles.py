@@ -47,7 +47,7 @@ def guess_from(table: Table, told: Told) -> Guess:
     for key, value in vars(told).items():
         if value and key not in guess.choices:
             task = guess.choices["task"].value
-            guess.refuse(f"--{key} has no use here, in a {task} task. Remove it, or give --task.")
+            guess.refuse(f"--{key} does not apply to a {task} task. Remove it, or give --task.")
     return guess
 
 
@@ -230,7 +230,9 @@ def _last_standing(guess: Guess) -> list[Column]:
 
 def _classification(guess: Guess, label: Column) -> None:
     if not label.classes:
-        guess.refuse(f"column {quote(label.name)} holds no classes. Check --label and --task.")
+        guess.refuse(
+            f"column {quote(label.name)} does not look like class labels. Check --label and --task."
+        )
     scored = scored_classes(guess, label)
     named = [c for c in guess.outputs if not c.says(looks.SCORE) and c.words != ["model"]]
     found = [c for c in named or _last_standing(guess) if _same_classes(c, label)]

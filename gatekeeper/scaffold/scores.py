@@ -168,9 +168,9 @@ def _choose_score(
     if evidence and expected and evidence[0] != expected[0]:
         if told.positive and not told.score:
             guess.refuse(
-                f"{name} is the score of {quote(label.classes[evidence[0]])} ({evidence[1]}), "
-                f"not of {quote(told.positive)}. Save the positive class's score, or insist "
-                "with --score COLUMN."
+                f"{name} is the score of {quote(label.classes[evidence[0]])} ({evidence[1]}), not "
+                f"of {quote(told.positive)}. Save the positive class's score, or pass --score "
+                "COLUMN if this column is right after all."
             )
         if not told.positive:
             usual = quote(label.classes[expected[0]])

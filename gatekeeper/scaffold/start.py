@@ -43,7 +43,7 @@ def start_from_table(
     `tables` has each split's predictions. The guesses are made from those for `test`.
     """
     if manifest.suffix.lower() not in MANIFEST_SUFFIXES:
-        raise GatekeeperError(f"A manifest's name ends in .json, and {manifest} does not.")
+        raise GatekeeperError(f"The manifest is JSON, so {manifest} must end in .json.")
     _expect_new(manifest=manifest, policy=policy)
     table, rules = tables["test"], _template(ready, per) if ready else None
     if rules and not told.task and (task := _ONLY_TASK.search(rules)):
@@ -102,7 +102,10 @@ def start_from_template(ready: str, policy: Path, per: str | None) -> None:
 def _template(ready: str, per: str | None) -> str:
     text = template(ready)
     if per is not None and not drafts.is_sliced(text):
-        raise GatekeeperError(f"The policy {quote(ready)} has no slices. Remove --per.")
+        raise GatekeeperError(
+            f"The policy {quote(ready)} has no rule with 'per', so there is nothing to slice. "
+            "Remove --per."
+        )
     return text
 
 

@@ -42,7 +42,10 @@ def _needing(role: Role) -> Callable[..., Holder]:
     def holder(request: Request, _described: _Bearer) -> Holder:
         # A sign-in proxy adds the token to whatever a browser sends, even for another site.
         if request.method == "POST" and is_from_another_site(request):
-            raise Refusal(403, "The interface takes no request that another site's page sends.")
+            raise Refusal(
+                403,
+                "This request came from a web page on another site, which the API does not accept.",
+            )
         return admit(request, find_token(request), role)
 
     return holder

@@ -91,7 +91,11 @@ class _Worker:
                     cause = (
                         f"Judging this took more than the server's limit of {limits.seconds:g}s."
                     )
-                    raise Refusal(422, f"{cause} Send less, or have --timeout raised.")
+                    raise Refusal(
+                        422,
+                        f"{cause} Send fewer rows, or ask whoever runs the server to raise "
+                        "--timeout.",
+                    )
             return Reply.model_validate_json(self._channel.recv_bytes())
         except (EOFError, OSError):
             # Not a 503, which clients retry: a submission that crashes a worker would crash more.
@@ -185,7 +189,9 @@ class Pool:
             try:
                 worker = self._idle.get(timeout=max(0, deadline - time.monotonic()))
             except queue.Empty:
-                raise Refusal(429, "No worker of the server came free. Try again.") from None
+                raise Refusal(
+                    429, "All of the server's workers are busy. Try again later."
+                ) from None
             if self._is_fit(worker):
                 return worker
 
@@ -241,7 +247,10 @@ class Pool:
                         return  # a reload's worker has taken the place
                     worker = self._spawn(self._setup)
                 if worker.greeting().policies != self.policies:
-                    raise GatekeeperError("Its plugins or policies are not those in force. Reload.")
+                    raise GatekeeperError(
+                        "The policies or plugins on disk have changed since the server loaded "
+                        "them. Run `gatekeeper reload`."
+                    )
                 self._idle.put(worker)
                 return
             except (GatekeeperError, OSError, psutil.Error) as error:

@@ -75,7 +75,10 @@ class Reloader:
             try:
                 with self._pool.reloading() as policies:
                     if policies != latest["policies"]:
-                        raise GatekeeperError("The files here are not those that were reloaded.")
+                        raise GatekeeperError(
+                            "This server's policy files differ from those that another server "
+                            "reloaded. Give every server the same files, and reload again."
+                        )
             except GatekeeperError as error:
                 log("reload not followed", logging.ERROR, id=latest.id, cause=str(error))
                 self._next_attempt = (latest.id, time.monotonic() + _RETRY_SECONDS)

@@ -50,7 +50,10 @@ class SignOn:
             key_id = jwt.get_unverified_header(token).get("kid")
             stated = jwt.decode(token, options={"verify_signature": False})
         except (jwt.PyJWTError, ValueError, RecursionError):
-            raise _refuse("token_invalid", "The token cannot be read.") from None
+            raise _refuse(
+                "token_invalid",
+                "The token is not a valid ID token. Check that all of it was copied.",
+            ) from None
         # What the token states only chooses among the operator's entries, and is verified below.
         known = [pair for pair in self._issuers if pair[0].issuer == stated.get("iss")]
         if not known:

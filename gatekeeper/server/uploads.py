@@ -70,7 +70,11 @@ def make_job(
     if not all(isinstance(each, UploadFile) for each in given.files):
         raise Refusal(422, "Each of 'files' must be a file, with a file name.")
     if given.on is not None and (promote or rescore):
-        raise Refusal(422, "A rehearsal decides nothing, so only a submission takes 'on'.")
+        raise Refusal(
+            422,
+            "'on' cannot be used to promote or rescore, since those must use the test set. Leave "
+            "it out.",
+        )
     decision = Decision(given.expects, given.reason, given.override)
     if decision != Decision() and not promote:
         raise Refusal(422, "Only a promotion takes 'expects', 'reason' and 'override'.")

@@ -95,10 +95,15 @@ def _expect_row_by_row(tree: exp.Expr) -> None:
     if not isinstance(tree, exp.Condition) or tree.find(*_OUTSIDE, exp.Placeholder, exp.Parameter):
         raise ValueError("must be one expression on the table's own columns, with no query in it.")
     if found := tree.find(*_OTHER_ROWS):
-        raise ValueError(f"has {quote(found.sql())}, which reads other rows. Write the value.")
+        raise ValueError(
+            f"has {quote(found.sql())}, which depends on other rows, but an expression sees only "
+            "one row at a time. Work out the value yourself, and write it as a number."
+        )
     calls = (each for each in tree.find_all(exp.Anonymous) if not each.expressions)  # as now() is
     if found := tree.find(*_CHANGING) or next(calls, None):
-        raise ValueError(f"has {quote(found.sql())}, which changes from run to run.")
+        raise ValueError(
+            f"has {quote(found.sql())}, which changes from run to run. Write a fixed value."
+        )
 
 
 def _expect_no_slip(tree: exp.Expr) -> None:
@@ -109,13 +114,13 @@ def _expect_no_slip(tree: exp.Expr) -> None:
             raise ValueError("compares with NULL, which is never true. Write `is null`.")
         if any(isinstance(each, _COMPARISONS) for each in sides):
             raise ValueError(
-                "chains comparisons, which SQL reads otherwise. Join them with `and`, as in "
-                "`age > 20 and age < 30`."
+                "chains comparisons, which SQL does not read as a range. Join them with `and`, as "
+                "in `age > 20 and age < 30`."
             )
         if sides[0].is_string and not comparison.find(exp.Column):
             raise ValueError(
-                f"compares the text {quote(sides[0].name)}, and no column. Write a column's name "
-                "bare, or in double quotes."
+                f"compares no column, because {quote(sides[0].name)} is in single quotes and so "
+                "is plain text. Write a column's name without quotes, or in double quotes."
             )
     for connector in tree.find_all(exp.And, exp.Or):
         if any(each.is_number or each.is_string for each in connector.unnest_operands()):
@@ -135,7 +140,10 @@ def _expect_supported(tree: exp.Expr) -> None:
         except _FAILURES:  # it needs the types of the columns, which are not known yet
             separable = not isinstance(function, exp.Anonymous)
         if not separable and isinstance(function, exp.Anonymous):
-            raise ValueError(f"has {quote(function.sql())}, which may read other rows.")
+            raise ValueError(
+                f"has {quote(function.sql())}, a function that the gate does not know, and that "
+                "may depend on other rows. Compute the column beforehand."
+            )
 
 
 def _run(tree: exp.Expr, frame: pl.DataFrame) -> pl.Series:

@@ -52,7 +52,11 @@ def numbers(table: Table, series: pl.Series) -> Floats:
     if series.dtype.is_nested():
         rows = number_lists(table, series)
         if rows.shape[1] != 1:
-            table.refuse(f"column {quote(series.name)} holds lists. Name it as 'class_scores'.")
+            table.refuse(
+                f"column {quote(series.name)} holds a list in each row, but one number "
+                "is needed. If the lists are scores for each class, name the column as "
+                "'class_scores' under 'columns'."
+            )
         return rows[:, 0]
     if series.dtype.is_temporal() or series.dtype in (pl.Binary, pl.Object):
         table.refuse(f"column {quote(series.name)} holds {series.dtype}, not numbers.")
@@ -110,7 +114,12 @@ def _spelt(table: Table, given: pl.Series) -> pl.Series:
     only_point, only_comma = as_point & ~as_comma, as_comma & ~as_point
     if only_point.any() and only_comma.any():
         rarer = min(only_point, only_comma, key=pl.Series.sum).fill_null(False).to_numpy()
-        table.refuse_rows(rarer, given, "has the other decimal mark", "Use one mark throughout.")
+        table.refuse_rows(
+            rarer,
+            given,
+            "has a different decimal mark from the other rows",
+            "Use either points or commas throughout.",
+        )
     if not only_point.any() and not only_comma.any():
         # 1,234 is a thousand or nearly one. A semicolon file's commas are decimal marks, so there
         # the doubt falls on 1.234.

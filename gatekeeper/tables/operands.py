@@ -65,7 +65,9 @@ def _convert_text(table: Table, text: pl.Series, reading: Reading) -> pl.Series:
     values = pl.Series(text.name, typed.values).fill_nan(None)
     # A marker such as "?" is a gap, but a mistyped value must not drop its row unseen.
     mistyped = (values.is_null() & known.str.contains(r"\d")).fill_null(False).to_numpy()
-    table.refuse_rows(mistyped, text, f"is not like its other {typed.kind}", "Correct these.")
+    table.refuse_rows(
+        mistyped, text, f"cannot be read like the column's other {typed.kind}", "Correct these."
+    )
     if typed.kind == "dates":
         return (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
     return values

@@ -56,8 +56,8 @@ class ClassDecoder:
         labels = name_labelled_classes(self.split)
         if not {class_key(label) for label in labels} <= set(positions):
             aligned.table.refuse(
-                f"column {quote(columns)} holds lists of scores, but nothing says which is for "
-                f"which class ({quote_list(labels, 4)}). List their order in the manifest's "
+                f"column {quote(columns)} holds lists of scores, but their order is unknown for "
+                f"the classes ({quote_list(labels, 4)}). List their order in the manifest's "
                 "'classes'."
             )
         return positions

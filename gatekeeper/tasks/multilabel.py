@@ -71,8 +71,9 @@ def number_classes(split: Split) -> Classes:
         spaced = sorted(item for item in seen if " " in item)
         if spaced and not listed and max(map(len, sets.lists)) == 1:
             table.refuse(
-                f"no row of {quote(name)} has two classes, so {quote(spaced[0])} may be several. "
-                "Put ';' between a row's classes, or list the names under 'classes'."
+                f"no row of {quote(name)} has more than one class, so it is unclear whether "
+                f"{quote(spaced[0])} is one class or several. Put ';' between a row's classes, or "
+                "list the names under 'classes'."
             )
         names = list(listed or sorted(seen))
     if not 0 < len(names) <= limits.CLASSES:
@@ -102,7 +103,10 @@ def _read_scores(outputs: Outputs) -> Floats:
     classes, truth = outputs.split.classes, outputs.split.truth
     if names is None and not _read_sets(truth.table, truth.label_name).width:
         if not truth.settings.classes:
-            table.refuse("nothing says which score is for which class. List them in 'classes'.")
+            table.refuse(
+                "the order of the scores is unknown. List the classes in that order under "
+                "'classes'."
+            )
         names = list(classes.names)
     places = np.arange(matrix.shape[1]) if names is None else classes.of(names)
     if sorted(places) != list(range(len(classes.names))) or len(places) != matrix.shape[1]:
@@ -127,9 +131,14 @@ def _tabulate(table: Table, name: str, split: Split) -> Ints:
     if labels.width or (sets.width == count > 2):
         odd = [len(e) != count or any(i.lower() not in _FLAGS for i in e) for e in sets.lists]
         fix = "Give each row a 0 or a 1 for every class. Scores go in the column 'score'."
-        table.refuse_rows(sets.mark_rows(odd), column, f"is not {count} places of 0 or 1", fix)
+        table.refuse_rows(
+            sets.mark_rows(odd), column, f"is not a list of {count} zeros and ones", fix
+        )
         if not (labels.width or split.truth.settings.classes):
-            table.refuse("nothing says which place is for which class. List them in 'classes'.")
+            table.refuse(
+                "it is unknown which class each 0 or 1 stands for. List the classes in that order "
+                "under 'classes'."
+            )
         flags = [[_FLAGS[item.lower()] for item in each] for each in sets.lists]
         return np.array(flags, np.int8)[sets.codes]
     places = [[classes.index.get(item, -1) for item in each] for each in sets.lists]

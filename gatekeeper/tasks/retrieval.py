@@ -14,7 +14,10 @@ def read_judgements(table: Split) -> Array:
     """Each query has judged items, and each model retrieves and scores items of its own choice."""
     relevant = _select_relevant(table).sort("row", "value", descending=[False, True])
     if relevant.is_empty():
-        table.truth.table.refuse("no item has a grade above 0, so none is relevant.")
+        table.truth.table.refuse(
+            "no item has a grade above 0, so none is relevant and no ranking can be scored. Check "
+            "the label column."
+        )
     grades = relevant["value"].to_numpy()
     return to_objects([grades[at] for at in _slice_by_row(relevant["row"].to_numpy(), table)])
 

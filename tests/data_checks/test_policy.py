@@ -35,7 +35,7 @@ CHAIN = "generalization: {metric: accuracy, "
         (CHAIN + "max_drop: {dev: 0.1}}", "no number for 'test'"),
         (CHAIN + "max_drop: {train: 0.1, dev: 0.1, test: 0.1}}", "not a link"),
         (CHAIN + "max_drop: [0.1]}", "one number for each link"),
-        (CHAIN + "max_drop: 0.1, splits: [test]}", "needs two links"),
+        (CHAIN + "max_drop: 0.1, splits: [test]}", "a 'target'"),
         (CHAIN + "max_drop: 0.1, splits: [test, dev]}", "in the order"),
         ("generalization: {metric: AUC, max_drop: 0.1}", "Did you mean 'roc_auc'?"),
         ("generalization: {metric: reported.f1, max_drop: 0.1}", "computed from each split"),

@@ -74,10 +74,10 @@ def test_resamples_bound_the_p_value(test):
 
 
 def test_a_test_that_does_not_fit_the_data():
-    assert "does not fit" in refusal(
+    assert "test: auto" in refusal(
         OURS, {"metric": "mae", "min_improvement": 0, "test": "mcnemar"}, "regression", THEIRS
     )
-    assert "does not fit" in refusal(
+    assert "test: auto" in refusal(
         OURS, {"metric": "r2", "min_improvement": 0, "test": "paired_t"}, "regression", THEIRS
     )
 

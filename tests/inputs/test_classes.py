@@ -74,7 +74,7 @@ def test_class_scores_follow_their_names(policy):
     manifest = {"name": "m", "predictions": table, "columns": {"class_scores": "both"}}
     listed = judged(manifest | {"classes": ["spam", "ham"]}, LOG_LOSS, **policy)
     assert mapped.value == listed.value == pytest.approx(0.105, abs=1e-3)
-    assert "nothing says which" in refusal(manifest, LOG_LOSS, **policy)
+    assert "'classes'" in refusal(manifest, LOG_LOSS, **policy)
 
 
 def test_class_scores_must_be_probabilities_of_every_class():

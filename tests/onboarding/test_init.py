@@ -219,7 +219,7 @@ def test_a_mark_that_is_a_fault_is_kept_low(run, write):
             ["--label=label", "--prediction=label"],
             "both the label and the prediction",
         ),
-        ({"label": X, "pred": NEAR}, ["--positive=1"], "--positive has no use here"),
+        ({"label": X, "pred": NEAR}, ["--positive=1"], "--positive does not apply"),
         ({"label": Y, "score": P}, ["--template=fairness"], "--per COLUMN"),
         ({"label": Y, "score": P}, ["--template=prod"], "--dev TABLE"),
         ({"label": Y, "score": P}, ["--dev=absent.csv"], "no such file"),

@@ -135,7 +135,7 @@ def test_the_model_gets_no_secrets(gate, refused, model, monkeypatch):
     assert not seen.keys() & {*hidden, "HTTPS_PROXY"}
     assert (seen["MODEL_DIR"], seen["HF_HOME"], seen["OMP_NUM_THREADS"]) == ("value", "value", "3")
     assert seen.keys() >= {"MLFLOW_ALLOW_MODEL_CODE_EXECUTION", "ORT_DISABLE_TELEMETRY"}
-    assert "gate's own" in refused(candidate, probes={"env": ["GATEKEEPER_LEDGER"]})
+    assert "GATEKEEPER_LEDGER" in refused(candidate, probes={"env": ["GATEKEEPER_LEDGER"]})
 
 
 def test_a_model_is_loaded_only_when_needed(gate, model, data, write):
@@ -208,7 +208,7 @@ def test_with_no_dataset_probes_take_rows_from_the_predictions(gate, refused, mo
 @pytest.mark.parametrize(
     ("source", "said"),
     [
-        ({}, "either 'path' or 'python'"),
+        ({}, "one of 'path'"),
         ({"python": "m.py"}, "FILE.py:FUNCTION"),
         ({"python": "m.py:lode"}, "has no function 'lode'"),
         ({"path": "absent.onnx"}, "absent.onnx: there is no such file"),

@@ -145,7 +145,7 @@ def test_trivial_is_an_error_and_not_waived():
         (lambda t: t.head(5), "adds 'fold 5'"),
         (lambda t: t.with_columns(pl.col("fold") + 1), "lacks 'fold 6' and adds 'fold 0'"),
         (lambda t: t.with_columns(fold=pl.col("fold") // 2), "repeats a fold"),
-        (lambda t: t.with_columns(repeat=pl.col("fold") // 4), "has 2 of 4 folds"),
+        (lambda t: t.with_columns(repeat=pl.col("fold") // 4), "2 folds, but another repeat has 4"),
         (lambda t: t.with_columns(pl.col("accuracy") * 100), "outside the range of accuracy"),
         (lambda t: t.with_columns(accuracy=np.nan), "missing or not finite"),
         (lambda t: t.rename({"fold": "run"}), "holds independent runs"),
@@ -166,7 +166,7 @@ def test_faulty_folds_are_an_error(change, said):
         ({"metric": "AUC"}, "roc_auc"),
         ({"split": ["folds", "test"]}, "a rule of its own"),
         ({"per": "region"}, "'per' does not apply"),
-        ({"test": "mcnemar"}, "does not fit fold scores"),
+        ({"test": "mcnemar"}, "fold scores"),
         ({"test": "welch_t"}, "holds matched folds"),
         ({"test": "five_by_two_t"}, "5 repeats of 2 folds"),
         ({"test": "wilcoxon", "min": 0.5}, "no baseline comparison"),
@@ -184,7 +184,7 @@ def test_faulty_rules_are_an_error(rule, said):
 def test_a_fold_test_on_rows_is_refused_before_data_is_read(test):
     policy = {"task": "binary", "optimize": {"metric": "accuracy", "test": test}}
     absent = {"name": "a", "predictions": "absent.csv"}
-    assert f"{test} does not fit" in refused(gatekeeper.check, absent, policy, right_on(0.5))
+    assert f"the test {test}" in refused(gatekeeper.check, absent, policy, right_on(0.5))
 
 
 def test_a_spreadsheets_export_gives_the_same_result(write):

@@ -142,10 +142,10 @@ def test_nothing_is_replaced_unless_told(run, write):
     [
         (TABLE.drop("label"), [], "--no-stratify"),
         (TABLE, ["--test", "30"], "such as 0.2 or 20%"),
-        (TABLE, ["--test", "0.8"], "leave rows to train on"),
+        (TABLE, ["--test", "0.8"], "--test and --dev"),
         (TABLE, ["--group", "label"], "2 groups would leave test empty"),
         (TABLE, ["--group", "users"], "Did you mean 'user'"),
-        (TABLE, ["--group", "user", "--time", "day"], "--time alone"),
+        (TABLE, ["--group", "user", "--time", "day"], "--group or --stratify"),
         (TABLE, ["--label", "id", "--stratify"], "not classes"),
         (TABLE.with_columns(id="user"), [], "--group id"),
         (TABLE, ["--out", "all.csv"], "cannot write"),

@@ -202,7 +202,7 @@ def test_the_commands(gate, cli, write, name):
     [
         (["--ledger", "l.db"], "submitter", "--ledger cannot be used"),
         (["--plugin", "p.py"], "submitter", "--plugin cannot be used"),
-        (["--baseline", "p.csv"], "submitter", "never follows a baseline"),
+        (["--baseline", "p.csv"], "submitter", "Leave out --baseline"),
         (["--policy", "floor.yaml"], "submitter", "Did you mean 'floor'"),
         (["--server", ""], "submitter", "must be a URL"),
         ([], "revoked", "revoked"),

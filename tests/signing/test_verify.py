@@ -151,7 +151,7 @@ def test_a_stale_attestation_never_survives(sign, cli):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["saved.csv"], "but it has none"),
+        (["saved.csv"], "--sign signs"),
         (["saved.json", "--attestation", "gatekeeper.key"], "not overwritten"),
         (["saved.json", "--report", "attestation.json"], "both a report and the attestation"),
         (["whole.json"], "private key would be among the model's own files"),

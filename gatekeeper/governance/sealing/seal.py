@@ -111,8 +111,9 @@ def as_open_rehearsal(context: Context, split: str) -> Context:
     """Return the run as a rehearsal on `split`, through which no sealed dataset can be read."""
     if split not in (context.policy.settings.open or ()):
         raise GatekeeperError(
-            f"The policy does not list {quote(split)} under 'open', so the server shows nothing "
-            "of it. Ask whoever runs the server to open a dev set, or rehearse without --server.",
+            f"The policy does not list {quote(split)} under 'open', so the server keeps that "
+            "split secret. Ask whoever runs the server to open a dev split, or use --on with your "
+            "own data and without --server.",
             code="held_out_split",
         )
     assert isinstance(context.sources, PreloadedSources)

@@ -71,7 +71,7 @@ def measure_timings(
         if timings.calls < needed or units < _FEWEST_BLOCKS:
             raise Undefined(
                 f"{count_noun(timings.calls, 'call')} {'is' if timings.calls == 1 else 'are'} too "
-                f"few, since it takes at least {max(needed, timings.calls + 1):,}"
+                f"few for an interval, which needs at least {max(needed, timings.calls + 1):,}"
             )
         rng = np.random.default_rng(job.sources.settings.seed)
         picks = rng.integers(0, units, (_RESAMPLES, units)).tolist()

@@ -31,7 +31,10 @@ _KEPT = ("doc_id", "target", "doc_hash", "prompt_hash", "target_hash")
 def read_lm_eval(path: Path) -> Evaluation:
     """The output folder of lm-evaluation-harness, with a column for each metric."""
     if not path.is_dir() and "n-samples" in list_first_keys(path, ".json"):
-        raise Unfit("it has only totals. Give the folder that holds it, from --log_samples.")
+        raise Unfit(
+            "this file has only totals, and the gate needs each sample. Run lm_eval with "
+            "--log_samples, and give the folder that it writes."
+        )
     files = _find_samples(path) if path.is_dir() else {_name_task(path): path}
     attempts = [attempt for task, file in files.items() for attempt in _read_samples(task, file)]
     stated: dict[str, set[bool | None]] = {}
@@ -69,7 +72,9 @@ def _find_samples(folder: Path) -> dict[str, Path]:
     if not files:
         raise Unfit("it has only totals, and no samples. Run lm_eval with --log_samples.")
     if len(models := {file.parent.name for file in files}) > 1:
-        raise Unfit(f"it holds several models: {quote_list(sorted(models))}. Give one's folder.")
+        raise Unfit(
+            f"it holds several models: {quote_list(sorted(models))}. Give the folder of one model."
+        )
     task, runs = Counter(map(_name_task, files)).most_common(1)[0]
     if runs > 1:
         raise Unfit(f"it holds {runs} runs of {quote(task)}. Give each run its own --output_path.")

@@ -115,7 +115,10 @@ def expect_layout(tool: str) -> Iterator[None]:
         yield
     except (LookupError, TypeError, AttributeError, OverflowError) as error:
         said = f"the field {error} is absent" if isinstance(error, KeyError) else error
-        raise Unfit(f"this is not as {tool} writes it ({said}). Give its file unedited.") from error
+        raise Unfit(
+            f"this does not look like the output of {tool} ({said}). Give the file exactly as the "
+            "tool wrote it."
+        ) from error
 
 
 def list_first_keys(path: Path, *suffixes: str) -> set[str]:

@@ -69,7 +69,11 @@ def bind_behaviour(
         draft.fault(f"'of_class' does not apply to {settings.task}. Remove it.", "of_class")
     elif side and task.has_categories and not task.binary and of_class is None and draft.whole:
         fix = "Add `of_class: NAME`." if task.has_classes else "Use `check: invariant`."
-        draft.fault(f"the outputs of {settings.task} have no order. {fix}", "check")
+        draft.fault(
+            f"the outputs of a {settings.task} model are categories, which cannot be said to rise "
+            f"or fall. {fix}",
+            "check",
+        )
     if keys.column in (settings.derive or ()):
         cause = f"{quote(keys.column)} is derived, so no model takes it. Name one of its inputs."
         draft.fault(cause, "column")

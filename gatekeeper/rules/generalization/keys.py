@@ -95,12 +95,20 @@ def _pairs(draft: Draft[GeneralizationKeys]) -> list[tuple[str, str]]:
     chain = [name for name in keys.splits if name != TARGET]
     known = [name for name in chain if name in CHAIN]
     if TARGET in keys.splits and keys.target is None and draft.whole:
-        draft.fault("'splits' lists the target, so give its level under 'target'.", "splits")
+        draft.fault(
+            "'splits' includes 'target', so add the key 'target' with the value that you aim for, "
+            "such as human performance.",
+            "splits",
+        )
     elif len(set(chain)) < len(chain) or known != sorted(known, key=CHAIN.index):
         cause = f"'splits' must name each split once, in the order {', '.join(CHAIN[1:])}."
         draft.fault(cause, "splits")
     elif len(chain) + (keys.target is not None) < 2 and draft.whole:
-        draft.fault("a chain needs two links. Add a split, or a 'target'.", "splits")
+        draft.fault(
+            "this check compares each split with the one before it, so it needs two. Add a split "
+            "to 'splits', or add a 'target'.",
+            "splits",
+        )
     return list(pairwise([TARGET, *chain] if keys.target else chain))
 
 

@@ -20,7 +20,9 @@ _ROUNDING = 1e-12
 
 def judge(rule: LearningCurveRule, context: Context) -> Judgement:
     if context.candidate is None:
-        raise GatekeeperError(f"Rule {quote(rule.id)} reads a history, so give a candidate.")
+        raise GatekeeperError(
+            f"Rule {quote(rule.id)} reads a model's training history, so give a candidate."
+        )
     metric = rule.keys.metric
     history = read_history(context.sources, context.candidate, metric, rule.id)
     counter = history.counter

@@ -48,15 +48,33 @@ def bind_metric_rule(
 def _check_keys(draft: Draft[MetricRuleKeys]) -> None:
     keys, said = draft.keys, f"`per: {ANY_SEGMENT}`"
     if draft.at == ("optimize",):
-        cause = f"{said} can only refute, and 'optimize' must prove. Put it under 'satisfice'."
+        cause = (
+            f"{said} can find segments that are worse, but cannot show that a model is better, "
+            "which 'optimize' must do. Move the rule to 'satisfice'."
+        )
         draft.fault(cause, "per")
     if len(keys.per) > 1:
-        draft.fault(f"{said} cannot be crossed with a column. Narrow it with 'where'.", "per")
+        draft.fault(
+            f"{said} cannot be combined with another column. To search only some rows, use "
+            "'where'.",
+            "per",
+        )
     for key in (key for key in _UNFIT if getattr(keys, key, None) is not None):
-        draft.fault(f"'{key}' does not apply to {said}. Name the column under 'per'.", key)
+        draft.fault(
+            f"'{key}' does not apply to {said}. Remove it, or name a column under 'per' instead.",
+            key,
+        )
     if len(keys.split or ()) > 1:
         draft.fault(f"{said} searches one split. Write a rule for each.", "split")
     if keys.evidence not in (None, "unrefuted"):
-        draft.fault(f"{said} fails only on what is shown. Remove 'evidence'.", "evidence")
+        draft.fault(
+            f"{said} fails only when a segment is shown to be worse, and has no other kind of "
+            "evidence. Remove 'evidence'.",
+            "evidence",
+        )
     if keys.test != "auto":
-        draft.fault(f"{said} has its own corrected test. Remove 'test'.", "test")
+        draft.fault(
+            f"{said} always uses its own test, which allows for the number of segments searched. "
+            "Remove 'test'.",
+            "test",
+        )

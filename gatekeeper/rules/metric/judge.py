@@ -132,7 +132,8 @@ def _expect_distinct(rule: MetricRule, candidate: Model, context: Context) -> No
     for first, second in combinations(tables, 2):
         if tables[first].equals(tables[second]):
             tables[second].refuse(
-                f"rule {quote(rule.id)} averages over {first} and {second}: the same rows."
+                f"rule {quote(rule.id)} averages over {first} and {second}, but they hold the "
+                "same rows. List only one of them in 'average_over'."
             )
 
 

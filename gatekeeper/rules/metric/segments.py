@@ -48,8 +48,9 @@ def _search(rule: MetricRule, split: Split, context: Context) -> RuleResult:
         )
     if not refuted and finder.find_contributions(test) is None:
         raise GatekeeperError(
-            f"Rule {quote(rule.id)} cannot search by {rule.keys.metric}, which does not say what "
-            "each row adds to it. Use another metric, or name the column under 'per'.",
+            f"Rule {quote(rule.id)} cannot search for segments by {rule.keys.metric}, because "
+            "that metric cannot be broken down by row. Use another metric, or name the column "
+            "under 'per'.",
             code="metric_not_searchable",
         )
     breaches = finder.find_breaches(test, beyond_whole=refuted)

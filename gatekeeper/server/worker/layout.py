@@ -105,7 +105,9 @@ def _moved(files: dict[str, Path], key: str, place: Path) -> bool:
         # A part keeps its name, which gives its order and its partition's values.
         steps = name.removeprefix(f"{key}/").split("/")
         if len(steps) > _PART_DEPTH or not all(map(_PART_NAME.fullmatch, steps)):
-            raise GatekeeperError(f"{quote(name)} is no name for a part of a table. Rename it.")
+            raise GatekeeperError(
+                f"{quote(name)} is not a valid name for a file in a table's folder. Rename it."
+            )
         moves[name] = place.joinpath(*steps)
     for name, target in moves.items():
         try:

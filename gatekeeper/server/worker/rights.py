@@ -22,7 +22,11 @@ def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: LedgerRead
     if job.baseline == "ledger" and (job.promote or follows_own or own == "trivial"):
         return
     if job.baseline == "ledger" or followed is None:
-        raise Refusal(403, f"The policy {quote(job.policy)} sets the baseline. Leave it out.")
+        raise Refusal(
+            403,
+            f"The policy {quote(job.policy)} sets the baseline, so a submission cannot. Leave out "
+            "--baseline.",
+        )
     # A promotion compares with its own champion or refuses, and a re-run of it must be harmless.
     left_to_promote = job.promote and follows_own
     if not left_to_promote and reader.champion(followed or name, policy.settings.stage):

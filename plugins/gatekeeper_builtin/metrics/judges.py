@@ -27,10 +27,13 @@ def correct_judge(
     known, rest = ~np.isnan(human) & (weight > 0), np.isnan(human) & (weight > 0)
     true = human[known]
     if len(true) < _FEWEST_TRUE_MARKS:
-        raise Undefined(f"{len(true)} rows have a true mark, and it takes {_FEWEST_TRUE_MARKS}")
+        raise Undefined(
+            f"{len(true)} rows have a human mark, and this metric needs at least "
+            f"{_FEWEST_TRUE_MARKS}"
+        )
     low, high = bounds or (min(true.min(), judge.min()), max(true.max(), judge.max()))
     if true.min() < low or true.max() > high:
-        raise Unfit(f"some true marks are outside `bounds: [{low:g}, {high:g}]`. Correct them.")
+        raise Unfit(f"some human marks are outside `bounds: [{low:g}, {high:g}]`. Correct them.")
     share = np.where(known, weight / weight[known].sum(), 0.0)
     trust = 0.0
     if rest.any():

@@ -135,7 +135,10 @@ def expected_cost(
         raise Unfit("a cost is negative. Use 0 or more.")
     if np.ndim(false_positive) or np.ndim(false_negative):
         if costs or len(classes) != 2:
-            raise Unfit("costs from a column need two classes, and do not go with 'costs'.")
+            raise Unfit(
+                "costs from a column work only with two classes, and cannot be combined with the "
+                "option 'costs'."
+            )
         at_stake = np.where(y_true == 1, false_negative, false_positive)
         return Mean(at_stake * (y_true != y_pred), bounds=(0, merging.extremes(at_stake)[1]))
     matrix = 1 - np.eye(len(classes))

@@ -108,9 +108,9 @@ def pass_at_k(
         tried, right = np.ones(len(y_score)), y_score >= 1
     if tried.min() < k:
         raise Unfit(
-            f"k is {k}, but some question has only {int(tried.min())} of the attempts that takes. "
-            "Lower k, or run more. Where each attempt is a row, name the question's column with "
-            "`columns: {group: NAME}`."
+            f"k is {k}, so each question needs {k} attempts, but one has only {int(tried.min())}. "
+            "Lower k, or run more attempts. Where each attempt is a row, name the question's "
+            "column with `columns: {group: NAME}`."
         )
     all_wrong = np.ones(len(tried))
     for drawn in range(k):

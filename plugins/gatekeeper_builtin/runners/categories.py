@@ -129,7 +129,8 @@ def _restore_xgboost(booster: Any) -> dict[str, list[Any]]:
     def expect_categories(matrix: Any) -> Any:
         if any((matrix.feature_types or [""] * len(names))[at] != "c" for at in encoders):
             raise UnknownCategories(
-                f"XGBoost is given a DMatrix without its categories. Mend that, or {OWN_LOADER}."
+                "XGBoost is given a DMatrix without its categories. Build it with "
+                f"`enable_categorical=True` from categorical columns, or {OWN_LOADER}."
             )
         return matrix
 
@@ -137,7 +138,10 @@ def _restore_xgboost(booster: Any) -> dict[str, list[Any]]:
         """Return an array, since XGBoost would recode a data frame by the text that it saved."""
         coded = _encode(data, encoders, "XGBoost")
         if [str(name) for name in coded.columns] != names:
-            raise Unfit(f"XGBoost takes the columns {names}, and is given others.")
+            raise Unfit(
+                f"XGBoost takes the columns {names}, but is given others. Check 'features' in the "
+                "manifest's 'model'."
+            )
         return coded.to_numpy(np.float32, na_value=np.nan)
 
     _convert_input(booster, "inplace_predict", as_codes)

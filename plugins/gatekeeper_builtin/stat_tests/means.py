@@ -28,7 +28,10 @@ def limit_freedom(sample: Sample, freedom: Floats | float) -> Floats | float:
 def paired_t(sample: Sample, margin: Floats, confidence: float) -> Inference:
     """Student's t on each row's difference, for a metric that is a mean of rows."""
     if sample.form != "mean" and sample.counts is None:
-        raise Unfit(f"it needs a mean of rows, and {sample.metric} is not one. Use `test: auto`.")
+        raise Unfit(
+            f"it works only for a metric that is an average over rows, which {sample.metric} is "
+            "not. Use `test: auto`."
+        )
     spread, name = sample.spread, "paired_t" if sample.paired else "t"
     freedom = limit_freedom(sample, spread.units - 1)
     return student(sample.estimate, spread.variance, freedom, margin, confidence, name)

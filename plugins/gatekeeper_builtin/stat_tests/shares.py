@@ -66,8 +66,8 @@ def mcnemar_exact(sample: Sample, confidence: float) -> Inference:
 def _counts(sample: Sample) -> Counts:
     if sample.counts is None:
         raise Unfit(
-            f"it needs a share of the same rows under both models, such as accuracy or recall, "
-            f"and this {sample.metric} is not one. Use `test: auto`."
+            "it works only for a proportion that both models have over the same rows, such as "
+            f"accuracy or recall. Here, {sample.metric} is not one. Use `test: auto`."
         )
     return sample.counts
 

@@ -35,7 +35,8 @@ def connected() -> Iterator[Any]:
             import mlflow
         except ImportError as error:
             raise Unfit(
-                f"MLflow cannot be imported ({error}). Install Gatekeeper's extra `mlflow`."
+                f"MLflow cannot be imported ({error}). Run `pip install "
+                "'model-gatekeeper[mlflow]'`."
             ) from error
         try:
             yield mlflow.MlflowClient()
