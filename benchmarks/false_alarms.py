@@ -37,6 +37,8 @@ def make_binary(population, which):
         "no skill": cut(useless, 0.5),
         "overconfident": cut(expit(8 * logit(weak)), 0.5),
         "all scores over 0.5": cut(0.5 + score / 2, 0.5 + tuned / 2),
+        "the same, with no predictions": {"score": 0.5 + score / 2},
+        "weak, with no predictions": {"score": weak},
         "tuned threshold": cut(score, tuned),
         "a threshold for each group": cut(score, by_group),
         "scores rounded after the cut": cut(score, tuned) | {"score": score.round(1)},

@@ -92,6 +92,18 @@ def test_a_renumbered_baseline_is_refused(numbers):
     expect_allowable("baseline_below_chance", good, MANY, bad)
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.7])
+def test_a_confidence_is_refused_with_no_predictions_to_contradict(share):
+    def calibrate(score):
+        return expit(3 * np.log(score / (1 - score)) + np.log(share / (1 - share)))
+
+    confident = binary(share=share, score=lambda _, s: np.maximum(calibrate(s), 1 - calibrate(s)))
+    expect_allowable("score_of_predicted_class", confident, FLOOR)
+    assert code_of(binary(share=share), AUC, confident) is not None
+    for honest in (lambda _, s: 0.5 + s / 2, lambda _, s: expit(s), lambda _, s: 0 * s + 0.8):
+        assert code_of(binary(share=share, score=honest), FLOOR) is None
+
+
 def test_placeholder_labels_are_refused():
     expect_allowable("placeholder_labels", binary(label=lambda y, _: 0 * y - 1), FLOOR)
     label, scores = multiclass()

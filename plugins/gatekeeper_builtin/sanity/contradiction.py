@@ -1,12 +1,19 @@
-"""Finds scores that no threshold, and no cost for each class, could turn into the predictions."""
+"""Finds scores that contradict a model's predictions, or that are its confidence in them."""
 
 import numpy as np
 
 from gatekeeper.api import Floats, Ints
-from gatekeeper_builtin.sanity.samples import count_pairs, sample_by_class, sample_rows
+from gatekeeper_builtin.sanity.samples import (
+    STANDARD_ERRORS,
+    count_pairs,
+    sample_by_class,
+    sample_rows,
+)
 
 _FEWEST_ROWS = 3
 """Fewer rows than this may have been rounded or overridden."""
+_FEWEST_CONFIDENT = 50
+"""On fewer rows, an honest model may give none a low score."""
 _MOST_MISORDERED = 0.35
 """Of pairs of rows. Unrelated scores misorder half; a threshold for each group, far fewer."""
 
@@ -25,6 +32,33 @@ def find_contradiction(y_pred: Ints, y_score: Floats, role: str) -> str | None:
         f"the {role}'s top score contradicts its prediction on {1 - tied.mean():.0%} of rows, in "
         "a way that costs for each class do not explain. The scores are probably in another class "
         "order: list that order under 'classes' in the manifest, or correct 'class_scores'."
+    )
+
+
+def find_confidences(
+    y_true: Ints, y_score: Floats, role: str, y_pred: Ints | None = None
+) -> str | None:
+    """A model's scores are those of the class that it predicts, and not of the positive class."""
+    if y_pred is not None or y_score.ndim > 1:
+        return None  # `find_contradiction` has surer evidence
+    rows = sample_rows(len(y_true))
+    label, score = y_true[rows], y_score[rows]
+    score = score / 100 if score.max() > 1 else score
+    # A sigmoid that was applied twice ends at 0.73, and keeps the order of the rows.
+    if len(rows) < _FEWEST_CONFIDENT or not 0.5 <= score.min() < 0.75 < score.max() <= 1:
+        return None
+    share = label.mean()
+    # Where nearly every row is positive, an honest model's scores are all high too.
+    if score.mean() - share <= STANDARD_ERRORS * np.sqrt((score * (1 - score)).mean() / len(rows)):
+        return None
+    # Low scores mark negatives, on any scale. Low confidence marks rows that could go either way.
+    lowest, even = label[score <= np.quantile(score, 0.1)], min(share, 0.5)
+    if lowest.mean() < even - 2 * np.sqrt(even * (1 - even) / len(lowest)):
+        return None
+    return (
+        f"the {role}'s scores are all in the upper half of their scale, yet {1 - share:.0%} of the "
+        "labels are negative, and the lowest scores do not pick those out. The score may be that "
+        "of the predicted class. Save the score of the positive class on every row."
     )
 
 
