@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from gatekeeper.common.formatting import count_noun, digits_apart, figure
-from gatekeeper.report.summary import clip_text, left_out, visible
+from gatekeeper.report.summary import clip_name, left_out, visible
 from gatekeeper.results.selection import Omnibus, Ranking, Selection, Standing
 from gatekeeper.results.verdict import Verdict
 
@@ -47,10 +47,13 @@ def cells(selection: Ranking) -> list[list[str]]:
 
 
 def _parameter_columns(params: Sequence[dict[str, Any]]) -> list[list[str]]:
-    return [
-        [name, *(clip_text(each, _WIDEST_PARAMETER) for each in shown)]
-        for name, shown in find_varied(params).items()
-    ]
+    return [[name, *_shorten_apart(shown)] for name, shown in find_varied(params).items()]
+
+
+def _shorten_apart(values: list[str]) -> list[str]:
+    """Shorten long values, unless that would make two different ones look the same."""
+    short = [clip_name(each, _WIDEST_PARAMETER) for each in values]
+    return short if len(set(short)) == len(set(values)) else list(map(clip_name, values))
 
 
 def find_varied(params: Sequence[dict[str, Any]]) -> dict[str, list[str]]:
@@ -71,7 +74,7 @@ def changed_parameters(verdict: Verdict) -> list[list[str]]:
     )
     rows = [["parameter", "candidate", "baseline"], *([k, *v] for k, v in changed.items())]
     width = 3 if verdict.baseline else 2
-    return [[clip_text(visible(c), 200) for c in row[:width]] for row in rows] if changed else []
+    return [[clip_name(visible(c)) for c in row[:width]] for row in rows] if changed else []
 
 
 def words(selection: Ranking, most_dropped: int | None = None) -> list[str]:

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gatekeeper.report import standings
 from gatekeeper.report.alignment import align_cells
 from gatekeeper.report.formats import render
 from gatekeeper.results.verdict import Detail, Error, Identity, RuleResult, Verdict
-from tests.reports.cases import FORMATS, Page, annotations, as_read, from_markdown, named
+from tests.reports.cases import FORMATS, Page, annotations, as_read, from_markdown, named, selected
+from tests.selection.builders import on_folds
 
 SHOWN = {name: name for name in ("<script>", "a|b", "::error::", "[red]", "=1+1", "a%0Ab", "{{7}}")}
 SHOWN |= {"a\x1b[31m\x00b": r"a\x1b[31m\x00b", "a\n::error::b": r"a\n::error::b"}
@@ -95,3 +97,11 @@ def test_long_names_that_differ_at_the_end_stay_apart_in_a_table(format_name):
     details = [Detail(name="long " * 60 + end, status="fail") for end in ("north", "south")]
     verdict = Verdict(verdict="fail", rules=[RuleResult(id="r", status="fail", details=details)])
     assert re.findall("north|south", as_read(verdict, format_name))[-2:] == ["north", "south"]
+
+
+@pytest.mark.parametrize("form", ["{}" + "x" * 60, "x" * 60 + "{}", "x" * 30 + "{}" + "x" * 30])
+def test_long_values_of_a_parameter_stay_apart(form):
+    rivals = [on_folds(each, [0.7, 0.8, 0.9], params={"p": form.format(each)}) for each in "ab"]
+    found = selected(rivals, {"optimize": {"metric": "accuracy", "split": "folds", "min": 0}})
+    heading, first, second = (row[-1] for row in standings.cells(found))
+    assert heading == "p" and first != second

@@ -18,7 +18,7 @@ from gatekeeper.ledger.records import Answer
 from gatekeeper.ledger.tokens import PREFIX
 from gatekeeper.report import html
 from gatekeeper.report.ledger import what
-from gatekeeper.report.summary import clip_text
+from gatekeeper.report.summary import clip_name, clip_text
 from gatekeeper.server.service import get_service
 
 _OUR_PAGE = re.compile(r"/(model|waiting|records(/\d+)?)?(\?[\w%&=.~*+-]*)?", re.ASCII)
@@ -68,7 +68,7 @@ def _environment(prefix: str) -> Environment:
         **report.filters,
         "link": model_link,
         "what": _what,
-        "clipped": clip_text,
+        "clipped": clip_name,
         "zip": zip,
     }
     # A form's key makes a second click of its button harmless.
