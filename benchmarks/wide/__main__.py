@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.wide import interfaces
+from benchmarks.wide import features, interfaces  # noqa: F401 (it adds to CASES)
 from benchmarks.wide.cases import CASES
 
 HEADER = "job|rows|shell|at 10 times|cost against reading|from Python|its growth|over HTTP|memory"

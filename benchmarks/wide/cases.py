@@ -162,16 +162,19 @@ def _(rng, rows):
     return binary(rng, rows, [], optimize={"metric": "roc_auc", "test": "permutation"})
 
 
-@case("1,000 text classes")
-def _(rng, rows):
-    names, label = pl.Series([f"class {at}" for at in range(1000)]), rng.integers(1000, size=rows)
+def text_classes(rng, rows, count, *, per_class):
+    names, label = pl.Series([f"class {at}" for at in range(count)]), rng.integers(count, size=rows)
 
     def outputs():
-        guess = np.where(rng.random(rows) < 0.7, label, rng.integers(1000, size=rows))
+        guess = np.where(rng.random(rows) < 0.7, label, rng.integers(count, size=rows))
         return {"prediction": names.gather(guess)}
 
-    rules = ["accuracy", "f1", "mcc", {"metric": "recall", "min": 0.5, "per": "class"}]
+    rules = ["accuracy", "f1", "mcc"]
+    rules += [{"metric": "recall", "min": 0.5, "per": "class"}] * per_class
     return compared("multiclass", {"label": names.gather(label)}, outputs, rules)
+
+
+case("1,000 text classes")(lambda rng, rows: text_classes(rng, rows, 1000, per_class=True))
 
 
 @case("50 classes with scores", 20_000)

@@ -275,8 +275,10 @@ def _cells(table: Table, series: pl.Series) -> pl.Series:
     if series.dtype.is_numeric():
         return series.cast(pl.Float64)
     text = as_text(table, series)
-    numbers = text.str.to_lowercase().replace({"true": "1", "false": "0"})
-    numbers = numbers.cast(pl.Float64, strict=False)
+    numbers = text.cast(pl.Float64, strict=False)
+    if numbers.null_count() > text.null_count():
+        numbers = text.str.to_lowercase().replace({"true": "1", "false": "0"})
+        numbers = numbers.cast(pl.Float64, strict=False)
     return numbers if numbers.null_count() == text.null_count() else text.fill_null("")
 
 

@@ -146,9 +146,10 @@ class Column:
         found = categories(self.table, self.name)
         return np.isin(found.codes, [i for i, n in enumerate(found.names) if fold_class(n) == key])
 
-    @property
+    @cached_property
     def unique(self) -> bool:
-        return not self.series.has_nulls() and self.series.n_unique() == self.table.height
+        parts = self.series.head(5000), self.series  # the first rows settle most columns
+        return not self.series.has_nulls() and all(each.n_unique() == len(each) for each in parts)
 
 
 def _may_be_numbers(text: pl.Series) -> bool:

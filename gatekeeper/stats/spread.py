@@ -121,7 +121,7 @@ def spread_alone(units: Units, scarcity: Floats | None) -> Spread:
     powers = layout.sums_over_units(lambda a, s: _powers(a * s), units.deviation, units.scale)
     variance, third, step = _moments(powers)
     variance = np.maximum(variance, _find_least_variance(estimate))
-    none, bias = np.zeros(len(variance)), _bias(estimate, variance)
+    none, bias = np.zeros(len(variance)), _bias(units)
     if estimate.scale is not None:
         # An end of the scale that no row reached adds to the noise of the marks that were seen.
         unseen = np.array([low - estimate.reach[0], high - estimate.reach[1]]) * size
@@ -175,7 +175,7 @@ def spread_paired(
     )
     bias = np.zeros(len(variance))
     if first.bias is not None and second.bias is not None:
-        bias = first.bias - second.bias
+        bias = _bias(ours) - _bias(theirs)
     return Spread(variance, third, count, effective, step, fall, rise, size, bias, contrast)
 
 
@@ -222,15 +222,15 @@ def _doubt_about(differs: Bools, units: Units, scarcity: Floats | None) -> Float
     return doubt
 
 
-def _bias(estimate: Estimate, variance: Floats) -> Floats:
+def _bias(units: Units) -> Floats:
     """Scale a metric's stated bias, which is for independent rows, by the groups' design effect."""
+    estimate, layout = units.estimate, units.estimate.layout
     if estimate.bias is None or estimate.influence is None:
-        return np.zeros(len(variance))
-    if estimate.layout.group is None:
+        return np.zeros(len(units.count))
+    if layout.group is None:
         return estimate.bias
-    scaled: Floats = estimate.bias * np.fmax(
-        variance / estimate.layout.over_rows(estimate.influence**2), 1
-    )
+    variance = layout.over_units((units.deviation * units.scale) ** 2)
+    scaled: Floats = estimate.bias * np.fmax(variance / layout.over_rows(estimate.influence**2), 1)
     return scaled
 
 

@@ -16,6 +16,12 @@ from gatekeeper.tables.table import Table
 from gatekeeper.tables.times import parse_datetimes, read_instants
 
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
+_ISO_LAYOUTS = {
+    f"^{_ISO_DAY}$": "%Y-%m-%d",
+    rf"^{_ISO_DAY} \d\d:\d\d:\d\d$": "%Y-%m-%d %H:%M:%S",
+    rf"^{_ISO_DAY}T\d\d:\d\d:\d\d$": "%Y-%m-%dT%H:%M:%S",
+    f"^{_ISO_DAY}": None,
+}
 _PERIOD = r"\d{4}[- ]?[WQM]\d\d?|[A-Za-z]{1,6}[-_ ]?\d+"
 """A numbered period, such as 2024-W05, 2024Q1 or d_1913."""
 _YEAR_LAST = r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})$"
@@ -73,9 +79,11 @@ def _number_shared(times: Array, cells: pl.Series) -> Ints:
 
 
 def _read_sortable(table: Table, series: pl.Series, gaps: bool) -> Array:
-    if series.dtype == pl.String and series.head(1).str.contains(f"^{_ISO_DAY}").any():
-        with suppress(pl.exceptions.PolarsError):  # the usual spelling needs only one pass
-            series = series.str.to_datetime(time_unit="us")
+    # The usual spellings need only one pass, which is much faster if the layout is stated.
+    for pattern, layout in _ISO_LAYOUTS.items():
+        if series.dtype == pl.String and series.head(1).str.contains(pattern).any():
+            with suppress(pl.exceptions.PolarsError):
+                series = series.str.to_datetime(layout, time_unit="us")
     if series.dtype.is_integer() or series.dtype in (pl.Date, pl.Datetime):
         return series.to_physical().cast(pl.Int64).fill_null(strategy="min").fill_null(0).to_numpy()
     if gaps and (numbers := parse_floats(series)).dtype.is_float():

@@ -18,6 +18,7 @@ from gatekeeper.stats.layout import Layout, Segments
 from gatekeeper.stats.spread import ENOUGH_EVENTS, weigh_doubt
 
 _MOST_CELLS = 2_000_000
+_REUSED_BYTES = 31 * 2**20
 _UNDEFINED_SHARE = 0.05
 """If more of the resamples than this are undefined, the rest do not show the spread."""
 
@@ -132,6 +133,9 @@ class Resampler:
                 values[at] = evaluator.value(draw(model, rng))
             return values
 
+        # Once glibc has freed a block this large, it reuses smaller ones, and does not fault in new
+        # pages for every resample. The block is never written to, so it takes no memory.
+        np.empty(_REUSED_BYTES, np.uint8)
         safe = evaluator.provided.plugin.thread_safe
         try:
             return np.array(map_in_threads(series, range(len(self._views)), rows, safe=safe))

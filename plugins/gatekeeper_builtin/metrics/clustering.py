@@ -8,6 +8,8 @@ from gatekeeper.api import Floats, Influence, Ints, Metric, Undefined, Unfit
 
 SILHOUETTE_ROWS = 100_000
 _BLOCK = 2**21
+_NOISE_MARGIN = 2
+"""The noise of a small cluster's centre is itself uncertain, so it is counted twice."""
 
 
 def inertia(y_pred: Ints, features: Floats, weight: Floats) -> Influence:
@@ -64,7 +66,7 @@ def silhouette(y_pred: Ints, features: Floats) -> Influence:
     return Influence(widths.mean(), influence)
 
 
-def davies_bouldin(y_pred: Ints, features: Floats, weight: Floats) -> float:
+def davies_bouldin(y_pred: Ints, features: Floats, weight: Floats) -> Influence:
     """The mean, over clusters, of the worst ratio of two clusters' spreads to their distance."""
     from scipy.spatial.distance import cdist
 
@@ -72,26 +74,88 @@ def davies_bouldin(y_pred: Ints, features: Floats, weight: Floats) -> float:
     centres = _centres(cluster, features, weight)
     offsets = features - centres.take(cluster, axis=0)
     distances = np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
-    spread = np.bincount(cluster, distances * weight) / np.bincount(cluster, weight)
+    share = weight / np.bincount(cluster, weight)[cluster]
+    spread, own = np.bincount(cluster, distances * share), np.arange(len(centres))
     apart = cdist(centres, centres)
     np.fill_diagonal(apart, np.inf)
-    return float(((spread[:, None] + spread) / apart).max(axis=1).mean())
+    rival = ((spread[:, None] + spread) / apart).argmax(axis=1)
+    apart = apart[own, rival]
+    ratios = (spread + spread[rival]) / apart
+
+    # A row moves its cluster's spread and its centre, and the centre moves the spread too.
+    by_spread = (1 / apart + np.bincount(rival, 1 / apart, len(own))) / len(own)
+    pull = (centres[rival] - centres) * (ratios / apart**2 / len(own))[:, None]
+    by_centre = pull.copy()
+    np.subtract.at(by_centre, rival, pull)
+    inverse = np.divide(share, distances, out=np.zeros(len(share)), where=distances > 0)
+    by_centre -= by_spread[:, None] * _sum_by_cluster(cluster, offsets, inverse)
+    moved = np.einsum("ij,ij->i", offsets, by_centre.take(cluster, axis=0))
+    influence = share * (moved + by_spread[cluster] * (distances - spread[cluster]))
+
+    # Noise in the centres draws them towards their own rows and away from each other.
+    crowding, squares = np.bincount(cluster, share**2), np.bincount(cluster, distances**2 * share)
+    pooled = (squares / crowding).sum() / np.maximum((1 / crowding - 1).sum(), 1e-12)
+    noise = crowding * (squares + pooled * crowding) * _NOISE_MARGIN
+    wider = np.sqrt(spread**2 + noise)
+    nearer = np.sqrt(np.maximum(apart**2 - noise - noise[rival], apart**2 / 16))
+    bias = float((ratios - (wider + wider[rival]) / nearer).mean())
+    stray = float((by_spread * apart * crowding).max())  # a row as far off as the rival's centre
+    return Influence(float(ratios.mean()), influence, reach=(0, stray), bias=bias)
 
 
-def adjusted_rand(y_true: Ints, y_pred: Ints) -> float:
+def adjusted_rand(y_true: Ints, y_pred: Ints, group: Ints | None = None) -> Influence:
     """The share of pairs of rows on which clusters and labels agree, corrected for chance."""
-    both, true, pred = ((n * (n - 1.0)).sum() for n in _tallies(y_true, y_pred, None))
-    if both == true == pred:
-        return 1.0
-    chance = true * pred / (len(y_true) * (len(y_true) - 1))
-    return float((both - chance) / ((true + pred) / 2 - chance))
+
+    def compute(pairs: Floats) -> Floats:
+        both, true, pred, every = pairs
+        chance = true * pred / np.maximum(every, 1)
+        agree = (both == true) & (true == pred)
+        return np.where(agree, 1.0, (both - chance) / ((true + pred) / 2 - chance))
+
+    rows = len(y_true)
+    tallies, own = _tally_rows(y_true, y_pred, np.ones(rows), group)
+    pairs = tallies.sum(axis=1) - rows
+    value = float(compute(pairs))
+    changes = value - compute(pairs[:, None] - 2 * (tallies - 1))  # by leaving each row out
+    # At worst a new row has the largest label and the largest cluster, and is the first with both.
+    worst = float(compute(pairs + [0, 2, 2, 2] * tallies.max(axis=1)))
+    reach = (worst - value, 2 * (1 - value) / (rows + 1))
+    between_groups = float(compute((tallies - own).sum(axis=1)))
+    bias, influence = value - between_groups - changes.mean() * (rows - 1), changes - changes.mean()
+    return Influence(value, influence, reach=reach, bias=_ungroup(bias, influence, group))
 
 
-def normalized_mutual_info(y_true: Ints, y_pred: Ints, weight: Floats) -> float:
+def normalized_mutual_info(
+    y_true: Ints, y_pred: Ints, weight: Floats, group: Ints | None = None
+) -> Influence:
     """The mutual information of clusters and labels, over the mean of their entropies."""
-    shares = (tally[tally > 0] / tally.sum() for tally in _tallies(y_true, y_pred, weight))
-    both, true, pred = (-(share * np.log(share)).sum() for share in shares)
-    return float(max(true + pred - both, 0) / ((true + pred) / 2))
+    share = weight / weight.sum()
+    tallies, own = _tally_rows(y_true, y_pred, share, group)
+    both, true, pred = -np.log(np.where(share > 0, tallies[:3], 1))
+    entropy, one = (true + pred) @ share / 2, share @ share
+    if not entropy > 1e-12:
+        raise Undefined("there is one label and one cluster")
+    value = max((true + pred - both) @ share, 0) / entropy
+
+    # Small cells flatter the value. Predicting each row's label from the other units does not.
+    cell, label, cluster, every = np.maximum(tallies - own, 0)
+    prior = share @ own[0] + np.bincount(y_pred, share * (cell < 1e-12))[y_pred]
+    lift = (cell * every / np.maximum(label, 1e-12) + prior) / (cluster + prior)
+    flattery = true + pred - both - np.log(lift)
+    bias = max(flattery @ share / entropy, 0)
+    # The interval must hold the noise of the bias too. A row moves its own part and its cell's.
+    pull = true + pred - both - value * (true + pred) / 2 - 2 * flattery
+    influence = share * (pull - pull @ share) / entropy
+    fall = value * one * (1 - np.log(one)) / entropy  # by a row that is the first in its cell
+    reach = (-min(fall, value), (1 - value) * one)
+    return Influence(value, influence, reach=reach, bias=_ungroup(bias, influence, group))
+
+
+def _ungroup(bias: float, influence: Floats, group: Ints | None) -> float:
+    """Divide a bias that allows for groups by their design effect, which the gate applies again."""
+    if group is None or not influence.any():
+        return bias
+    return float(bias / max((np.bincount(group, influence) ** 2).sum() / (influence**2).sum(), 1))
 
 
 def _renumbered(codes: Ints) -> Ints:
@@ -107,16 +171,34 @@ def _several_clusters(y_pred: Ints) -> Ints:
 
 
 def _centres(cluster: Ints, features: Floats, weight: Floats) -> Floats:
-    sums = np.array([np.bincount(cluster, column * weight) for column in features.T])
-    return np.nan_to_num(sums / np.bincount(cluster, weight)).T
+    sums = _sum_by_cluster(cluster, features, weight)
+    return np.nan_to_num(sums / np.bincount(cluster, weight)[:, None])
 
 
-def _tallies(y_true: Ints, y_pred: Ints, weight: Floats | None) -> list[Floats]:
-    """The weight in each pair of a label and a cluster, in each label, and in each cluster."""
-    cells = y_true * (int(y_pred.max()) + 1) + y_pred
-    if cells.max() > 8 * len(cells):
-        cells = np.unique(cells, return_inverse=True)[1]
-    return [np.bincount(codes, weight) for codes in (cells, y_true, y_pred)]
+def _sum_by_cluster(cluster: Ints, features: Floats, weight: Floats) -> Floats:
+    return np.array([np.bincount(cluster, column * weight) for column in features.T]).T
+
+
+def _tally_rows(
+    y_true: Ints, y_pred: Ints, weight: Floats, group: Ints | None
+) -> tuple[Floats, Floats]:
+    """Return four sums of weights for each row, among all rows and within the row's own unit.
+
+    They are over the rows with its label and cluster, with its label, with its cluster, and all.
+    """
+    keys = [_combine(y_true, y_pred), y_true, y_pred, np.zeros_like(y_true)]
+
+    def tally(codes: Ints) -> Floats:
+        return np.bincount(codes, weight)[codes]
+
+    own = [weight] if group is None else [tally(_combine(group, each)) for each in keys]
+    return np.array(list(map(tally, keys))), np.array(own)
+
+
+def _combine(first: Ints, second: Ints) -> Ints:
+    """Number the pairs of two codes, with numbers that are few enough to count in an array."""
+    pairs = first.astype(np.intp) * (int(second.max()) + 1) + second
+    return np.unique(pairs, return_inverse=True)[1] if pairs.max() > 8 * len(pairs) else pairs
 
 
 _metric = partial(Metric, better="higher", tasks=("clustering",))
@@ -132,11 +214,5 @@ METRICS = [
         undefined="two clusters have the same centre",
     ),
     _metric("adjusted_rand", adjusted_rand, bounds=(-1, 1), chance=0),
-    _metric(
-        "normalized_mutual_info",
-        normalized_mutual_info,
-        bounds=(0, 1),
-        chance=0,
-        undefined="there is one label and one cluster",
-    ),
+    _metric("normalized_mutual_info", normalized_mutual_info, bounds=(0, 1), chance=0),
 ]
