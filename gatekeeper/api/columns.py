@@ -35,19 +35,19 @@ class Column:
 
 @dataclass(frozen=True)
 class NamedColumn:
-    """The value of such an option in a rule: the column that the policy named."""
+    """The value that a rule gives to a `Column` option: the name of the column to read."""
 
     name: str
     column: Column
 
     @property
     def names(self) -> list[str]:
-        """The columns that it stands for. `name` has one on each line, if there are `many`."""
+        """The column names. With `many`, `name` holds several, separated by line breaks."""
         return self.name.split("\n") if self.column.many else [self.name]
 
     @property
     def key(self) -> str:
-        """Its name among a metric's inputs."""
+        """The name under which a metric is given this column."""
         form = "text" if self.column.text else "gaps" if self.column.gaps else "numbers"
         return f"{self.column.of} {'matrix' if self.column.many else form} {self.name}"
 

@@ -10,16 +10,16 @@ class Mark:
     """What a tool knows about one kind of mark. Leave out whatever it does not know."""
 
     better: Literal["higher", "lower"] | None = None
-    """The good direction of the mark itself."""
+    """Whether a higher or a lower mark is better."""
     bounds: tuple[float, float] | None = None
     """The lowest and highest mark that is possible."""
     _: KW_ONLY
     fixed: bool = False
-    """A policy may not give it the other direction. Set this if the mark's name misleads."""
+    """If True, a policy may not override `better`. Set it if the mark's name is misleading."""
     expense: bool = False
-    """It is money, time or tokens, and does not say how good an answer is."""
+    """If True, the mark is a cost (money, time or tokens), and not a measure of quality."""
     size: str | None = None
-    """If the mark is an amount for each word or byte, the detail that counts the words or bytes."""
+    """For a per-word or per-byte mark, the key of `Attempt.details` that holds the count."""
     metric: str = "mean"
     """The metric that gives the tool's own figure. `gatekeeper init` writes it."""
     options: Mapping[str, Any] = field(default_factory=dict)

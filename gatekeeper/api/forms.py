@@ -74,9 +74,12 @@ class Mean:
     total: bool = False
     """If True, the mean is multiplied by the number of rows, which makes it a sum."""
     marks: bool = False
-    """The values are marks on the scale `bounds`, so either end may turn up, whatever was seen."""
+    """If True, the values are grades on the scale `bounds`.
+
+    The interval then allows for a grade at either end of the scale, even if no row has one.
+    """
     unproven: str | None = None
-    """If set, the reason why these rows cannot prove a limit, and what it would take."""
+    """Set it if these rows cannot prove a limit. It says why, and what the user can do."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,10 @@ class Influence:
     influence: Floats
     _: KW_ONLY
     positives: Bools | None = None
-    """Set it if the value averages over these rows and over the others separately, as AUC does."""
+    """Which rows are positive, if the metric averages over positives and negatives separately.
+
+    ROC AUC is such a metric.
+    """
     reach: tuple[float, float] | None = None
     """The lowest and highest influence that an unseen row could have. By default, those seen."""
     bias: float = 0.0

@@ -163,14 +163,18 @@ class Metric(Declared):
     tasks: tuple[str, ...] | None = None
     """The names of the tasks that it fits. By default, every task that has its inputs."""
     averages_column: bool = False
-    """It is the plain mean of a column of marks, so its direction is that column's."""
+    """If True, the metric is the plain mean of a column of marks, and has that column's direction.
+    """
     expects: Mark | None = None
-    """The direction and bounds that its marks must have, if it fixes what they mean."""
+    """The direction and bounds that the marks must have, if the metric assumes a certain scale."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
     """The lowest and highest possible value. Limits outside them are refused."""
     usual: tuple[float, float] | None = None
-    """Where the values of real models lie, for a metric that other tools give 100 times as large or
-    small. A limit that is outside this range, and fits it on that other scale, is refused."""
+    """The range of realistic values, for a metric that other tools report on another scale.
+
+    It catches a limit such as 30 where 0.30 was meant. A limit outside this range is refused if it
+    would be inside when multiplied or divided by 100.
+    """
     unit: Literal["ratio", "seconds", "bytes"] | None = None
     """The unit that limits may be written in: percentages for a ratio, or `20ms`, or `1GiB`."""
     undefined: str = "the metric's function returned NaN or infinity"
@@ -180,8 +184,11 @@ class Metric(Declared):
     interval: bool = True
     """False when no interval exists, as for a maximum. Rules then compare observed values."""
     overridable: bool = False
-    """Teams have their own versions of it, on several scales. Another plugin's metric of this name
-    replaces it, and a reported number or a fold score of this name is not held to its bounds."""
+    """If True, another plugin's metric of the same name replaces this one.
+
+    Set it where teams often have their own version, perhaps on another scale. A reported number or
+    a fold score of this name is then not checked against `bounds`.
+    """
     variants: tuple["Metric", ...] = ()
     """The same metric for tasks whose inputs have another shape. Each has its own `tasks`."""
 
@@ -205,7 +212,7 @@ class Metric(Declared):
 
     @property
     def follows_marks(self) -> bool:
-        """Whether, on marks, it rises as they do, and so has their direction."""
+        """Whether the metric rises when the marks do, and so shares their direction."""
         return self.averages_column or self.better is None
 
     @property

@@ -21,7 +21,7 @@ class OmnibusTest(Declared):
 
     _: KW_ONLY
     design: Design
-    """The evidence that it fits: 0 or 1 on shared rows, matched folds, or independent runs."""
+    """The scores that it takes: 0 or 1 on shared rows, matched folds, or independent runs."""
 
     def __post_init__(self) -> None:
         self._expect_inputs(INPUTS)

@@ -27,16 +27,16 @@ class Reading:
 
 @dataclass(frozen=True)
 class Calls:
-    """What came of requests that left at a fixed rate. Each array has an entry for each request."""
+    """The timings of requests that were sent at a fixed rate. Arrays have an entry for each."""
 
     seconds: Floats
-    """From when it was due until its answer was back. For one that failed, the timeout."""
+    """The seconds from each request's scheduled time to its answer, or the timeout if it failed."""
     failed: Bools
     lag: Floats
-    """How long after it was due the gate sent it."""
+    """The seconds between each request's scheduled time and when the gate really sent it."""
 
     def is_behind(self, rate: float) -> bool:
-        """Say whether the gate itself failed to keep `rate`, so that the load was not offered."""
+        """Return whether the gate sent requests more slowly than `rate`, which voids the test."""
         late = self.lag > max(_LATE_SECONDS, 1 / rate)
         return bool(late.mean() > _LATE_SHARE or self.lag.max() > LONGEST_LAG + 1 / rate)
 
@@ -77,19 +77,19 @@ class ServedModel(Protocol):
         """Call the model as often, and with batches as large, as the policy says."""
 
     def stage(self, rows: int) -> None:
-        """Hand the process one batch of real rows."""
+        """Send one batch of real rows to the model's process, for `call` to use."""
 
     def call(self) -> float:
         """Call the model on the staged batch, and give the seconds that it took."""
 
     def warm_up(self) -> list[float]:
-        """Make the calls that the policy leaves out, and give the seconds that each took."""
+        """Make the policy's warm-up calls, and return the seconds that each took."""
 
     def offer(self, rate: float, calls: int) -> Calls:
         """Send requests at `rate` a second, whether or not earlier ones are back."""
 
     def watching(self) -> AbstractContextManager[Memory]:
-        """Follow the memory for the length of a `with` block."""
+        """Track the process's memory during a `with` block."""
 
 
 @dataclass(frozen=True)
@@ -108,9 +108,10 @@ class Probe(Declared):
     unit: Literal["ratio", "seconds", "bytes"] | None = None
     bounds: tuple[float, float] = (0, math.inf)
     repeats: int = 1
-    """For a probe of `model` or `process`: how many new processes an interval is taken from."""
+    """For a probe of `model` or `process`, how many fresh processes to measure for its interval."""
     under_load: bool = False
-    """Whether its calls leave at the policy's `rate`, if it has one, and not one by one."""
+    """If True and the policy sets a `rate`, calls are sent at that rate and not one after another.
+    """
 
     def __post_init__(self) -> None:
         self._expect_inputs(INPUTS)

@@ -22,7 +22,10 @@ class RuleKind(Declared):
     keys: type[Any]
     """The subclass of `RuleKeys` that validates a rule as it is written."""
     reads: Callable[[Any], Any]
-    """Takes a `Rule` and returns its `Reads`. Tries are counted and servers sealed from this."""
+    """Takes a `Rule` and returns its `Reads`.
+
+    The gate uses that to count tries, and a server uses it to decide which results to keep secret.
+    """
     sections: Mapping[str, Layout]
     """The top-level keys of a policy under which these rules are written, with each one's layout.
 
@@ -43,8 +46,10 @@ class RuleKind(Declared):
     By default every changed key counts, except a higher `min` or a lower `max`.
     """
     explain: Callable[[Any, Any, Any], Any] | None = None
-    """Takes a `Rule`, its result after waivers and the context, and returns the result with more
-    for a reader. It decides nothing, and is not called while `select` only ranks candidates.
+    """Takes a `Rule`, its result after waivers and the context, and returns a fuller result.
+
+    Use it to add explanations. It must not change the status, and is not called while `select` only
+    ranks candidates.
     """
     late: bool = False
     """If True, these rules are judged after all others, and so see them in `context.earlier`."""

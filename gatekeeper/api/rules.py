@@ -57,7 +57,11 @@ K = TypeVar("K", bound=RuleKeys, covariant=True)
 
 @dataclass(frozen=True, kw_only=True)
 class Reads:
-    """Everything that a rule reads. The gate asks this, and never what kind of rule it is."""
+    """A declaration of every split, column and model output that a rule reads.
+
+    The gate uses it to count tries, and a server to decide what to keep secret, so it must be
+    complete.
+    """
 
     judged: tuple[str, ...] = ()
     """The splits on which it judges the candidate's outputs. Each held-out one uses a try."""
@@ -66,7 +70,7 @@ class Reads:
     tables: tuple[str, ...] = ()
     """Further splits whose rows it reads, without judging the candidate on them."""
     together: tuple[str, ...] = ()
-    """The splits that all bear on one result, as those of an average do."""
+    """Splits that are combined into one result, such as the splits of an average."""
     outputs: tuple[str, ...] = ()
     """Which of `y_pred`, `y_score` and `y_prob` it reads. A server checks them in an upload."""
     marks: str | None = None
@@ -78,7 +82,7 @@ class Reads:
     labels: bool = True
     """Whether it reads the labels of the `judged` splits."""
     slices: tuple[str, ...] = ()
-    """The columns by which it divides, chooses or weighs rows. A candidate may not bring them."""
+    """The columns that slice, filter or weight the rows. They may not come from the candidate."""
     columns: tuple[str, ...] = ()
     """Any other columns that it names."""
     features: bool = False
@@ -149,7 +153,10 @@ class Draft(Generic[K]):
     faults: list[Fault]
     """The faults of the whole policy, which are all reported together."""
     whole: bool
-    """False if a faulty key was left out, so that what seems missing may only be misspelt."""
+    """False if an invalid key was dropped from `keys`.
+
+    Do not report a missing key then, since it may only have been misspelt.
+    """
     id: str = ""
 
     def spell(self, key: str) -> str:
@@ -161,13 +168,13 @@ class Draft(Generic[K]):
         self.faults.append(self.document.fault((*self.at, *map(self.spell, key)), cause, code))
 
     def to_rule(self) -> Rule[K]:
-        """Return the rule as it stands."""
+        """Return a `Rule` with this draft's keys."""
         return Rule(self.id, self.keys.severity, self.keys, kind=self.kind)
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """All that judging one rule gave."""
+    """The results, notes and charts from judging one rule."""
 
     results: Sequence[RuleResult]
     notes: Sequence[str] = ()

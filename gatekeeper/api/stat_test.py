@@ -1,4 +1,4 @@
-"""A statistical test: it turns evidence into an interval and a p-value, and judges nothing."""
+"""A statistical test, which computes an interval and a p-value. The gate decides the status."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
@@ -36,11 +36,11 @@ class Inference:
     p_value: Any
     _: KW_ONLY
     standard_error: Any = None
-    """Sharpens `rows_needed`. By default it is taken from the interval's width."""
+    """Used to estimate `rows_needed`. By default it is derived from the interval's width."""
     method: Any = None
     """The name to show, if not the test's own."""
     reasons: Mapping[int, str] = field(default_factory=dict)
-    """For slices whose interval is NaN: why, and what it would take."""
+    """For each slice whose interval is NaN, by its index: the cause, and what the user can do."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +49,11 @@ class Counts:
 
     trials: Floats
     wins: Floats
-    """Rows that count for the candidate and, in a comparison, not for the baseline."""
+    """The rows in the candidate's numerator that, in a comparison, are not in the baseline's."""
     losses: Floats
-    """Rows that count for the baseline and not for the candidate."""
+    """The rows in the baseline's numerator that are not in the candidate's."""
     scale: tuple[float, float] = (0.0, 1.0)
-    """The metric's value if no row counts, and if all do. Marks may be 0 or 100, for example."""
+    """The metric's value if the numerator has no row, and if it has all, such as (0, 100)."""
 
 
 @dataclass(frozen=True)
@@ -101,14 +101,15 @@ class Sample:
     """Set if the metric is a quantile of one model's independent, unweighted rows."""
     lowest: Floats | None = None
     highest: Floats | None = None
-    """The possible values, where more is known than the metric's range. The gate clips to them."""
+    """Bounds on the estimate, if tighter than the metric's range. The interval is clipped to them.
+    """
     unproven: str | None = None
     """Why these rows cannot prove a limit, if the metric said so."""
     freedom: Floats | None = None
-    """Finite in the slices whose rows proved dependent beyond any groups, as in time.
+    """The degrees of freedom, which are finite for slices whose rows were found to be dependent.
 
-    There `spread` allows for that, with these degrees of freedom, and `counts` and `quantiles` do
-    not.
+    That is dependence beyond the named groups, as in a time series. In those slices `spread` allows
+    for it, but `counts` and `quantiles` do not.
     """
     unreached: Floats | None = None
     """For a quantile, the chance that this many rows all lie on its more common side."""
@@ -132,7 +133,8 @@ class StatTest(Declared):
 
     _: KW_ONLY
     metrics: tuple[str, ...] | None = None
-    """The only metrics of rows that it fits. Empty for a test of fold scores alone."""
+    """If set, the only row metrics that it can test. Empty for a test that takes only fold scores.
+    """
     margins: bool = True
     """It can test a difference other than zero."""
     limits: bool = False

@@ -31,15 +31,19 @@ class TaskTable(Protocol):
 
 @dataclass(frozen=True)
 class Task(Declared):
-    """A value of a policy's `task`. Its function decodes the labels.
+    """A kind of prediction problem, which a policy names under `task`.
 
-    The function takes `table`, a `TaskTable`, and returns the array that metrics get as `y_true`.
-    The fields say what the task is like, and the gate asks them and never the task's name.
+    Its function decodes the labels: it takes `table`, a `TaskTable`, and returns the array that
+    metrics get as `y_true`. The fields describe the task. The gate goes by them, and never by the
+    task's name.
     """
 
     _: KW_ONLY
     outputs: Mapping[str, Callable[[Any], Array]] = field(default_factory=dict)
-    """For each of `y_pred`, `y_score` and `y_prob` that it has, a function from a `TaskTable`."""
+    """The functions that decode `y_pred`, `y_score` and `y_prob` from a `TaskTable`, by name.
+
+    Leave out those that the task does not have.
+    """
     label_type: LabelType = "other"
     """What a label is: a class, a cluster, a quantity, a grade of relevance, a set of classes,
     a query's judged items, or something else."""

@@ -1,4 +1,4 @@
-"""A two-sample test: it gives the p-value that a column is alike in two splits, and no more."""
+"""A two-sample test, which gives a p-value for whether a column differs between two splits."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
@@ -10,10 +10,11 @@ INPUTS = ("first", "second", "sizes", "distance", "rng")
 
 @dataclass(frozen=True)
 class TwoSampleTest(Declared):
-    """A function that returns a p-value. The gate measures the distance, whichever test is used.
+    """A drift test: a function that returns a p-value. The gate measures the distance itself.
 
-    `first` and `second` are each split's sorted numbers, or its count of every category. `sizes`
-    says how many independent rows each is worth; only a test that takes it fits grouped rows.
+    `first` and `second` are each split's sorted numbers, or its count of every category. `sizes` is
+    the effective number of independent rows in each. A test must take `sizes` to be used on grouped
+    rows.
     """
 
     _: KW_ONLY
