@@ -59,14 +59,15 @@ def output_options(command: F) -> F:
             type=click.Choice(STDOUT_FORMATS),
             default="text",
             show_default=True,
-            help="What goes to stdout.",
+            help="The format of the output.",
         ),
         click.option(
             "--report",
             "report_paths",
             multiple=True,
             type=ANY_PATH,
-            help=f"Also write a file: {', '.join(FORMAT_OF_SUFFIX)}. Repeatable.",
+            help="Also write a report, in the format that its suffix names: "
+            f"{', '.join(FORMAT_OF_SUFFIX)}. Repeatable.",
         ),
     )
     return what(files(command))
@@ -79,14 +80,17 @@ def judging_options(command: F) -> F:
             "--baseline",
             type=click.Path(readable=False),
             metavar="X",
-            help="A manifest, a table, models:/..., 'ledger' or 'trivial'. Overrides the policy's.",
+            help="The model to compare with, in place of the policy's: a manifest, a table, "
+            "models:/NAME/3, 'ledger' (the champion) or 'trivial' (the best constant "
+            "prediction, for a first model).",
         ),
         output_options,
         plugin_option,
         click.option(
             "--ledger",
             metavar="URL",
-            help="Record the verdict in this file or PostgreSQL URL. Also GATEKEEPER_LEDGER.",
+            help="Record the verdict in this ledger: a SQLite file or a PostgreSQL URL. You can "
+            "also set GATEKEEPER_LEDGER.",
         ),
     ]
     for option in reversed(options):

@@ -197,5 +197,8 @@ class _Walk:
         if len(key) > limits.DOCUMENT_DEPTH:
             raise RecursionError
         if self._values > limits.DOCUMENT_VALUES:
-            cause = f"more than the limit of {limits.DOCUMENT_VALUES:,} values, aliases expanded."
+            cause = (
+                f"this file has more than the limit of {limits.DOCUMENT_VALUES:,} values once its "
+                "YAML aliases are expanded."
+            )
             _refuse(self.path, cause)

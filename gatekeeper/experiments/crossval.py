@@ -119,14 +119,17 @@ def _check(search: Search, policy: Policy) -> None:
         cause = "settings are ranked on their fold scores. Add `split: folds` to 'optimize'."
     elif settings.columns.time and not search.ignore_time:
         cause = (
-            f"the rows have a time, {quote(settings.columns.time)}, and shuffled folds would "
-            "train on the future. If that does no harm here, pass --ignore-time."
+            f"the policy names a time column, {quote(settings.columns.time)}, and shuffled folds "
+            "would train on the future. If that does no harm here, pass --ignore-time."
         )
     else:
         train = settings.datasets["train"].resolve()
         for name, path in settings.datasets.items():
             if name in ("dev", "test") and path.resolve() == train:
-                cause = f"'train' and {quote(name)} are one table. Part it with `gatekeeper split`."
+                cause = (
+                    f"'train' and {quote(name)} are the same table. Divide it with `gatekeeper "
+                    "split`."
+                )
     if cause:
         raise GatekeeperError(policy.documents[-1].fault((), cause))
 

@@ -45,7 +45,7 @@ class Destination:
     def _earlier(self) -> list[Path]:
         for source in self.inputs:
             if source.is_dir() and self.folder.resolve().is_relative_to(source.resolve()):
-                cause = f"this is within the input {source}. Choose another --out."
+                cause = f"this is inside the input {source}. Choose another --out."
                 raise GatekeeperError(Fault(cause, str(self.folder)))
         present = sorted(self.folder.iterdir()) if self.folder.exists() else []
         earlier = [path for path in present if re.fullmatch(self.names, path.name, re.IGNORECASE)]

@@ -61,5 +61,8 @@ def _calling(rollback: LedgerRecord) -> Iterator[Aliases]:
         try:
             yield store.item.aliases
         except Unfit as error:
-            fix = "Once that is mended, run the same command again. It rolls back no further."
+            fix = (
+                "Fix that, and run the same command again. It will only move the alias, and will "
+                "not roll back a second time."
+            )
             raise GatekeeperError(f"{said}: {error} {fix}", code="alias_not_moved") from error

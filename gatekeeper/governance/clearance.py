@@ -61,8 +61,8 @@ class Clearance:
         if self.hold is None or self.decision.override == self.hold.id:
             return None
         return GatekeeperError(
-            f"{describe_hold(self.hold.body)} To promote it all the same, override that with a "
-            f"reason: `--override {self.hold.id} --reason R`.",
+            f"{describe_hold(self.hold.body)} To promote it anyway, add `--override "
+            f"{self.hold.id} --reason R`.",
             code="rolled_back" if self.hold["kind"] == "rollback" else "rejected",
         )
 
@@ -91,8 +91,9 @@ class Clearance:
         slot = quote_slot(self.name, self.settings.after)
         if failed := [each for each in own if (each["judges"], each["decision"]) == (last, "fail")]:
             return GatekeeperError(
-                f"A canary failed these files as {slot} (record {failed[0].id}). To try them "
-                "afresh, roll that stage back, promote them there again, and collect new rows.",
+                f"A canary failed these files as {slot} (record {failed[0].id}). To run a new "
+                "canary on them, roll that stage back, promote them there again, and collect new "
+                "rows.",
                 code="canary_failed",
             )
         if own:

@@ -55,7 +55,10 @@ def disclose_files(holder: Holder, reader: LedgerReader, promotion: LedgerRecord
     """
     sealing = reader.linked(promotion["evidence"]).body.get("sealing", {})
     if holder.role == "submitter" and not sealing.get("figures"):
-        cause = "A champion's files tell of the sealed rows. Export it with a reader's token."
+        cause = (
+            "A champion's files reveal information about the sealed test set. Export it with a "
+            "reader's token."
+        )
         raise GatekeeperError(cause, code="sealed")
     contents = list_contents(promotion)
     if "policy_name" in promotion.body:
@@ -112,7 +115,10 @@ def disclose_verdict(holder: Holder, reader: LedgerReader, record: LedgerRecord)
         shown |= _pick(stored, "predictions")
     if trusted:
         rules = [opened.pop(r["id"], None) or _build_rule(r, record) for r in stored["rules"]]
-        said = "It could not be judged ({}). The ledger has why: `gatekeeper show --ledger URL`."
+        said = (
+            "It could not be judged ({}). The cause is in the ledger: `gatekeeper show --ledger "
+            "URL`."
+        )
         codes = dict.fromkeys(error.get("code") for error in stored["errors"])
         shown["errors"] = [{"code": code, "message": said.format(code)} for code in codes]
         outcome = stored["verdict"]

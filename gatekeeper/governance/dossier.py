@@ -20,7 +20,10 @@ def gather_dossier(
     with ledger.reading() as reader:
         stored = reader.history(name, LARGEST_ID)[::-1]
         if not stored:
-            cause = f"The ledger {ledger.name} has nothing on {quote(name)}."
+            cause = (
+                f"The ledger {ledger.name} has no record of a model called {quote(name)}. "
+                "`gatekeeper models` lists the names."
+            )
             raise GatekeeperError(cause, code="unknown_model")
         records = {each.id: show(reader, each) for each in stored}
         last, head = reader.end()

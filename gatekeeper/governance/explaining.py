@@ -62,7 +62,7 @@ def explain_run(
     if verdict.ledger is None:  # nothing is shown of a look that could not be counted
         raise_errors(verdict)
     counted = [
-        f"The ledger has this look at {use.split} as try {use.try_number}."
+        f"The ledger counts this use of {use.split} as try {use.try_number}."
         for use in verdict.test_uses
     ]
     return made[0].model_copy(
@@ -112,7 +112,10 @@ def _explain(
         segments = finder.find_worse(rule, only=only)
         losses = _find_losses(rule, split, finder)
         if not segments and finder.find_contributions(rule) is None:
-            said = f"{rule.keys.metric} has no figure for each row, so it cannot guide a search."
+            said = (
+                f"{rule.keys.metric} cannot be broken down by row, so segments cannot be searched "
+                "for."
+            )
             context.sources.notes[f"{said} Try another with --metric."] = None
         changes = losses.count_changes(name) if losses and baseline else None
         worst = every = None

@@ -170,8 +170,8 @@ def _judge_against_champion(
         return session.judged(judge_policy, champion)
     reigning = Identity(name=who.name, version=promotion["version"])
     refusal = GatekeeperError(
-        f"{quote(reigning)} is the champion, so the candidate must be compared with it and with "
-        "nothing else. Use `--baseline ledger`; 'trivial' is for the first model only."
+        f"{quote(reigning)} is the champion, so the candidate must be compared with it. Use "
+        "`--baseline ledger`. The baseline 'trivial' is for the first model only."
     )
     return add_error(Verdict(verdict="error", candidate=who), refusal)
 

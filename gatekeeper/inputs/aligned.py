@@ -207,10 +207,16 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
         aligned = Aligned(model, table, truth, pair_by_id(wanted, truth, given, table), settings)
         _expect_same_questions(aligned)
         if labelled and not owned:
-            fix = "Both models must be judged on the same labels. Use the policy's 'datasets'."
+            fix = (
+                "Both models must be judged on the same labels. Put the labels in one table, and "
+                "name it under the policy's 'datasets'."
+            )
             aligned.expect_same(label, fix, numeric=numeric)
         return aligned
-    add_ids = f"Give both tables the column {quote(id_names[0])}, or name theirs in 'columns'."
+    add_ids = (
+        f"Give both tables the column {quote(id_names[0])}, or name their id column with "
+        "`columns: {id: NAME}`."
+    )
     if not labelled:
         table.refuse(
             f"its rows cannot be paired with those of {truth.name}: they share no id, and no "

@@ -47,7 +47,9 @@ def training(train: Truth, judged: Truth) -> Training:
 
 
 def _read_judged_times(train: Truth, judged: Truth, name: str) -> Floats:
-    judged.table.require(name, "the time", "Add it, so that training can be seen to end before it.")
+    judged.table.require(
+        name, "the time", "Add it, so that the gate can check that the training rows come first."
+    )
     if _has_dates(train, name) != _has_dates(judged, name):
         cause = (
             f"column {quote(name)} cannot be compared with that of {train.table.name}: one holds "

@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     from gatekeeper.inputs.computed import Calculator
     from gatekeeper.tables.operands import Reading
 
-_AGREE = "The two models' tables must describe the same rows. Use the policy's 'datasets'."
+_AGREE = (
+    "The two models' tables must describe the same rows. Put these columns in one table, and name "
+    "it under the policy's 'datasets'."
+)
 
 
 @dataclass(frozen=True)

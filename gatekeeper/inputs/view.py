@@ -128,7 +128,7 @@ def make_view(
 def _mark_correct(outputs: Outputs, answer: Floats, score_column: str | None) -> Ints:
     if outputs.split.task.marks:
         column = score_column or outputs.aligned.required("score")
-        fix = "This metric needs marks that say right or wrong."
+        fix = "This metric needs marks of 1 for right and 0 for wrong."
         other = (answer != 0) & (answer != 1) & ~np.isnan(answer)
         outputs.aligned.refuse_rows(other, column, "is not 0 or 1", fix)
     right = answer == (1 if outputs.split.task.marks else outputs.split.y_true)

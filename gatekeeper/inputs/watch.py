@@ -9,8 +9,8 @@ from gatekeeper.common.files import files_under, table_files
 
 _Stamp = tuple[tuple[object, ...], ...]
 _CHANGED = (
-    "this changed while it was judged, so the verdict could name other bytes than it rests on. "
-    "Run again when nothing writes to it."
+    "this file changed while it was judged, so the verdict cannot be trusted. Run again when "
+    "nothing writes to it."
 )
 
 

@@ -65,8 +65,8 @@ class Database:
     def require(self, start: str = _FIRST_MODEL) -> None:
         if not self.exists():
             raise GatekeeperError(
-                f"There is no ledger at {self.name}. Name the team's with --ledger or {VARIABLE}. "
-                f"{start}"
+                f"There is no ledger at {self.name}. Name an existing one with --ledger or "
+                f"{VARIABLE}. {start}"
             )
 
     @contextmanager

@@ -104,14 +104,17 @@ def _decide(
 def _list_rules(policy: Policy, *, shadow: bool) -> list[MetricRule]:
     """Return the policy's rules, each asking for proof, or raise if any cannot be watched."""
     rules, name = list_metric_rules(policy), policy.documents[-1].name
-    misfits = dict.fromkeys((rule.id for rule in policy.rules), "is not a metric of rows")
+    misfits = dict.fromkeys(
+        (rule.id for rule in policy.rules), "is not a metric that is computed from rows"
+    )
     for rule in rules:
         misfits[rule.id] = _find_misfit(rule, shadow=shadow)
-    fix = "Give the canary a policy of its own, without that."
+    fix = "A canary cannot judge that, so give it a policy without this rule."
     causes = [f"rule {quote(rule)} {why}. {fix}" for rule, why in misfits.items() if why]
     if not any(r.severity == "block" and r.keys.evidence != "unrefuted" for r in rules):
         causes = causes or [
-            "no blocking rule asks for proof, so the first rows would pass. Add one."
+            "every rule is a warning or has `evidence: unrefuted`, so the canary would "
+            "pass before it had any evidence. Add a blocking rule that must be proven."
         ]
     if causes:
         raise GatekeeperError(*(Fault(cause, name, code="unfit_for_canary") for cause in causes))
@@ -122,15 +125,16 @@ def _find_misfit(rule: MetricRule, *, shadow: bool) -> str:
     """Return why a rule cannot be judged again and again on live rows, or "" if it can."""
     keys, source = rule.keys, rule.computed
     if source is None:
-        return "is not a metric of rows"
+        return "is not a metric that is computed from rows"
     misfits = {
         "names a split, but live rows have none": rule.splits != (LIVE,) or rule.reads.tables,
         "has a metric with no interval": not source.metric.item.interval,
-        "has `evidence: observed`, which some look would meet by luck": keys.evidence == "observed",
-        "names a test, which holds for one look only": keys.test != "auto",
+        "has `evidence: observed`, which some run would meet by luck": keys.evidence == "observed",
+        "names a test, which is valid only if it is run once": keys.test != "auto",
         "compares slices with each other": keys.max_gap or keys.min_ratio,
         "searches for segments": "any_segment" in keys.per,
-        "compares two outputs for one request, which takes a shadow": rule.sees_baseline > shadow,
+        "compares two outputs for one request, which needs a shadow deployment": rule.sees_baseline
+        > shadow,
         "is a sum, which grows with the traffic": keys.metric == "sum",
     }
     return next((why for why, applies in misfits.items() if applies), "")

@@ -189,8 +189,9 @@ def _computed(
     outputs = {settings.columns.prediction or "prediction", settings.columns.score or "score"}
     if (keys.min_rows or keys.min_share) and (chosen := outputs & {*sliced_by}):
         cause = (
-            f"the model decides the slices of {quote(min(chosen))}, so it would choose which "
-            "are exempt. Remove 'min_rows' and 'min_share', or slice by another column."
+            f"the model's own output makes the slices of {quote(min(chosen))}, so the model "
+            "could choose which slices are exempt. Remove 'min_rows' and 'min_share', or "
+            "slice by another column."
         )
         draft.fault(cause, "per", code="exemption_by_prediction")
     only_class, column = (
@@ -269,7 +270,13 @@ def _check_task(draft: Draft[MetricRuleKeys], metric: Metric, settings: Settings
     if (_ONE_CLASS if one_class else task) not in tasks:
         fix = "Choose another metric, or change 'task'."
         if one_class and task in tasks:
-            task, fix = _ONE_CLASS, "Remove `per: class` or the option 'class', which make it so."
+            task, fix = (
+                _ONE_CLASS,
+                (
+                    "Remove `per: class` or the option 'class', since these score one class at a "
+                    "time as a binary task."
+                ),
+            )
         elif has_classes and _ONE_CLASS in tasks:
             fix = "Add `per: class` or `options: {class: NAME}`."
         tasks = metric.all_tasks or tasks

@@ -63,10 +63,16 @@ def bind_folds(draft: Draft[MetricRuleKeys], registry: Registry) -> tuple[Folds,
 def _check_keys(draft: Draft[MetricRuleKeys]) -> None:
     keys = draft.keys
     if keys.average_over:
-        cause = "fold scores are already averaged, and cannot be mixed. Use `split: folds`."
+        cause = (
+            "fold scores are already averaged, so they cannot go in 'average_over'. Use `split: "
+            "folds`."
+        )
         draft.fault(cause, "average_over")
     elif keys.split != (FOLDS,):
-        cause = "fold scores take other tests than rows do. Give `split: folds` a rule of its own."
+        cause = (
+            "fold scores and rows need different statistical tests, so one rule cannot cover "
+            "both. Give `split: folds` a rule of its own."
+        )
         draft.fault(cause, "split")
     for key in keys.model_fields_set & ROW_KEYS:
         draft.fault(f"fold scores have no rows, so '{key}' does not apply. Remove it.", key)

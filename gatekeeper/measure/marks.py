@@ -59,8 +59,9 @@ def complete_rule(
         _expect_limits_on_scale(rule, name, stated)
     if better is None and (rule.margin or ranks):
         cause = (
-            f"rule {quote(rule.id)} compares, so it needs the good direction of the column "
-            f"{quote(name)}. Add `options: {{better: higher}}` or `lower`."
+            f"rule {quote(rule.id)} compares two models, but does not say whether higher or lower "
+            f"is better for the column {quote(name)}. Add `options: {{better: higher}}` or "
+            "`lower`."
         )
         policy = context.policy.documents[-1].name
         raise GatekeeperError(Fault(cause, policy, code="direction_unknown"))
@@ -83,7 +84,7 @@ def _expect_limits_on_scale(rule: MetricRule, name: str, stated: Mark) -> None:
     if any(each and not low <= each.value <= high for each in (rule.keys.min, rule.keys.max)):
         cause = (
             f"The column {quote(name)} runs from {figure(low)} to {figure(high)}, whatever its "
-            f"name suggests, so the limit of rule {quote(rule.id)} is off its scale. For the "
+            f"name suggests, so the limit of rule {quote(rule.id)} is outside that range. For the "
             f"tool's own figure, use `metric: {stated.metric}`."
         )
         raise GatekeeperError(cause, code="limit_out_of_range")

@@ -125,7 +125,10 @@ def _names(
     for name in names:
         table.require(name, f"an input of the {model.role}'s model")
         if _holds_label(table, name, settings):
-            cause = f"the model would be handed the label, in {quote(name)}. It cannot be an input."
+            cause = (
+                f"{quote(name)} holds the label, so it cannot be an input of the model. Remove it "
+                "from 'features'."
+            )
             refuse(model, cause, "features")
     if len(set(names)) < len(names):
         refuse(model, f"'features' lists the same column twice: {quote_list(names)}.", "features")

@@ -77,7 +77,9 @@ def _id_faults(lineage: Lineage, settings: Settings, rules: Iterable[Rule[Any]])
     ids = [each for rule in rules for each in rule.result_ids]
     if settings.max_test_uses:
         if TEST_USES in ids:
-            cause = f"the id '{TEST_USES}' is that of the setting's own rule. Choose another."
+            cause = (
+                f"the id '{TEST_USES}' is reserved for the setting of that name. Choose another id."
+            )
             yield lineage[-1][0].fault((TEST_USES,), cause)
         ids.append(TEST_USES)
     for document, keys in lineage:

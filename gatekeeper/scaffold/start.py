@@ -118,7 +118,9 @@ def _expect_new(**paths: Path) -> None:
         raise GatekeeperError("--manifest and --policy name the same file. Give each its own.")
     for flag, path in paths.items():
         if os.path.lexists(path):
-            cause = f"it exists already, so nothing was written. Move it, or use --{flag} PATH."
+            cause = (
+                f"this file already exists, so nothing was written. Move it, or use --{flag} PATH."
+            )
             raise GatekeeperError(Fault(cause, str(path)))
 
 
@@ -148,7 +150,10 @@ def _rehearse(manifest: object, policy: str, ready: str | None) -> None:
             if ready:
                 said = f"The policy {quote(ready)} cannot judge this table: {cause} {_ALONE}"
             else:
-                said = f"{cause} Nothing was written. If a guess is at fault, see `init --help`."
+                said = (
+                    f"{cause} Nothing was written. If a column was guessed wrongly, `gatekeeper "
+                    "init --help` lists the options that correct it."
+                )
             raise GatekeeperError(said) from error
 
 

@@ -37,7 +37,7 @@ def load_candidates(sources: Iterable[object], registry: Registry | None = None)
         if models.setdefault(name, model) is not model:
             cause = (
                 f"the name {quote(name)} is also that of {models[name].document.name}. The winner "
-                "is told by name, so give each candidate its own."
+                "is reported by name, so give each candidate a different one."
             )
             faults.append(model.document.fault(("name",), cause))
     if faults:

@@ -26,7 +26,7 @@ class Slots:
             for owner in (token, None):
                 if self._taken[owner] >= self._most:
                     whose = "The server" if owner is None else "This token"
-                    cause = f"{whose} has its limit of {self._most} in flight. Try again shortly."
+                    cause = f"{whose} has its limit of {self._most} in progress. Try again shortly."
                     raise Refusal(429, Fault(cause, code="too_many_in_flight"))
             self._taken[token] += 1
         try:

@@ -109,6 +109,8 @@ def read_envelope(path: Path) -> Envelope:
     except OSError as error:
         raise unreadable(error, path) from error
     except _MALFORMED as error:
-        cause = "this is not an attestation: a DSSE envelope, as --sign writes."
+        cause = (
+            "this is not an attestation. Give the file that --sign wrote, which is a DSSE envelope."
+        )
         raise GatekeeperError(Fault(cause, str(path))) from error
     return envelope

@@ -51,7 +51,7 @@ def read_private(path: Path) -> CryptoSigner:
     try:
         return CryptoSigner(pem.load_pem_private_key(content, None))
     except TypeError:
-        cause = "this key needs a passphrase. Give --sign a decrypted copy; a pipe will do."
+        cause = "this key needs a passphrase. Give --sign a decrypted copy, which can be a pipe."
     except (ValueError, UnsupportedAlgorithm):
         cause = (
             "this is a public key. --sign takes the private one."

@@ -66,7 +66,7 @@ def number_classes(split: Split) -> Classes:
                 np.bincount(np.array([len(each) for each in sets.lists])[sets.codes]).argmax()
             )
             odd = sets.mark_rows([len(each) != usual for each in sets.lists])
-            fix = "Give each row a place for every class, or list the names under 'classes'."
+            fix = "Give each row a 0 or a 1 for every class, or list the names under 'classes'."
             table.refuse_rows(odd, table.column(name), f"lacks {usual} places", fix)
         spaced = sorted(item for item in seen if " " in item)
         if spaced and not listed and max(map(len, sets.lists)) == 1:

@@ -76,5 +76,5 @@ def test_faults_in_the_history_are_named(write):
 
 def test_an_unknown_metric_needs_its_direction():
     history = frame(step=[1, 2], dev_comet=[30, 20])
-    assert "good direction of comet" in refused(curve, history, "comet")
+    assert "better: higher" in refused(curve, history, "comet")
     assert curve(history, "comet", 2, options={"better": "higher"}).status == "fail"

@@ -113,14 +113,14 @@ def test_list_columns_become_a_matrix(gate, model, data, write):
 
 @pytest.mark.parametrize("name", ["label", " LABEL"])
 def test_the_label_cannot_be_a_feature(refused, model, name):
-    assert "would be handed the label" in refused(model(keys={"features": ["x", name]}))
+    assert "holds the label" in refused(model(keys={"features": ["x", name]}))
 
 
 def test_a_record_that_holds_the_label_is_not_a_feature(gate, refused, model, data, write):
     write("test.parquet", data.select("x", truth=pl.struct("label")))
     policy = {"datasets": {"test": "test.parquet"}, "columns": {"label": "truth.label"}}
     assert gate(model("assert X.shape[1] == 1; return X"), **policy).passed
-    assert "handed the label" in refused(model(keys={"features": ["truth"]}), **policy)
+    assert "'truth' holds the label" in refused(model(keys={"features": ["truth"]}), **policy)
 
 
 def test_the_model_gets_no_secrets(gate, refused, model, monkeypatch):

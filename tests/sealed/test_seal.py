@@ -80,13 +80,13 @@ def test_every_task_gets_its_local_verdict(vault, task, metric):
     [
         ([{"metric": "latency_p99", "max": 1}], TEST, "reported.latency_p99"),
         ([ACCURACY | {"split": "dev"}], TEST, "come with the candidate"),
-        ([ACCURACY | {"per": "plan"}], TEST, "cannot come with the candidate"),
+        ([ACCURACY | {"per": "plan"}], TEST, "no column 'plan'"),
         ({"satisfice": [ACCURACY], "open": ["dev"]}, TEST, "'open' lists"),
-        ([ACCURACY], TEST.drop("id"), "by id alone"),
+        ([ACCURACY], TEST.drop("id"), "for the id"),
         ([ACCURACY], relabelled(TEST, [3], [None]), "line 5"),
         ([ACCURACY], relabelled(TEST, [3], [7]), "'7'"),
         ({"satisfice": [ACCURACY], "columns": {"weight": "w"}}, TEST, "for the weight"),
-        ({"distribution": [{"check": "drift", "between": ["dev", "test"]}]}, TEST, "makes up"),
+        ({"distribution": [{"check": "drift", "between": ["dev", "test"]}]}, TEST, "to 'datasets'"),
         ({"generalization": {"metric": "f1", "max_drop": 0.1}}, TEST, "Add 'dev', 'train'"),
     ],
 )

@@ -285,7 +285,11 @@ def test_a_cluster_that_has_stopped_is_an_error(run, project, monkeypatch):
         ({"columns": {"time": "a"}}, ["model.py:make"], "--ignore-time"),
         ({"columns": {"features": ["a", "label"]}}, ["model.py:make"], "cannot be a feature"),
         ({"datasets": {"test": "test.csv"}}, ["model.py:make"], "needs the training split"),
-        ({"datasets": {"train": "test.csv", "test": "test.csv"}}, ["model.py:make"], "one table"),
+        (
+            {"datasets": {"train": "test.csv", "test": "test.csv"}},
+            ["model.py:make"],
+            "gatekeeper split",
+        ),
         ({"test": TEST.drop("b")}, ["model.py:make"], "no column 'b' for a feature"),
         ({"train": pl.concat([TRAIN, TRAIN])}, ["model.py:make"], "repeats an id"),
     ],

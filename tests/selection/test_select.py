@@ -247,7 +247,7 @@ OTHER_LABELS = {"name": "b", "predictions": {"dev": right_on(0.5).with_columns(l
     ("candidates", "policy", "said"),
     [
         ([GOOD, on_rows("b", test=1)], ACCURACY, "never used to choose"),
-        ([GOOD, GOOD], ACCURACY, "give each candidate its own"),
+        ([GOOD, GOOD], ACCURACY, "is also that of"),
         ([], ACCURACY, "no candidates"),
         ("a.json", ACCURACY, "must be a list"),
         ([GOOD], {"task": "binary", "satisfice": [{"metric": "f1", "min": 0.5}]}, "no 'optimize'"),

@@ -37,10 +37,16 @@ def vet_tables(context: Context) -> None:
         for name in reads.judged:
             if (table := context.sources.dataset(name)) is None:
                 continue
-            table.require(settings.columns.id_names[0], "the id", "A server pairs by id alone.")
+            table.require(
+                settings.columns.id_names[0],
+                "the id",
+                "A server matches rows only by their id, so add one.",
+            )
             read_ids(table, settings.columns.id_names)
             for column in reads.slices:
-                table.require(column, "'per'", "It cannot come with the candidate.")
+                table.require(
+                    column, "'per'", "Add it to the dataset, since a submitter may not supply it."
+                )
             truth = Truth(table, settings, True, ())
             _ = truth.weight, truth.group, reads.labels and Split(name, truth).y_true
             if baseline and name in reads.compared:
@@ -55,7 +61,10 @@ def _expect_open_rows_apart(context: Context) -> None:
         first, second = (dataset_truth(context, split) for split in pair)
         if first and second and fingerprint_test_set(first) == fingerprint_test_set(second):
             opened, sealed = map(quote, pair)
-            cause = f"the open dataset {opened} has the rows of {sealed}. Give it its own."
+            cause = (
+                f"the open dataset {opened} has the same rows as {sealed}, which is sealed. Give "
+                "it different rows."
+            )
             name = context.policy.documents[-1].name
             raise GatekeeperError(Fault(cause, name, code="unsealable_policy"))
 
@@ -80,6 +89,6 @@ def _find_unsealable(policy: Policy) -> Iterator[str]:
         chosen = facts if reads.judged else len(unowned) < len(reads.splits)
         if unowned and datasets and chosen:
             yield (
-                f"{name} would rest on rows or labels that come with the candidate, which a "
-                f"submitter makes up. Add {quote_list(unowned)} to 'datasets'."
+                f"{name} would use rows or labels that come with the candidate, which a submitter "
+                f"could make up. Add {quote_list(unowned)} to 'datasets'."
             )

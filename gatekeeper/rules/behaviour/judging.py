@@ -82,7 +82,10 @@ def _find_input(table: Table, inputs: pl.DataFrame, column: str) -> str | None:
         if own == header:
             return name
         if header.startswith(f"{own}.") or own.startswith(f"{header}."):
-            cause = f"the model takes {quote(name)}, so only that can be changed. Name it instead."
+            cause = (
+                f"the model takes {quote(name)}, so a rule can change only that column. Name it "
+                "under 'column'."
+            )
             table.refuse(cause, "behaviour_column")
     return None
 

@@ -38,7 +38,7 @@ def bind_learning_curve(
     last_word = re.split(r"[\W_]", keys.metric.lower())[-1]
     better = keys.options.get("better", known[0].item.better if known else _LOGGED.get(last_word))
     if better not in ("higher", "lower"):
-        cause = f"the good direction of {keys.metric} is not known."
+        cause = f"the gate does not know whether higher or lower is better for {keys.metric}."
         draft.fault(f"{cause} Add `options: {{better: higher}}` or `lower`.", "metric")
         return None
     inner = as_metric_draft(draft, max_regression=keys.max_drop)

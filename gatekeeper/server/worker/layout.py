@@ -124,7 +124,7 @@ def _write(path: Path, manifest: dict[str, Any]) -> None:
     try:
         path.write_bytes(json.dumps(content, ensure_ascii=False, separators=(",", ":")).encode())
     except UnicodeEncodeError as error:
-        cause = "its text has half of a surrogate pair. Write whole characters."
+        cause = "its text has an invalid Unicode character (half of a surrogate pair). Remove it."
         raise GatekeeperError(Fault(cause, str(path))) from error
 
 

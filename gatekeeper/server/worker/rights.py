@@ -63,7 +63,7 @@ def find_submission(content: str, job: Job, reader: LedgerReader) -> LedgerRecor
 
 def expect_anothers(record: LedgerRecord, job: Job, reader: LedgerReader) -> None:
     if submissions.is_own(reader, record, job.who):
-        cause = f"This is the own submission of {quote(job.who.actor)}."
+        cause = f"This is your own submission, as {quote(job.who.actor)}."
         raise Refusal(403, f"{cause} {_FOUR_EYES} Ask another approver.")
 
 

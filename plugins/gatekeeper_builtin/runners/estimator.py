@@ -115,7 +115,8 @@ def noting_versions() -> Iterator[list[str]]:
             said: list[Any] = [each.message for each in caught]
             notes += dict.fromkeys(
                 f"It was saved by scikit-learn {each.original_sklearn_version} and is run by "
-                f"{each.current_sklearn_version}, so it may predict otherwise than where it ships."
+                f"{each.current_sklearn_version}, so its predictions here may differ from those "
+                "in production."
                 for each in said
                 if hasattr(each, "original_sklearn_version")
             )
