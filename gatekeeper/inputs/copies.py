@@ -1,4 +1,4 @@
-"""Finds rows that are exact copies of each other under different ids.
+"""Finds rows that are copies of each other under different ids, but for at most one column.
 
 Equal rows also arise by chance, when a table has few columns or a model has few distinct scores.
 Such rows agree in their inputs, but often differ in their outcome. Copies never do. So rows count
@@ -55,7 +55,7 @@ def expect_no_copies(split: Split) -> None:
         found = _match_rows(split, pl.int_range(split.height, eager=True))
     if found is not None:
         merging.refuse(
-            "Some rows are exact copies of others under new ids. Remove them, or add `allow: "
+            "Some rows are copies of others under new ids. Remove them, or add `allow: "
             f"[{UNNAMED_DEPENDENCE}]` if they really are independent samples. Allowing for them"
         )
 
@@ -67,13 +67,16 @@ def list_described(names: list[str]) -> list[str]:
 
 def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
     """Number the distinct rows among `rows` (None for all), if the equal ones are copies."""
-    inputs, columns = None, []
-    for series in _list_inputs(split, rows):
-        columns.append(series)
+    inputs, columns, exact = None, [], True
+    for series, is_output in _list_inputs(split, rows):
         hashes = series.hash().to_numpy()
-        inputs = hashes if inputs is None else inputs * np.uint64(1_000_003) + hashes
-        ranked = np.sort(inputs)
-        if np.count_nonzero(ranked[1:] == ranked[:-1]) < _FEWEST_MIXED:
+        joined = hashes if inputs is None else inputs * np.uint64(1_000_003) + hashes
+        ranked = np.sort(joined)
+        if np.count_nonzero(ranked[1:] == ranked[:-1]) >= _FEWEST_MIXED:
+            inputs, columns = joined, [*columns, series]
+        elif exact and not is_output:
+            exact = False  # one column may be incidental, as the time of logging is
+        else:
             return None  # most tables end here, on their first column
     if inputs is None or not (outcomes := list(_list_outcomes(split, rows))):
         return None
@@ -91,26 +94,26 @@ def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
     # Inputs with few values may simply determine the outcome, as a grade does a mark.
     evenly = sizes.min() == sizes.max() and len(sizes) > 2 * len(shares)
     in_sample = rows is not None and len(sizes) > 2 * len(shares)
-    if not (evenly or in_sample or any(map(_is_distinctive, columns))):
+    if not ((exact and (evenly or in_sample)) or any(map(_is_distinctive, columns))):
         return None
     return np.unique(inputs * np.uint64(1_000_003) + outcome.to_numpy(), return_inverse=True)[1]
 
 
-def _list_inputs(split: Split, rows: pl.Series | None) -> Iterator[pl.Series]:
-    """Yield the columns that identify an example: the models' outputs, and those with no role."""
+def _list_inputs(split: Split, rows: pl.Series | None) -> Iterator[tuple[pl.Series, bool]]:
+    """Yield the columns that identify an example, and whether each is a model's output."""
     truth = split.truth
     outputs = [each for model in truth.models for each in _list_outputs(model, rows)]
     if not split.task.marks:
-        yield from outputs
+        yield from ((each, True) for each in outputs)
     elif len(truth.models) == len(outputs) == 2:
         ours, theirs = (each.head(1000).cast(pl.String) for each in outputs)
         if (ours != theirs).sum() > len(ours) / 2:  # or the baseline's mark would be the outcome
-            yield outputs[1]
+            yield outputs[1], True
     if isinstance(truth.table, Piece):
-        yield from (_take(each, rows) for each in truth.table.summaries)
+        yield from ((_take(each, rows), False) for each in truth.table.summaries)
         return
     for name in list_described(truth.unassigned_columns()):
-        yield _take(truth.table.stored(name), rows)
+        yield _take(truth.table.stored(name), rows), False
 
 
 def _list_outcomes(split: Split, rows: pl.Series | None) -> Iterator[pl.Series]:
