@@ -14,6 +14,7 @@ from gatekeeper.api import Ints
 from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.copies import find_copies
+from gatekeeper.inputs.sequence import find_sequence
 from gatekeeper.inputs.split import Split
 from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
 from gatekeeper.tables.categories import Categories, categories, code_categories
@@ -44,7 +45,7 @@ class Tie:
     """One way in which the rows of a split may depend on each other."""
 
     column: str | None
-    """None for rows that are exact copies of each other."""
+    """None for rows that are copies of each other or, if `ordered`, for the rows' own order."""
     codes: Ints
     """A number for each row. Tied rows share one and, if `ordered`, it rises with time."""
     ordered: bool = False
@@ -54,6 +55,11 @@ class Tie:
     """Whether tied rows share only what comes before the column's last number."""
     rest: tuple[str, ...] = ()
     """The further columns of a time that is written as year, month and so on."""
+
+    @property
+    def copies(self) -> bool:
+        """Whether the tied rows are copies of each other."""
+        return self.column is None and not self.ordered
 
 
 def find_ties(split: Split) -> list[Tie]:
@@ -68,14 +74,19 @@ def find_ties(split: Split) -> list[Tie]:
         whole = not merging.is_partial()
         if whole and split.task.unit == "row" and (copies := find_copies(split)) is not None:
             ties.append(Tie(None, copies))
-        if roles.group is None:
-            taken = {name for tie in times for name in (tie.column, *tie.rest)}
-            parts = ids if len(roles.id_names) > 1 else []
-            ties += _find_clusters(table, [name for name in parts if name not in taken], free)
-            if _is_small(table):
-                whole_id = [] if parts else [name for name in ids if name not in taken]
-                others = [name for name in free if name not in taken and not names_unit(name)]
-                ties += _find_likely_clusters(table, whole_id, others)
+        taken = {name for tie in times for name in (tie.column, *tie.rest)}
+        # Beside a group, the rest of an id only tells its rows apart.
+        ids = [name for name in ids if name not in taken and roles.group is None]
+        composite = len(roles.id_names) > 1
+        if roles.group is not None and split.task.unit != "row":
+            free = []  # a query is measured whole, so nothing can tie only some of its rows
+        ties += _find_clusters(table, ids if composite else [], free)
+        if _is_small(table):
+            others = [name for name in free if name not in taken and not names_unit(name)]
+            ties += _find_likely_clusters(table, [] if composite else ids, others)
+        unordered = not (times or roles.time or roles.group or composite)
+        if unordered and split.task.unit == "row" and (sequence := find_sequence(split)):
+            times.append(Tie(*sequence, ordered=True))
         ties += times
     if roles.time is not None:
         table.require(roles.time, "the time", "Add it, since rows near in time may be alike.")

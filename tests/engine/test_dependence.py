@@ -250,7 +250,9 @@ def test_times_may_be_floats_but_durations_are_not_times():
     for times in (steps * 60.5 + 1.7e9, as_in_csv, np.where(steps > 0, steps, np.nan)):
         found = judge([t.with_columns(ds=times) for t in tables], MAE)
         assert found.difference_interval == pytest.approx(expected, rel=0.05)
-    assert "dependent" not in judge([t.with_columns(ds=steps / 7) for t in tables], MAE).cautions
+    order = np.random.default_rng(0).permutation(200)
+    durations = [t.with_columns(ds=steps / 7)[order] for t in tables]
+    assert "dependent" not in judge(durations, MAE).cautions
 
 
 def test_a_year_and_a_month_are_one_time():
@@ -278,3 +280,66 @@ def test_times_that_are_nan_come_first_in_partitions_too(tmp_path):
     policy = {"task": "regression", "satisfice": [{"metric": "mae", "max": 9}]}
     whole, parts = (gatekeeper.check(path, policy, memory=m).rules[0] for m in (None, "4KiB"))
     assert parts.interval == pytest.approx(whole.interval)
+
+
+def wandering(rows=400, rho=0.8):
+    rng = np.random.default_rng(0)
+    label, steps = rng.normal(size=rows), np.arange(rows)
+    facts = {"id": steps, "hour": steps % 24, "label": label}
+    return [pl.DataFrame(facts | {"prediction": label + autoregress(rng, rho, rows)}) for _ in "ab"]
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda table: table.drop("hour").sample(fraction=1, shuffle=True, seed=0),
+        lambda table: table.drop("id"),
+        lambda table: table.with_columns(id=pl.col("id").hash().cast(pl.String) + "x"),
+    ],
+    ids=["shuffled ids", "hour", "text ids"],
+)
+def test_a_series_is_found_by_the_order_of_its_ids_or_rows(save):
+    named = judge(wandering(), MAE, columns={"time": "id"})
+    found = judge([save(table) for table in wandering()], MAE)
+    assert "dependent" in found.cautions
+    assert found.interval == pytest.approx(named.interval)
+
+
+@pytest.mark.parametrize("by", [["label"], ["prediction"], ["error"], ["region", "label"]], ids=str)
+def test_a_sorted_table_is_no_series(by):
+    rng = np.random.default_rng(0)
+    skill, region = rng.normal(size=2000), rng.integers(6, size=2000)
+    table = pl.DataFrame(
+        {"region": region, "label": skill + region / 2 + rng.normal(size=2000), "prediction": skill}
+    )
+    table = table.with_columns(error=pl.col("prediction") - pl.col("label"))
+    tables = [table.sort(by).with_row_index("id")]
+    rule = {"metric": "mae", "max": 2}
+    assert judge(tables, rule).interval == judge(tables, rule, **OFF).interval
+
+
+def test_rows_drawn_at_random_from_a_series_keep_their_interval():
+    drawn = np.sort(np.random.default_rng(0).choice(2000, 400, replace=False))
+    assert "dependent" not in judge([each[drawn] for each in wandering(2000, 0.99)], MAE).cautions
+
+
+def test_copies_are_found_in_spite_of_one_incidental_column():
+    once = [table.drop("hour") for table in wandering(100, 0)]
+    logged = np.random.default_rng(0).random(500)
+    copied = [
+        pl.concat([table] * 5).with_columns(id=np.arange(500), latency=logged) for table in once
+    ]
+    assert width(judge(copied, MAE).interval) == pytest.approx(
+        width(judge(once, MAE).interval), rel=0.1
+    )
+
+
+def test_repeats_across_a_named_group_are_found():
+    rng, rows = np.random.default_rng(0), np.arange(1200)
+    facts = {"annotator": rows // 30, "prompt_id": rows % 30}
+    table = pl.DataFrame(facts | {"score": rng.normal(size=30)[rows % 30] + rng.normal(size=1200)})
+    rule = {"metric": "mean", "min": -9}
+    found, prompts = (
+        judge([table], rule, "per_example", columns={"group": name}) for name in facts
+    )
+    assert 0.9 < width(found.interval) / width(prompts.interval) < 2.5

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 import gatekeeper
+from tests.engine.test_dependence import wandering
 from tests.partitions.cases import TINY, compare, make_tables, save
 
 
@@ -66,3 +67,11 @@ def test_a_spilled_run_is_the_same_try_on_the_same_test_set(tmp_path, owned):
     )
     assert first == second
     assert (second[0].count, second[0].try_number) == (1, 1)
+
+
+@pytest.mark.parametrize("dropped", ["id", "hour"])
+def test_a_series_with_no_time_column(dropped, tmp_path):
+    new, old = (table.drop(dropped) for table in wandering(5000))
+    new, old = save(tmp_path, new=new, old=old)
+    policy = {"task": "regression", "optimize": {"metric": "mae"}}
+    assert "dependent" in compare(new, policy, old).rules[0].cautions

@@ -45,15 +45,17 @@ class Link:
     def unit(self) -> str:
         """What to call the blocks, in the plural."""
         if self.tie.column is None:
-            return "distinct rows"
+            return "distinct rows" if self.tie.copies else "time steps"
         kind = "stems" if self.tie.stem else "values"
         return "time steps" if self.tie.ordered else f"{kind} of {quote(self.tie.column)}"
 
     @property
     def finding(self) -> str:
         """What was seen, as a clause."""
+        if self.tie.copies:
+            return "some rows are copies of others under new ids"
         if self.tie.column is None:
-            return "some rows are exact copies of others under new ids"
+            return "rows near each other in the table are alike"
         if self.tie.stem:
             return f"rows whose {quote(self.tie.column)} differs only in its last number are alike"
         where = "near in" if self.tie.ordered else "with the same"
@@ -62,8 +64,10 @@ class Link:
     @property
     def fix(self) -> str:
         """What to do about dependence that the policy does not name, with no full stop."""
-        if self.tie.column is None:
+        if self.tie.copies:
             first = "Remove the copies"
+        elif self.tie.column is None:
+            first = "Put each row's time in a column, and name it in `columns: {time: ...}`"
         elif self.tie.rest:
             first = "Join them into one date, and name it in `columns: {time: ...}`"
         elif self.tie.stem:
@@ -121,7 +125,7 @@ def allow_for_dependence(
         own = estimate_variance(blocks, sums, named=link.tie.named)
         seen = own.clustered | own.persistent
         # Copies need no evidence. Nor can losses that never vary clear a cluster of suspicion.
-        assumed = (link.tie.column is None) | ((sums.level == 0) & (link is finest))
+        assumed = link.tie.copies | ((sums.level == 0) & (link is finest))
         assumed &= (link.counts < layout.height) & (link.counts > 1)
         certain = np.maximum(certain, np.where(assumed, layout.height / link.counts, 1))
         seen |= assumed
