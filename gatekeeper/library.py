@@ -1,7 +1,7 @@
 """The Python interface: `check`, `canary`, `explain`, `promote` and `select`, and their results."""
 
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,6 +15,7 @@ from gatekeeper.policy.load import load_policy
 from gatekeeper.results import canary as live
 from gatekeeper.results import explanation, selection, verdict
 from gatekeeper.results.verdict import raise_errors
+from gatekeeper.tables.saved import removing_folders
 
 
 class Verdict(verdict.Verdict):
@@ -170,8 +171,11 @@ def select(
     )
 
 
-def _using(memory: object, scheduler: str | None) -> AbstractContextManager[None]:
-    return using(Resources(None if memory is None else parse_memory(memory), scheduler))
+@contextmanager
+def _using(memory: object, scheduler: str | None) -> Iterator[None]:
+    resources = Resources(None if memory is None else parse_memory(memory), scheduler)
+    with using(resources), removing_folders():
+        yield
 
 
 def _publish(found: verdict.Verdict, public: type[V]) -> V:

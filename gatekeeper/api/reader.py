@@ -1,9 +1,9 @@
 """A reader: it loads one format of table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from gatekeeper.api.metric import Declared
 
@@ -19,6 +19,28 @@ class Versioned:
     """Tells the table from one that was made again in its place."""
     files: Sequence[str]
     """The paths or addresses of the files that the rows come from."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Consecutive rows of a file. There may be none."""
+
+    cells: Any
+    """The rows, as a polars `DataFrame`."""
+    headers: Sequence[str] | None = None
+    """The columns' names, if they are not those of `cells`."""
+    line_of: Callable[[int], int] | None = None
+    """Gives the line of the file on which one of these rows starts."""
+    separator: str | None = None
+    header_doubt: str | None = None
+
+
+Cut = tuple[bytes, Callable[[bytes, Any], Batch]]
+"""The next bytes of a file, which hold whole rows, and a function that parses them.
+
+The function also takes the polars `Schema` that the cells must have, or None to find their own. It
+may be pickled, and called on another machine.
+"""
 
 
 @dataclass(frozen=True)
@@ -50,6 +72,9 @@ class Reader(Declared):
     scans: Callable[[str, dict[str, str]], Any] | None = None
     """Scans an object in a store, given its address and polars' `storage_options`. Without it, the
     object is downloaded."""
+    cuts: Callable[[BinaryIO, str, int, bool], Iterator[Cut]] | None = None
+    """Cuts a file that is too large for memory into batches, given the open file, its name, about
+    how many bytes a batch should have, and `verbatim`. If it yields none, it is read whole."""
 
     def __post_init__(self) -> None:
         self._expect_inputs(

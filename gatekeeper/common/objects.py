@@ -74,6 +74,10 @@ class Bucket:
         with self._calling():
             yield from map(bytes, self._store.get(stored.key, options=options).stream(_CHUNK_BYTES))
 
+    def read_range(self, stored: StoredObject, start: int, stop: int) -> bytes:
+        with self._calling():
+            return bytes(self._store.get_range(stored.key, start=start, end=stop))
+
     def write(self, key: str, data: bytes, content_type: str) -> None:
         """Write an object. Readers see all of it or none."""
         with self._calling():

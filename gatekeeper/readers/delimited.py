@@ -4,99 +4,100 @@ import codecs
 import csv
 import io
 import mmap
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from threading import Lock
 from typing import BinaryIO
 
 import polars as pl
 
 from gatekeeper.api import Reader
+from gatekeeper.api.reader import Batch, Cut
 from gatekeeper.common import memory
 from gatekeeper.common.errors import Fault, GatekeeperError
-from gatekeeper.tables.numbers import NUMERIC, PLAIN_INTEGER
+from gatekeeper.readers.layout import SAMPLE_LINES, Layout, count_filled, find_layout, long_cells
+from gatekeeper.readers.lines import cut_rows, read_line
 from gatekeeper.tables.table import Table
 
 DELIMITED = (".csv", ".tsv", ".tab", ".txt")
-_SEPARATORS = ",\t;|"
-_SAMPLE_LINES = 40
+_START_BYTES = 65536
 _CELL_BYTES = 12
 # Each column is converted batch by batch in Python, which does not pay for more than this.
 _MOST_CONVERTED = 200
-_LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}([eE][-+]?\d+)?")
 _STRAY = "a quote is not closed, or stands inside a value. Quote the value, and double its quotes."
 _BACKSLASH = (
     'a quote is escaped with a backslash (\\"), but CSV doubles it (""). In Spark, write with '
     """.option("escape", '"'); in R, with qmethod = "double". Or save the table as Parquet."""
 )
-_SPACES = "the separator seems to be a space. Save the table with commas or tabs between fields."
-_NO_HEADER = "the header seems to be missing: the first line looks like data. Add the column names."
-
-_CSV_LIMIT = Lock()
 
 
 def read_delimited(path: Path, data: bytes | None, verbatim: bool) -> Table:
     """CSV or TSV, with commas, tabs, semicolons or bars between the fields."""
-    source = path if data is None else data.removeprefix(codecs.BOM_UTF8)
-    return _read(source, str(path), verbatim=verbatim)
-
-
-def _read(source: bytes | Path, name: str, *, verbatim: bool) -> Table:
+    source, name = path if data is None else data.removeprefix(codecs.BOM_UTF8), str(path)
     with _opened(source) as file:
-        start = file.read(65536)
+        start = file.read(_START_BYTES)
         file.seek(0)
         if b"\r" in start and b"\n" not in start:
+            memory.require(3 * path.stat().st_size, "reading it", name)
             mended = file.read().replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            return _read(mended, name, verbatim=verbatim)
-        lines = list(islice(file, _SAMPLE_LINES))
+            return read_delimited(path, mended, verbatim)
+        lines = list(islice(file, SAMPLE_LINES))
         size = file.seek(0, io.SEEK_END)
-    sample = [line.decode("utf-8-sig") for line in lines]
-    separator, names, header_end = _header(sample, name)
+    layout = find_layout(lines, name, verbatim)
     rows = size * len(lines) / sum(map(len, lines))
-    memory.require(size + rows * len(names) * _CELL_BYTES, "reading it", name)
-    cells = None
-    if not any(f'{separator} "' in line for line in sample):
-        types = [] if verbatim else _types(sample[header_end:], separator)
+    memory.require(size + rows * len(layout.names) * _CELL_BYTES, "reading it", name)
+    return Table.of_batch(name, _parse(layout, 0, source, None))
+
+
+def cut_delimited(file: BinaryIO, name: str, size: int, verbatim: bool) -> Iterator[Cut]:
+    """Cut CSV or TSV at the ends of rows, unless its lines end in carriage returns alone."""
+    start = file.readline(_START_BYTES)
+    if not start.endswith(b"\n"):
+        if b"\r" in start:
+            return
+        start += read_line(file, name)
+    lines = [start, *filter(None, (read_line(file, name) for _ in range(SAMPLE_LINES - 1)))]
+    layout, before = find_layout(lines, name, verbatim), 0
+    for data in cut_rows(file, name, size, layout.separator, b"".join(lines), layout.header_bytes):
+        yield data, partial(_parse, layout, before)
+        before += data.count(b"\n")
+
+
+def _parse(layout: Layout, before: int, source: bytes | Path, schema: pl.Schema | None) -> Batch:
+    """Parse a whole file, or the rows that come after its first `before` lines."""
+    separator, names, types = layout.separator, layout.names, layout.types
+    lines, start = (0, 0) if before else (layout.header_lines, layout.header_bytes)
+    before, cells = before or lines, None
+    if types is not None:
+        if schema:
+            types = [pl.Int64 if each.is_integer() else type(each) for each in schema.dtypes()]
         # polars refuses ragged rows and odd quotes. They are mended, or reported, below.
         with suppress(pl.exceptions.PolarsError):
-            cells = _cells(source, separator, header_end, types)
+            if lines or isinstance(source, Path):
+                cells = _cells(source, separator, lines, types)
+            else:  # polars takes the width from the first row, which here may be blank or short
+                first = f"{separator.join('0' * len(names))}\n".encode()
+                cells = _cells(first + source, separator, 0, types)[1:]
     if cells is None or cells.width != len(names) or _may_hide_rows(source, cells):
-        memory.require(6 * size, "mending its rows", name)
         with _opened(source) as file:
-            file.seek(sum(map(len, lines[:header_end])))
+            memory.require(6 * file.seek(0, io.SEEK_END), "mending its rows", layout.name)
+            file.seek(start)
             body = file.read()
-        with _long_cells():
-            regular = _regular(body, separator, len(names), name, header_end)
+        with long_cells():
+            regular = _regular(body, separator, len(names), layout.name, before)
         cells = _cells(regular, separator, 0, [])
     kept, texts = _data_rows(cells, names), [each for each in cells if each.dtype == pl.String]
 
     def line_of(row: int) -> int:
         row = row if kept is None else kept[row]
         breaks = sum(int(text.head(row).str.count_matches("\n").sum()) for text in texts)
-        return header_end + 1 + row + breaks
+        return before + 1 + row + breaks
 
-    doubt = _header_doubt(names, [row for _, row in _rows(sample[header_end:], separator)])
-    known = {"line_of": line_of, "separator": separator, "header_doubt": doubt}
-    return Table.of(name, cells if kept is None else cells[kept], headers=names, **known)
-
-
-def _header_doubt(names: list[str], rows: list[list[str]]) -> str | None:
-    """Return the likely cause, should none of the wanted columns be among `names`.
-
-    It is not an error in itself, since columns may be called `0`, `0.5` or `predicted class`.
-    """
-    if len(names) == 1 and all(" " in "".join(row).strip() for row in [names, *rows] if row):
-        return _SPACES
-    is_value = (
-        NUMERIC.fullmatch(name) or any(name in row[at : at + 1] for row in rows if row != names)
-        for at, name in enumerate(names)
-        if name.strip()
-    )
-    return _NO_HEADER if any(is_value) or names in rows else None
+    cells = cells if kept is None else cells[kept]
+    cells = cells.cast(schema) if schema and cells.height else cells
+    return Batch(cells, names, line_of, separator, layout.header_doubt)
 
 
 def _may_hide_rows(source: bytes | Path, cells: pl.DataFrame) -> bool:
@@ -119,21 +120,6 @@ def _may_hide_rows(source: bytes | Path, cells: pl.DataFrame) -> bool:
 
 def _opened(source: bytes | Path) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
-
-
-def _types(lines: list[str], separator: str) -> list[type[pl.DataType]]:
-    """Guess each column's type from the first lines.
-
-    Long decimals are no one's ids or classes, and parsing them at once is twice as fast.
-    """
-
-    def kind(cells: Sequence[str]) -> type[pl.DataType]:
-        filled = [cell for cell in cells if cell]
-        if filled and all(PLAIN_INTEGER.fullmatch(cell) and cell[0] != "-" for cell in filled):
-            return pl.Int64
-        return pl.Float64 if all(map(_LONG_DECIMAL.fullmatch, cells)) else pl.String
-
-    return [kind(each) for each in zip(*(row for _, row in _rows(lines, separator)), strict=False)]
 
 
 def _cells(
@@ -167,7 +153,12 @@ def _cells(
         for batch in scan.with_columns(casts).collect_batches()
     ]
     # Where one batch of a column stayed text, this turns the others back into text.
-    return pl.concat(batches, how="vertical_relaxed") if batches else scan.clear().collect()
+    cells = pl.concat(batches, how="vertical_relaxed") if batches else scan.clear().collect()
+    # Whole numbers then have their spelling again, but 2.500000 would have become 2.5.
+    if any(each == pl.Float64 != cells[name].dtype for name, each in wanted.items()):
+        plain = [pl.Int64 if each.is_integer() else type(each) for each in cells.dtypes]
+        return _cells(source, separator, skip, plain)
+    return cells
 
 
 def _convert(text: pl.Series, numbers: pl.Series) -> pl.Series:
@@ -204,75 +195,6 @@ def _data_rows(cells: pl.DataFrame, names: list[str]) -> pl.Series | None:
     return kept
 
 
-def _header(sample: list[str], name: str) -> tuple[str, list[str], int]:
-    """Return the separator, the column names, and the line on which the header ends."""
-    splits = {separator: _rows(sample, separator) for separator in _SEPARATORS}
-    separator = max(splits, key=lambda each: _regularity(splits[each]))
-    if _regularity(splits[separator])[0] == 0:
-        separator = ","
-    rows = [(line, row) for line, row in splits[separator] if _filled(row)]
-    if not rows:
-        raise GatekeeperError(Fault("the file is empty.", name, code="empty_table"))
-    if len(rows[0][1]) == 1 and re.fullmatch(r'"[^"]*"( +"[^"]*")+\s*', sample[rows[0][0] - 1]):
-        raise GatekeeperError(Fault(_SPACES, name, code="invalid_header"))  # R's write.table
-    below = sample[rows[0][0] :]
-    if len(rows[0][1]) == 1 and all(NUMERIC.fullmatch(line) or line.isspace() for line in below):
-        return ";" if "," in "".join(below) else ",", rows[0][1], rows[0][0]  # a single column
-    # Titles and notes fill fewer cells than the header, which may leave an index column unnamed.
-    full = Counter(_filled(row) for _, row in rows[-_SAMPLE_LINES // 2 :]).most_common(1)[0][0]
-    at = next(i for i, (_, row) in enumerate(rows) if _filled(row) + (not row[0].strip()) >= full)
-    while at + 1 < len(rows) and _is_note(rows[at][1], rows[at + 1][1]):
-        at += 1
-    if at and any(NUMERIC.fullmatch(cell) for cell in rows[at][1]) and _filled(rows[at - 1][1]) > 1:
-        at -= 1
-    line, names = rows[at]
-    body = rows[at + 1 :]
-    if body and all(len(r) == len(names) + 1 and sample[n - 1][0] == '"' for n, r in body):
-        names = ["", *names]  # R's write.table leaves the row names out of the header
-    return separator, names, line
-
-
-def _is_note(row: list[str], following: list[str]) -> bool:
-    """Say whether a row that is as full as the rows of data stands above the header
-    all the same.
-    """
-    if any(NUMERIC.fullmatch(cell) for cell in following):
-        return False
-    return row[0].startswith(("# ", "sep=")) or (
-        _filled(row) == 1 < _filled(following) and bool(row[0])
-    )
-
-
-def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
-    """Split lines into rows as far as that is possible, each with the line on which it ends."""
-    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
-    with _long_cells(), suppress(csv.Error):
-        for row in reader:
-            rows.append((reader.line_num, row))
-    return rows
-
-
-@contextmanager
-def _long_cells() -> Iterator[None]:
-    """Lift the `csv` module's limit on a cell's length, which is shared by the whole process."""
-    with _CSV_LIMIT:
-        before = csv.field_size_limit(2**30)
-        try:
-            yield
-        finally:
-            csv.field_size_limit(before)
-
-
-def _filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
-
-
-def _regularity(rows: list[tuple[int, list[str]]]) -> tuple[int, int]:
-    """Return how many rows share one width above 1, and that width."""
-    widths = Counter(len(row) for _, row in rows if len(row) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-
 def _regular(body: bytes, separator: str, width: int, name: str, header_end: int) -> bytes:
     """Return the same rows in the strict form that polars reads: regular quotes, and one width."""
     text, out = io.StringIO(body.decode("utf-8"), newline=""), io.StringIO()
@@ -287,7 +209,7 @@ def _regular(body: bytes, separator: str, width: int, name: str, header_end: int
 
     try:
         for row in reader:
-            if _filled(row[width:]):
+            if count_filled(row[width:]):
                 cause = (
                     f"this row has {len(row)} fields, but the header has {width}. Put quotes "
                     f"around any value that holds {separator!r}, such as a decimal comma."
@@ -300,4 +222,4 @@ def _regular(body: bytes, separator: str, width: int, name: str, header_end: int
     return out.getvalue().encode()
 
 
-READER = Reader("csv", read_delimited, suffixes=DELIMITED, maps=True)
+READER = Reader("csv", read_delimited, suffixes=DELIMITED, maps=True, cuts=cut_delimited)

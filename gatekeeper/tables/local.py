@@ -1,19 +1,16 @@
 """Chooses the reader for a file or folder on this machine, and calls it."""
 
 import hashlib
-import io
-import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from gatekeeper.api import Reader, Undefined, Unfit
 from gatekeeper.api.evaluation import Evaluation
-from gatekeeper.common import limits, memory
+from gatekeeper.common import memory
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, quote_list, suggest_name
 from gatekeeper.common.files import file_digest, files_under
 from gatekeeper.common.passwords import hide_secrets
@@ -21,15 +18,23 @@ from gatekeeper.common.source import TableSource
 from gatekeeper.registry import READERS, Provided, Registry
 from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.frames import frame_table
+from gatekeeper.tables.packed import are_large, is_packed, unpack
 from gatekeeper.tables.parts import list_parts, read_text_parts
+from gatekeeper.tables.saved import temporary_folder
 from gatekeeper.tables.table import Table, reading
 
 # Hashing releases the GIL, so it is free while the table is parsed.
 hashers = ThreadPoolExecutor(max_workers=1)
+Stored = Callable[[Path], Callable[[int, int], bytes]] | None
+"""For files that were downloaded, gives a function that reads a range of the original's bytes."""
 
 
 def read_local(
-    path: Path, named: Provided[Reader] | None, registry: Registry, offers: dict[str, Any]
+    path: Path,
+    named: Provided[Reader] | None,
+    registry: Registry,
+    offers: dict[str, Any],
+    stored: Stored = None,
 ) -> tuple[Table, Future[str]]:
     """Return the table in a file or a folder of parts, and the SHA-256 of its bytes.
 
@@ -37,12 +42,19 @@ def read_local(
     """
     if not path.is_dir():
         reader = named or recognize(path, registry) or _find_reader(path, registry)
+        if reader.item.cuts and not offers.get("sheet") and are_large([path]):
+            digest = hashers.submit(file_digest, path)
+            with temporary_folder() as (folder, keep_with):
+                if table := _read_in_batches(reader, path, folder, offers["verbatim"], stored):
+                    keep_with(table)
+                    return table, digest
         return _read_file(reader, path, offers)
     if whole := find_folder_reader(path, named, registry):
         table = call_reader(whole, str(path), {"path": path, **offers})
         return table, hashers.submit(_folder_digest, path, files_under([path]))
     parts = list_parts(path)
-    table = _read_parts(path, parts, [named] if named else registry.find_all(READERS), named)
+    readers = [named] if named else registry.find_all(READERS)
+    table = _read_parts(path, parts, readers, named, stored)
     return table, hashers.submit(_folder_digest, path, parts)
 
 
@@ -99,11 +111,7 @@ def _choose(readers: list[Provided[Reader]], path: Path) -> Provided[Reader] | N
 
 
 def _find_suffix(path: Path) -> str:
-    return (Path(path.stem) if _is_zipped(path) else path).suffix.lower()
-
-
-def _is_zipped(path: Path) -> bool:
-    return path.suffix.lower() in (".gz", ".zst", ".zstd")
+    return (Path(path.stem) if is_packed(path) else path).suffix.lower()
 
 
 def _find_reader(path: Path, registry: Registry) -> Provided[Reader]:
@@ -122,11 +130,11 @@ def _read_file(
     if offers.get("sheet") and "sheet" not in inputs:
         cause = f"a {reader.item.name} file has no sheets. Leave out 'sheet'."
         raise GatekeeperError(Fault(cause, str(path), code="invalid_source"))
-    if "data" in inputs and (_is_zipped(path) or not reader.item.maps):
+    if "data" in inputs and (is_packed(path) or not reader.item.maps):
         memory.require(2 * path.stat().st_size, "reading it", str(path))
         saved = path.read_bytes()
         digest = hashers.submit(lambda: hashlib.sha256(saved).hexdigest())
-        data = _unzipped(saved, path) if _is_zipped(path) else saved
+        data = unpack(path, saved) if is_packed(path) else saved
     else:
         digest = hashers.submit(file_digest, path)
     return call_reader(reader, str(path), {"path": path, "data": data, **offers}), digest
@@ -156,7 +164,7 @@ def running_reader(reader: Provided[Reader], name: str) -> Iterator[None]:
 
 
 def _read_parts(
-    folder: Path, parts: list[Path], readers: list[Provided[Reader]], named: object
+    folder: Path, parts: list[Path], readers: list[Provided[Reader]], named: object, stored: Stored
 ) -> Table:
     examples = {_find_suffix(part): part.name for part in parts}
     for reader in readers if parts else ():
@@ -167,7 +175,12 @@ def _read_parts(
                 found = own.parts(folder, parts)
             return found if isinstance(found, Table) else frame_table(found, str(folder))
         if named or (len(examples) == 1 and examples.keys() <= set(own.suffixes)):
-            return read_text_parts(folder, parts, partial(_read_part, reader))
+            if not are_large(parts):
+                return read_text_parts(folder, parts, partial(_read_part, reader, None, stored))
+            with temporary_folder() as (kept, keep_with):
+                table = read_text_parts(folder, parts, partial(_read_part, reader, kept, stored))
+                keep_with(table)
+                return table
     cause = (
         "a folder is read as Parquet, CSV or JSON parts of one kind, but this one holds "
         f"{quote_list(examples.values(), 3) or 'none'}. Name one table."
@@ -175,33 +188,27 @@ def _read_parts(
     raise GatekeeperError(Fault(cause, str(folder), code="unknown_format"))
 
 
-def _read_part(reader: Provided[Reader], part: Path) -> Table:
+def _read_part(reader: Provided[Reader], folder: Path | None, stored: Stored, part: Path) -> Table:
+    """Read a part of a table, into a temporary `folder` if there is one."""
     with reading(str(part)):
         # Verbatim, so that a column is not numbers in one part and text in the next.
-        return _read_file(reader, part, {"verbatim": True})[0]
+        if folder is None:
+            return _read_file(reader, part, {"verbatim": True})[0]
+        from gatekeeper.tables.batches import save_table
+
+        return _read_in_batches(reader, part, folder, True, stored) or save_table(
+            _read_file(reader, part, {"verbatim": True})[0], folder, is_downloaded=bool(stored)
+        )
 
 
-@contextmanager
-def _open_zipped(data: bytes, path: Path) -> Iterator[io.BufferedIOBase]:
-    zstd = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-    library = import_module("gzip" if path.suffix.lower() == ".gz" else zstd)
-    try:
-        with library.open(io.BytesIO(data)) as file:
-            yield file
-    except getattr(library, "ZstdError", ()) as error:
-        raise ValueError(str(error)) from error
+def _read_in_batches(
+    reader: Provided[Reader], path: Path, folder: Path, verbatim: bool, stored: Stored
+) -> Table | None:
+    # Imported here, so that a small run does not pay for it.
+    from gatekeeper.tables.batches import read_in_batches
 
-
-def _unzipped(data: bytes, path: Path) -> bytes:
-    whole, name = io.BytesIO(), str(path)
-    with _open_zipped(data, path) as file:
-        while chunk := file.read(2**24):
-            memory.require(whole.tell(), "unpacking it", name)
-            if whole.write(chunk) and whole.tell() > limits.UNPACKED_BYTES:
-                size = f"{limits.UNPACKED_BYTES // 2**30} GiB"
-                cause = f"unpacks to more than the limit of {size}. Save it as Parquet."
-                raise GatekeeperError(Fault(cause, name))
-    return whole.getvalue()
+    with running_reader(reader, str(path)):
+        return read_in_batches(reader.item, path, folder, verbatim, stored and stored(path))
 
 
 def _folder_digest(folder: Path, parts: list[Path]) -> str:

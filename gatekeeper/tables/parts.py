@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -11,6 +12,8 @@ import polars as pl
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.files import table_files
 from gatekeeper.tables.numbers import PLAIN_INTEGER
+from gatekeeper.tables.saved import unify
+from gatekeeper.tables.scans import stack_table
 from gatekeeper.tables.table import Table
 
 Partition = dict[str, str | None]
@@ -33,16 +36,22 @@ def read_partition(part: Path, folder: Path, columns: list[str]) -> Partition:
 
 def join_parts(parts: list[tuple[Partition, pl.LazyFrame]]) -> pl.LazyFrame:
     """Stack the parts, with their partition columns. A column that a part lacks is null there."""
-    values = [pair for keys, _ in parts for pair in keys.items()]
-    textual = {key for key, value in values if value and not PLAIN_INTEGER.fullmatch(value)}
-    scans = (
-        scan.with_columns(
-            pl.lit(value or None).cast(pl.String if key in textual else pl.Int64).alias(key)
-            for key, value in keys.items()
-        )
-        for keys, scan in parts
+    textual = _find_textual(keys for keys, _ in parts)
+    return pl.concat(
+        (_add_keys(keys, textual, scan) for keys, scan in parts), how="diagonal_relaxed"
     )
-    return pl.concat(scans, how="diagonal_relaxed")
+
+
+def _find_textual(partitions: Iterable[Partition]) -> set[str]:
+    values = (pair for keys in partitions for pair in keys.items())
+    return {key for key, value in values if value and not PLAIN_INTEGER.fullmatch(value)}
+
+
+def _add_keys(keys: Partition, textual: set[str], scan: pl.LazyFrame) -> pl.LazyFrame:
+    return scan.with_columns(
+        pl.lit(value or None).cast(pl.String if key in textual else pl.Int64).alias(key)
+        for key, value in keys.items()
+    )
 
 
 def read_text_parts(folder: Path, parts: list[Path], read: Callable[[Path], Table]) -> Table:
@@ -62,27 +71,27 @@ def read_text_parts(folder: Path, parts: list[Path], read: Callable[[Path], Tabl
             table.refuse(f"its separator is not that of {first.name}. Write all parts one way.")
         if table.header_doubt and table.headers != first.headers:
             table.refuse(f"Its columns are not those of {first.name}.")
-    whole = join_parts(
-        [(read_partition(part, folder, t.headers), _as_frame(t)) for part, t in tables.items()]
-    ).collect()
+    keys = {table: read_partition(part, folder, table.headers) for part, table in tables.items()}
+    known = {"separator": first.separator, "header_doubt": first.header_doubt}
+    if first.saved:
+        schema = join_parts([(keys[t], t.saved[0].scan()) for t in keys]).collect_schema()
+        textual = _find_textual(keys.values())
+        batches = [b.change(partial(_add_keys, keys[t], textual)) for t in keys for b in t.saved]
+        return stack_table(str(folder), unify(batches, schema), **known)
+    whole = join_parts([(keys[table], as_frame(table).lazy()) for table in keys]).collect()
     headers = [name.partition("\0")[0] for name in whole.columns]
-    return Table.of(
-        str(folder),
-        whole,
-        headers=headers,
-        separator=first.separator,
-        header_doubt=first.header_doubt,
-    )
+    return Table.of(str(folder), whole, headers=headers, **known)
 
 
-def _as_frame(table: Table) -> pl.LazyFrame:
-    """Convert a table to a frame.
+def as_frame(table: Table) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(name_apart(table.headers), table.all_columns(), strict=True)))
 
-    A frame's names must differ, so a repeated header gets its count after a null character.
-    """
+
+def name_apart(headers: Iterable[str]) -> list[str]:
+    """Return names for a frame, where a repeated header gets its count after a null character."""
     seen: Counter[str] = Counter()
-    columns = {}
-    for header, series in zip(table.headers, table.all_columns(), strict=True):
-        columns[f"{header}\0{seen[header]}" if seen[header] else header] = series
+    names = []
+    for header in map(str.strip, headers):
+        names.append(f"{header}\0{seen[header]}" if seen[header] else header)
         seen[header] += 1
-    return pl.LazyFrame(columns)
+    return names

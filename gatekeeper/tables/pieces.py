@@ -1,7 +1,7 @@
 """Reads a table in pieces, and presents a piece as an ordinary `Table`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -9,6 +9,8 @@ import polars as pl
 
 from gatekeeper.api import Ints
 from gatekeeper.common import merging
+from gatekeeper.common.resources import get_resources
+from gatekeeper.tables.saved import slice_rows
 from gatekeeper.tables.table import Table, reading
 
 _SAMPLE_ROWS = 1000
@@ -33,6 +35,7 @@ class Outline:
     carried: tuple[int, ...]
     summarized: tuple[int, ...] = ()
     """Further columns, of which the pieces hold only one hash for each row."""
+    line_of: Callable[[int], int] | None = field(default=None, compare=False, repr=False)
 
     @classmethod
     def of(cls, slot: int, table: Table, names: Iterable[str], more: Sequence[str]) -> "Outline":
@@ -45,7 +48,8 @@ class Outline:
         carried = tuple(at for at, header in enumerate(table.headers) if header in wanted)
         headers = tuple(table.headers)
         summarized = tuple(headers.index(name) for name in more if headers.count(name) == 1)
-        return cls(slot, table.name, headers, table.height, table.separator, carried, summarized)
+        facts = table.name, headers, table.height, table.separator
+        return cls(slot, *facts, carried, summarized, table.line_of)
 
     @property
     def row(self) -> str:
@@ -81,9 +85,11 @@ class Piece(Table):
         self.rows = frame[outline.row]
         """Each row's position in the whole table."""
         self.summaries = [frame[outline.summary]] if outline.summarized else []
+        if line_of := outline.line_of:
+            self.line_of = lambda row: line_of(frame[outline.row][row])
 
     def place(self, row: int) -> str:
-        return f"row {self.rows[row] + 1}"
+        return super().place(row) if self.line_of else f"row {self.rows[row] + 1}"
 
 
 def count_all_rows(table: Table) -> int:
@@ -99,16 +105,22 @@ def list_row_numbers(table: Table) -> Ints:
 
 def list_loaders(table: Table, outline: Outline, rows: int) -> list[Callable[[], pl.DataFrame]]:
     """Return a function for each run of `rows` rows, which reads them wherever it is called."""
-    scan = _scan(table, outline)
-    return [
-        partial(_load, scan, outline, start, min(rows, table.height - start))
-        for start in range(0, table.height, rows)
-    ]
+    scan, chosen = _choose_columns(table, outline)
+    remote, loaders = bool(get_resources().scheduler) and table.is_shared, []
+    for start in range(0, table.height, rows):
+        stop = min(start + rows, table.height)
+        if table.saved:
+            run = slice_rows(table.saved, start, stop, remote=remote)
+        else:
+            run = partial(scan.slice, start, stop - start)
+        loaders.append(partial(_load, run, chosen, outline, start, stop - start))
+    return list(loaders)
 
 
 def estimate_width(table: Table, outline: Outline) -> float:
     """Return about how many bytes a row's carried columns take."""
-    scan = _scan(table, outline)
+    scan, chosen = _choose_columns(table, outline)
+    scan = scan.select(chosen)
     kinds = scan.collect_schema().dtypes()
     if all(kind.is_numeric() for kind in kinds):
         return 8.0 * len(kinds)
@@ -117,8 +129,8 @@ def estimate_width(table: Table, outline: Outline) -> float:
     return 16.0 * len(kinds) + sample.estimated_size() / sample.height
 
 
-def _scan(table: Table, outline: Outline) -> pl.LazyFrame:
-    """Return the columns of the pieces as a query, which needs the table only if it has none."""
+def _choose_columns(table: Table, outline: Outline) -> tuple[pl.LazyFrame, list[pl.Expr]]:
+    """Return a table's rows as a query, and what to select from it for the pieces."""
     wanted = list(dict.fromkeys([*outline.carried, *outline.summarized]))
     if table.scan is None:
         columns = table.columns([table.headers[at] for at in wanted], stored=True)
@@ -131,16 +143,18 @@ def _scan(table: Table, outline: Outline) -> pl.LazyFrame:
     if outline.summarized:
         fields = pl.struct(pl.nth([places[at] for at in outline.summarized]))
         chosen.append(fields.hash().alias(outline.summary))
-    return scan.select(chosen)
+    return scan, chosen
 
 
-def _load(scan: pl.LazyFrame, outline: Outline, start: int, rows: int) -> pl.DataFrame:
+def _load(
+    run: Callable[[], pl.LazyFrame], chosen: list[pl.Expr], outline: Outline, start: int, rows: int
+) -> pl.DataFrame:
     kind = pl.UInt32 if outline.height < 2**32 else pl.UInt64
     numbers = pl.int_range(start, start + rows, dtype=kind, eager=True).alias(outline.row)
     if not (outline.carried or outline.summarized):
         return numbers.to_frame()
     with reading(outline.name):
-        frame = scan.slice(start, rows).collect()
+        frame = run().select(chosen).collect()
         if frame.height != rows:
             raise ValueError("it changed while it was read")
     return pl.DataFrame([*map(_narrow, frame.get_columns()), numbers])

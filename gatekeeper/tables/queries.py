@@ -18,7 +18,8 @@ from gatekeeper.common.errors import Fault, GatekeeperError, quote
 from gatekeeper.common.extras import import_extra
 from gatekeeper.common.paths import expect_ordinary
 from gatekeeper.common.source import TableSource
-from gatekeeper.tables.scans import scan_table
+from gatekeeper.tables.saved import SavedRows, save_rows, unify
+from gatekeeper.tables.scans import stack_table
 from gatekeeper.tables.table import Table
 
 _BATCH_ROWS = 100_000
@@ -36,17 +37,17 @@ _Batch = tuple[list[str], list[Any]]
 def read_query(source: TableSource, folder: Path) -> tuple[Table, str]:
     """Return a query's rows, and their SHA-256. They are kept in `folder`, a batch to a file."""
     digest = hashlib.sha256()
-    scans: list[pl.LazyFrame] = []
+    batches: list[SavedRows] = []
     for names, rows in _run(source):
         if repeated := [name for name in names if names.count(name) > 1]:
             _refuse(source, f"two columns are called {quote(repeated[0])}. Rename one with AS.")
         batch = pl.DataFrame(map(_make_column, names, zip(*rows, strict=True)))
         digest.update(repr((names, rows)).encode())
-        batch.write_parquet(part := folder / f"{len(scans)}.parquet", compression="lz4")
-        scans.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
-    if not scans:
+        batches.append(save_rows(batch, folder / f"{len(batches)}.arrow"))
+    if not batches:
         _refuse(source, "the query returned no rows.", "empty_table")
-    return scan_table(str(source), pl.concat(scans, how="vertical_relaxed")), digest.hexdigest()
+    schema = pl.concat((each.scan() for each in batches), how="vertical_relaxed").collect_schema()
+    return stack_table(str(source), unify(batches, schema)), digest.hexdigest()
 
 
 def _run(source: TableSource) -> Iterator[_Batch]:

@@ -1,6 +1,7 @@
 """Wraps a lazy polars query as a `Table`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from gatekeeper.api import Ints
 from gatekeeper.common import memory
 from gatekeeper.common.threads import map_in_threads
+from gatekeeper.tables.saved import SavedRows
 from gatekeeper.tables.table import Table, reading
 
 _SAMPLE_ROWS = 10_000
@@ -15,7 +17,22 @@ _STREAMED_ROWS = 2_000_000
 _PLAIN = (pl.Float32, pl.Float64, pl.Int32, pl.Int64)
 
 
-def scan_table(name: str, scan: pl.LazyFrame) -> Table:
+def stack_table(name: str, batches: Sequence[SavedRows], **known: Any) -> Table:
+    """Return the table of some batches that have the same columns."""
+    scan = pl.concat(each.scan() for each in batches)
+    headers = [column.partition("\0")[0] for column in scan.collect_schema()]
+    table = scan_table(name, scan, sum(each.height for each in batches), headers, **known)
+    table.saved = batches
+    return table
+
+
+def scan_table(
+    name: str,
+    scan: pl.LazyFrame,
+    rows: int | None = None,
+    headers: Sequence[str] | None = None,
+    **known: Any,
+) -> Table:
     """Return a table that reads each column from `scan` when it is first asked for."""
 
     def fetch(indexes: Sequence[int]) -> list[pl.Series]:
@@ -25,8 +42,8 @@ def scan_table(name: str, scan: pl.LazyFrame) -> Table:
         by_index = dict(zip(distinct, read, strict=True))
         return [by_index[index] for index in indexes]
 
-    height = scan.select(pl.len()).collect().item()
-    table = Table(name, scan.collect_schema().names(), height, fetch)
+    height = rows or scan.select(pl.len()).collect().item()
+    table = Table(name, headers or scan.collect_schema().names(), height, fetch, **known)
     table.scan = scan
     return table
 

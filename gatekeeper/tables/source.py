@@ -2,9 +2,6 @@
 
 import hashlib
 import json
-import shutil
-import tempfile
-import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -27,6 +24,7 @@ from gatekeeper.tables.local import (
     running_reader,
 )
 from gatekeeper.tables.parts import list_parts
+from gatekeeper.tables.saved import temporary_folder
 from gatekeeper.tables.scans import scan_table
 from gatekeeper.tables.table import Table, reading
 
@@ -78,13 +76,9 @@ def find_versioned_reader(
 
 def _in_temporary_folder(read: Callable[[Path], _Read]) -> _Read:
     """Call `read` with a folder that lasts as long as the table that it returns."""
-    folder = Path(tempfile.mkdtemp(prefix="gatekeeper-")).resolve()
-    try:
+    with temporary_folder() as (folder, keep_with):
         table, digest = read(folder)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-    weakref.finalize(table, shutil.rmtree, folder, ignore_errors=True)
+        keep_with(table)
     return table, digest
 
 
@@ -116,7 +110,7 @@ def _read_stored(
             table.stamp, digest = mirror.listing, _as_future(mirror.digest(parts))
         else:
             mirror.download(files_under([path]))
-            table, digest = read_local(path, named, registry, offers)
+            table, digest = read_local(path, named, registry, offers, mirror.find_original)
             digest.result()  # before anything can remove the folder
             table.name, table.copy = name, path
     table.version = mirror.version

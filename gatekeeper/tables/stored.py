@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
@@ -77,6 +78,10 @@ class Mirror:
 
         with ThreadPoolExecutor(_REQUESTS) as pool:
             list(pool.map(fill, paths))
+
+    def find_original(self, path: Path) -> Callable[[int, int], bytes]:
+        """Return a function that reads a range of a file's object, also on another machine."""
+        return partial(self.bucket.read_range, self._objects[path])
 
     def scan(
         self, parts: list[Path], scan: Callable[[str, dict[str, str]], pl.LazyFrame]

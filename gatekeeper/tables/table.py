@@ -1,5 +1,6 @@
 """A table of any origin: finds its columns, and says where a row is."""
 
+import errno
 import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -11,9 +12,11 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Ints
+from gatekeeper.api.reader import Batch
 from gatekeeper.common.errors import Fault, GatekeeperError, quote, suggest_name
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.common.passwords import hide_secrets
+from gatekeeper.tables.saved import SavedRows
 
 T = TypeVar("T")
 _LARGE = 5_000_000
@@ -52,13 +55,16 @@ class Table:
         """The version that was read, if its source keeps versions."""
         self.scan: pl.LazyFrame | None = None
         """The rows as a lazy query, if they can be streamed without being held."""
+        self.saved: Sequence[SavedRows] = ()
+        """The batches that `scan` stacks, if the table was converted in a temporary folder."""
         self.copy: Path | None = None
         """The downloaded file or folder, if the table was read from one. It lasts as this does."""
         self.stamp: object = None
         """The state of a store's objects before they were read, if they are read in place."""
         self.headers_read: set[str] = set()
         """The columns that have been required or fetched by name."""
-        self._line_of = line_of
+        self.line_of = line_of
+        """Gives the line on which a row starts, in a text file."""
         self._derived: dict[Any, Any] = {}
         self._exact: dict[str, list[int]] = {}
         self._loose: dict[str, list[int]] = {}
@@ -80,9 +86,28 @@ class Table:
 
         return cls(name, headers, frame.height, fetch, **known)
 
+    @classmethod
+    def of_batch(cls, name: str, batch: Batch) -> "Table":
+        """Wrap a file that was parsed as one batch."""
+        return cls.of(
+            name,
+            batch.cells,
+            headers=batch.headers or batch.cells.columns,
+            line_of=batch.line_of,
+            separator=batch.separator,
+            header_doubt=batch.header_doubt,
+        )
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether another machine can read the rows in pieces, from where they are stored."""
+        if self.saved:
+            return all(each.reread for each in self.saved)
+        return self.scan is not None and self.copy is None
+
     def take(self, rows: Ints) -> "Table":
         """Return some of the rows as a table. Its errors name the lines of this one's file."""
-        line_of = self._line_of
+        line_of = self.line_of
         return Table(
             self.name,
             self.headers,
@@ -165,7 +190,7 @@ class Table:
 
     def place(self, row: int) -> str:
         """Say where a row is, as "line 12" in a text file and otherwise as "row 11"."""
-        return f"line {self._line_of(row)}" if self._line_of else f"row {row + 1}"
+        return f"line {self.line_of(row)}" if self.line_of else f"row {row + 1}"
 
     def refuse(self, cause: str, code: str = "invalid_table") -> NoReturn:
         """Raise an error about this table."""
@@ -184,7 +209,7 @@ class Table:
             f"column {quote(series.name)} {what} in {count_noun(len(rows), 'row')}: "
             f"{shown}{', ...' if len(rows) > 3 else ''}. {fix}"
         )
-        line = self._line_of(int(rows[0])) if self._line_of else None
+        line = self.line_of(int(rows[0])) if self.line_of else None
         raise GatekeeperError(Fault(cause, self.name, line, "invalid_values"))
 
     def _cell(self, series: pl.Series, row: int, ids: list[pl.Series]) -> str:
@@ -237,6 +262,9 @@ def reading(name: str) -> Iterator[None]:
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            cause = "its temporary copy has filled the disk. Set TMPDIR to a folder with more room."
+            raise GatekeeperError(Fault(cause, name, code="disk_full")) from error
         said = hide_secrets(getattr(error, "strerror", None) or str(error))
         said = said.partition("\n")[0].partition("<?xml")[0][:200]
         cause = f"cannot be read: {said}. Check that it is whole, and that its suffix is right."

@@ -1,7 +1,9 @@
 """A Dask cluster gives the verdict that memory does, also when it loses a worker."""
 
+import gzip
 import os
 import signal
+import tempfile
 from pathlib import Path
 
 import polars as pl
@@ -52,3 +54,25 @@ def test_an_address_that_is_none_is_an_error(tmp_path):
     paths = save(tmp_path, candidate=make_tables()[0])
     fault = find_fault(paths[0], POLICY, "trivial", scheduler="nonsense://127.0.0.1")
     assert fault.code == "scheduler_unreachable"
+
+
+def test_workers_parse_text_from_its_source(tmp_path, cluster, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    candidate, baseline = make_tables()
+    candidate.write_csv(tmp_path / "c.csv")
+    for (region,), part in baseline.group_by("region"):
+        (folder := tmp_path / "b" / f"region={region}").mkdir(parents=True)
+        data = part.drop("region").write_ndjson().encode()
+        (folder / "0.jsonl.gz").write_bytes(gzip.compress(data))
+
+    def hide_the_clients_copy(step):
+        if step.startswith("Pairing"):
+            for path in scratch.rglob("*.arrow"):
+                path.unlink()
+
+    address = cluster.scheduler_address
+    compare(
+        tmp_path / "c.csv", POLICY, tmp_path / "b", 1e-9, hide_the_clients_copy, scheduler=address
+    )
+    assert not list(scratch.rglob("*.arrow"))

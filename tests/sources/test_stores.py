@@ -1,5 +1,6 @@
 import gzip
 import hashlib
+import pickle
 import tempfile
 from pathlib import Path
 
@@ -8,9 +9,11 @@ import pytest
 import gatekeeper
 from gatekeeper.common.credentials import find_storage_options
 from gatekeeper.common.errors import GatekeeperError
+from gatekeeper.common.resources import Resources, using
 from gatekeeper.common.source import TableSource
 from gatekeeper.inputs.watch import FileWatch
 from gatekeeper.tables import stored
+from gatekeeper.tables.saved import slice_rows
 from gatekeeper.tables.source import read_table
 from tests.sources.rows import (
     POLICY,
@@ -144,3 +147,15 @@ def test_googles_client_reads_from_an_emulator(s3, listener, monkeypatch):
         s3.put(f"{writer}/part.{writer}", encode(make_rows(70), writer))
         assert accuracy(f"gs://{s3.name}/{writer}") == 0.7
     assert listener.asked == []
+
+
+@pytest.mark.parametrize("key", ["t.csv", "t.csv.gz"])
+def test_a_worker_reads_its_rows_of_a_text_object_from_the_store(s3, key):
+    data = encode(rows := make_rows(70), "csv")
+    address = s3.put(key, gzip.compress(data) if key.endswith(".gz") else data)
+    with using(Resources(memory=1)):
+        table = read_table(TableSource(url=address))[0]
+    assert table.is_shared
+    sent = pickle.dumps(slice_rows(table.saved, 5, 90, remote=True))
+    table.copy.unlink()
+    assert pickle.loads(sent)().collect()["label"].to_list() == rows["label"][5:90].to_list()

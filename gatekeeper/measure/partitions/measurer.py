@@ -164,7 +164,7 @@ class SpilledSplit:
         """Return the executor, and the number of partitions that suits it."""
         sources, address = self._context.sources, get_resources().scheduler
         sources.spilled.add(self._plan.split)
-        if address and all(table.scan is not None for table in self._tables):
+        if address and all(table.is_shared for table in self._tables):
             from gatekeeper.measure.partitions.cluster import ClusterExecutor
 
             files = {str(path) for path in sources.registry.files}
@@ -197,13 +197,15 @@ def _plan_split(context: Context, name: str) -> SpilledSplit | None:
         except GatekeeperError as error:  # a rule with only limits can do without the baseline
             slots.append(len(tables))
             faults[len(tables)] = error
-    if any(type(table) is not Table or table.header_doubt for table in tables):
+    if any(type(table) is not Table for table in tables):
         return None  # such a table has more to it than columns, and is in memory already
     reads = [astuple(rule.reads) for rule in context.policy.rules if name in rule.reads.judged]
     roles = [
         each.model_dump() for each in (settings.columns, *(m.manifest.columns for m in models))
     ]
     names = [*_USUAL_COLUMNS, *_list_names([reads, roles])]
+    if any(table.header_doubt and not any(map(table.has, names)) for table in tables):
+        return None  # the whole table says why its header may be none
     free = []
     if UNNAMED_DEPENDENCE not in (settings.allow or ()):
         free = find_unassigned(tables[0], settings, *(model.manifest.columns for model in models))
@@ -214,7 +216,7 @@ def _plan_split(context: Context, name: str) -> SpilledSplit | None:
         *(Outline.of(slot, table, names, ()) for slot, table in enumerate(tables) if slot),
     )
     demand = Demand(tables[0].height, len(tables), sum(map(estimate_width, tables, outlines)))
-    unshared = [table.name for table in tables if table.scan is None]
+    unshared = [table.name for table in tables if not table.is_shared]
     if (scheduler := get_resources().scheduler) and unshared:
         note = f"Workers cannot read {unshared[0]} in parts, so it was judged without the cluster."
         sources.notes[note] = None
