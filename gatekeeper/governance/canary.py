@@ -1,25 +1,17 @@
 """Records a canary's decision about a champion, which a later stage can require."""
 
-import json
 from collections.abc import Callable
-from functools import cache, partial
-
-import numpy as np
 
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list
 from gatekeeper.common.software import list_versions
 from gatekeeper.engine.context import Context
 from gatekeeper.governance.digests import describe_inputs
+from gatekeeper.governance.live_rows import LiveRows
 from gatekeeper.governance.workflow import Watched, find_surprise, quote_slot, record_event
 from gatekeeper.ledger.provenance import provenance
-from gatekeeper.ledger.records import LedgerRecord, hash_text
 from gatekeeper.ledger.store import LARGEST_ID, Champion, Ledger, LedgerReader
 from gatekeeper.results.canary import Canary
 from gatekeeper.results.verdict import Identity, Receipt, Verdict
-from gatekeeper.tables.table import Table
-
-_FIRST_ROWS = 1000
-"""A live table is known by this many of its oldest rows, since it grows at its end."""
 
 
 def judge_and_record(
@@ -48,12 +40,12 @@ def judge_and_record(
     stored = found.model_dump(mode="json", include=Verdict.model_fields.keys() - {"ledger"})
     extra = evidence | {"verdict": stored, "software": list_versions()}
     table = context.sources.predictions(context.require_candidate(), "test")
-    count = min(table.height, _FIRST_ROWS)
-    extra["first_rows"] = {"count": count, "digest": _digest_first_rows(table, count)}
+    rows = LiveRows(table, context.policy.settings.columns.id_names)
+    extra |= rows.describe()
     with ledger.writing(provenance()) as writer:
         earlier = writer.history(name, LARGEST_ID, kind="canary")
         if judges:
-            _expect_new_rows(table, earlier, judges)
+            rows.expect_new(each for each in earlier if each["judges"] not in (None, judges))
         same = [
             each
             for each in earlier
@@ -66,28 +58,6 @@ def judge_and_record(
             seen = champion or writer.champion(name, stage)
             record = record_event(writer, name, event, seen, extra)
         return found.model_copy(update={"ledger": Receipt(id=record.id, hash=writer.end()[1])})
-
-
-def _expect_new_rows(table: Table, canaries: list[LedgerRecord], judges: int) -> None:
-    """Raise an error if the table starts with rows that were judged as another promotion's."""
-    digest = cache(partial(_digest_first_rows, table))
-    for each in canaries:
-        first = each.body.get("first_rows")
-        if each["judges"] in (None, judges) or not first or first["count"] > table.height:
-            continue
-        if digest(first["count"]) == first["digest"]:
-            table.refuse(
-                f"its first rows were already judged as traffic of promotion {each['judges']} "
-                f"(record {each.id}), so they are no evidence about the model of promotion "
-                f"{judges}. Start a new table, with an id for each request, whenever a model is "
-                "promoted.",
-                "stale_rows",
-            )
-
-
-def _digest_first_rows(table: Table, count: int) -> str:
-    columns = table.take(np.arange(count)).columns(table.headers)
-    return hash_text(json.dumps([each.to_list() for each in columns], default=str))
 
 
 def _find_name(reader: LedgerReader, own: str, stage: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -230,7 +231,11 @@ def test_one_promotions_live_rows_do_not_pass_the_next():
     promote(model(1, 60), STAGING, "trivial")
     assert watch(rows.head(4000)).decision == watch(rows).decision == "pass"
     promote(model(2, 20), STAGING)
-    assert code(lambda: watch(rows)) == "stale_rows"
+    later = traffic(2000, seed=2).with_columns(pl.col("id") + 6000)
+    rows.reverse().write_csv("newest-first.csv")
+    for reused in (rows, "newest-first.csv"):
+        assert code(partial(watch, reused)) == "stale_rows"
+    assert code(lambda: watch(pl.concat([rows.slice(3000), later]))) == "stale_rows"
     assert watch(traffic(6000, seed=1)).decision == "pass"
 
 

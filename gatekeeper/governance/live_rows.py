@@ -1,0 +1,92 @@
+"""Recognizes live rows that a canary judged before, so that they cannot pass another promotion.
+
+A record keeps a digest of the table's first rows and, if they have ids, of each of a sample. Ids
+may start again with each promotion, and classes often agree by chance. So sampled rows count as
+reused only if every one whose id is still there is unchanged, and chance cannot explain that.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gatekeeper.ledger.records import LedgerRecord, hash_text
+from gatekeeper.tables.table import Table
+
+_KEPT_ROWS = 1000
+_CHANCE = 1e-9
+
+
+class LiveRows:
+    """A table of live rows, to be recorded and to be compared with earlier records."""
+
+    def __init__(self, table: Table, id_names: Sequence[str]) -> None:
+        self._table = table
+        self._ids = [header for name in id_names if (header := table.header_of(name))]
+
+    def describe(self) -> dict[str, Any]:
+        """Return what a record keeps of the rows."""
+        count = min(self._table.height, _KEPT_ROWS)
+        kept: dict[str, Any] = {"first_rows": {"count": count, "digest": self._digest_first(count)}}
+        if self._ids:
+            # A row whose label is still to come will change, so the fullest rows are sampled.
+            settled = self._texts.filter(pl.col("gaps") == pl.col("gaps").min())
+            sample = settled.sample(min(settled.height, _KEPT_ROWS), seed=0).select("id", "cells")
+            kept["sampled_rows"] = {_digest(key): _digest(cells) for key, cells in sample.rows()}
+        return kept
+
+    def expect_new(self, canaries: Iterable[LedgerRecord]) -> None:
+        """Raise `stale_rows` if the table holds rows that one of `canaries` judged."""
+        for each in canaries:
+            first, sample = each.body.get("first_rows"), each.body.get("sampled_rows")
+            if (first and self._starts_with(**first)) or (sample and self._holds(sample)):
+                self._table.refuse(
+                    f"it has rows that were judged as those of promotion {each['judges']} (record "
+                    f"{each.id}), so they say nothing of the present one. Start a new table, with "
+                    "an id for each request, whenever a model is promoted.",
+                    "stale_rows",
+                )
+
+    def _starts_with(self, count: int, digest: str) -> bool:
+        return count <= self._table.height and self._digest_first(count) == digest
+
+    def _digest_first(self, count: int) -> str:
+        columns = self._table.take(np.arange(count)).columns(self._table.headers)
+        return hash_text(json.dumps([each.to_list() for each in columns], default=str))
+
+    def _holds(self, sample: dict[str, str]) -> bool:
+        if not self._ids:
+            return False
+        shared = self._index.filter(pl.col("id").is_in(list(sample)))
+        same = all(sample[key] == _digest(cells) for key, cells, _ in shared.rows())
+        return same and shared["share"].product() < _CHANCE
+
+    @cached_property
+    def _index(self) -> pl.DataFrame:
+        """Each row's id as a digest, its other cells, and the share of rows that have those."""
+        ids = pl.Series("id", map(_digest, self._texts["id"]), pl.String)
+        return self._texts.select(ids, "cells", share=pl.len().over("cells") / pl.len())
+
+    @cached_property
+    def _texts(self) -> pl.DataFrame:
+        """Each row's id and other cells as text, and how many of its cells are empty."""
+        names = sorted(set(self._table.headers) - set(self._ids))
+        ids, cells = (_make_text(self._table.columns(each)) for each in (self._ids, names))
+        return pl.DataFrame({"id": ids, "cells": cells, "gaps": cells.str.count_matches("\0")})
+
+
+def _make_text(columns: list[pl.Series]) -> pl.Series:
+    """Join each row's plain cells, with a NUL for an empty one."""
+    plain = [
+        each.cast(pl.String).replace("", None).fill_null("\0")
+        for each in columns
+        if not (each.dtype.is_nested() or each.dtype in (pl.Binary, pl.Duration, pl.Object))
+    ]
+    return pl.select(pl.concat_str(plain, separator="\t")).to_series()
+
+
+def _digest(text: str) -> str:
+    return hash_text(text)[-12:]
