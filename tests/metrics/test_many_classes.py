@@ -1,10 +1,12 @@
-"""With many classes, a confusion metric gives the same slopes from a few calls."""
+"""The shortcuts for many classes give the results of taking each class in turn."""
 
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 
+import gatekeeper
 from gatekeeper.measure.rows import nudges
 from gatekeeper_builtin.metrics import labels
 
@@ -43,3 +45,26 @@ def test_nudging_all_classes_together_equals_nudging_each(function, step):
         expected = nudges._nudge_each(function, totals, steps, False, every) - before
     assert found == pytest.approx(expected, rel=2e-3, abs=2e-3 * np.median(np.abs(expected)))
     assert function in ENTANGLED or sum(tables) < 20
+
+
+@pytest.mark.parametrize("per", ["class", ["part", "class"]])
+def test_classes_that_are_measured_together_get_the_results_of_each_alone(per, monkeypatch):
+    rng = np.random.default_rng(0)
+    label = rng.choice([0, 1, 2, 4, 5, 6], 400, p=[0.5, 0.3, 0.1, 0.09, 0.005, 0.005])
+    rows = pl.DataFrame({"label": label, "part": rng.integers(3, size=400)}).with_row_index("id")
+    guesses = (np.where(rng.random(400) < 0.8, label, rng.integers(6, size=400)) for _ in "ab")
+    candidate, baseline = (rows.with_columns(prediction=each) for each in guesses)
+    rules = [
+        {"metric": name, "per": per, **keys}
+        for name in ("recall", "specificity", "f1", "mcc")
+        for keys in ({"min": 0.5, "min_rows": 20}, {"max_regression": "10%"})
+    ]
+
+    def check():
+        verdict = gatekeeper.check(candidate, {"task": "multiclass", "satisfice": rules}, baseline)
+        return [rule.model_dump() for rule in verdict.rules]
+
+    together = check()
+    monkeypatch.setattr("gatekeeper.measure.rows.measurer.stack_classes", lambda parts, _: parts)
+    assert all(len(rule["details"]) >= 6 for rule in together)
+    assert together == check()

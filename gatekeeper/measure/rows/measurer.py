@@ -20,6 +20,7 @@ from gatekeeper.measure.measured import Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule
 from gatekeeper.measure.rows.cautions import describe_tail, find_cautions
 from gatekeeper.measure.rows.cells import Cells, EachClass, count_cells
+from gatekeeper.measure.rows.classes import Part, stack_classes
 from gatekeeper.measure.rows.dependence import Link, describe_dependence, make_link
 from gatekeeper.measure.rows.evaluate import Evaluator
 from gatekeeper.measure.rows.reduced import Reduced, attach_tests, gather_evidence
@@ -118,8 +119,14 @@ class RowMeasurer:
         resamples = rule.keys.resamples or _resamples(rule, layout)
         parts, cautions = [], {}
         links = self._link(selection, slices) if evaluator.metric.interval else []
+        listed = self.list_parts(source, selection, slices, per_class)
+        counted = evaluator.on_confusion and layout.plain and split.task.has_classes
+        reads_rows = links or trivial or "sample" not in source.test.item.inputs
+        if per_class and counted and not (reads_rows or merging.is_partial()):
+            listed = stack_classes(listed, evaluator)
         with np.errstate(all="ignore"):
-            for name, views, cells, needed in self.list_views(source, selection, slices, per_class):
+            for part in listed:
+                views, layout, cells, needed = part.views, part.layout, part.cells, part.needed
                 if trivial and evaluator.metric.chance is None:
                     better = rule.scale.better or "higher"
                     if constant := best_constant(evaluator, views[0], split.task, better):
@@ -138,9 +145,9 @@ class RowMeasurer:
                 if not needed and rule.keys.min_share:
                     continue  # or predicting new classes would add slices that hold
                 keys = slices.keys
-                if name is not None:
+                if part.names:
                     at = rule.keys.per.index("class")
-                    keys = [(*key[:at], name, *key[at:]) for key in keys]
+                    keys = [(*key[:at], name, *key[at:]) for name in part.names for key in keys]
                 else:
                     predicts = not split.task.marks
                     cautions = find_cautions(evaluator, views[0], estimates, predicts=predicts)
@@ -174,15 +181,10 @@ class RowMeasurer:
         made: T = self._shared[key]
         return made
 
-    def list_views(
+    def list_parts(
         self, source: Computed, selection: RowSelection, slices: Slices, per_class: bool
-    ) -> Iterator[tuple[str | None, list[View], Callable[[], Cells], bool]]:
-        """Yield each model's rows, sorted by slice: once, or once for each class with its name.
-
-        With them come a function that counts their cells, and a flag that is False for a class that
-        is only predicted, and so may have no value.
-        """
-
+    ) -> Iterator[Part]:
+        """Yield each model's rows, sorted by slice: once, or once for each class."""
         split, key = selection.split, (selection, source.score_column, source.marks)
 
         def train() -> Any:
@@ -207,11 +209,12 @@ class RowMeasurer:
         def cells() -> Cells:
             return self._once((key, "cells"), lambda: count_cells(views, layout))
 
-        def against_rest(index: int) -> tuple[list[View], Callable[[], Cells]]:
+        def against_rest(index: int) -> tuple[list[View], Layout, Callable[[], Cells]]:
             own = [view.against_rest(index) for view in views]
             if not (layout.plain and split.task.has_classes):
-                return own, partial(count_cells, own, layout)
-            return own, cache(lambda: self._once((key, "each"), lambda: EachClass(cells()))[index])
+                return own, layout, partial(count_cells, own, layout)
+            each = partial(self._once, (key, "each"), lambda: EachClass(cells()))
+            return own, layout, cache(lambda: each()[index])
 
         if per_class:
             classes = split.classes
@@ -227,11 +230,11 @@ class RowMeasurer:
             for index, name in enumerate(classes.names):
                 needed = bool(not source.labelled or mark_seen("y_true")[index] or expected)
                 if needed or (predicts and mark_seen("y_pred")[index]):
-                    yield name, *against_rest(index), needed
+                    yield Part([name], *against_rest(index), needed)
         elif source.only_class is not None:
-            yield None, *against_rest(split.classes.require(source.only_class)), True
+            yield Part([], *against_rest(split.classes.require(source.only_class)))
         else:
-            yield None, views, cells, True
+            yield Part([], views, layout, cells)
 
 
 def _resamples(rule: MetricRule, layout: Layout) -> int:

@@ -113,7 +113,7 @@ def _estimate_rows(
     """Return a rule's rows as one slice, and each model's estimate with an entry for each row."""
     selection = select_rows(rule, source, split)
     slices = make_slices(selection)
-    [(_, views, _, _)] = measurer.list_views(source, selection, slices, per_class=False)
+    views = next(measurer.list_parts(source, selection, slices, per_class=False)).views
 
     def list_cells() -> Cells:
         first, predictions = views[0], [view["y_pred"] for view in views]

@@ -181,7 +181,8 @@ def _find_bins(values: Floats, edges: Floats) -> Ints:
     def place(numbers: Floats) -> Ints:
         with np.errstate(all="ignore"):
             cells = (numbers - low) * (_GRID / ((high - low) or 1)) + 2
-        return np.fmax(np.minimum(cells, _GRID + 3), 0).astype(np.intp)  # NaN goes to cell 0
+        within: Floats = np.fmax(np.minimum(cells, _GRID + 3), 0)  # NaN goes to cell 0
+        return within.astype(np.intp)
 
     table = place(edges).searchsorted(np.arange(_GRID + 4)).astype(np.uint8)
     table[place(edges)] = table[0] = MOST_LEVELS
