@@ -122,7 +122,11 @@ def test_an_alias_that_moved_meanwhile_is_left(name, client, promote, relay, wri
     write("rules/policy.json", REPORTED)
     relay.intercept = delete_alias
     code, _, said = promote("/2", "--alias", "champion")
-    assert (code, "meanwhile" in said, client.get_registered_model(name).aliases) == (2, True, {})
+    assert (code, "was left there" in said, client.get_registered_model(name).aliases) == (
+        2,
+        True,
+        {},
+    )
 
 
 def test_what_cannot_be_moved_is_refused_before_the_judging(name, promote, run):
