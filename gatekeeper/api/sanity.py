@@ -14,6 +14,7 @@ INPUTS = (
     "classes",
     "group",
     "labels",
+    "by_class",
     "named_as_label",
     "role",
     "split",

@@ -30,7 +30,8 @@ def pool_rows(view: View, height: int) -> Iterator[View]:
         if merging.anywhere(sides and min(map(len, sides)) < _ENOUGH_ROWS) and sides:
             pooled = _pool(view, np.concatenate([_thin(side, most) for side in sides]))
             # Rows that were chosen by one of these would mislead a check of the other.
-            yield pooled.with_inputs(**{"y_pred" if name == "y_true" else "y_true": None})
+            other = "y_pred" if name == "y_true" else "y_true"
+            yield pooled.with_inputs(by_class=True, **{other: None})
 
 
 def _thin(rows: Ints, most: int) -> Ints:

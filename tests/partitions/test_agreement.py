@@ -1,5 +1,6 @@
 """A table in partitions gives the figures that it gives in memory."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -75,3 +76,11 @@ def test_a_series_with_no_time_column(dropped, tmp_path):
     new, old = save(tmp_path, new=new, old=old)
     policy = {"task": "regression", "optimize": {"metric": "mae"}}
     assert "dependent" in compare(new, policy, old).rules[0].cautions
+
+
+def test_high_scores_for_a_common_class_are_honest(tmp_path):
+    rng = np.random.default_rng(0)
+    score = rng.uniform(0.7, 1, 30_000)
+    table = pl.DataFrame({"label": (rng.random(30_000) < score) * 1, "score": score})
+    policy = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.5}]}
+    assert compare(*save(tmp_path, new=table), policy, None, memory="400KiB").passed

@@ -36,11 +36,12 @@ def find_contradiction(y_pred: Ints, y_score: Floats, role: str) -> str | None:
 
 
 def find_confidences(
-    y_true: Ints, y_score: Floats, role: str, y_pred: Ints | None = None
+    y_true: Ints, y_score: Floats, role: str, y_pred: Ints | None = None, by_class: bool = False
 ) -> str | None:
     """A model's scores are those of the class that it predicts, and not of the positive class."""
-    if y_pred is not None or y_score.ndim > 1:
-        return None  # `find_contradiction` has surer evidence
+    # With predictions, `find_contradiction` has surer evidence.
+    if y_pred is not None or y_score.ndim > 1 or by_class:
+        return None
     rows = sample_rows(len(y_true))
     label, score = y_true[rows], y_score[rows]
     score = score / 100 if score.max() > 1 else score
