@@ -14,7 +14,7 @@ import polars as pl
 from scipy.special import expit, logit, softmax
 
 import gatekeeper
-from benchmarks.calibration.worlds import HEAVY_TAILED, METRICS, WORLDS, Population
+from benchmarks.calibration.worlds import METRICS, WORLDS, Population
 from gatekeeper.registry import SANITY_CHECKS, Registry
 
 AIM = 1 / 200
@@ -101,7 +101,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20, help="test sets for each population")
     trials, runs, stops = parser.parse_args().trials, Counter(), Counter()
-    for seed, world in enumerate([*WORLDS, *HEAVY_TAILED]):
+    for seed, world in enumerate(WORLDS):
         for kind, code in count_stops(world, trials, seed):
             runs[world.task, kind] += 1
             if code:

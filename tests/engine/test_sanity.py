@@ -282,9 +282,10 @@ def test_markers_and_constant_labels_are_placeholders():
 
 @pytest.mark.parametrize("names", [[0, 1], ["no", "yes"]])
 def test_negatives_alone_test_only_a_share_of_the_negatives(names):
-    table = frame(label=[names[0]] * 60, prediction=[names[0]] * 59 + [names[1]])
+    table = frame(label=[names[0]] * 100, prediction=[names[0]] * 99 + [names[1]])
     floor = FLOOR | {"positive": names[1]}
     expect_allowable("placeholder_labels", table, floor)
+    assert gatekeeper.check(table.tail(50), floor).rules[0].status == "inconclusive"
     for rule in (
         {"metric": "false_positive_rate", "max": 0.2},
         {"metric": "specificity", "min": 0.8},

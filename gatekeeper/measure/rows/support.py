@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from gatekeeper.api import Floats
+from gatekeeper.api import Floats, Undefined
 from gatekeeper.common import merging
 from gatekeeper.inputs.split import Split
 from gatekeeper.inputs.view import View
@@ -17,8 +17,9 @@ from gatekeeper.stats.layout import Layout
 from gatekeeper.tables.pieces import count_all_rows
 
 _PLACEHOLDERS = "placeholder_labels"
-_FEWEST_ROWS = 30
-"""A smaller table may lack positives by chance, and its intervals are wide."""
+_FEWEST_ROWS = 20
+_ENOUGH_ROWS = 100
+"""A smaller table may lack positives by chance. That is inconclusive, and no mistake."""
 
 
 def count_class_rows(
@@ -82,9 +83,10 @@ def expect_positives(
         positives = partial(replace, cells, y_true=ones, y_preds=[ones, 0 * ones])
         if np.isnan([e.value for e in evaluator.estimates([view, view], layout, positives)]).all():
             return
-    table.refuse(
+    cause = (
         f"no label is positive, so {evaluator.metric.name} cannot tell a good model from one that "
-        "never predicts a positive. Use a split with both classes, or limit the "
-        f"false_positive_rate. {offer_to_allow(_PLACEHOLDERS)}",
-        _PLACEHOLDERS,
+        "never predicts a positive. Use a split with both classes, or limit the false_positive_rate"
     )
+    if count_all_rows(table) < _ENOUGH_ROWS:
+        raise Undefined(cause)
+    table.refuse(f"{cause}. {offer_to_allow(_PLACEHOLDERS)}", _PLACEHOLDERS)
