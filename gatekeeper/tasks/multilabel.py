@@ -5,7 +5,10 @@ Metrics get a matrix of 0 and 1 with a column for each class.
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -33,11 +36,20 @@ class _Sets:
     codes: Ints
     """For each row, its place in `lists`."""
 
-    @property
+    @cached_property
+    def items(self) -> set[str]:
+        return set(chain.from_iterable(self.lists))
+
+    @cached_property
+    def flags(self) -> dict[str, int]:
+        """Those of `items` that spell 0 or 1, with their values."""
+        return {item: _FLAGS[item.lower()] for item in self.items if item.lower() in _FLAGS}
+
+    @cached_property
     def width(self) -> int | None:
         """The length of the lists, if all are lists of 0 and 1 with one length."""
         lengths = set(map(len, self.lists))
-        flags = all(item.lower() in _FLAGS for each in self.lists for item in each)
+        flags = len(self.flags) == len(self.items)
         return max(lengths) if flags and len(lengths) == 1 and max(lengths) > 1 else None
 
     def mark_rows(self, bad: list[bool]) -> Ints:
@@ -60,8 +72,8 @@ def number_classes(split: Split) -> Classes:
     if sets.width:
         names = list(listed or map(str, range(sets.width)))
     else:
-        seen = {item for each in sets.lists for item in each}
-        if seen and {item.lower() for item in seen} <= _FLAGS.keys() and not listed:
+        seen = sets.items
+        if seen and len(sets.flags) == len(seen) and not listed:
             usual = int(
                 np.bincount(np.array([len(each) for each in sets.lists])[sets.codes]).argmax()
             )
@@ -129,7 +141,8 @@ def _tabulate(table: Table, name: str, split: Split) -> Ints:
     memory.require(2 * table.height * count, f"tabulating {count:,} classes", table.name)
     labels = _read_sets(split.truth.table, split.truth.label_name)
     if labels.width or (sets.width == count > 2):
-        odd = [len(e) != count or any(i.lower() not in _FLAGS for i in e) for e in sets.lists]
+        others = sets.items - sets.flags.keys()
+        odd = [len(each) != count or not others.isdisjoint(each) for each in sets.lists]
         fix = "Give each row a 0 or a 1 for every class. Scores go in the column 'score'."
         table.refuse_rows(
             sets.mark_rows(odd), column, f"is not a list of {count} zeros and ones", fix
@@ -139,8 +152,8 @@ def _tabulate(table: Table, name: str, split: Split) -> Ints:
                 "it is unknown which class each 0 or 1 stands for. List the classes in that order "
                 "under 'classes'."
             )
-        flags = [[_FLAGS[item.lower()] for item in each] for each in sets.lists]
-        return np.array(flags, np.int8)[sets.codes]
+        flags = np.fromiter(map(sets.flags.get, chain.from_iterable(sets.lists)), np.int8)
+        return flags.reshape(-1, count)[sets.codes]
     places = [[classes.index.get(item, -1) for item in each] for each in sets.lists]
     fix = "Spell classes as the labels do, or list every one under the policy's 'classes'."
     unknown = sets.mark_rows([-1 in each for each in places])
@@ -165,18 +178,19 @@ def _read_sets(table: Table, name: str) -> _Sets:
             places.setdefault(c if isinstance(c, str) else tuple(map(str, c)), len(places))
             for c in cells
         ]
-        return _Sets([_split_cell(cell) for cell in places], np.array(codes))
+        spell = cache(class_key)
+        return _Sets([_split_cell(cell, spell) for cell in places], np.array(codes))
 
     return table.derived(("sets", name), read)
 
 
-def _split_cell(cell: object) -> list[str]:
+def _split_cell(cell: object, spell: Callable[[str], str]) -> list[str]:
     if isinstance(cell, str) and _SPACED_NUMBERS.fullmatch(cell):
         cell = tuple(cell.split())
     items = cell if isinstance(cell, tuple) else parse_list(str(cell))
     if items is None:
         items = _SEPARATORS.split(str(cell).strip().removeprefix("[").removesuffix("]"))
-    return [class_key(text) for item in items if (text := str(item).strip())]
+    return list(filter(None, map(spell, map(str, items))))
 
 
 MULTILABEL = Task(

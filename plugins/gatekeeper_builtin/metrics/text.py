@@ -10,6 +10,8 @@ import numpy as np
 
 from gatekeeper.api import Floats, Mean, Means, Metric, Unfit
 
+_BLOCK = 200
+
 
 class MissingExtra(Unfit):
     """A library of the extra `text` is not installed."""
@@ -64,9 +66,10 @@ def _rate_edits(y_true: Floats, y_pred: Floats, split: Any) -> Means:
     expect_strings(y_true, y_pred)
     distance = import_library("rapidfuzz.distance").Levenshtein.distance
     counts = np.empty((2, len(y_true)))
-    for row, pair in enumerate(zip(y_true, y_pred, strict=True)):
-        true, said = split(list(pair))
-        counts[:, row] = distance(true, said), len(true)
+    for start in range(0, len(y_true), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        true, said = split(list(y_true[block])), split(list(y_pred[block]))
+        counts[:, block] = list(map(distance, true, said)), list(map(len, true))
     return Means(list(counts), np.divide)
 
 
