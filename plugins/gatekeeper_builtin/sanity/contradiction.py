@@ -53,8 +53,10 @@ def find_confidences(
     if score.mean() - share <= STANDARD_ERRORS * np.sqrt((score * (1 - score)).mean() / len(rows)):
         return None
     # Low scores mark negatives, on any scale. Low confidence marks rows that could go either way.
-    lowest, even = label[score <= np.quantile(score, 0.1)], min(share, 0.5)
-    if lowest.mean() < even - 2 * np.sqrt(even * (1 - even) / len(lowest)):
+    lowest, even = label[score <= np.quantile(score, 0.2)], min(share, 0.5)
+    error = 2 * np.sqrt(even * (1 - even) / len(lowest))
+    # The second bound keeps a table with too few positives to tell from being refused.
+    if lowest.mean() <= max(even - error, even / 2 + error):
         return None
     return (
         f"the {role}'s scores are all in the upper half of their scale, yet {1 - share:.0%} of the "
