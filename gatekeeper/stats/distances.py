@@ -1,33 +1,109 @@
 """How far apart two samples are, and how many independent rows each is worth."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from gatekeeper.api import Bools, Floats, Ints
+from gatekeeper.common import merging
 
 # An empty bin would make the index infinite. This floor is the usual convention.
 _PSI_FLOOR = 1e-4
-_STRIDE = 64
+_DECILES = np.arange(1, 10) / 10
+_LEVELS = np.append(_DECILES, [0, 0.25, 0.75, 1])
+_KNOTS_IN_PARTITIONS = 50_000
 
 
-def kolmogorov_smirnov(first: Floats, second: Floats) -> float:
-    """Return the largest gap between the distribution functions of two sorted samples."""
-    return max(_lead(first, second), _lead(second, first))
+@dataclass(frozen=True)
+class Ranks:
+    """Two samples' distribution functions at some of their values, the knots.
+
+    The knots include each sample's ends, deciles and quartiles, the deciles of both together, and
+    the place where the two functions are furthest apart.
+    """
+
+    knots: Floats
+    below: Ints
+    """For each sample, how many of its values are less than each knot."""
+    up_to: Ints
+    sizes: Ints
+    means: Floats
+
+    @property
+    def gap(self) -> float:
+        """The Kolmogorov-Smirnov distance."""
+        shares = np.hstack([self.below, self.up_to]) / self.sizes[:, None]
+        return float(np.abs(shares[0] - shares[1]).max(initial=0))
+
+    def find_quantiles(self, side: int | None, levels: Floats) -> Floats:
+        """Return quantiles of one sample or, for None, of both together."""
+        counts = self.up_to.sum(axis=0) if side is None else self.up_to[side]
+        found: Floats = self.knots[counts.searchsorted(_place(levels, counts[-1]), "right")]
+        return found
+
+    def count_deciles(self) -> Ints:
+        """Return the counts of both samples between the deciles of the first."""
+        edges = self.knots.searchsorted(np.unique(self.find_quantiles(0, _DECILES)))
+        return np.diff(self.up_to[:, edges], prepend=0, append=self.sizes[:, None])
 
 
-def _lead(ahead: Floats, behind: Floats) -> float:
-    """Return how far one distribution function gets ahead of the other."""
+def rank_samples(first: Floats, second: Floats) -> Ranks:
+    """Compare two samples exactly, in any number of partitions. Neither may be empty in all.
 
-    def shares(at: Ints) -> tuple[Floats, Floats]:
-        return (at + 1) / len(ahead), np.searchsorted(behind, ahead[at], "right") / len(behind)
+    Both functions rise, so a few knots rule out most stretches, and only the rest get more knots.
+    """
+    sizes = merging.total(np.array([len(first), len(second)]))
+    means = merging.total(np.array([first.sum(), second.sum()])) / sizes
+    merging.expect_merged()
+    sort = cache(lambda: (np.sort(first), np.sort(second)))
+    most = max(8 * math.isqrt(sizes.sum()), _KNOTS_IN_PARTITIONS * merging.is_partial())
+    like = repr((sizes.tolist(), means.tolist()))
 
-    # Both functions rise, so a coarse pass rules out most stretches, and only the rest is searched.
-    starts = np.arange(0, len(ahead), _STRIDE)
-    ours, theirs = shares(starts)
-    open_ = starts[ours + _STRIDE / len(ahead) - theirs >= (ours - theirs).max()]
-    ours, theirs = shares(np.minimum(open_[:, None] + np.arange(_STRIDE), len(ahead) - 1).ravel())
-    return max(float((ours - theirs).max()), 0.0)
+    def count(knots: Floats) -> Ints:
+        return np.array([[s.searchsorted(knots, end) for s in sort()] for end in ("left", "right")])
+
+    def choose(knots: Floats, stretches: Ints, step: int) -> Floats:
+        return np.unique(np.concatenate([_pick(s, knots, stretches, step) for s in sort()]))
+
+    ranks = Ranks(np.empty(0), np.empty((2, 0), int), np.empty((2, 0), int), sizes, means)
+    while rows := (found := _find_open(ranks))[1]:
+        more = partial(choose, ranks.knots, found[0], -(-rows // most))
+        knots = merging.unite(ranks.knots, merging.wait_for(more, merging.unite, like))
+        below, up_to = merging.wait_for(partial(count, knots), np.add, like)
+        ranks = Ranks(knots, below, up_to, sizes, means)
+    return ranks
+
+
+def _find_open(ranks: Ranks) -> tuple[Ints, int]:
+    """Return the stretches between knots that may hold a wanted value, and their number of rows."""
+    sizes = ranks.sizes[:, None]
+    starts, ends = np.hstack([0 * sizes, ranks.up_to]), np.hstack([ranks.below, sizes])
+    wanted = (ends / sizes - (starts / sizes)[::-1]).max(axis=0) > ranks.gap
+    for begun, ended in (*zip(starts, ends, strict=True), (starts.sum(axis=0), ends.sum(axis=0))):
+        places = _place(_LEVELS, ended[-1])
+        at = begun.searchsorted(places, "right") - 1
+        wanted[at[places < ended[at]]] = True
+    return np.flatnonzero(wanted), int((ends - starts)[:, wanted].sum())
+
+
+def _pick(ordered: Floats, knots: Floats, stretches: Ints, step: int) -> Floats:
+    """Return every `step`th of the sorted values that lie in some stretches between knots."""
+    starts = np.append(0, ordered.searchsorted(knots, "right"))[stretches]
+    ends = np.append(ordered.searchsorted(knots, "left"), len(ordered))[stretches]
+    totals = np.cumsum(ends - starts)
+    picks = np.arange(0, totals[-1], step)
+    at = totals.searchsorted(picks, "right")
+    picked: Floats = ordered[ends[at] - totals[at] + picks]
+    return picked
+
+
+def _place(levels: Floats, size: int) -> Ints:
+    """Return where some quantiles are among `size` sorted values."""
+    places: Ints = np.maximum(np.ceil(levels * size - 1e-9) - 1, 0).astype(int)
+    return places
 
 
 def jensen_shannon(first: Floats, second: Floats) -> float:
@@ -45,21 +121,6 @@ def stability_index(first: Floats, second: Floats) -> float:
     return float(((after - before) * np.log(after / before)).sum())
 
 
-def decile_counts(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """Return the counts of two sorted samples between the deciles of the first."""
-    edges = np.unique(quantiles(first, np.arange(1, 10) / 10))
-    before, after = (
-        np.diff(np.searchsorted(each, edges, "right"), prepend=0, append=len(each))
-        for each in (first, second)
-    )
-    return before, after
-
-
-def quantiles(ordered: Floats, levels: Floats) -> Floats:
-    found: Floats = ordered[np.maximum(np.ceil(levels * len(ordered) - 1e-9) - 1, 0).astype(int)]
-    return found
-
-
 def effective_sizes(marks: Iterable[Bools], groups: Sequence[Ints]) -> tuple[float, float]:
     """Return Kish's effective sample sizes, for the mark whose rows agree most within their groups.
 
@@ -67,21 +128,26 @@ def effective_sizes(marks: Iterable[Bools], groups: Sequence[Ints]) -> tuple[flo
     taken over both, as if there were no drift. With few groups that overstates the correlation just
     when the splits differ by chance, which keeps the tests at their level.
     """
-    units = np.concatenate([groups[0], groups[1] + groups[0].max() + 1])
-    members = np.bincount(units).astype(float)
-    pairs = float((members * (members - 1)).sum())
+    count = count_groups(groups)
+    units = np.concatenate([groups[0], groups[1] + count])
+    members = merging.total(np.bincount(units, minlength=2 * count)).astype(float)
+    rows, pairs = members.sum(), float((members * (members - 1)).sum())
     correlation = 0.0
     for mark in marks if pairs else ():
-        share = mark.mean()
-        if 0 < share < 1:
-            residuals = np.bincount(units[mark], minlength=len(members)) - share * members
-            agreement = (residuals**2).sum() / (share * (1 - share)) - len(units)
+        marked = merging.total(np.bincount(units[mark], minlength=2 * count).astype(np.uint32))
+        if 0 < (share := marked.sum() / rows) < 1:
+            agreement = ((marked - share * members) ** 2).sum() / (share * (1 - share)) - rows
             correlation = max(correlation, float(agreement) / pairs)
     first, second = (
-        len(each) / (1 + correlation * (float((np.bincount(each) ** 2).sum()) / len(each) - 1))
-        for each in groups
+        float(each.sum() / (1 + correlation * ((each**2).sum() / each.sum() - 1)))
+        for each in members.reshape(2, -1)
     )
     return first, second
+
+
+def count_groups(groups: Sequence[Ints]) -> int:
+    """Return one more than the highest group number that either split has."""
+    return int(merging.highest(max(int(each.max(initial=0)) for each in groups))) + 1
 
 
 def holm(p_values: Sequence[float]) -> Floats:

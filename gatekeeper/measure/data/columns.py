@@ -2,25 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Floats, Ints
-from gatekeeper.common import memory
-from gatekeeper.measure.data.pair import shared_codes
-from gatekeeper.tables.categories import categories
+from gatekeeper.common import merging
+from gatekeeper.common.errors import quote
+from gatekeeper.measure.data.levels import Levels, gather_levels, share_levels, shared_codes, widen
+from gatekeeper.tables.categories import Categories, code_categories
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import (
     FEW_VALUES,
     ColumnKind,
+    Typed,
     blank_out,
     infer_type,
     innermost_type,
     to_seconds,
 )
 
-_WORKING_BYTES = 24  # a cell
+_WITNESS_BYTES = 2**16
 _PROSE_WORDS = 6
 
 
@@ -36,8 +39,10 @@ class Column:
     """What each table holds, if that differs. `values` are then codes of the cells' text."""
     single: bool = False
     """One of the tables holds 32-bit floats."""
+    shared: bool = True
+    """False if there are so many levels that each partition has numbered its own."""
 
-    @property
+    @cached_property
     def missing(self) -> tuple[Bools, Bools]:
         first, second = (
             each < 0
@@ -47,21 +52,10 @@ class Column:
         )
         return first, second
 
-
-def leaves(table: Table, names: Sequence[str]) -> dict[str, pl.Series]:
-    """Return the columns by name, with each one of records replaced by its fields, under dotted
-    paths.
-    """
-    found, waiting = {}, table.columns(names, stored=True)[::-1]
-    memory.require(_WORKING_BYTES * table.height * len(names), "comparing its columns", table.name)
-    while waiting:
-        series = waiting.pop()
-        if isinstance(series.dtype, pl.Struct):
-            fields = series.struct.unnest().get_columns()[::-1]
-            waiting += [field.alias(f"{series.name}.{field.name}") for field in fields]
-        else:
-            found[series.name] = series
-    return found
+    def count_missing(self) -> Ints:
+        """Return, for each whole table, how many rows have no value and how many have one."""
+        own = [(np.count_nonzero(gaps), len(gaps)) for gaps in self.missing]
+        return merging.total(np.array([(gaps, rows - gaps) for gaps, rows in own]))
 
 
 def read(tables: Sequence[Table], both: Sequence[pl.Series], *, coded: bool = False) -> Column:
@@ -72,45 +66,64 @@ def read(tables: Sequence[Table], both: Sequence[pl.Series], *, coded: bool = Fa
     name = both[0].name
     if coded:
         return _categories(name, tables, both)
-    sides = [infer_type(table, series) for table, series in zip(tables, both, strict=True)]
-    filled = [side for side in sides if side.kind != "empty"] or sides
-    kind = filled[0].kind
-    if len({side.holds for side in filled}) > 1:
-        if any(side.kind == "dates" for side in sides):
-            for side in sides:
-                to_seconds(side.table, side.series)  # if these are faulty dates, it says how
+    sides = _infer_types(tables, both)
+    # What each table holds, in any partition that has a value.
+    own = [[(s.kind, s.holds, s.values.shape[1:])] * (s.kind != "empty") for s in sides]
+    held = merging.merge(own, lambda a, b: [sorted({*x, *y}) for x, y in zip(a, b, strict=True)])
+    for at, found in enumerate(held):
+        if len(found) > 1 and not both[at].dtype.is_nested():
+            merging.refuse(f"Column {quote(name)}, which holds text in only some of its rows,")
+        held[at] = [("categories", "uneven lists", ())] if len(found) > 1 else found
+    filled = [*held[0], *held[1]] or [("empty", "empty", ())]
+    kinds, (kind, _, shape) = {each[0] for each in filled}, filled[0]
+    if filled[0][1] != filled[-1][1]:
+        for side in sides if "dates" in kinds else ():
+            to_seconds(side.table, side.series)  # if these are faulty dates, it says how
         column = _categories(name, tables, both)
-        if {side.kind for side in sides} == {"numbers", "categories"} and _overlap(column):
+        if kinds == {"numbers", "categories"} and _overlap(column):
             return column
-        return replace(column, changed=(sides[0].holds, sides[1].holds))
+        return replace(column, changed=(filled[0][1], filled[-1][1]))
     if kind == "categories":
         return _categories(name, tables, both)
-    shape = filled[0].values.shape[1:]
     first, second = (
-        np.full((len(side.series), *shape), np.nan) if side.kind == "empty" else side.values
-        for side in sides
+        np.full((len(cells), *shape), np.nan) if side.kind == "empty" else side.values[: len(cells)]
+        for side, cells in zip(sides, both, strict=True)
     )
     single = any(innermost_type(series.dtype) == pl.Float32 for series in both)
     return Column(name, kind, (first, second), single=single)
 
 
+def _infer_types(tables: Sequence[Table], both: Sequence[pl.Series]) -> list[Typed]:
+    """Type each table's cells.
+
+    A partition's text is followed by some cells from all the others, so that all read it alike.
+    """
+    texts = [at for at in (0, 1) if both[at].dtype in (pl.String, pl.Categorical, pl.Enum)]
+    cells = list(both)
+    if texts and merging.is_partial():
+        own = [both[at].cast(pl.String) for at in texts]
+        seen = gather_levels(lambda: [each.drop_nulls().unique() for each in own], _WITNESS_BYTES)
+        for at, text, witnesses in zip(texts, own, seen, strict=True):
+            cells[at] = pl.concat([text, witnesses.values])
+    return list(map(infer_type, tables, cells))
+
+
 def _categories(name: str, tables: Sequence[Table], both: Sequence[pl.Series]) -> Column:
-    sides = []
-    for table, series, other in zip(tables, both, both[::-1], strict=True):
-        if _spells_gaps(series, other):
+    sides, gaps = [], (_spells_gaps(*both), _spells_gaps(*both[::-1]))
+    for table, series, spelt in zip(tables, both, gaps, strict=True):
+        if spelt:
             series = blank_out(series, pl.Series(["NA"]))
         if series.dtype.is_nested():
             series = series.to_frame("v").select(pl.struct("v").struct.json_encode()).to_series()
-        # A table of its own, so that the codes are freed with the column.
-        sides.append(
-            categories(Table.of(table.name, series.to_frame(name or "cells")), name or "cells")
-        )
+        sides.append(code_categories(table, series))
+    found = share_levels(sides, gaps)
+    if shared := all(each.complete for each in found):
+        sides = list(map(widen, sides, found))
     (first, second), levels = shared_codes(*sides)
-    known = [each[each >= 0] for each in (first, second) if each.max() >= 0]
-    kind: ColumnKind = "categories" if known else "empty"
-    if len(levels) > FEW_VALUES and all(_is_text(codes, levels) for codes in known):
+    kind: ColumnKind = "categories" if any(len(each.values) for each in found) else "empty"
+    if (len(levels) > FEW_VALUES or not shared) and all(map(_is_text, sides, found)):
         kind = "text"
-    return Column(name, kind, (first, second), levels)
+    return Column(name, kind, (first, second), levels, shared=shared)
 
 
 def _spells_gaps(series: pl.Series, other: pl.Series) -> bool:
@@ -118,23 +131,32 @@ def _spells_gaps(series: pl.Series, other: pl.Series) -> bool:
 
     NA can be a category, but not where it stands for the gaps that the other table has.
     """
-    if series.dtype != pl.String or series.has_nulls() or not other.has_nulls():
+    if series.dtype != pl.String or other.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return False
-    return other.dtype in (pl.String, pl.Categorical, pl.Enum) and "NA" not in other.cast(pl.String)
+    ours, theirs = merging.highest(np.array([series.has_nulls(), other.has_nulls()]))
+    return bool(theirs and not ours and not merging.anywhere("NA" in other.cast(pl.String)))
 
 
-def _is_text(codes: Ints, levels: pl.Series) -> bool:
-    """Say whether one table's cells are nearly unique, or are many different sentences."""
-    used = np.flatnonzero(np.bincount(codes))
-    if 2 * len(used) > len(codes):
+def _is_text(column: Categories, levels: Levels) -> bool:
+    """Say whether one table's cells are nearly unique, many different sentences, or all missing."""
+    used, rows = levels.estimate_count(), merging.total(np.count_nonzero(column.compact >= 0))
+    if 2 * used > rows or not rows:
         return True
-    spaces = levels.gather(used).str.count_matches(" ", literal=True).to_numpy()
-    return len(used) > 5 * FEW_VALUES and bool(np.median(spaces) + 1 >= _PROSE_WORDS)
+    spaces = levels.values.str.count_matches(" ", literal=True).to_numpy()
+    return used > 5 * FEW_VALUES and bool(np.median(spaces) + 1 >= _PROSE_WORDS)
 
 
 def _overlap(column: Column) -> bool:
     """Say whether most rows have a value that the other table has too, as when one
     adds 3+ to 1, 2.
     """
-    first, second = (each[each >= 0] for each in column.values)
-    return bool(np.isin(first, second).mean() > 0.5 and np.isin(second, first).mean() > 0.5)
+    if not column.shared:
+        return False
+    counts = count_levels(column.values, len(column.levels if column.levels is not None else ()))
+    return bool((2 * counts[:, counts.all(axis=0)].sum(axis=1) > counts.sum(axis=1)).all())
+
+
+def count_levels(codes: Sequence[Ints], levels: int) -> Ints:
+    """Return each whole table's count of every code from 0. A code of -1 is not counted."""
+    own = [np.bincount(each + 1, minlength=levels + 1)[1:] for each in codes]
+    return merging.total(np.array(own))

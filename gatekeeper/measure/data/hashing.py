@@ -1,10 +1,15 @@
 """One 64-bit number for each row, the same wherever equal values are."""
 
+import zlib
 from collections.abc import Iterable
 
 import numpy as np
+import polars as pl
 
 from gatekeeper.api import Floats, Ints
+from gatekeeper.measure.data.columns import Column
+from gatekeeper.measure.data.levels import respell
+from gatekeeper.measure.data.parts import Kept
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -23,9 +28,29 @@ def row_hashes(columns: Iterable[Floats]) -> Ints:
     return np.empty(0, np.uint64) if hashes is None else hashes
 
 
+def hash_cells(column: Column) -> Ints:
+    """Hash a column of both tables, end to end, alike in every partition.
+
+    The hashes depend on its name, so the sum over some columns is a hash of the whole row.
+    """
+    values = np.concatenate(column.values)
+    if column.levels is not None:
+        values = np.append(respell(column.levels).hash().to_numpy(), np.uint64(0))[values]
+    name = np.uint64(zlib.crc32(column.name.encode(errors="replace")))
+    hashes = row_hashes([values])
+    hashes += name
+    return _mixed(hashes)
+
+
+def add_hashes(kept: Kept, hashes: dict[str, Ints]) -> None:
+    """Add hashes to the kept columns of the same names."""
+    for name, each in hashes.items():
+        kept[name] = pl.Series(kept[name].to_numpy() + each if name in kept else each)
+
+
 def _folded(matrix: Floats) -> Ints:
     places = _mixed(np.arange(matrix.shape[1], dtype=np.uint64))
-    chunks = (matrix[at : at + _CHUNK] for at in range(0, len(matrix), _CHUNK))
+    chunks = (matrix[at : at + _CHUNK] for at in range(0, max(len(matrix), 1), _CHUNK))
     return np.concatenate([_mixed(_bits(chunk) + places).sum(axis=1) for chunk in chunks])
 
 

@@ -5,19 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-import numpy as np
-import polars as pl
-
-from gatekeeper.api import Ints
 from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.policy.schema import OutputColumns
-from gatekeeper.tables.categories import Categories, class_key
 from gatekeeper.tables.table import Table
-
-# Only these can have another spelling as a class, and a loop over the rest would be slow.
-_RESPELT = r"(?i)^(true|false|\+1|-0|[-+]?\d\.\d+e[-+]\d\d)$"
 
 
 @dataclass(frozen=True)
@@ -61,22 +53,6 @@ def output_names(context: Context) -> list[str]:
     ]
     named = scores.values() if isinstance(scores, dict) else [scores]
     return [*names, *filter(None, named)]
-
-
-def shared_codes(*columns: Categories) -> tuple[list[Ints], pl.Series]:
-    """Return the columns under one numbering, in which 1, 1.0 and true are the same;
-    and its names.
-    """
-    keys = []
-    for values in (column.values for column in columns):
-        odd = values.filter(values.str.contains(_RESPELT)).to_list()
-        keys.append(values.replace({name: class_key(name) for name in odd}) if odd else values)
-    every = pl.concat(keys)
-    numbers = every.rank("dense").to_numpy().astype(np.intp) - 1
-    spelt = pl.concat([column.values for column in columns])
-    names = spelt.gather(np.unique(numbers, return_index=True)[1])
-    own = np.split(numbers, np.cumsum([len(each) for each in keys[:-1]]))
-    return [np.append(n, -1)[c.codes] for n, c in zip(own, columns, strict=True)], names
 
 
 def percent(share: float, digits: int = 3) -> str:

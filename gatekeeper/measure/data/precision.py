@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gatekeeper.api import Floats, in_blocks
+from gatekeeper.common import merging
 from gatekeeper.measure.data.columns import Column
 
 # Spreadsheets and R save 15 digits, and some parsers get the last ones wrong.
@@ -29,11 +30,14 @@ def at_shared_precision(column: Column, fewest_decimals: int) -> Column:
         if column.single:
             sides = [each.astype(np.float32).astype(float) for each in sides]
         else:
-            sides = [
-                np.where(each == each.round(), each, _to_digits(each, _DIGITS)) for each in sides
-            ]
+            sides = [_round_fractions(each) for each in sides]
     first, second = (s.reshape(v.shape) for s, v in zip(sides, column.values, strict=True))
     return replace(column, values=(first, second))
+
+
+def _round_fractions(values: Floats) -> Floats:
+    whole = values == values.round()
+    return values if whole.all() else np.where(whole, values, _to_digits(values, _DIGITS))
 
 
 def _as_the_coarser(sides: list[Floats], fewest_decimals: int) -> list[Floats]:
@@ -50,29 +54,39 @@ def _as_the_coarser(sides: list[Floats], fewest_decimals: int) -> list[Floats]:
 
 def _saved_with(sides: list[Floats], rounded: Rounding, precisions: range) -> int | None:
     """Return the precision that one side keeps to, if the other goes beyond it."""
+    tried = range(precisions.start - 1, precisions.stop)
+    least = merging.highest(np.array([_find_precision(side, rounded, tried) for side in sides]))
+    precision = int(least.min())
+    # A side with no use for the last digit, such as whole numbers, was not rounded to it.
+    return precision if precision in precisions and least[0] != least[1] else None
+
+
+def _find_precision(values: Floats, rounded: Rounding, precisions: range) -> int:
+    """Return the least of `precisions` that changes no value, or else the one after them."""
     for precision in precisions:
-        fitting = [side for side in sides if _fits(side, rounded, precision)]
-        if fitting:
-            # A side with no use for the last digit, such as whole numbers, was not rounded to it.
-            alone = len(fitting) == 1 and not _fits(fitting[0], rounded, precision - 1)
-            return precision if alone else None
-    return None
+        # Only the values that a precision changes need to be tried at the next.
+        if not len(_list_changed(values[:_SAMPLE], rounded, precision)):
+            values = _list_changed(values, rounded, precision)
+            if not len(values):
+                return precision
+    return precisions.stop
 
 
-def _fits(values: Floats, rounded: Rounding, precision: int) -> bool:
-    return all(
-        np.array_equal(rounded(part, precision), part, equal_nan=True)
-        for part in (values[:_SAMPLE], values)
-    )
+def _list_changed(values: Floats, rounded: Rounding, precision: int) -> Floats:
+    if rounded is _to_digits:  # which is slow, and changes no whole number that is short enough
+        values = values[(values != values.round()) | (np.abs(values) >= 10.0**precision)]
+    changed: Floats = values[(rounded(values, precision) != values) & ~np.isnan(values)]
+    return changed
 
 
 def _to_digits(values: Floats, digits: int) -> Floats:
     def rounded(part: Floats) -> Floats:
-        magnitude = np.nan_to_num(np.floor(np.log10(np.abs(part))), posinf=0, neginf=0)
+        magnitude = np.floor(np.log10(np.abs(part)))
+        magnitude[~np.isfinite(magnitude)] = 0
         places = (digits - 1 - magnitude).astype(np.intp)
         # Only whole powers of ten are exact, so a large number is divided and not multiplied.
         up, down = (_POWERS.take(each, mode="clip") for each in (places, -places))
         scaled = part * up / down  # halves go away from zero, as in polars and spreadsheets
         return np.asarray(np.trunc(scaled + np.copysign(0.5, scaled)) / up * down)
 
-    return in_blocks(rounded, values)
+    return in_blocks(rounded, values) if len(values) else values

@@ -42,11 +42,7 @@ class _Term:
 def joint_shifts(
     columns: Sequence[Column], groups: Groups, rule: DriftRule, seed: int
 ) -> list[Shift]:
-    """Test the columns together, and return the shifts. There are none if there is nothing to
-    combine.
-    """
-    if len(columns) < 2 and not any(column.kind == "vectors" for column in columns):
-        return []
+    """Test the columns together, and return the shifts. There are none on too few rows."""
     columns = sorted(columns, key=lambda column: column.name)
     learning, testing = _sampled(columns, groups, np.random.default_rng(seed))
     if min(map(len, (*learning, *testing))) < _FEWEST_ROWS:
@@ -124,7 +120,9 @@ def _forms(column: Column, values: Floats) -> Iterator[tuple[str, Floats]]:
         return
     knots = np.unique(known[(_GRID * (len(known) - 1)).astype(int)])
     middles = np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")
-    rank = np.nan_to_num(np.interp(values, knots, middles / len(known) - 1))
+    rank = np.interp(values, knots, middles / len(known) - 1).astype(np.float32)
+    if len(known) < len(values):
+        rank = np.nan_to_num(rank)
     yield "rank" if len(knots) > 2 or column.kind == "vectors" else "level", rank
     if len(knots) > 2 and column.kind != "vectors":
         yield "extremity", np.abs(rank)

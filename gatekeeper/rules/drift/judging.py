@@ -3,24 +3,26 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
-import polars as pl
 
 from gatekeeper.api.rules import Judgement
+from gatekeeper.common import merging
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import count_noun, digits_apart, figure
-from gatekeeper.common.threads import map_in_threads
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.data.columns import Column
+from gatekeeper.measure.data.columns import Column, count_levels
 from gatekeeper.measure.data.pair import Pair, output_names, read_pair
+from gatekeeper.measure.data.parts import Part
 from gatekeeper.measure.infer import FEWEST_GROUPS
 from gatekeeper.results.verdict import Detail, Status
+from gatekeeper.rules.drift.draw import draw_rows
 from gatekeeper.rules.drift.joint import joint_shifts
 from gatekeeper.rules.drift.keys import DriftRule
-from gatekeeper.rules.drift.scope import IGNORED, THE_ID, Scope, find_scopes, read
+from gatekeeper.rules.drift.scope import IGNORED, THE_ID, Reader, Scope, find_scopes
 from gatekeeper.rules.drift.shifts import Shift, measure_shifts
-from gatekeeper.stats.distances import holm
+from gatekeeper.stats.distances import count_groups, holm
 
 JOINT = "joint"
 _NO_JOINT_DRIFT = "no drift found in how the columns vary together"
@@ -47,7 +49,9 @@ class _Found:
     """How the column is absent, or of another type."""
     skipped: str | None = None
     """Why its values were not compared. Its missingness may have been."""
+    kind: str | None = None
     column: Column | None = None
+    """Its values, if they are in memory and a chart may need them."""
 
 
 def judge(rule: DriftRule, context: Context) -> Judgement:
@@ -106,9 +110,7 @@ def _of_the_splits(
 
     def find() -> tuple[list[_Found], list[_Found]]:
         found = list(_compared(scope, pair, rule, context))
-        joint = _joint(found, scope, rule, context, level) if rule.keys.joint else []
-        if not context.draws:
-            found = [replace(each, column=None) for each in found]
+        joint = _joint(found, scope, rule, level) if rule.keys.joint else []
         return found, joint
 
     if not all(truth.owned for truth in pair.truths) or scope.has(output_names(context)[0]):
@@ -116,40 +118,45 @@ def _of_the_splits(
     return pair.tables[0].derived(("drift", rule.id, pair.tables[1]), find)
 
 
-def _compared(scope: Scope, pair: Pair, rule: DriftRule, context: Context) -> Iterator[_Found]:
-    def compare(both: Sequence[pl.Series]) -> _Found:
-        column = read(scope, both, rule, context)
-        if column.changed:
-            held = (
-                f"{what} in {split}" for what, split in zip(column.changed, pair.names, strict=True)
-            )
-            return _Found(column.name, broken=f"changed type: {', but '.join(held)}")
-        if column.kind == "empty":
-            return _Found(column.name, skipped=_UNCOMPARED["empty"])
-        shifts = measure_shifts(column, scope.groups, rule, context.policy.settings.seed)
-        wanted = rule.keys.joint or context.draws
-        kept = column if wanted and column.kind != "text" else None
-        return _Found(column.name, shifts, skipped=_UNCOMPARED.get(column.kind), column=kept)
+def _compare(reader: Reader, name: str, splits: Sequence[str], draws: bool, part: Part) -> _Found:
+    column = reader.read(name, part)
+    if column.changed:
+        held = (f"{what} in {split}" for what, split in zip(column.changed, splits, strict=True))
+        return _Found(column.name, broken=f"changed type: {', but '.join(held)}")
+    if column.kind == "empty":
+        return _Found(column.name, skipped=_UNCOMPARED["empty"])
+    shifts = measure_shifts(column, reader.read_groups(part), reader.rule, reader.settings.seed)
+    drawn = column if draws and column.kind != "text" and not merging.is_partial() else None
+    return _Found(column.name, shifts, None, _UNCOMPARED.get(column.kind), column.kind, drawn)
 
+
+def _count_groups(reader: Reader, part: Part) -> list[int]:
+    if groups := reader.read_groups(part):
+        return [np.count_nonzero(each) for each in count_levels(groups, count_groups(groups))]
+    return []
+
+
+def _compared(scope: Scope, pair: Pair, rule: DriftRule, context: Context) -> Iterator[_Found]:
     for name, side in scope.absent.items():
         yield _Found(name, broken=f"absent from {pair.names[side]}")
     yield from (_Found(name, skipped=why) for name, why in scope.skipped.items())
     safe = all(chosen.test.plugin.thread_safe for chosen in rule.tests.values())
-    yield from map_in_threads(compare, scope.cells, sum(pair.heights), safe=safe)
+    works = [partial(_compare, scope.reader, n, pair.names, context.draws) for n in scope.names]
+    yield from scope.parts.run_each(works, safe=safe)
 
 
-def _joint(
-    found: list[_Found], scope: Scope, rule: DriftRule, context: Context, level: float
-) -> list[_Found]:
+def _joint(found: list[_Found], scope: Scope, rule: DriftRule, level: float) -> list[_Found]:
     """Run the joint test.
 
     Columns that drift on their own are left out, so that this shows only what they do not.
     """
     drifted = {d.name for d in _details(found, rule, level) if d.status == "fail"}
-    members = [each for each in found if each.column and each.name not in drifted]
+    members = [each for each in found if each.kind not in (None, "text")]
+    members, seed = [m for m in members if m.name not in drifted], scope.reader.settings.seed
+    if len(members) < 2 and not any(each.kind == "vectors" for each in members):
+        return []
     with np.errstate(all="ignore"):
-        kept = [each.column for each in members if each.column]
-        shifts = joint_shifts(kept, scope.groups, rule, context.policy.settings.seed)
+        shifts = joint_shifts(*draw_rows(scope, [each.name for each in members], seed), rule, seed)
     if not shifts:
         return []
     for each in members:
@@ -228,14 +235,14 @@ def _conclusion(
     if not shifts:
         fix = "Give both tables their features, labels or scores."
         return "inconclusive", f"{first} and {second} have no column that can be compared.", fix
-    groups = [len(np.unique(each)) for each in scope.groups or ()]
+    groups = scope.parts.run(partial(_count_groups, scope.reader)) if scope.reader.group else []
     fewest = min(groups, default=FEWEST_GROUPS)
     if fewest < FEWEST_GROUPS:
         said = f"One split has {count_noun(fewest, 'group')}, and a test needs {FEWEST_GROUPS}."
         return "inconclusive", said, "Add rows from more groups."
     large = _choose_distance(rule, _LARGE)
     needed = math.ceil((_detectable((1, 1), level) / large) ** 2)
-    units = "groups" if scope.groups else "independent rows"
+    units = "groups" if groups else "independent rows"
     fix = f"Give each split at least {needed:,} {units} that have values."
     at_best = min(_detectable(shift.sizes, level) for shift in shifts)
     if max(at_best, _detectable(pair.heights, level)) > large or at_best >= 1:

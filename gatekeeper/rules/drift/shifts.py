@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, Undefined
+from gatekeeper.common import merging
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import digits_apart, figure
-from gatekeeper.measure.data.columns import Column
+from gatekeeper.measure.data.columns import Column, count_levels
 from gatekeeper.measure.data.pair import moment, percent
 from gatekeeper.rules.drift.keys import DriftRule
 from gatekeeper.stats import distances
@@ -19,7 +21,7 @@ Groups = Sequence[Ints] | None
 
 _MARKED_LEVELS = 32
 _CUTS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
-_QUARTILES = np.array([0.25, 0.5, 0.75])
+_QUARTILES = np.array([0, 0.25, 0.5, 0.75, 1])
 
 
 @dataclass(frozen=True)
@@ -41,22 +43,25 @@ def measure_shifts(column: Column, groups: Groups, rule: DriftRule, seed: int) -
     """Return the shift of the values that are there, and that of the share which is missing."""
     missing, shifts = column.missing, []
     values, kept = column.values, groups
-    if any(each.any() for each in missing):
+    counts = column.count_missing()
+    if counts[:, 0].any():
         codes = [each.astype(np.intp) for each in missing]
-        shares = " to ".join(percent(float(each.mean())) for each in missing)
+        shares = " to ".join(percent(gaps / (gaps + known)) for gaps, known in counts.tolist())
         words = f"missing values went from {shares}"
-        shifts.append(_of_codes(codes, groups, rule, seed, lambda *counts: words))
+        shifts.append(_of_codes(codes, 2, groups, rule, seed, lambda *counts: words))
         values = values[0][~missing[0]], values[1][~missing[1]]
         kept = groups and [each[~gaps] for each, gaps in zip(groups, missing, strict=True)]
-    if column.kind not in ("numbers", "dates", "categories") or not all(map(len, values)):
+    if column.kind not in ("numbers", "dates", "categories") or not counts[:, 1].all():
         return shifts
+    if not column.shared:
+        merging.refuse(f"Drift in {quote(column.name)}, with so many categories,")
     levels = column.levels
     if levels is None:
         levels, values = _as_two_levels(column, values)
     if levels is None:
         shift = compare_numbers(values, kept, rule, seed, dates=column.kind == "dates")
     else:
-        shift = _of_codes(values, kept, rule, seed, lambda *counts: _moved_shares(levels, *counts))
+        shift = _of_codes(values, len(levels), kept, rule, seed, partial(_moved_shares, levels))
     return [shift, *shifts]
 
 
@@ -69,43 +74,45 @@ def compare_numbers(
     dates: bool = False,
     use: str = "numbers",
 ) -> Shift:
-    first, second = np.sort(values[0]), np.sort(values[1])
-    sizes = float(len(first)), float(len(second))
+    chosen = rule.tests[use].test.item
+    offers = {}
+    if {"first", "second"} & {*chosen.inputs}:
+        merging.expect_whole(f"The two-sample test {quote(chosen.name)}")
+        offers = {"first": np.sort(values[0]), "second": np.sort(values[1])}
+    ranks = distances.rank_samples(*values)
+    sizes = float(ranks.sizes[0]), float(ranks.sizes[1])
     if groups:
-        pooled = np.concatenate(values)
-        cuts = distances.quantiles(np.sort(pooled), _CUTS)
+        pooled, cuts = np.concatenate(values), ranks.find_quantiles(None, _CUTS)
         # Where the lowest cuts all fall on one tied value, rows at it and above it still differ.
         marks = (
             compare(pooled, cut) for cut in np.unique(cuts) for compare in (np.less, np.greater)
         )
         sizes = distances.effective_sizes(marks, groups)
-    distance = distances.kolmogorov_smirnov(first, second)
-    test, p_value, why = _tested(rule, use, first, second, sizes, distance, seed)
-    psi = distances.stability_index(*distances.decile_counts(first, second))
-    words = why or _moved_numbers(first, second, dates)
-    rows = len(first) + len(second)
+    distance, rows = ranks.gap, int(ranks.sizes.sum())
+    test, p_value, why = _tested(rule, use, offers, sizes, distance, seed)
+    psi = distances.stability_index(*ranks.count_deciles())
+    words = why or _moved_numbers(ranks, dates)
     return Shift(distance, "Kolmogorov-Smirnov", test, p_value, psi, sizes, rows, words)
 
 
 def _of_codes(
     codes: Sequence[Ints],
+    levels: int,
     groups: Groups,
     rule: DriftRule,
     seed: int,
     describe: Callable[[Floats, Floats], str],
 ) -> Shift:
-    levels = max(int(each.max()) for each in codes) + 1
-    first, second = (np.bincount(each, minlength=levels).astype(float) for each in codes)
+    first, second = count_levels(codes, levels).astype(float)
     sizes = float(first.sum()), float(second.sum())
     if groups:
         pooled = np.concatenate(codes)
         commonest = np.argsort(-(first + second), kind="stable")[:_MARKED_LEVELS]
         sizes = distances.effective_sizes((pooled == level for level in commonest), groups)
     distance, seen = distances.jensen_shannon(first, second), first + second > 0
-    test, p_value, why = _tested(
-        rule, "categories", first[seen], second[seen], sizes, distance, seed
-    )
-    psi, rows = distances.stability_index(first, second), sum(map(len, codes))
+    offers = {"first": first[seen], "second": second[seen]}
+    test, p_value, why = _tested(rule, "categories", offers, sizes, distance, seed)
+    psi, rows = distances.stability_index(first, second), int((first + second).sum())
     words = why or describe(first, second)
     return Shift(distance, "Jensen-Shannon", test, p_value, psi, sizes, rows, words)
 
@@ -114,10 +121,10 @@ def _as_two_levels(
     column: Column, values: tuple[Floats, Floats]
 ) -> tuple[pl.Series | None, tuple[Floats, Floats]]:
     """Treat numbers that take at most two values as categories."""
-    if column.kind == "dates" or len(set(values[0][:64].tolist())) > 2:
+    if column.kind == "dates" or merging.anywhere(len(set(values[0][:64].tolist())) > 2):
         return None, values
-    low, high = min(each.min() for each in values), max(each.max() for each in values)
-    if any(((each > low) & (each < high)).any() for each in values):
+    low, high = merging.extremes(np.concatenate(values))
+    if merging.anywhere(any(((each > low) & (each < high)).any() for each in values)):
         return None, values
     digits = digits_apart(low, high)
     levels = pl.Series([f"{end:.{digits}g}" for end in (low, high)])
@@ -127,8 +134,7 @@ def _as_two_levels(
 def _tested(
     rule: DriftRule,
     use: str,
-    first: Floats,
-    second: Floats,
+    samples: dict[str, Floats],
     sizes: tuple[float, float],
     distance: float,
     seed: int,
@@ -136,9 +142,9 @@ def _tested(
     """Return the test's name, its p-value, and the reason if it has none."""
     chosen = rule.tests[use]
     test = chosen.test.item
-    offers: dict[str, Any] = {"first": first, "second": second, "sizes": sizes}
-    first.flags.writeable = second.flags.writeable = False
-    offers["distance"] = distance
+    offers: dict[str, Any] = {**samples, "sizes": sizes, "distance": distance}
+    for each in samples.values():
+        each.flags.writeable = False
     if "rng" in test.inputs:
         offers["rng"] = np.random.default_rng(seed)
     try:
@@ -151,7 +157,7 @@ def _tested(
     return test.name, p_value, f"{test.name} returned NaN" if np.isnan(p_value) else None
 
 
-def _moved_numbers(first: Floats, second: Floats, dates: bool) -> str:
+def _moved_numbers(ranks: distances.Ranks, dates: bool) -> str:
     def change(before: float, after: float) -> str:
         if before == after:
             return f"stayed at {show(before, 4)}"
@@ -168,18 +174,14 @@ def _moved_numbers(first: Floats, second: Floats, dates: bool) -> str:
             else figure(value, digits=digits)
         )
 
-    a, b = (distances.quantiles(each, _QUARTILES).tolist() for each in (first, second))
-    said = f"the median {change(a[1], b[1])}"
-    spreads = a[2] - a[0], b[2] - b[0]
+    a, b = (ranks.find_quantiles(side, _QUARTILES).tolist() for side in (0, 1))
+    said = f"the median {change(a[2], b[2])}"
+    spreads = a[3] - a[1], b[3] - b[1]
     if 0 < min(spreads) < max(spreads) / 1.2 < np.inf:
         wider = "wider" if spreads[1] > spreads[0] else "narrower"
         return f"{said}, and the middle half is {max(spreads) / min(spreads):.3g} times {wider}"
-    if (
-        a[1] == b[1]
-        and not dates
-        and np.isfinite([first[0], first[-1], second[0], second[-1]]).all()
-    ):
-        return f"{said}, and the mean {change(float(first.mean()), float(second.mean()))}"
+    if a[2] == b[2] and not dates and np.isfinite([a, b]).all():
+        return f"{said}, and the mean {change(*ranks.means.tolist())}"
     return said
 
 

@@ -1,17 +1,24 @@
 """Judges a stratification rule: each class must have the same share of both splits."""
 
-import numpy as np
+from functools import partial
 
+import numpy as np
+import polars as pl
+
+from gatekeeper.api import Ints
 from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common import limits
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.common.formatting import digits_apart, figure
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.classes import Mention, binary_classes
-from gatekeeper.measure.data.pair import Pair, percent, read_pair, shared_codes
+from gatekeeper.measure.data.columns import count_levels
+from gatekeeper.measure.data.levels import code_everywhere, shared_codes
+from gatekeeper.measure.data.pair import Pair, percent, read_pair
+from gatekeeper.measure.data.parts import Part, open_parts
 from gatekeeper.results.verdict import Detail
 from gatekeeper.rules.stratification.keys import StratificationKeys
-from gatekeeper.tables.categories import Categories, categories
+from gatekeeper.tables.categories import Categories, categories, read_classes
 
 _ROUNDING = 1e-12
 _NAMED = 3
@@ -52,16 +59,12 @@ def _counted(
 ) -> tuple[list[str], np.ndarray]:
     """Return the classes that have rows, and each split's count of them."""
     settings, column = context.policy.settings, rule.keys.column
-    sides: list[Categories] = []
     for truth in pair.truths:
-        if column:
-            truth.table.require(column, "the strata")
-        sides.append(categories(truth.table, column) if column else truth.label_classes)
-        if len(sides[-1].values) > limits.CLASSES:
-            truth.table.refuse(
-                f"column {quote(column or truth.label_name)} has over {limits.CLASSES:,} values, "
-                "too many for classes. Compare it with `check: drift`."
-            )
+        name = column or truth.label_name
+        truth.table.require(name, "the strata")
+    found = open_parts(pair.tables, [name], context).run(partial(_tally, name, bool(column)))
+    # Each side has a row for what is missing, and one for each of its values.
+    sides = [Categories(np.arange(-1, len(values)), values) for values, _ in found]
     if settings.traits.binary and not column:
         mentions = [
             Mention(side.names, f"column {quote(truth.label_name)}", truth.table)
@@ -74,9 +77,25 @@ def _counted(
         codes, levels = shared_codes(*sides)
         names = levels.to_list()
     names = ["(missing)", *names]
-    counts = np.array([np.bincount(each + 1, minlength=len(names)) for each in codes])
+    counts = np.zeros((2, len(names)), int)
+    for side, (_, tally) in enumerate(found):
+        np.add.at(counts[side], np.append(0, codes[side][1:] + 1), tally)
     present = np.flatnonzero(counts.sum(axis=0))
     return [names[at] for at in present], counts[:, present]
+
+
+def _tally(name: str, named: bool, part: Part) -> list[tuple[pl.Series, Ints]]:
+    """Return each table's values, and its counts of the missing rows and then of each value."""
+    own = [(categories if named else read_classes)(table, name) for table in part.tables]
+    found = []
+    for table, side in zip(part.tables, code_everywhere(own, "Counting so many strata"), strict=True):
+        if len(side.values) > limits.CLASSES:
+            table.refuse(
+                f"column {quote(name)} has over {limits.CLASSES:,} values, too many for classes. "
+                "Compare it with `check: drift`."
+            )
+        found.append((side.values, count_levels([side.codes + 1], len(side.values) + 1)[0]))
+    return found
 
 
 def _detail(name: str, counts: list[int], pair: Pair, limit: float) -> Detail:
