@@ -128,6 +128,30 @@ def merge_once(make: Callable[[], T], combine: Callable[[T, T], T], like: Hashab
     return exchange.merged.get(key)
 
 
+def wait_for(make: Callable[[], T], combine: Callable[[T, T], T], like: Hashable) -> T:
+    """Do as `merge_once` does, but end the partition's pass if the result is not merged yet."""
+    if (merged := merge_once(make, combine, like)) is None:
+        raise Pending
+    return merged
+
+
+def expect_merged() -> None:
+    """End the partition's pass if it has gone on with any result of its own."""
+    if (exchange := _current.get()) and exchange.guessed:
+        exchange.cut_short = True
+        raise Pending
+
+
+def list_merged() -> Mapping[Hashable, Any]:
+    """Return the results that this pass was given, with which its work can be run again."""
+    return exchange.merged if (exchange := _current.get()) else {}
+
+
+def get_room() -> float:
+    """Return the bytes that merged results may still take."""
+    return exchange.room if (exchange := _current.get()) else np.inf
+
+
 def merge(part: T, combine: Callable[[T, T], T], like: Hashable = None) -> T:
     """Return the result for all rows, given `part`, the result for the rows at hand.
 
@@ -187,6 +211,12 @@ def distinct(values: Any, most: int | None = None) -> Any:
     With `most`, which is too many for the caller, only that many of the lowest are returned.
     """
     return merge(values[:most], lambda first, second: unite(first, second)[:most])
+
+
+def append(arrays: Sequence[Any]) -> list[Any]:
+    """Put each of some arrays end to end with its like from the other partitions, in order."""
+    like = tuple((each.dtype.str, each.shape[1:]) for each in arrays)
+    return merge(list(arrays), lambda a, b: list(map(np.concatenate, zip(a, b, strict=True))), like)
 
 
 def number(values: Any) -> Any:

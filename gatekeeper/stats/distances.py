@@ -77,6 +77,11 @@ def rank_samples(first: Floats, second: Floats) -> Ranks:
     return ranks
 
 
+def kolmogorov_smirnov(first: Floats, second: Floats) -> float:
+    """Return the largest gap between the distribution functions of two samples."""
+    return rank_samples(first, second).gap
+
+
 def _find_open(ranks: Ranks) -> tuple[Ints, int]:
     """Return the stretches between knots that may hold a wanted value, and their number of rows."""
     sizes = ranks.sizes[:, None]

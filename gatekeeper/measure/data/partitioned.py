@@ -14,14 +14,14 @@ import polars as pl
 
 from gatekeeper.api import Ints
 from gatekeeper.common import merging
+from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
 from gatekeeper.measure.data.parts import COUNTS, EARLIEST, Part, Parts, Store, Work, add_up
 from gatekeeper.measure.partitions.budget import Demand, find_budget
 from gatekeeper.measure.partitions.executor import Executor
-from gatekeeper.measure.partitions.measurer import start_executor, use_cluster
+from gatekeeper.measure.partitions.starting import start_executor, use_cluster
 from gatekeeper.measure.partitions.pairing import add_scope
 from gatekeeper.measure.partitions.passes import Job, run_jobs
-from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.tables.table import Table, reading
 
 T = TypeVar("T")
@@ -164,9 +164,9 @@ def divide(
     if Demand(rows, 1, sum(widths.values()) + one_column).fits() and not clustered:
         return None
     assert context.rule is not None
-    safe = all(each.thread_safe for each in context.policy.registry.plugins)
+    safe = all(each.thread_safe for each in context.policy.registry.plugins.values())
     executor, count = start_executor(context.sources, tables, Demand(rows, 1, one_column), safe)
-    layout = _Layout(sources, min(count, *[max(t.height for t in tables)]), find_budget() / 16)
+    layout = _Layout(sources, min(count, max(t.height for t in tables)), find_budget() / 16)
     return Partitioned(heads, layout, executor, f"Rule '{context.rule.id}', on these columns,")
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Ints
+from gatekeeper.api import Bools, Ints
 from gatekeeper.common import memory
 from gatekeeper.common.resources import get_resources
 from gatekeeper.common.threads import map_in_threads
@@ -51,7 +51,8 @@ class Part:
         """Return where each row is in the two whole tables, put end to end."""
         starts = self.starts[0], self.heights[0] + self.starts[1]
         runs = zip(starts, self.tables, strict=True)
-        return np.concatenate([np.arange(at, at + table.height) for at, table in runs])
+        kind = np.int32 if sum(self.heights) < 2**31 else np.int64
+        return np.concatenate([np.arange(at, at + table.height, dtype=kind) for at, table in runs])
 
     def get_counts(self, key: str) -> tuple[Ints, Ints]:
         """Return, after `Parts.count`, how many rows of each whole table share each row's key."""
@@ -62,11 +63,16 @@ class Part:
         """Return, after `Parts.count`, the position of the first row that shares each row's key."""
         return self.kept[f"{key} {EARLIEST}"].to_numpy()
 
+    def mark_earliest(self, key: str) -> Bools:
+        """Mark, after `Parts.count`, one row of both whole tables for each distinct key."""
+        marks: Bools = self.get_earliest(key) == self.list_positions()
+        return marks
+
     def list_keys(self, key: str) -> pl.DataFrame:
         """Return each row's key, with the counts and the position of that row alone."""
         positions = self.list_positions()
-        first = positions < self.heights[0]
-        counts = dict(zip(COUNTS, (first.astype(np.int64), (~first).astype(np.int64)), strict=True))
+        first, kind = positions < self.heights[0], positions.dtype
+        counts = dict(zip(COUNTS, (first.astype(kind), (~first).astype(kind)), strict=True))
         return pl.DataFrame({"key": self.kept[key], **counts, EARLIEST: positions})
 
     def keep_counts(self, key: str, counted: pl.DataFrame) -> None:
@@ -96,6 +102,10 @@ class Parts:
                 found[series.name] = series
         self._part.fetched[side].update(found)
         return list(found)
+
+    def read_head(self, name: str) -> list[pl.Series]:
+        """Return a column of `heads`."""
+        return self._part.read_cells(name)
 
     def run(self, work: Work[T]) -> T:
         """Return what `work` gives for all rows."""
@@ -132,7 +142,7 @@ def add_up(keys: pl.DataFrame) -> pl.DataFrame:
         return keys
     rows = hashes.is_in(pl.Series(repeated).unique().implode()).arg_true()
     totals = keys[rows].select(pl.col(COUNTS).sum().over("key"), pl.col(EARLIEST).min().over("key"))
-    return keys.with_columns(keys[each.name].scatter(rows, each) for each in totals)
+    return keys.with_columns(keys[each.name].clone().scatter(rows, each) for each in totals)
 
 
 def open_parts(

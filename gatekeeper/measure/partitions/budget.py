@@ -44,12 +44,12 @@ class Demand:
 
     def count_threads(self) -> int:
         """Return how many partitions to work on at once, so that none is very small."""
-        room = int(_find_usable(_find_budget()) / (self.row_bytes * _COPIES * _FEWEST_ROWS))
+        room = int(_find_usable(find_budget()) / (self.row_bytes * _COPIES * _FEWEST_ROWS))
         return max(1, min(pl.thread_pool_size(), _MOST_THREADS, room))
 
     def count_partitions(self, threads: int, workers: int) -> int:
         """Return how many partitions give `threads` of them room, and `workers` equal shares."""
-        rows = min(_find_usable(_find_budget()) / threads / self.row_bytes / _COPIES, _MOST_ROWS)
+        rows = min(_find_usable(find_budget()) / threads / self.row_bytes / _COPIES, _MOST_ROWS)
         count = math.ceil(self.rows / max(rows, 1))
         # Each partition costs time, and very small ones save nothing that could be measured.
         count = min(count, max(_FEW_PARTITIONS, self.rows // _FEWEST_ROWS))
@@ -61,7 +61,7 @@ def find_room_to_merge() -> float:
     return max(get_resources().memory or _SHARE_OF_FREE * memory.room(), _USUAL_BUDGET) / 4
 
 
-def _find_budget() -> float:
+def find_budget() -> float:
     return get_resources().memory or min(_SHARE_OF_FREE * memory.room(), _USUAL_BUDGET)
 
 

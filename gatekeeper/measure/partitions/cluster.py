@@ -71,6 +71,8 @@ class ClusterExecutor:
         work: Callable[..., tuple[pl.DataFrame, Any]],
         columns: Sequence[Sequence[Any]],
         step: str,
+        *,
+        keep: bool = False,
     ) -> tuple[list[Any], list[Any]]:
         call = _Opaque(work)
         made = [self._delay(call, *frames) for frames in zip(*columns, strict=True)]

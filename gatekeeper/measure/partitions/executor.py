@@ -33,10 +33,13 @@ class Executor(Protocol):
         work: Callable[..., tuple[pl.DataFrame, Any]],
         columns: Sequence[Sequence[Handle]],
         step: str,
+        *,
+        keep: bool = False,
     ) -> tuple[list[Handle], list[Any]]:
         """Call `work` on one frame of each of `columns` at a time, which uses them up.
 
         It returns a new frame, which is kept, and a small result, which is brought here.
+        With `keep`, the frames of `columns` can be used again.
         """
 
     def fold(

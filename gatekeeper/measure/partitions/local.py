@@ -87,11 +87,13 @@ class LocalExecutor:
         work: Callable[..., tuple[pl.DataFrame, Any]],
         columns: Sequence[Sequence[Load]],
         step: str,
+        *,
+        keep: bool = False,
     ) -> tuple[list[Any], list[Any]]:
         saved = [_Saved(next(self._paths)) for _ in columns[0]]
 
         def make(at: int) -> Any:
-            frame, result = work(*(_use_up(each[at]) for each in columns))
+            frame, result = work(*(each[at]() if keep else _use_up(each[at]) for each in columns))
             # Written by Python, whose errors say when the disk is full.
             saved[at].path.write_bytes(frame.rechunk().write_ipc(None).getbuffer())
             return result

@@ -213,6 +213,8 @@ def is_same(first: Any, second: Any) -> bool:
     if isinstance(first, np.ndarray | np.generic | float):
         floats = all(np.asarray(each).dtype.kind == "f" for each in (first, second))
         return np.array_equal(first, second, equal_nan=floats)
+    if isinstance(first, pl.Series):
+        return isinstance(second, pl.Series) and first.equals(second)
     if isinstance(first, Exception):
         return type(first) is type(second) and first.args == second.args
     if is_dataclass(first) and type(first) is type(second):

@@ -68,7 +68,7 @@ def _hash_sides(reader: Reader, part: Part) -> tuple[None, dict[str, Ints]]:
 def _choose(most: int, seed: int, part: Part) -> list[Ints]:
     """Do as `_choose_by_id` does. The first of some equal rows draws a lot for each of them."""
     keys, positions = part.kept[_ROW].to_numpy(), part.list_positions()
-    firsts = np.flatnonzero(part.get_earliest(_ROW) == positions)
+    firsts = np.flatnonzero(part.mark_earliest(_ROW))
     lowest: Callable[[Drawn, Drawn], Drawn] = partial(_keep_lowest, most)
     chosen = []
     for counts, before in zip(part.get_counts(_ROW), (0, part.heights[0]), strict=True):
@@ -96,12 +96,8 @@ def _take(values: Sequence[Floats], rows: Sequence[Ints], part: Part) -> tuple[F
         each[at[(at >= start) & (at < start + len(each))] - start]
         for each, at, start in zip(values, rows, part.starts, strict=True)
     ]
-    first, second = merging.merge(own, _append, own[0].shape[1:])
+    first, second = merging.append(own)
     return first, second
-
-
-def _append(first: Sequence[Floats], second: Sequence[Floats]) -> list[Floats]:
-    return [np.concatenate(both) for both in zip(first, second, strict=True)]
 
 
 def _take_column(reader: Reader, name: str, rows: Sequence[Ints], part: Part) -> Column:

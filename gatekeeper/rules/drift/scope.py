@@ -130,7 +130,9 @@ def find_scopes(rule: DriftRule, pair: Pair, context: Context) -> list[Scope]:
     outputs = output_names(context)
     reader = Reader(rule, context.policy.settings, outputs[0])
     ignored = {table.header_of(name) for table in pair.tables for name in keys.ignore}
-    wanted = keys.columns or [name for name in dict.fromkeys(headers) if name and name not in ignored]
+    wanted = keys.columns or [
+        name for name in dict.fromkeys(headers) if name and name not in ignored
+    ]
     own = Scope(open_parts(pair.tables, wanted, context), reader)
     scored = _candidates(pair, context, reader)
     scopes = [own, scored] if scored else [own]
@@ -167,7 +169,9 @@ def _gather(scope: Scope, names: Sequence[str], skips: Mapping[str, Sequence[str
     def kept(offered: Sequence[str]) -> list[str]:
         distinct = list(_distinct(offered, scope.tables))
         for why, unwanted in skips.items():
-            scope.skipped |= {name: why for name in distinct if _among(name, unwanted, scope.tables)}
+            scope.skipped |= {
+                name: why for name in distinct if _among(name, unwanted, scope.tables)
+            }
         return [name for name in distinct if name not in scope.skipped]
 
     names = kept([name for name in names if scope.has(name)])

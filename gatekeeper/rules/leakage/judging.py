@@ -1,35 +1,28 @@
 """Judges a leakage rule: rows of the second split must not be in the first."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
-import polars as pl
 
-from gatekeeper.api import Bools, Ints
 from gatekeeper.api.rules import Judgement, Rule
-from gatekeeper.common.errors import GatekeeperError, quote, quote_list
+from gatekeeper.common.errors import GatekeeperError, quote_list
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.data import columns
-from gatekeeper.measure.data.pair import (
-    Pair,
-    moment,
-    output_names,
-    percent,
-    read_pair,
-    shared_codes,
-)
+from gatekeeper.measure.data.pair import Pair, output_names, percent, read_pair
+from gatekeeper.measure.data.parts import open_parts
 from gatekeeper.policy.roles import INDEX_HEADERS
 from gatekeeper.results.verdict import Detail, Status
+from gatekeeper.rules.leakage import ways
 from gatekeeper.rules.leakage.keys import LeakageKeys
-from gatekeeper.rules.leakage.matches import Matches, counts_rows, find_matches
-from gatekeeper.tables.pairing import read_ids
-from gatekeeper.tables.times import parse_datetimes, read_instants
+from gatekeeper.rules.leakage.matches import View, hash_rows, is_identifier
+from gatekeeper.rules.leakage.rarity import find_leaks
+from gatekeeper.rules.leakage.ways import Leaks
 
-_EXAMPLES = 5
-_COINCIDENCE = 1e-6
+_ROW_BYTES = 160
+"""What the search keeps for each row: its keys, their counts and its chance."""
+_UNIDENTIFIED = "without identifiers"
 _ADVICE = {
     "id": "Remove these rows from {first}, and train again.",
     "rows": "Remove duplicates before splitting, and oversample only after it.",
@@ -43,7 +36,7 @@ class _Way:
     """What one way of comparing found."""
 
     said: str
-    leaked: Bools | None = None
+    leaked: Leaks | None = None
     """The leaked rows of the second split. None if this way can tell nothing."""
     examples: list[str] = field(default_factory=list)
     excess: int = 0
@@ -52,63 +45,48 @@ class _Way:
 
     @property
     def count(self) -> int:
-        return 0 if self.leaked is None else int(self.leaked.sum()) + self.excess
+        return 0 if self.leaked is None else self.leaked.count + self.excess
 
 
 def judge(rule: Rule[LeakageKeys], context: Context) -> Judgement:
     pair = read_pair(rule.keys.between, context)
     (first, second), height = pair.names, pair.heights[1]
     search = _Search(pair, context, rule.keys.by)
-    ways: dict[str, _Way] = {by: getattr(search, f"by_{by}")() for by in search.ways}
+    found: dict[str, _Way] = {by: getattr(search, f"by_{by}")() for by in search.ways}
     written = rule.keys.max
     limit = written.value * (height if written.unit else 1) if written else 0.0
     limit = float(np.floor(limit + 1e-9))
-    masks = [way.leaked for way in ways.values() if way.leaked is not None]
-    union = int(np.logical_or.reduce(masks).sum()) if masks else 0
-    count = max(union, *(way.count for way in ways.values()))
-    status: Status = "fail" if count > limit else "pass" if masks else "inconclusive"
+    unions = [way.leaked.union for way in found.values() if way.leaked]
+    count = max(0, *unions, *(way.count for way in found.values()))
+    status: Status = "fail" if count > limit else "pass" if unions else "inconclusive"
     lead, advice = f"No row of {second} has leaked from {first}.", None
     if count:
         lead = f"Leaked from {first}: {count:,} of the {count_noun(height, 'row')} of {second}"
         lead += f" ({percent(count / height)})."
     if status == "fail":
-        remedies = " ".join(_ADVICE[by] for by, way in ways.items() if way.count)
+        remedies = " ".join(_ADVICE[by] for by, way in found.items() if way.count)
         advice = remedies.format(first=first, second=second)
     elif status == "inconclusive":
         lead = f"Nothing shows whether rows of {second} are in {first}."
         advice = "Give both tables an id that stays with each row, or their features."
-    told = [w for w in ways.values() if w.count or w.caution or w.leaked is None]
+    told = [w for w in found.values() if w.count or w.caution or w.leaked is None]
     return pair.conclude(
         rule,
         search.notes,
         status=status,
-        value=count if masks else None,
+        value=count if unions else None,
         max=limit,
         requirement=f"<= {count_noun(int(limit), 'row')}",
         message=" ".join([lead, *(way.said + for_example(way.examples) for way in told)]),
         advice=advice,
-        cautions=[way.caution for way in ways.values() if way.caution],
-        details=[_detail(by, way, limit, height, status) for by, way in ways.items()],
+        cautions=[way.caution for way in found.values() if way.caution],
+        details=[_detail(by, way, limit, height, status) for by, way in found.items()],
     )
 
 
 def for_example(examples: Sequence[str]) -> str:
     """Return the part of a message that gives examples."""
     return f" For example: {'; '.join(examples[:3])}." if examples else ""
-
-
-def _is_identifier(both: Sequence[pl.Series]) -> bool:
-    """Say whether a column holds whole numbers or codes that tell the second table's rows apart.
-
-    None of them may be in the first table, whose own may repeat, as they do after oversampling.
-    """
-    if not all(each.dtype.is_integer() or each.dtype == pl.String for each in both):
-        return False
-    if (start := both[1].head(1000)).n_unique() < len(start) / 2:  # this settles most columns
-        return False
-    first, second = (each.cast(pl.String) for each in both)
-    codes = second.str.contains(r"^[\w-]+$").all() and not second.is_in(first.implode()).any()
-    return codes and second.n_unique() >= 0.9 * len(second)
 
 
 def _detail(by: str, way: _Way, limit: float, height: int, overall: Status) -> Detail:
@@ -135,164 +113,149 @@ class _Search:
         self.ways = asked or ("id", "rows")
         self.roles = context.policy.settings.columns
         self.first, self.second = pair.names
+        names = [*self.roles.id_names, self.roles.group, self.roles.time]
+        if {"id", "rows"} & {*self.ways}:
+            names += [*(self.roles.features or ()), *self._others]
+        self.parts = open_parts(pair.tables, list(filter(None, names)), context, _ROW_BYTES)
 
     def by_id(self) -> _Way:
-        if self._ids is None:
+        if not self._has_ids:
             return _Way("The tables do not both have an id.")
-        ids = self._ids[1]
-        if self._row_numbers and not self._numbers_name_equal_rows():
+        if self._has_row_numbers and not self._numbers_name_equal_rows():
             said = "The ids are row numbers that restart in each file, so equal ids are not leaks."
             return _Way(said, caution="row_numbers")
-        leaked = ids.is_in(self._ids[0].implode()).to_numpy()
-        said = f"{count_noun(int(leaked.sum()), 'id')} of {self.second} also in {self.first}."
-        return _Way(said, leaked, self._examples(leaked, lambda row: f"id {quote(ids[row])}"))
+        leaked = self.parts.keep(partial(ways.find_shared, ways.ID))
+        said = f"{count_noun(leaked.count, 'id')} of {self.second} also in {self.first}."
+        return _Way(said, leaked, self._examples(leaked))
 
     def by_rows(self) -> _Way:
-        found = self._matches
-        if found is None:
+        if not self._views:
             return _Way("The tables have no feature in common.")
-        if found.left_out:
+        if left_out := self._views[0].left_out:
             self.notes.append(
                 f"Rows of {self.first} and {self.second} were compared without "
-                f"{quote_list(found.left_out)}, which would hide any copy."
+                f"{quote_list(left_out)}, which would hide any copy."
             )
-        leaked = found.leaked
-        others = int((found.equal & ~leaked).sum())
-        rows = count_noun(int(leaked.sum()), "row")
-        said = f"{rows} with the same features as a row of {self.first}."
-        if found.excess:
-            also = f"{others:,} rows match one of {self.first}, at least {found.excess:,} more"
-            said = f"{said} Another " * bool(leaked.any()) + f"{also} than chance explains."
+        keys, most = [view.key for view in self._views], 0
+        for view in self._views:
+            count, excess = find_leaks(self.parts, view)
+            most = max(most, count + excess * (view.key != _UNIDENTIFIED))
+        count, others = self.parts.run(partial(ways.count_matches, keys))
+        excess = max(most - count, 0)
+        said = f"{count_noun(count, 'row')} with the same features as a row of {self.first}."
+        if excess:
+            also = f"{others:,} rows match one of {self.first}, at least {excess:,} more"
+            said = f"{said} Another " * bool(count) + f"{also} than chance explains."
         elif others:
             also = (
                 f"Chance explains the match of {count_noun(others, 'row')} with {self.first}: the "
                 "values are too common to tell rows apart, so these are not leaks."
             )
-            said = f"{said} {also}" if leaked.any() else also
+            said = f"{said} {also}" if count else also
             # Row numbers are something to compare: a copied table keeps each row at its number.
-            numbered = "id" in self.ways and self._row_numbers
-            if 2 * others > len(leaked) and not leaked.any() and not numbered:
+            numbered = "id" in self.ways and self._has_row_numbers
+            if 2 * others > self.pair.heights[1] and not count and not numbered:
                 return _Way(said, caution="chance_matches")
-
-        def twin(row: int) -> str:
-            ours, theirs = next(view.keys for view in self._views[::-1] if view.equal[row])
-            place = self.pair.tables[0].place(int(np.argmax(ours == theirs[row])))
-            return f"equals {place} of {self.first}"
-
-        examples = self._examples(found.equal if found.excess else leaked, twin)
-        return _Way(said, leaked, examples, found.excess, "chance_matches" if others else None)
+        leaked = self.parts.keep(partial(ways.find_copies, keys, excess))
+        return _Way(
+            said, leaked, self._examples(leaked), excess, "chance_matches" if others else None
+        )
 
     def by_group(self) -> _Way:
-        (ours, theirs), names = shared_codes(*(t.groups for t in self.pair.truths if t.groups))
-        leaked = np.isin(theirs, ours)
-        groups = count_noun(len(np.unique(theirs[leaked])), "group")
-        rows = count_noun(int(leaked.sum()), "row")
-        said = f"{groups} in both splits, with {rows} of {self.second}."
-        examples = self._examples(leaked, lambda row: f"group {quote(names[int(theirs[row])])}")
-        return _Way(said, leaked, examples)
+        self.parts.keep(partial(ways.keep_groups, self._require(self.roles.group, "the group")))
+        self.parts.count(ways.GROUP)
+        leaked = self.parts.keep(partial(ways.find_shared, ways.GROUP))
+        groups = count_noun(self.parts.run(ways.count_shared_groups), "group")
+        said = f"{groups} in both splits, with {count_noun(leaked.count, 'row')} of {self.second}."
+        return _Way(said, leaked, self._examples(leaked))
 
     def by_time(self) -> _Way:
-        name, tables = str(self.roles.time), self.pair.tables
-        for table in tables:
-            table.require(name, "the time")
-        dated = {parse_datetimes(table, table.column(name)) is not None for table in tables}
-        if len(dated) > 1:
-            raise GatekeeperError(
-                f"Column {quote(name)} holds dates in one of {tables[0].name} and "
-                f"{tables[1].name}, and numbers in the other. Write the times one way in both."
-            )
-        show: Callable[[float], str] = moment if all(dated) else "{:.15g}".format
-        end, times = float(read_instants(tables[0], name).max()), read_instants(tables[1], name)
-        leaked = times <= end
+        name = self._require(self.roles.time, "the time")
+        leaked, end, start = self.parts.keep(partial(ways.find_early, name))
         said = (
-            f"{self.first} ends at {show(end)}, and {self.second} starts at "
-            f"{show(float(times.min()))}, with {count_noun(int(leaked.sum()), 'row')} up to that "
-            "end."
+            f"{self.first} ends at {end}, and {self.second} starts at {start}, with "
+            f"{count_noun(leaked.count, 'row')} up to that end."
         )
-        return _Way(said, leaked, self._examples(leaked, lambda row: f"at {show(times[row])}"))
+        return _Way(said, leaked, self._examples(leaked))
 
-    def _examples(self, leaked: Bools, describe: Callable[[int], str]) -> list[str]:
-        rows, table = np.flatnonzero(leaked)[:_EXAMPLES].tolist(), self.pair.tables[1]
-        return [f"{table.place(row)} of {self.second} ({describe(row)})" for row in rows]
+    def _require(self, name: str | None, what: str) -> str:
+        for table in self.parts.heads:
+            table.require(str(name), what)
+        return str(name)
+
+    def _examples(self, leaked: Leaks) -> list[str]:
+        (first, second), examples = self.pair.tables, []
+        for row, about in leaked.examples:
+            said = (
+                about if isinstance(about, str) else f"equals {first.place(about)} of {self.first}"
+            )
+            examples.append(f"{second.place(row)} of {self.second} ({said})")
+        return examples
 
     @cached_property
-    def _ids(self) -> list[pl.Series] | None:
-        """As text, since one file may hold 7 where the other holds "7" or 7.0."""
+    def _has_ids(self) -> bool:
+        """Whether both tables have ids. If so, they are kept and counted."""
         names = self.roles.id_names
-        ids = []
-        for table in self.pair.tables:
-            if self.roles.id or "id" in self.asked:
-                table.require(names[0], "the id", "Name it with `columns: {id: NAME}`.")
-            if (found := read_ids(table, names)) is not None:
-                parts = pl.all().cast(pl.String).str.replace(r"^(-?\d+)\.0+$", "${1}")
-                ids.append(found.select(pl.concat_str(parts, separator=", ")).to_series())
-        return ids if len(ids) == 2 else None
+        for table in self.parts.heads if self.roles.id or "id" in self.asked else ():
+            table.require(names[0], "the id", "Name it with `columns: {id: NAME}`.")
+        if not all(any(map(table.has, names)) for table in self.parts.heads):
+            return False
+        self.parts.keep(partial(ways.keep_ids, names))
+        self.parts.count(ways.ID)
+        if not self.parts.whole:
+            self.parts.run(partial(ways.expect_unique_ids, ", ".join(names)))
+        return True
 
     @cached_property
-    def _row_numbers(self) -> list[Ints] | None:
-        """The ids, or else a saved index, if in both tables they count up from 0 or 1."""
-        ids = self._ids or [
-            table.column(header)
-            for table in self.pair.tables
-            for header in [h for h in table.headers if h in INDEX_HEADERS][:1]
-        ]
-        numbers = [each.cast(pl.Int64, strict=False).fill_null(-1).to_numpy() for each in ids]
-        return numbers if len(numbers) == 2 and all(map(counts_rows, numbers)) else None
+    def _has_row_numbers(self) -> bool:
+        """Whether the ids, or else a saved index, count up from 0 or 1 in both tables."""
+        if self._has_ids:
+            return self.parts.keep(partial(ways.keep_numbers, None))
+        saved = ([h for h in table.headers if h in INDEX_HEADERS] for table in self.pair.tables)
+        indexes = [each[0] for each in saved if each]
+        return len(indexes) == 2 and self.parts.keep(partial(ways.keep_numbers, indexes))
 
     def _numbers_name_equal_rows(self) -> bool:
-        """Say whether each shared number is the same row in both, so that it is an id after all."""
-        if self._matches is None or self._row_numbers is None:
-            return False
-        first, second = self._row_numbers
-        _, *rows = np.intersect1d(first, second, assume_unique=True, return_indices=True)
-        ours, theirs = (keys[at] for keys, at in zip(self._matches.keys, rows, strict=True))
-        if not len(ours) or not np.array_equal(ours, theirs):
-            return False
-        shares = np.unique(self._matches.keys[0], return_counts=True)[1] / self.pair.heights[0]
-        return bool((shares**2).sum() ** len(ours) < _COINCIDENCE)
-
-    @cached_property
-    def _matches(self) -> Matches | None:
-        """The matches in the first view, with the leaks that any view finds."""
         if not self._views:
-            return None
-        leaked = np.logical_or.reduce([view.leaked for view in self._views])
-        most = max(int(view.leaked.sum()) + view.excess for view in self._views)
-        return replace(self._views[0], leaked=leaked, excess=max(most - int(leaked.sum()), 0))
+            return False
+        self.parts.keep(partial(ways.keep_numbered_rows, self._views[0].key))
+        self.parts.count(ways.NUMBERED)
+        return self.parts.run(partial(ways.numbers_name_equal_rows, self._views[0].key))
 
     @cached_property
-    def _views(self) -> list[Matches]:
-        """The matches in the policy's `columns.features`, and then in every shared column.
+    def _others(self) -> list[str]:
+        """The columns of both tables that have no role."""
+        tables, named = self.pair.tables, self.roles.features or ()
+        taken = {tables[0].header_of(name) for name in (*output_names(self.context), *named)}
+        free = self.pair.truths[0].unassigned_columns()
+        return [header for header in free if header not in taken and tables[1].has(header)]
+
+    @cached_property
+    def _views(self) -> list[View]:
+        """The rows in the policy's `columns.features`, and then in every shared column.
 
         Both are needed. A few coarse features cannot tell a copy from chance, and a column that is
         not a feature, such as the time of export, can differ between a row and its copy. So can an
         identifier that the policy does not name, so a last view leaves those out.
         """
-        tables, named = self.pair.tables, self.roles.features or ()
-        for table in tables:
-            for name in named:
-                table.require(name, "a feature")
-        taken = {tables[0].header_of(name) for name in (*output_names(self.context), *named)}
-        others = [
-            header
-            for header in self.pair.truths[0].unassigned_columns()
-            if header not in taken and tables[1].has(header)
-        ]
-        features = self._read_shared(named)
-        every = dict(sorted((self._read_shared(others) | features).items()))
+        tables = self.pair.tables
+        features = self._list_shared(
+            [self._require(n, "a feature") for n in self.roles.features or ()]
+        )
+        every = sorted({*self._list_shared(self._others), *features})
         if not every and "rows" in self.asked:
             raise GatekeeperError(
                 f"`by: rows` compares features, but {tables[0].name} and {tables[1].name} have "
                 f"none in common. The first has only {quote_list(tables[0].headers)}."
             )
-        views = [features, every] if 0 < len(features) < len(every) else [every]
-        matches = [found for cells in views if (found := find_matches(tables, cells))]
-        rest = {name: both for name, both in every.items() if not _is_identifier(both)}
-        if matches and 1 < len(rest) < len(every) and (found := find_matches(tables, rest)):
-            matches.append(replace(found, excess=0))
-        return matches
+        views = {"features": features} if 0 < len(features) < len(every) else {}
+        views["all columns"] = every
+        rest = [name for name in every if not is_identifier(self.parts, name)]
+        if 1 < len(rest) < len(every):
+            views[_UNIDENTIFIED] = rest
+        return hash_rows(self.parts, views)
 
-    def _read_shared(self, names: Sequence[str]) -> dict[str, tuple[pl.Series, pl.Series]]:
-        """Return these columns, or the fields in them, as each table holds them."""
-        ours, theirs = (columns.leaves(table, names) for table in self.pair.tables)
-        return {name: (ours[name], theirs[name]) for name in sorted(ours.keys() & theirs.keys())}
+    def _list_shared(self, names: Sequence[str]) -> list[str]:
+        """Return those of these columns, or of the fields in them, that both tables have."""
+        ours, theirs = (self.parts.list_leaves(side, names) for side in (0, 1))
+        return sorted({*ours} & {*theirs})

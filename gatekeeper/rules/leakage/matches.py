@@ -120,7 +120,9 @@ def _are_codes(cells: pl.Series) -> bool:
 
 def _keep_codes(name: str, part: Part) -> tuple[bool, Kept]:
     both = part.read_cells(name)
-    cells = pl.concat([each.cast(pl.String) for each in both] if len({e.dtype for e in both}) > 1 else both)
+    cells = pl.concat(
+        [each.cast(pl.String) for each in both] if len({e.dtype for e in both}) > 1 else both
+    )
     # A missing code is shared with no row of the other table.
     gaps = np.where(part.list_positions() < part.heights[0], 0, 1).astype(np.uint64)
     hashes = np.where(cells.is_null().to_numpy(), gaps, cells.hash().to_numpy())

@@ -29,6 +29,7 @@ _DEFAULTS = 3
 _LOW_BITS = np.uint64(2**40 - 1)
 """Chances that differ only in these bits, by under 1 in 4,000, count as equal."""
 _PATTERN_BYTES = 16
+_EVIDENCE = "chance", "marked", "prints", "missing", "precise"
 _CELL, _LEAK = "cell", "{} leak"
 
 
@@ -52,7 +53,9 @@ def find_leaks(parts: Parts, view: View) -> tuple[int, int]:
 def get_leaks(key: str, part: Part) -> Bools:
     """Return the leaked rows of the second table, in the view `key`."""
     leaks = part.kept.get(_LEAK.format(key))
-    return np.zeros(part.tables[1].height, bool) if leaks is None else part.split(leaks.to_numpy())[1]
+    return (
+        np.zeros(part.tables[1].height, bool) if leaks is None else part.split(leaks.to_numpy())[1]
+    )
 
 
 def _has_matches(key: str, part: Part) -> bool:
@@ -61,7 +64,11 @@ def _has_matches(key: str, part: Part) -> bool:
 
 def _start(part: Part) -> tuple[None, Kept]:
     rows = sum(table.height for table in part.tables)
-    empty = {"chance": np.ones(rows), "marked": np.zeros(rows, bool), "prints": np.zeros(rows, "u1")}
+    empty = {
+        "chance": np.ones(rows),
+        "marked": np.zeros(rows, bool),
+        "prints": np.zeros(rows, "u1"),
+    }
     return None, pl.DataFrame(empty).to_dict()
 
 
@@ -91,7 +98,7 @@ def _weigh(view: View, kind: str, part: Part) -> tuple[bool, Kept]:
     """
     counts, own = part.get_counts(view.key), np.add(*part.get_counts(_CELL))
     totals, least, rows = np.add(*counts), np.minimum(*counts), sum(part.heights)
-    matched, kept = least > 0, {name: each.to_numpy() for name, each in part.kept.items()}
+    matched, kept = least > 0, {n: part.kept[n].to_numpy() for n in _EVIDENCE}
     tallies = part.mark_earliest(_CELL), own == 1, (own == 2) & ~matched
     values, once, twice = merging.total(np.array([np.count_nonzero(each) for each in tallies]))
     # A value that fills many rows, as few others do, is a default and not a row's own.
@@ -101,7 +108,7 @@ def _weigh(view: View, kind: str, part: Part) -> tuple[bool, Kept]:
     copied = mark & (len(view.used) > 1 and 2 * once > values)
     again = np.where((own > 2) & ~copied, own - 1, min(1, twice / max(once, 1)))
     if kind in ("text", "vectors"):
-        again = np.where(usual | ((own > 2) & (own * _FINE_VALUES > rows)), again, 0)
+        again = np.where(usual | ((own > 2) & (own > rows / _FINE_VALUES)), again, 0)
     # Two precise values that only ever occur together are one row, however often repeated.
     prints = kept["prints"] + (kept["precise"] & (own == totals) & (values >= _MEASURED_VALUES))
     chance = np.where(prints > 1, 0, kept["chance"] * (again / rows))

@@ -106,7 +106,9 @@ def numbers_name_equal_rows(key: str, part: Part) -> bool:
     starts, ends = zip(*map(merging.extremes, part.split(numbers)), strict=True)
     same = merging.total(np.count_nonzero(np.minimum(first, second))) // 2
     # This is the chance that two rows of the first table are equal.
-    alike = merging.total(float(part.split(part.get_counts(key)[0])[0].sum())) / part.heights[0] ** 2
+    alike = (
+        merging.total(float(part.split(part.get_counts(key)[0])[0].sum())) / part.heights[0] ** 2
+    )
     return bool(0 < same == min(ends) - max(starts) + 1 and alike**same < _COINCIDENCE)
 
 
@@ -132,7 +134,9 @@ def find_copies(keys: Sequence[str], excess: int, part: Part) -> tuple[Leaks, Ke
 def find_early(name: str, part: Part) -> tuple[tuple[Leaks, str, str], Kept]:
     """Find the rows that are no later than the first table's end. Give it, and their start."""
     tables = part.tables
-    dated = merging.highest(np.array([parse_datetimes(t, t.column(name)) is not None for t in tables]))
+    dated = merging.highest(
+        np.array([parse_datetimes(t, t.column(name)) is not None for t in tables])
+    )
     if dated[0] != dated[1]:
         raise GatekeeperError(
             f"Column {quote(name)} holds dates in one of {tables[0].name} and "

@@ -88,7 +88,9 @@ def _tally(name: str, named: bool, part: Part) -> list[tuple[pl.Series, Ints]]:
     """Return each table's values, and its counts of the missing rows and then of each value."""
     own = [(categories if named else read_classes)(table, name) for table in part.tables]
     found = []
-    for table, side in zip(part.tables, code_everywhere(own, "Counting so many strata"), strict=True):
+    for table, side in zip(
+        part.tables, code_everywhere(own, "Counting so many strata"), strict=True
+    ):
         if len(side.values) > limits.CLASSES:
             table.refuse(
                 f"column {quote(name)} has over {limits.CLASSES:,} values, too many for classes. "
