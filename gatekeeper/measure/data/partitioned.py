@@ -31,6 +31,7 @@ _AT_ONCE = 4
 _CELL_BYTES = 16
 """What a cell takes once it is converted, beside its stored form."""
 _WORKING_COPIES = 3
+_LEAST_ROOM = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,8 @@ def divide(
     assert context.rule is not None
     safe = all(each.thread_safe for each in context.policy.registry.plugins.values())
     executor, count = start_executor(context.sources, tables, Demand(rows, 1, one_column), safe)
-    layout = _Layout(sources, min(count, max(t.height for t in tables)), find_budget() / 16)
+    room = max(find_budget() / 16, _LEAST_ROOM)
+    layout = _Layout(sources, min(count, max(t.height for t in tables)), room)
     return Partitioned(heads, layout, executor, f"Rule '{context.rule.id}', on these columns,")
 
 

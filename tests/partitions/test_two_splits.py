@@ -1,0 +1,75 @@
+"""Drift, leakage and stratification give the same verdict in partitions as in memory."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+from gatekeeper.rules.drift import draw
+from tests.partitions.cases import TINY, compare, find_fault, save
+
+PAIR = {"between": ["dev", "test"]}
+
+
+def make_split(rows, seed, shift=0.0):
+    rng = np.random.default_rng(seed)
+    place = np.arange(rows)
+    return pl.DataFrame(
+        {
+            "id": seed * 10**6 + place,
+            "label": rng.choice(["no", "yes"], rows, p=[0.7 - shift / 4, 0.3 + shift / 4]),
+            "amount": rng.normal(shift, 1, rows),
+            "rate": pl.Series(np.where(place < rows / 2, np.nan, rng.random(rows))).fill_nan(None),
+            "region": np.sort(rng.choice(["north", "south", "7"], rows)),
+            "team": rng.integers(60, size=rows) + 59 * seed,
+            "when": place + (rows - 3) * seed,
+        }
+    )
+
+
+def make_policy(folder, rules, dev, test, **settings):
+    paths = save(folder, dev=dev, test=test)
+    datasets = dict(zip(("dev", "test"), map(str, paths), strict=True))
+    checks = [each | PAIR for each in rules]
+    return {"task": "binary", "datasets": datasets, "distribution": checks} | settings
+
+
+@pytest.mark.parametrize("settings", [{}, {"columns": {"group": "team"}}])
+def test_drift_and_strata_are_those_in_memory(tmp_path, monkeypatch, settings):
+    monkeypatch.setattr(draw, "_MOST_ROWS", 500)
+    monkeypatch.setattr(draw, "_MOST_GROUPED_ROWS", 500)
+    dev, test = make_split(900, 0), make_split(700, 1, shift=0.6)
+    if settings:  # with no ids, the joint test draws rows by their values
+        dev, test = dev.drop("id"), test.drop("id")
+    rules = [{"check": "drift", "ignore": ["when"]}, {"check": "stratification"}]
+    drift, strata = compare(None, make_policy(tmp_path, rules, dev, test, **settings), None).rules
+    found = {each.name: each for each in drift.details}
+    assert found["amount"].value == pytest.approx(stats.ks_2samp(dev["amount"], test["amount"])[0])
+    assert (found["amount"].status, strata.status) == ("fail", "fail")
+    assert "joint" in found
+
+
+def test_one_leak_of_each_kind_is_found_in_the_last_part(tmp_path):
+    dev, test = make_split(900, 0), make_split(700, 1)
+    copy = dev[899].with_columns(id=pl.lit(-1, pl.Int64))
+    test = pl.concat([test, copy, make_split(1, 2).with_columns(id=pl.lit(3, pl.Int64))])
+    rules = [{"check": "leakage", "by": ["id", "rows", "group", "time"]}]
+    columns = {"group": "team", "time": "when"}
+    [rule] = compare(None, make_policy(tmp_path, rules, dev, test, columns=columns), None).rules
+    by_id, by_rows, by_group, by_time = rule.details
+    assert by_id.examples == ["row 702 of test (id '3')"]
+    assert by_rows.examples == ["row 701 of test (equals row 900 of dev)"]
+    assert by_group.value == test["team"].is_in(dev["team"].implode()).sum()
+    assert by_time.value == (test["when"] <= 899).sum()
+
+
+def test_an_id_that_two_partitions_have_is_refused(tmp_path):
+    dev = make_split(900, 0)
+    policy = make_policy(tmp_path, [{"check": "leakage"}], dev.vstack(dev[0]), make_split(3, 1))
+    assert find_fault(None, policy, memory=TINY).code == "invalid_values"
+
+
+def test_a_test_that_needs_every_value_is_refused(tmp_path):
+    rules = [{"check": "drift", "columns": ["amount"], "test": "mann_whitney"}]
+    policy = make_policy(tmp_path, rules, make_split(900, 0), make_split(700, 1))
+    assert find_fault(None, policy, memory=TINY).code == "cannot_merge"
