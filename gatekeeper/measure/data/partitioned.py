@@ -19,9 +19,9 @@ from gatekeeper.engine.context import Context
 from gatekeeper.measure.data.parts import COUNTS, EARLIEST, Part, Parts, Store, Work, add_up
 from gatekeeper.measure.partitions.budget import Demand, find_budget
 from gatekeeper.measure.partitions.executor import Executor
-from gatekeeper.measure.partitions.starting import start_executor, use_cluster
 from gatekeeper.measure.partitions.pairing import add_scope
 from gatekeeper.measure.partitions.passes import Job, run_jobs
+from gatekeeper.measure.partitions.starting import start_executor, use_cluster
 from gatekeeper.tables.table import Table, reading
 
 T = TypeVar("T")
@@ -166,7 +166,8 @@ def divide(
         return None
     assert context.rule is not None
     safe = all(each.thread_safe for each in context.policy.registry.plugins.values())
-    executor, count = start_executor(context.sources, tables, Demand(rows, 1, one_column), safe)
+    demand = Demand(rows, 1, one_column / 2)  # it allows for copies too
+    executor, count = start_executor(context.sources, tables, demand, safe)
     room = max(find_budget() / 16, _LEAST_ROOM)
     layout = _Layout(sources, min(count, max(t.height for t in tables)), room)
     return Partitioned(heads, layout, executor, f"Rule '{context.rule.id}', on these columns,")

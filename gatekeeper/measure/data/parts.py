@@ -1,6 +1,6 @@
 """Runs work on the rows of two tables, which are one part if they fit in memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -17,6 +17,8 @@ from gatekeeper.tables.table import Table
 T = TypeVar("T")
 Kept = dict[str, pl.Series]
 """Columns with a value for each row of a part: the first table's rows, and then the second's."""
+Changes = Mapping[str, pl.Series | None]
+"""Columns to keep. None drops a column and its counts."""
 Work = Callable[["Part"], T]
 Store = Callable[[Kept, Any], None]
 
@@ -115,9 +117,9 @@ class Parts:
         """Do as `run` does for each work. Pass `safe=False` if they are not thread-safe."""
         return map_in_threads(lambda work: work(self._part), works, sum(self.heights), safe=safe)
 
-    def keep(self, work: Work[tuple[T, Kept]]) -> T:
-        """Do as `run` does for work that also returns columns to add to `Part.kept`."""
-        return self.keep_each([work], dict.update)[0]
+    def keep(self, work: Work[tuple[T, Changes]]) -> T:
+        """Do as `run` does for work that also returns changes to `Part.kept`."""
+        return self.keep_each([work], _change)[0]
 
     def keep_each(self, works: Sequence[Work[tuple[T, Any]]], store: Store) -> list[T]:
         """Do as `keep` does for each work, with `store(kept, made)` to keep what each one made."""
@@ -131,6 +133,14 @@ class Parts:
     def count(self, key: str) -> None:
         """Count the rows that share each value of the kept column `key`. See `Part.get_counts`."""
         self._part.keep_counts(key, add_up(self._part.list_keys(key)))
+
+
+def _change(kept: Kept, changes: Changes) -> None:
+    for key, column in changes.items():
+        for name in (key, *(f"{key} {each}" for each in (*COUNTS, EARLIEST))):
+            kept.pop(name, None)
+        if column is not None:
+            kept[key] = column
 
 
 def add_up(keys: pl.DataFrame) -> pl.DataFrame:

@@ -164,8 +164,8 @@ class _Search:
     def by_group(self) -> _Way:
         self.parts.keep(partial(ways.keep_groups, self._require(self.roles.group, "the group")))
         self.parts.count(ways.GROUP)
-        leaked = self.parts.keep(partial(ways.find_shared, ways.GROUP))
         groups = count_noun(self.parts.run(ways.count_shared_groups), "group")
+        leaked = self.parts.keep(partial(ways.find_shared, ways.GROUP))
         said = f"{groups} in both splits, with {count_noun(leaked.count, 'row')} of {self.second}."
         return _Way(said, leaked, self._examples(leaked))
 

@@ -13,7 +13,7 @@ import polars as pl
 from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.common import merging
 from gatekeeper.measure.data.hashing import hash_cells
-from gatekeeper.measure.data.parts import Kept, Part, Parts
+from gatekeeper.measure.data.parts import Changes, Part, Parts
 from gatekeeper.rules.leakage.matches import View, read_comparable
 from gatekeeper.rules.leakage.richness import estimate_chances, find_isolated
 
@@ -62,7 +62,7 @@ def _has_matches(key: str, part: Part) -> bool:
     return merging.anywhere(np.minimum(*part.get_counts(key)).any())
 
 
-def _start(part: Part) -> tuple[None, Kept]:
+def _start(part: Part) -> tuple[None, Changes]:
     rows = sum(table.height for table in part.tables)
     empty = {
         "chance": np.ones(rows),
@@ -79,7 +79,7 @@ def _count_cells(parts: Parts, name: str) -> str:
     return kind
 
 
-def _keep_cells(name: str, part: Part) -> tuple[str, Kept]:
+def _keep_cells(name: str, part: Part) -> tuple[str, Changes]:
     column = read_comparable(name, part)
     missing = np.concatenate(column.missing)
     precise = np.zeros_like(missing)
@@ -90,7 +90,7 @@ def _keep_cells(name: str, part: Part) -> tuple[str, Kept]:
     return column.kind, pl.DataFrame(made).to_dict()
 
 
-def _weigh(view: View, kind: str, part: Part) -> tuple[bool, Kept]:
+def _weigh(view: View, kind: str, part: Part) -> tuple[bool, Changes]:
     """Multiply each row's chance by that of its value in one more column, as if independent.
 
     A row is marked if it holds a value that is rare in a finely divided column. The answer says
@@ -115,7 +115,7 @@ def _weigh(view: View, kind: str, part: Part) -> tuple[bool, Kept]:
     marked = kept["marked"] | mark | (prints > 1)
     certain = marked & (chance * math.prod(part.heights) < _CHANCE)
     made = {"chance": chance, "marked": marked, "prints": np.minimum(prints, 2)}
-    return merging.everywhere(certain[matched].all()), pl.DataFrame(made).to_dict()
+    return merging.everywhere(certain[matched].all()), pl.DataFrame(made).to_dict() | {_CELL: None}
 
 
 def _is_commonest(own: Ints, part: Part) -> Bools:
@@ -149,12 +149,14 @@ def _has_doubts(key: str, part: Part) -> bool:
     return merging.anywhere((suspects & ~leaks).any())
 
 
-def _conclude(key: str, rich: Ints, part: Part) -> tuple[tuple[int, int], Kept]:
+def _conclude(key: str, rich: Ints, part: Part) -> tuple[tuple[int, int], Changes]:
     suspects, leaks = _sort_matches(key, part)
     leaks |= suspects & np.isin(part.kept[key].to_numpy(), rich)
     rest = np.array(part.get_counts(key))[:, part.mark_earliest(key) & ~leaks]
     count = int(merging.total(np.count_nonzero(part.split(leaks)[1])))
-    return (count, _excess(rest)), {_LEAK.format(key): pl.Series(leaks)}
+    return (count, _excess(rest)), {_LEAK.format(key): pl.Series(leaks)} | dict.fromkeys(
+        [*_EVIDENCE, _CELL]
+    )
 
 
 def _find_rich_rows(parts: Parts, view: View) -> Ints:

@@ -12,7 +12,7 @@ from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.measure.data.hashing import row_hashes
 from gatekeeper.measure.data.levels import respell
 from gatekeeper.measure.data.pair import moment
-from gatekeeper.measure.data.parts import Kept, Part
+from gatekeeper.measure.data.parts import Changes, Part
 from gatekeeper.rules.leakage.matches import counts_rows
 from gatekeeper.rules.leakage.rarity import get_leaks
 from gatekeeper.tables.categories import read_complete
@@ -38,7 +38,7 @@ class Leaks:
 
 def _record(
     leaked: Bools, describe: Callable[[int], str | int], part: Part, shown: Bools | None = None
-) -> tuple[Leaks, Kept]:
+) -> tuple[Leaks, Changes]:
     rows = np.flatnonzero(leaked if shown is None else shown)[:_EXAMPLES].tolist()
     own = [(part.starts[1] + row, describe(row)) for row in rows]
     examples = merging.merge(own, lambda first, second: sorted(first + second)[:_EXAMPLES])
@@ -49,7 +49,7 @@ def _record(
     return Leaks(count, examples, every), {_LEAKED: pl.Series(union)}
 
 
-def keep_ids(names: Sequence[str], part: Part) -> tuple[None, Kept]:
+def keep_ids(names: Sequence[str], part: Part) -> tuple[None, Changes]:
     """Keep the ids as text, since one file may hold 7 where the other holds "7" or 7.0."""
     both = [ids for table in part.tables if (ids := read_ids(table, names)) is not None]
     if len(names) == 1 and both[0].schema == both[1].schema and both[0].dtypes[0].is_integer():
@@ -68,14 +68,15 @@ def expect_unique_ids(name: str, part: Part) -> None:
         at += table.height
 
 
-def find_shared(key: str, part: Part) -> tuple[Leaks, Kept]:
+def find_shared(key: str, part: Part) -> tuple[Leaks, Changes]:
     """Find the rows of the second table whose id or group, which is `key`, is in the first."""
     names = part.kept[key].slice(part.tables[0].height)
     leaked = part.split(part.get_counts(key)[0])[1] > 0
-    return _record(leaked, lambda row: f"{key} {quote(str(names[row]))}", part)
+    leaks, kept = _record(leaked, lambda row: f"{key} {quote(str(names[row]))}", part)
+    return leaks, {**kept, key: None}
 
 
-def keep_groups(name: str, part: Part) -> tuple[None, Kept]:
+def keep_groups(name: str, part: Part) -> tuple[None, Changes]:
     sides = (read_complete(table, name) for table in part.tables)
     return None, {GROUP: pl.concat([respell(each.values).gather(each.codes) for each in sides])}
 
@@ -85,7 +86,7 @@ def count_shared_groups(part: Part) -> int:
     return int(merging.total(np.count_nonzero(shared)))
 
 
-def keep_numbers(indexes: Sequence[str] | None, part: Part) -> tuple[bool, Kept]:
+def keep_numbers(indexes: Sequence[str] | None, part: Part) -> tuple[bool, Changes]:
     """Say whether the ids, or else the tables' `indexes`, count up from 0 or 1 in both tables."""
     cells = [part.kept[ID]]
     if indexes:
@@ -95,7 +96,7 @@ def keep_numbers(indexes: Sequence[str] | None, part: Part) -> tuple[bool, Kept]
     return counted, {NUMBER: numbers} if counted else {}
 
 
-def keep_numbered_rows(key: str, part: Part) -> tuple[None, Kept]:
+def keep_numbered_rows(key: str, part: Part) -> tuple[None, Changes]:
     hashes = row_hashes(part.kept[each].to_numpy() for each in (NUMBER, key))
     return None, {NUMBERED: pl.Series(hashes)}
 
@@ -120,7 +121,7 @@ def count_matches(keys: Sequence[str], part: Part) -> tuple[int, int]:
     return first, second
 
 
-def find_copies(keys: Sequence[str], excess: int, part: Part) -> tuple[Leaks, Kept]:
+def find_copies(keys: Sequence[str], excess: int, part: Part) -> tuple[Leaks, Changes]:
     """Find the rows that leaked in any view. With an `excess`, any match is an example."""
     twins = [part.split(part.get_earliest(key))[1] for key in keys]
     leaked = np.logical_or.reduce([get_leaks(key, part) for key in keys])
@@ -131,7 +132,7 @@ def find_copies(keys: Sequence[str], excess: int, part: Part) -> tuple[Leaks, Ke
     return _record(leaked, find_twin, part, twins[0] < part.heights[0] if excess else None)
 
 
-def find_early(name: str, part: Part) -> tuple[tuple[Leaks, str, str], Kept]:
+def find_early(name: str, part: Part) -> tuple[tuple[Leaks, str, str], Changes]:
     """Find the rows that are no later than the first table's end. Give it, and their start."""
     tables = part.tables
     dated = merging.highest(
