@@ -67,7 +67,8 @@ def list_described(names: list[str]) -> list[str]:
 
 def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
     """Number the distinct rows among `rows` (None for all), if the equal ones are copies."""
-    inputs, columns, exact = None, [], True
+    inputs, exact = None, True
+    columns: list[pl.Series] = []
     for series, is_output in _list_inputs(split, rows):
         hashes = series.hash().to_numpy()
         joined = hashes if inputs is None else inputs * np.uint64(1_000_003) + hashes
