@@ -4,18 +4,25 @@ Ledgers keep these digests, so they must not change between releases: no library
 file format goes into them.
 """
 
-import hashlib
-import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
 import polars as pl
 
-from gatekeeper.common import memory
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.engine.context import Context
+from gatekeeper.governance.row_digests import (
+    ListColumns,
+    digest_in_order,
+    digest_rows,
+    digest_runs,
+    find_text,
+    fit_in_memory,
+    normalize_cells,
+    round_cells,
+    sorting_on_disk,
+)
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.ledger.records import hash_json
@@ -24,11 +31,11 @@ from gatekeeper.policy.load import Policy
 from gatekeeper.tables.categories import as_text
 from gatekeeper.tables.evaluation import EvaluationTable
 from gatekeeper.tables.pairing import read_ids
-from gatekeeper.tables.pieces import NotCarried, Piece, list_row_numbers
-from gatekeeper.tables.table import Table
+from gatekeeper.tables.pieces import list_row_numbers
 
 SEARCHABLE_ROWS = 100
 """A server names a test set with fewer rows than this without its labels."""
+_SORTED_TOGETHER = 8
 
 
 def fingerprint_test_set(truth: Truth) -> str:
@@ -46,7 +53,7 @@ def fingerprint_sealed_set(truth: Truth) -> str:
     names = [*truth.settings.columns.id_names, *sorted(truth.unassigned_columns())]
     label = truth.settings.columns.label_name.partition(".")[0]
     columns = table.columns([name for name in names if table.has(name) and name != label])
-    return _of_rows([_cells(table, each) for each in columns], table)
+    return digest_rows([normalize_cells(table, each) for each in columns], table)
 
 
 def digest_columns(truth: Truth, only: Collection[str | None] | None = None) -> dict[str, str]:
@@ -61,19 +68,39 @@ def digest_columns(truth: Truth, only: Collection[str | None] | None = None) -> 
 
     def digest() -> dict[str, str]:
         names = [name for name in wanted if name and table.has(name)]
+        if not fit_in_memory([table], [*ids, *names]):
+            return _digest_columns_on_disk(truth, ids, names)
         keys = pl.DataFrame(
-            {str(at): _cells(table, each) for at, each in enumerate(table.columns(ids))}
+            {str(at): normalize_cells(table, each) for at, each in enumerate(table.columns(ids))}
         )
         order = keys.select(pl.arg_sort_by(keys.columns)).to_series() if ids and names else None
         digests = {}
         for name in names:
             # No model can have read a column that is ambiguous, or neither numbers nor text.
             with suppress(GatekeeperError, pl.exceptions.PolarsError):
-                cells = _rounded(table, table.column(name))
-                digests[name] = _of_columns([cells if order is None else cells[order]], table)
+                cells = round_cells(table, table.column(name))
+                digests[name] = digest_in_order([cells if order is None else cells[order]], table)
         return digests
 
     return table.derived(("column digests", *wanted), digest)
+
+
+def _digest_columns_on_disk(truth: Truth, ids: list[str], names: list[str]) -> dict[str, str]:
+    def list_columns(chosen: list[str], piece: Truth, own: Aligned | None) -> list[pl.Series]:
+        table = piece.table
+        keys = [normalize_cells(table, each) for each in table.columns(ids)]
+        cells = [round_cells(table, each) for each in table.columns(chosen)]
+        return [*(keys or [pl.Series(list_row_numbers(table))]), *cells]
+
+    digests, readable = {}, list(find_text(truth.table, names))
+    for start in range(0, len(readable), _SORTED_TOGETHER):
+        chosen = readable[start : start + _SORTED_TOGETHER]
+        with sorting_on_disk(
+            truth, None, [*ids, *chosen], partial(list_columns, chosen)
+        ) as columns:
+            for name, column in zip(chosen, columns[-len(chosen) :], strict=True):
+                digests[name] = digest_runs([column], truth.table)
+    return digests
 
 
 def fingerprint_answers(context: Context, model: Model, split: str) -> str:
@@ -85,7 +112,7 @@ def fingerprint_answers(context: Context, model: Model, split: str) -> str:
 
     def list_columns(truth: Truth, own: Aligned | None) -> list[pl.Series]:
         assert own is not None
-        outputs = [_rounded(own.table, each) for each in _outputs(own, context)]
+        outputs = [round_cells(own.table, each) for each in _outputs(own, context)]
         if own.order is not None:
             outputs = [each.gather(own.order) for each in outputs]
         return [*_identifying(truth), *outputs]
@@ -130,7 +157,7 @@ def _of_table(context: Context, model: Model, split: str) -> object:
         assert aligned is not None
         table = aligned.table
         stored = table.columns([*roles.values(), *others])
-        cells = [_cells(table, each) for each in stored]
+        cells = [normalize_cells(table, each) for each in stored]
         if settings.traits.label_type == "other" and not settings.traits.marks:
             # As text, 1.0 is not 1, and spaces count.
             cells += [each.fill_null("") for each in stored if each.dtype == pl.String]
@@ -138,11 +165,11 @@ def _of_table(context: Context, model: Model, split: str) -> object:
             table, EvaluationTable
         ):  # a question's mean does not show all of its attempts
             marks = (table.attempts.get(table.header_of(name) or name) for name in roles.values())
-            cells += [_cells(table, each.list_by_question()) for each in marks if each]
+            cells += [normalize_cells(table, each.list_by_question()) for each in marks if each]
         if aligned.order is not None:
             cells = [each.gather(aligned.order) for each in cells]
         ids = [name for name in columns.id_names if truth.table.has(name)]
-        rows = [_cells(truth.table, each) for each in truth.table.columns(ids)]
+        rows = [normalize_cells(truth.table, each) for each in truth.table.columns(ids)]
         if truth.owned and not ids:
             rows = [pl.Series(list_row_numbers(truth.table)).cast(pl.Float64)]
         return [*rows, *cells]
@@ -161,34 +188,27 @@ def _open(context: Context, model: Model, split: str) -> tuple[Truth, Aligned]:
 
 
 def _of_paired(
-    truth: Truth,
-    own: Aligned | None,
-    names: Iterable[str],
-    list_columns: Callable[[Truth, Aligned | None], list[pl.Series]],
+    truth: Truth, own: Aligned | None, names: Iterable[str], list_columns: ListColumns
 ) -> str:
     """Digest the sorted rows of some columns, on disk if they would not fit in memory.
 
-    `list_columns` makes them from the ids, the labels and the columns `names` of either table.
+    `list_columns` makes them from what identifies the test set, and the columns `names` of either
+    table.
     """
     roles, unpaired = truth.settings.columns, own is not None and own.truth is not truth.table
-    if unpaired or not memory.is_roomy(truth.table.height):
-        # Imported here, so that a small run does not pay for it.
-        from gatekeeper.measure.partitions.sorting import fits, sort_rows
+    names = [*roles.id_names, roles.label_name, *names]
+    tables = [truth.table, *([own.table] if own else [])]
+    names += _find_features(truth)
+    if not unpaired and fit_in_memory(tables, names):
+        return digest_rows(list_columns(truth, own), truth.table)
+    features = _order_features(truth)
 
-        names = [*roles.id_names, roles.label_name, *names]
-        tables = [truth.table, *([own.table] if own else [])]
-        identified = all(map(truth.table.has, (roles.id_names[0], roles.label_name)))
-        if unpaired or ((identified or not truth.owned) and not fits(tables, names)):
-            with sort_rows(truth, own, names, list_columns) as runs:
-                width = runs[0]().width if runs else 0
-                return _of_runs(
-                    [partial(_load_column, runs, at) for at in range(width)], truth.table
-                )
-    return _of_rows(list_columns(truth, own), truth.table)
+    def list_own(piece: Truth, aligned: Aligned | None) -> list[pl.Series]:
+        piece.table.derived("features", lambda: features)
+        return list_columns(piece, aligned)
 
-
-def _load_column(runs: Sequence[Callable[[], pl.DataFrame]], at: int) -> Iterator[pl.Series]:
-    return (load().to_series(at) for load in runs)
+    with sorting_on_disk(truth, own, names, list_own) as columns:
+        return digest_runs(columns, truth.table)
 
 
 def _list_identity(truth: Truth, own: Aligned | None) -> list[pl.Series]:
@@ -211,8 +231,8 @@ def _exactly(context: Context, model: Model, split: str) -> object:
         series = table.column(name).gather(rows)
         # As classes, 01 is not 1. And a score in single precision rounds the threshold.
         named = classifies and role == "prediction" and not series.dtype.is_nested()
-        cells = as_text(table, series).fill_null("") if named else _cells(table, series)
-        digests[role] = [_of_columns([cells], table), series.dtype == pl.Float32]
+        cells = as_text(table, series).fill_null("") if named else normalize_cells(table, series)
+        digests[role] = [digest_in_order([cells], table), series.dtype == pl.Float32]
     return [digests, aligned.threshold, model.manifest.classes, table.separator == ";"]
 
 
@@ -227,15 +247,34 @@ def _identifying(truth: Truth) -> list[pl.Series]:
     def made() -> list[pl.Series]:
         ids = [name for name in roles.id_names if table.has(name)]
         labels = [name for name in (roles.label_name,) if table.has(name)]
-        others = truth.unassigned_columns() if truth.owned and not (ids and labels) else []
-        features = [_rounded(table, each) for each in table.columns(others)]
-        if features and isinstance(table, Piece):
-            raise NotCarried  # their order depends on all the rows
-        features.sort(key=lambda each: _of_rows([each], table))
-        exact = [_cells(table, each) for each in table.columns(ids)]
-        return [*exact, *(_rounded(table, each) for each in table.columns(labels)), *features]
+        features = [round_cells(table, each) for each in table.columns(_order_features(truth))]
+        exact = [normalize_cells(table, each) for each in table.columns(ids)]
+        return [*exact, *(round_cells(table, each) for each in table.columns(labels)), *features]
 
     return table.derived("identifying", made)
+
+
+def _find_features(truth: Truth) -> list[str]:
+    """Return the columns that identify a test set in place of its ids or labels."""
+    table, roles = truth.table, truth.settings.columns
+    is_named = any(map(table.has, roles.id_names)) and table.has(roles.label_name)
+    return truth.unassigned_columns() if truth.owned and not is_named else []
+
+
+def _order_features(truth: Truth) -> list[str]:
+    """Return those columns in the order of their digests, so that their names do not count."""
+    table = truth.table
+
+    def digest(name: str) -> str:
+        def list_columns(piece: Truth, own: Aligned | None) -> list[pl.Series]:
+            return [round_cells(piece.table, piece.table.column(name))]
+
+        if fit_in_memory([table], [name]):
+            return digest_rows(list_columns(truth, None), table)
+        with sorting_on_disk(truth, None, [name], list_columns) as columns:
+            return digest_runs(columns, table)
+
+    return table.derived("features", lambda: sorted(_find_features(truth), key=digest))
 
 
 def _outputs(aligned: Aligned, context: Context) -> list[pl.Series]:
@@ -258,53 +297,6 @@ def _roles(aligned: Aligned, context: Context) -> dict[str, str]:
     marks = set(map(aligned.resolve, marks))
     names |= {f"mark {name}": name for name in sorted(marks - set(names.values()))}
     return {role: name for role, name in names.items() if name and aligned.table.has(name)}
-
-
-def _rounded(table: Table, series: pl.Series) -> pl.Series:
-    """Round to single precision, so that the same numbers saved in another format stay the same."""
-    cells = _cells(table, series)
-    return cells.cast(pl.Float32) if cells.dtype.is_float() else cells
-
-
-def _cells(table: Table, series: pl.Series) -> pl.Series:
-    """Convert numbers to floats and all else to text, whichever types the file's
-    format gave them.
-    """
-    if series.dtype.is_nested():
-        return pl.Series([json.dumps(cell, default=str) for cell in series.to_list()])
-    if series.dtype.is_numeric():
-        return series.cast(pl.Float64)
-    text = as_text(table, series)
-    numbers = text.cast(pl.Float64, strict=False)
-    if numbers.null_count() > text.null_count():
-        numbers = text.str.to_lowercase().replace({"true": "1", "false": "0"})
-        numbers = numbers.cast(pl.Float64, strict=False)
-    return numbers if numbers.null_count() == text.null_count() else text.fill_null("")
-
-
-def _of_rows(columns: Sequence[pl.Series], table: Table) -> str:
-    frame = pl.DataFrame({str(at): each for at, each in enumerate(columns)})
-    return _of_columns(frame.sort(frame.columns).get_columns() if columns else (), table)
-
-
-def _of_columns(columns: Sequence[pl.Series], table: Table) -> str:
-    return _of_runs([partial(iter, [column]) for column in columns], table)
-
-
-def _of_runs(columns: Sequence[Callable[[], Iterator[pl.Series]]], table: Table) -> str:
-    """Digest columns, each given as a function that yields its consecutive runs of rows."""
-    digest = hashlib.sha256(f"{table.height} rows".encode())
-    for read in columns:
-        is_text = False
-        for run in read():
-            if is_text := not run.dtype.is_float():
-                digest.update(run.str.len_bytes().to_numpy().astype("<u8").tobytes())
-            else:
-                values = run.cast(pl.Float64).to_numpy() + 0.0  # -0.0 becomes 0.0
-                digest.update(np.where(np.isnan(values), np.inf, values).astype("<f8").tobytes())
-        for run in read() if is_text else ():
-            digest.update(run.str.join("").item().encode())
-    return digest.hexdigest()
 
 
 def judged_splits(policy: Policy) -> set[str]:

@@ -140,7 +140,7 @@ def _cut(
     reader: Reader, path: Path, verbatim: bool, read_range: ReadRange | None
 ) -> Iterator[tuple[_Span, bytes]]:
     start, stored, budget = 0, path.stat().st_size, get_resources().memory
-    size = int(min(max(_LEAST_BYTES, (budget or 2**40) / 128, stored / 64), _MOST_BYTES))
+    size = int(min(max(_LEAST_BYTES, (budget or 2**40) / 128, stored / 16), _MOST_BYTES))
     limit = max(limits.UNPACKED_BYTES, limits.UNPACKED_RATIO * stored)
     with open_unpacked(path) as file:
         for data, parse in reader.cuts(file, str(path), size, verbatim) if reader.cuts else ():

@@ -119,7 +119,7 @@ class Table:
 
     def has(self, name: str) -> bool:
         """Say whether a wanted column exists. If one does, the header is no longer in doubt."""
-        found = self._index(name) is not None or self._nested(name) is not None
+        found = self._index(name) is not None or self._nested(name, empty=True) is not None
         if found:
             self.header_doubt = None
         return found
@@ -226,10 +226,18 @@ class Table:
             self.refuse(f"{len(matches)} columns are called {quote(name)}. Rename or remove one.")
         return matches[0] if matches else None
 
-    def _nested(self, path: str) -> pl.Series | None:
+    def _nested(self, path: str, *, empty: bool = False) -> pl.Series | None:
+        """Return a field of a nested column. With `empty`, a lazy table's rows are not read."""
+
+        def fetch(index: int) -> pl.Series:
+            if not empty or self.scan is None:
+                return self._fetch([index])[0]
+            types = {name.strip(): each for name, each in self.scan.collect_schema().items()}
+            return pl.Series(dtype=types[self.headers[index]])
+
         for head, rest in _cuts(path):
             index = self._index(head) if head else None
-            if index is not None and (found := _field(self._fetch([index])[0], rest)) is not None:
+            if index is not None and (found := _field(fetch(index), rest)) is not None:
                 self.headers_read.add(self.headers[index])
                 return found
         return None

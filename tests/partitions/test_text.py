@@ -5,7 +5,13 @@ import sqlite3
 import tempfile
 
 import polars as pl
+import pytest
 
+from gatekeeper.common.resources import Resources, using
+from gatekeeper.engine.judging import prepare
+from gatekeeper.governance.champion import describe_rows
+from gatekeeper.governance.fingerprints import fingerprint_answers, fingerprint_try
+from gatekeeper.policy.load import load_policy
 from tests.partitions.cases import TINY, compare, find_fault, make_tables
 
 POLICY = {
@@ -51,3 +57,28 @@ def test_a_query_whose_types_change_in_its_last_batch(tmp_path, monkeypatch):
         "name: m\npredictions: {test: {sql: select * from t, connection: ROWS_URL}}"
     )
     compare(manifest, POLICY, "trivial")
+
+
+@pytest.mark.parametrize("absent", [[], ["id"]])
+def test_fingerprints_agree_although_text_shows_only_in_the_last_row(tmp_path, absent):
+    is_last = pl.int_range(pl.len()) == pl.len() - 1
+    late = {c: pl.when(is_last).then(pl.lit("x")).otherwise(c) for c in ("id", "team")}
+    table = make_tables(rows=600)[0].with_columns(**late).drop(absent)
+    table.drop("score").write_csv(tmp_path / "test.csv")
+    table.select(pl.col("^(id|label|score)$")).write_csv(tmp_path / "c.csv")
+    rules = [{"metric": "f1", "min": 0.1}]
+    policy = {"task": "binary", "datasets": {"test": tmp_path / "test.csv"}, "satisfice": rules}
+
+    def fingerprint(memory):
+        context = prepare(tmp_path / "c.csv", load_policy(policy, ()), None)
+        with using(Resources(memory)), context.sources.cleanup:
+            model = context.require_candidate()
+            context.sources.spilled.update(["test"] if memory else [])
+            tried = [
+                each(context, model, "test") for each in (fingerprint_try, fingerprint_answers)
+            ]
+            return tried, describe_rows(context, model)
+
+    whole = fingerprint(None)
+    assert len(whole[1]["test"]["columns"]) == 4
+    assert fingerprint(10_000) == whole

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Ints
-from gatekeeper.common import merging
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.truth import Truth
 from gatekeeper.measure.partitions.budget import Demand
 from gatekeeper.measure.partitions.local import Load, LocalExecutor
 from gatekeeper.measure.partitions.pairing import Plan, compare_heights, deal
 from gatekeeper.registry import Registry
-from gatekeeper.tables.pieces import NotCarried, Outline, Piece, estimate_width, list_loaders
+from gatekeeper.tables.pieces import Outline, Piece, estimate_width, list_loaders
 from gatekeeper.tables.table import Table
 
 ListColumns = Callable[[Truth, Aligned | None], list[pl.Series]]
@@ -27,6 +26,13 @@ _TIE = "tie"
 def fits(tables: Sequence[Table], names: Sequence[str]) -> bool:
     """Say whether the columns `names` of some tables can be sorted in memory."""
     return any(type(table) is not Table for table in tables) or _measure(tables, names)[1].fits()
+
+
+def read_pieces(table: Table, names: Sequence[str]) -> Iterator[Piece]:
+    """Yield a table's rows in pieces that fit in memory, with the columns `names`."""
+    (outline,), demand = _measure([table], names)
+    for load in list_loaders(table, outline, -(-table.height // demand.count_partitions(1, 1))):
+        yield Piece(outline, load())
 
 
 @contextmanager
@@ -54,8 +60,6 @@ def sort_rows(
                 raise error
         work = partial(_list_cells, truth, own, outlines, list_columns)
         frames, samples = executor.transform(work, [frames], "Fingerprinting")
-        if any(each.schema != samples[0].schema for each in samples):
-            merging.refuse("Fingerprinting a column that is text in only a few rows")
         sample = pl.concat(samples).sort(pl.all())
         cuts = sample[np.arange(1, count) * sample.height // count]
         runs = executor.shuffle(frames, partial(_route, cuts), count, "Sorting")
@@ -79,10 +83,7 @@ def _list_cells(
     """Return the columns to sort a partition by, and a sample of their rows."""
     first, last = (Piece(outlines[at], frame) for at in (0, -1))
     aligned = own and Aligned(own.model, last, first, None, truth.settings)
-    try:
-        columns = list_columns(Truth(first, truth.settings, truth.owned, ()), aligned)
-    except NotCarried:
-        merging.refuse("Fingerprinting a test set that has no ids or no labels")
+    columns = list_columns(Truth(first, truth.settings, truth.owned, ()), aligned)
     # The last column spreads equal rows over several runs, where they would overfill one.
     cells = pl.DataFrame({str(at): each for at, each in enumerate(columns)} | {_TIE: first.rows})
     return cells, cells.sample(min(_SAMPLED_ROWS, cells.height), seed=0)
