@@ -72,7 +72,7 @@ def rank_samples(first: Floats, second: Floats) -> Ranks:
     while rows := (found := _find_open(ranks))[1]:
         more = partial(choose, ranks.knots, found[0], -(-rows // most))
         knots = merging.unite(ranks.knots, merging.wait_for(more, merging.unite, like))
-        below, up_to = merging.wait_for(partial(count, knots), np.add, like)
+        below, up_to = merging.wait_for(partial(count, knots), _add, like)
         ranks = Ranks(knots, below, up_to, sizes, means)
     return ranks
 
@@ -80,6 +80,10 @@ def rank_samples(first: Floats, second: Floats) -> Ranks:
 def kolmogorov_smirnov(first: Floats, second: Floats) -> float:
     """Return the largest gap between the distribution functions of two samples."""
     return rank_samples(first, second).gap
+
+
+def _add(first: Ints, second: Ints) -> Ints:
+    return first + second
 
 
 def _find_open(ranks: Ranks) -> tuple[Ints, int]:

@@ -11,6 +11,7 @@ import pytest
 
 from tests.partitions.cases import compare, find_fault, make_tables, save
 from tests.partitions.test_refusals import PLUGIN, POLICY
+from tests.partitions.test_two_splits import make_policy, make_split
 
 pytestmark = pytest.mark.services
 
@@ -76,3 +77,13 @@ def test_workers_parse_text_from_its_source(tmp_path, cluster, monkeypatch):
         tmp_path / "c.csv", POLICY, tmp_path / "b", 1e-9, hide_the_clients_copy, scheduler=address
     )
     assert not list(scratch.rglob("*.arrow"))
+
+
+def test_two_splits_are_compared_on_the_workers(tmp_path, cluster):
+    dev, test = make_split(900, 0), make_split(700, 1, shift=0.5)
+    rules = [{"check": "drift", "columns": ["amount", "region"]}, {"check": "leakage", "by": "id"}]
+    policy = make_policy(tmp_path, rules, dev, test.vstack(dev[-1]))
+    dev.write_csv(path := tmp_path / "dev.csv")
+    policy["datasets"]["dev"] = str(path)
+    drift, leakage = compare(None, policy, None, scheduler=cluster.scheduler_address).rules
+    assert (drift.status, leakage.value) == ("fail", 1)

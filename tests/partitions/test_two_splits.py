@@ -73,3 +73,12 @@ def test_a_test_that_needs_every_value_is_refused(tmp_path):
     rules = [{"check": "drift", "columns": ["amount"], "test": "mann_whitney"}]
     policy = make_policy(tmp_path, rules, make_split(900, 0), make_split(700, 1))
     assert find_fault(None, policy, memory=TINY).code == "cannot_merge"
+
+
+def test_a_split_may_have_fewer_rows_than_there_are_partitions(tmp_path):
+    dev, test = make_split(900, 0), make_split(3, 1)
+    rules = [{"check": "drift"}, {"check": "leakage"}, {"check": "stratification"}]
+    policy = make_policy(tmp_path, rules, dev, test)
+    test.write_csv(path := tmp_path / "test.csv")
+    policy["datasets"]["test"] = str(path)
+    compare(None, policy, None)

@@ -6,8 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from gatekeeper.api.rules import Judgement, Rule
+from gatekeeper.common import memory
+from gatekeeper.common.resources import get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.truth import Truth
+from gatekeeper.measure.data.parts import Parts
 from gatekeeper.policy.schema import OutputColumns
 from gatekeeper.tables.table import Table
 
@@ -40,6 +43,23 @@ class Pair:
 
 def read_pair(names: tuple[str, str], context: Context) -> Pair:
     return Pair(names, (context.read_truth(names[0]), context.read_truth(names[1])))
+
+
+def open_parts(
+    tables: Sequence[Table], names: Sequence[str], context: Context, row_bytes: float = 0
+) -> Parts:
+    """Return two tables whole if their columns `names` fit in memory, and otherwise in partitions.
+
+    `row_bytes` is what the work takes for each row, beside the columns.
+    """
+    cells = sum(table.height for table in tables) * max(len(names) / 20, 1)
+    if not memory.is_roomy(int(cells)) or get_resources().scheduler:
+        # Imported here, so that small tables do not pay for it.
+        from gatekeeper.measure.data.partitioned import divide
+
+        if divided := divide(tables, names, context, row_bytes):
+            return divided
+    return Parts(tables)
 
 
 def output_names(context: Context) -> list[str]:

@@ -4,7 +4,7 @@ Work reads its columns from the tables when it needs them. A partition's frame h
 and what work has kept.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from gatekeeper.measure.partitions.executor import Executor
 from gatekeeper.measure.partitions.pairing import add_scope
 from gatekeeper.measure.partitions.passes import Job, run_jobs
 from gatekeeper.measure.partitions.starting import start_executor, use_cluster
+from gatekeeper.tables.saved import SavedRows, slice_rows
 from gatekeeper.tables.table import Table, reading
 
 T = TypeVar("T")
@@ -42,21 +43,29 @@ class _Source:
     headers: Sequence[str]
     height: int
     separator: str | None
-    scan: pl.LazyFrame | Table
+    line_of: Callable[[int], int] | None
+    rows: Sequence[SavedRows] | pl.LazyFrame | Table
+    remote: bool
 
     @classmethod
-    def of(cls, table: Table) -> "_Source":
-        scan = table if table.scan is None else table.scan
-        return cls(table.name, table.headers, table.height, table.separator, scan)
+    def of(cls, table: Table, *, remote: bool) -> "_Source":
+        rows = table.saved or (table if table.scan is None else table.scan)
+        facts = table.name, table.headers, table.height, table.separator, table.line_of
+        return cls(*facts, rows, remote)
 
     def fetch(self, start: int, rows: int, indexes: Sequence[int]) -> list[pl.Series]:
         names = [self.headers[index] for index in indexes]
-        if isinstance(self.scan, Table):
-            return [each.slice(start, rows) for each in self.scan.columns(names, stored=True)]
-        stored = [name.strip() for name in self.scan.collect_schema()]
-        chosen = [pl.nth(stored.index(name)).alias(str(at)) for at, name in enumerate(names)]
+        if isinstance(self.rows, Table):
+            return [each.slice(start, rows) for each in self.rows.columns(names, stored=True)]
         with reading(self.name):
-            frame = self.scan.select(chosen).slice(start, rows).collect()
+            if isinstance(self.rows, pl.LazyFrame):
+                scan = self.rows.slice(start, rows)
+            else:
+                run = slice_rows(self.rows, start, start + max(rows, 1), remote=self.remote)
+                scan = run().head(rows)
+            stored = [name.partition("\0")[0].strip() for name in scan.collect_schema()]
+            chosen = [pl.nth(stored.index(name)).alias(str(at)) for at, name in enumerate(names)]
+            frame = scan.select(chosen).collect()
             if names and frame.height != rows:
                 raise ValueError("it changed while it was read")
         return frame.get_columns()
@@ -69,9 +78,13 @@ class _Run(Table):
         fetch = partial(source.fetch, start, stop - start)
         super().__init__(source.name, source.headers, 1, fetch, separator=source.separator)
         self.height, self.start = stop - start, start
+        if line_of := source.line_of:
+            self.line_of = lambda row: line_of(start + min(row, stop - start - 1))
 
     def place(self, row: int) -> str:
-        return f"row {self.start + row + 1}" if row < self.height else "another row"
+        if row >= self.height:
+            return "another row"
+        return super().place(row) if self.line_of else f"row {self.start + row + 1}"
 
 
 @dataclass(frozen=True)
@@ -149,10 +162,9 @@ def divide(
     tables: Sequence[Table], names: Sequence[str], context: Context, row_bytes: float
 ) -> Partitioned | None:
     """Do as `open_parts` does. Returns None if the tables are to be taken whole."""
-    if any(type(table) is not Table or table.header_doubt for table in tables):
+    if any(type(table) is not Table for table in tables):
         return None  # such a table has more to it than columns, and is in memory already
-    sources = [_Source.of(table) for table in tables]
-    heads = [_Run(each, 0, min(each.height, _HEAD_ROWS)) for each in sources]
+    heads = [_Run(_Source.of(t, remote=False), 0, min(t.height, _HEAD_ROWS)) for t in tables]
     widths: dict[str, float] = {}
     for table, head in zip(tables, heads, strict=True):
         head.headers_read = table.headers_read
@@ -168,12 +180,13 @@ def divide(
     safe = all(each.thread_safe for each in context.policy.registry.plugins.values())
     demand = Demand(rows, 1, one_column / 2)  # it allows for copies too
     executor, count = start_executor(context.sources, tables, demand, safe)
+    sources = [_Source.of(table, remote=clustered) for table in tables]
     room = max(find_budget() / 16, _LEAST_ROOM)
     layout = _Layout(sources, min(count, max(t.height for t in tables)), room)
     return Partitioned(heads, layout, executor, f"Rule '{context.rule.id}', on these columns,")
 
 
-def _record(work: Work[tuple[T, Any]], part: Part) -> tuple[T, dict[Hashable, Any]]:
+def _record(work: Work[tuple[T, Any]], part: Part) -> tuple[T, Mapping[Hashable, Any]]:
     """Return the answer of `work` and the merged results that led to it. Set its columns aside."""
     answer, part.remembered[_record] = work(part)
     return answer, merging.list_merged()
@@ -182,7 +195,7 @@ def _record(work: Work[tuple[T, Any]], part: Part) -> tuple[T, dict[Hashable, An
 def _replay(
     layout: _Layout,
     works: Sequence[Work[Any]],
-    results: Sequence[dict[Hashable, Any]],
+    results: Sequence[Mapping[Hashable, Any]],
     store: Store,
     frame: pl.DataFrame,
 ) -> tuple[pl.DataFrame, None]:

@@ -8,10 +8,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Bools, Ints
-from gatekeeper.common import memory
-from gatekeeper.common.resources import get_resources
 from gatekeeper.common.threads import map_in_threads
-from gatekeeper.engine.context import Context
 from gatekeeper.tables.table import Table
 
 T = TypeVar("T")
@@ -153,20 +150,3 @@ def add_up(keys: pl.DataFrame) -> pl.DataFrame:
     rows = hashes.is_in(pl.Series(repeated).unique().implode()).arg_true()
     totals = keys[rows].select(pl.col(COUNTS).sum().over("key"), pl.col(EARLIEST).min().over("key"))
     return keys.with_columns(keys[each.name].clone().scatter(rows, each) for each in totals)
-
-
-def open_parts(
-    tables: Sequence[Table], names: Sequence[str], context: Context, row_bytes: float = 0
-) -> Parts:
-    """Return two tables whole if their columns `names` fit in memory, and otherwise in partitions.
-
-    `row_bytes` is what the work takes for each row, beside the columns.
-    """
-    cells = sum(table.height for table in tables) * max(len(names) / 20, 1)
-    if not memory.is_roomy(int(cells)) or get_resources().scheduler:
-        # Imported here, so that small tables do not pay for it.
-        from gatekeeper.measure.data.partitioned import divide
-
-        if divided := divide(tables, names, context, row_bytes):
-            return divided
-    return Parts(tables)

@@ -1,6 +1,5 @@
 """Measures a policy's rules on a split that is in partitions, all in the same passes."""
 
-import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
@@ -10,7 +9,6 @@ from typing import Any, TypeVar
 from gatekeeper.api import Floats, Inference
 from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote
-from gatekeeper.common.resources import get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.copies import expect_no_copies, list_described
 from gatekeeper.inputs.sanity import expect_baseline_rows, find_mistakes
@@ -21,7 +19,6 @@ from gatekeeper.measure.measured import Infer, Measured
 from gatekeeper.measure.metric_rule import Computed, MetricRule, list_metric_rules
 from gatekeeper.measure.partitions.budget import Demand, find_room_to_merge
 from gatekeeper.measure.partitions.executor import Executor, Handle
-from gatekeeper.measure.partitions.local import LocalExecutor
 from gatekeeper.measure.partitions.pairing import (
     Faults,
     Partition,
@@ -31,6 +28,7 @@ from gatekeeper.measure.partitions.pairing import (
     deal,
 )
 from gatekeeper.measure.partitions.passes import Job, run_jobs
+from gatekeeper.measure.partitions.starting import start_executor, use_cluster
 from gatekeeper.measure.rows.measurer import RowMeasurer
 from gatekeeper.measure.rows.reduced import Reduced, attach_tests
 from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
@@ -162,21 +160,9 @@ class SpilledSplit:
 
     def _start(self) -> tuple[Executor, int]:
         """Return the executor, and the number of partitions that suits it."""
-        sources, address = self._context.sources, get_resources().scheduler
-        sources.spilled.add(self._plan.split)
-        if address and all(table.is_shared for table in self._tables):
-            from gatekeeper.measure.partitions.cluster import ClusterExecutor
-
-            files = {str(path) for path in sources.registry.files}
-            own = [name for name in sys.modules if name.startswith("gatekeeper_file_")]
-            modules = [name for name in own if sys.modules[name].__file__ in files]
-            cluster = ClusterExecutor(address, sources.cleanup, modules)
-            return cluster, self._demand.count_partitions(2, cluster.workers)
+        self._context.sources.spilled.add(self._plan.split)
         safe = all(source.thread_safe for _, source in self._rules)
-        threads = self._demand.count_threads() if safe else 1
-        return LocalExecutor(threads, sources.cleanup), self._demand.count_partitions(
-            threads, threads
-        )
+        return start_executor(self._context.sources, self._tables, self._demand, safe)
 
 
 def _plan_split(context: Context, name: str) -> SpilledSplit | None:
@@ -216,11 +202,7 @@ def _plan_split(context: Context, name: str) -> SpilledSplit | None:
         *(Outline.of(slot, table, names, ()) for slot, table in enumerate(tables) if slot),
     )
     demand = Demand(tables[0].height, len(tables), sum(map(estimate_width, tables, outlines)))
-    unshared = [table.name for table in tables if not table.is_shared]
-    if (scheduler := get_resources().scheduler) and unshared:
-        note = f"Workers cannot read {unshared[0]} in parts, so it was judged without the cluster."
-        sources.notes[note] = None
-    if demand.fits() and not (scheduler and not unshared):
+    if not use_cluster(sources, tables) and demand.fits():
         return None
     owners = tuple(zip(models, slots, strict=True))
     plan = Plan(name, settings, sources.registry, outlines, owners, dataset is not None, faults)

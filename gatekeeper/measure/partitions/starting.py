@@ -29,7 +29,7 @@ def start_executor(
 
 def use_cluster(sources: Sources, tables: Sequence[Table]) -> bool:
     """Say whether there is a cluster that can read the tables. Leave a note if it cannot."""
-    unshared = [table.name for table in tables if table.scan is None]
+    unshared = [table.name for table in tables if not table.is_shared]
     if (scheduler := get_resources().scheduler) and unshared:
         note = f"Workers cannot read {unshared[0]} in parts, so it was judged without the cluster."
         sources.notes[note] = None

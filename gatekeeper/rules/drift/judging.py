@@ -132,7 +132,7 @@ def _compare(reader: Reader, name: str, splits: Sequence[str], draws: bool, part
 
 def _count_groups(reader: Reader, part: Part) -> list[int]:
     if groups := reader.read_groups(part):
-        return [np.count_nonzero(each) for each in count_levels(groups, count_groups(groups))]
+        return list(map(int, (count_levels(groups, count_groups(groups)) > 0).sum(axis=1)))
     return []
 
 

@@ -14,8 +14,8 @@ from gatekeeper.engine.context import Context
 from gatekeeper.measure.data import columns
 from gatekeeper.measure.data.columns import Column
 from gatekeeper.measure.data.levels import code_everywhere, gather_levels, shared_codes
-from gatekeeper.measure.data.pair import Pair, output_names
-from gatekeeper.measure.data.parts import Part, Parts, open_parts
+from gatekeeper.measure.data.pair import Pair, open_parts, output_names
+from gatekeeper.measure.data.parts import Part, Parts
 from gatekeeper.measure.data.precision import at_shared_precision
 from gatekeeper.policy.roles import INDEX_HEADERS
 from gatekeeper.policy.schema import Settings

@@ -10,8 +10,7 @@ from gatekeeper.api.rules import Judgement, Rule
 from gatekeeper.common.errors import GatekeeperError, quote_list
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
-from gatekeeper.measure.data.pair import Pair, output_names, percent, read_pair
-from gatekeeper.measure.data.parts import open_parts
+from gatekeeper.measure.data.pair import Pair, open_parts, output_names, percent, read_pair
 from gatekeeper.policy.roles import INDEX_HEADERS
 from gatekeeper.results.verdict import Detail, Status
 from gatekeeper.rules.leakage import ways

@@ -132,4 +132,4 @@ def _keep_codes(name: str, part: Part) -> tuple[bool, Kept]:
 def _tells_rows_apart(part: Part) -> bool:
     shared = part.split(part.get_counts(_CODE)[0])[1].any()
     distinct = merging.total(np.count_nonzero(part.split(part.mark_earliest(_CODE))[1]))
-    return not merging.anywhere(shared) and distinct >= 0.9 * part.heights[1]
+    return not merging.anywhere(shared) and int(distinct) >= 0.9 * part.heights[1]

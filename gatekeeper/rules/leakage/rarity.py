@@ -200,7 +200,7 @@ def _is_unlikely(chance: Floats, weights: Floats, limit: float) -> Bools:
     rounded = (chance.view(np.uint64) & ~_LOW_BITS).view(float)
     own, places = np.unique(rounded, return_inverse=True)
     every, expected = merging.tally(own, np.bincount(places, weights * chance, len(own)))
-    return rounded < every[np.cumsum(expected) >= limit].min(initial=np.inf)
+    return rounded < float(every[np.cumsum(expected) >= limit].min(initial=np.inf))
 
 
 def _excess(counts: Ints) -> int:

@@ -14,8 +14,8 @@ from gatekeeper.engine.context import Context
 from gatekeeper.inputs.classes import Mention, binary_classes
 from gatekeeper.measure.data.columns import count_levels
 from gatekeeper.measure.data.levels import code_everywhere, shared_codes
-from gatekeeper.measure.data.pair import Pair, percent, read_pair
-from gatekeeper.measure.data.parts import Part, open_parts
+from gatekeeper.measure.data.pair import Pair, open_parts, percent, read_pair
+from gatekeeper.measure.data.parts import Part
 from gatekeeper.results.verdict import Detail
 from gatekeeper.rules.stratification.keys import StratificationKeys
 from gatekeeper.tables.categories import Categories, categories, read_classes
