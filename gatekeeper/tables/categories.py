@@ -52,7 +52,7 @@ def categories(table: Table, name: str) -> Categories:
 def read_complete(table: Table, name: str) -> Categories:
     """Read a column as categories, and refuse it if any value is missing."""
     found = categories(table, name)
-    if found.compact.min() < 0:
+    if found.compact.min(initial=0) < 0:
         table.refuse_rows(found.compact < 0, table.column(name), "is missing", NEVER_DROPPED)
     return found
 

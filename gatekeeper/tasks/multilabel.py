@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from gatekeeper.api import Floats, Ints, Task
-from gatekeeper.common import limits, memory
+from gatekeeper.common import limits, memory, merging
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.inputs.classes import Classes
 from gatekeeper.inputs.split import Outputs, Split
@@ -45,12 +45,16 @@ class _Sets:
         """Those of `items` that spell 0 or 1, with their values."""
         return {item: _FLAGS[item.lower()] for item in self.items if item.lower() in _FLAGS}
 
-    @cached_property
+    @property
     def width(self) -> int | None:
         """The length of the lists, if all are lists of 0 and 1 with one length."""
-        lengths = set(map(len, self.lists))
-        flags = len(self.flags) == len(self.items)
-        return max(lengths) if flags and len(lengths) == 1 and max(lengths) > 1 else None
+        least, most = merging.extremes(self.lengths)
+        flags = merging.everywhere(len(self.flags) == len(self.items))
+        return int(most) if flags and least == most > 1 else None
+
+    @cached_property
+    def lengths(self) -> Ints:
+        return np.array([len(each) for each in self.lists])
 
     def mark_rows(self, bad: list[bool]) -> Ints:
         rows: Ints = np.array(bad)[self.codes]
@@ -60,7 +64,7 @@ class _Sets:
 def read_label_sets(table: Split) -> Ints:
     """Each row is of any number of classes."""
     labels = _tabulate(table.truth.table, table.truth.label_name, table)
-    if not labels.any():
+    if not merging.anywhere(labels.any()):
         table.truth.table.refuse("no label has any class. Use a split that has real labels.")
     return labels
 
@@ -69,25 +73,23 @@ def number_classes(split: Split) -> Classes:
     """Number the policy's `classes` or else those of the labels. No model can add one."""
     table, name, listed = split.truth.table, split.truth.label_name, split.truth.settings.classes
     sets = _read_sets(table, name)
-    if sets.width:
-        names = list(listed or map(str, range(sets.width)))
+    if width := sets.width:
+        names = list(listed or map(str, range(width)))
     else:
-        seen = sets.items
-        if seen and len(sets.flags) == len(seen) and not listed:
-            usual = int(
-                np.bincount(np.array([len(each) for each in sets.lists])[sets.codes]).argmax()
-            )
-            odd = sets.mark_rows([len(each) != usual for each in sets.lists])
+        seen = merging.list_all(sorted(sets.items), limits.CLASSES + 1)
+        if seen and all(item.lower() in _FLAGS for item in seen) and not listed:
+            usual = int(np.bincount(sets.lengths[sets.codes]).argmax())
+            odd = sets.lengths[sets.codes] != usual
             fix = "Give each row a 0 or a 1 for every class, or list the names under 'classes'."
             table.refuse_rows(odd, table.column(name), f"lacks {usual} places", fix)
-        spaced = sorted(item for item in seen if " " in item)
-        if spaced and not listed and max(map(len, sets.lists)) == 1:
+        spaced = [item for item in seen if " " in item]
+        if spaced and not listed and merging.highest(sets.lengths.max()) == 1:
             table.refuse(
                 f"no row of {quote(name)} has more than one class, so it is unclear whether "
                 f"{quote(spaced[0])} is one class or several. Put ';' between a row's classes, or "
                 "list the names under 'classes'."
             )
-        names = list(listed or sorted(seen))
+        names = list(listed or seen)
     if not 0 < len(names) <= limits.CLASSES:
         cause = f"column {quote(name)} has {len(names):,} classes."
         table.refuse(f"{cause} It must have from 1 to {limits.CLASSES:,}.")

@@ -77,8 +77,8 @@ def test_a_test_that_needs_every_value_is_refused(tmp_path):
 
 def test_a_split_may_have_fewer_rows_than_there_are_partitions(tmp_path):
     dev, test = make_split(900, 0), make_split(3, 1)
-    rules = [{"check": "drift"}, {"check": "leakage"}, {"check": "stratification"}]
-    policy = make_policy(tmp_path, rules, dev, test)
+    rules = [{"check": "drift"}, {"check": "leakage", "by": ["id", "rows", "group", "time"]}]
+    policy = make_policy(tmp_path, rules, dev, test, columns={"group": "team", "time": "when"})
     test.write_csv(path := tmp_path / "test.csv")
     policy["datasets"]["test"] = str(path)
     compare(None, policy, None)

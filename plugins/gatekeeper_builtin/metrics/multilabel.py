@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Gt
 
-from gatekeeper.api import Floats, Influence, Ints, Mean, Means, Metric, Undefined
+from gatekeeper.api import Floats, Influence, Ints, Mean, Means, Metric, Undefined, merging
 from gatekeeper_builtin.metrics import ranks
 
 Average = Literal["macro", "weighted", "micro", "samples"]
@@ -66,12 +66,13 @@ def _average_classes(part: Ints, whole: Ints, weight: Floats) -> Influence:
     A rare class may have been all right or all wrong by luck, and then shows no spread. So the
     result also says how far one more row of any class could move it.
     """
-    totals, count = weight @ whole, whole.shape[1]
-    rates = _divide(weight @ part, totals)
+    sums = np.array([weight @ whole, weight @ part, weight**2 @ whole])
+    (totals, parts, squares), count = merging.total(sums), whole.shape[1]
+    rates = _divide(parts, totals)
     own = weight[:, None] * whole
     rest = np.where(totals - own > _ROUNDING, totals - own, totals)  # as in the jackknife
     influence = _divide(weight[:, None] * part - own * rates, rest).mean(axis=1)
-    step = _divide(_divide(weight**2 @ whole, totals), totals) / count
+    step = _divide(_divide(squares, totals), totals) / count
     reach = -float((rates * step).max()), float(((1 - rates) * step).max())
     return Influence(float(rates.mean()), influence, reach=reach)
 
@@ -113,7 +114,8 @@ def _define_area(binary: Callable[..., Influence]) -> Callable[..., Influence]:
             weights = None if weight is None else np.repeat(weight, count)
             pooled = binary(y_true.ravel(), y_score.ravel(), weights)
             return Influence(pooled.value, pooled.influence.reshape(rows, count).sum(axis=1))
-        if (y_true.min(axis=0) == y_true.max(axis=0)).any():
+        positives = merging.total(y_true.sum(axis=0))
+        if np.isin(positives, [0, merging.total(rows)]).any():
             raise Undefined("a class is in every row or in none (`average: micro` allows that)")
         each = [binary(y_true[:, at], y_score[:, at].copy(), weight) for at in range(count)]
         return Influence(
