@@ -95,8 +95,8 @@ def _find_spilled(context: Context, name: str) -> "SpilledSplit | None":
     candidate = context.require_candidate()
     if context.served or name not in candidate.manifest.predictions:
         return None
-    if context.policy.settings.traits.label_type in ("items", "set"):
-        return None  # their queries and classes are numbered over the whole table
+    if context.policy.settings.traits.has_items:
+        return None  # its queries are collected over the whole table
     if get_resources() == Resources():
         try:
             if memory.is_roomy(context.sources.predictions(candidate, name).height):

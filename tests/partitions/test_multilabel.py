@@ -27,6 +27,9 @@ def test_figures_agree(tmp_path, named):
     if not named:
         rules += [{"metric": "roc_auc"}]
         rules += [{"metric": "average_precision", "options": {"average": "micro"}}]
-    policy = {"task": "multilabel", "satisfice": [rule | {"max_regression": 0.01} for rule in rules]}
+    policy = {
+        "task": "multilabel",
+        "satisfice": [rule | {"max_regression": 0.01} for rule in rules],
+    }
     candidate, baseline = save(tmp_path, **tables)
     compare(candidate, policy, baseline, 1e-6)
