@@ -96,7 +96,8 @@ def settling(world, metric, trials, seed=0):
         if improved and result.rows_needed and result.rows_needed < 8 * world.rows:
             break
     pilot.world = replace(world, rows=result.rows_needed)
-    found = outcomes(pilot, rules, ours, theirs, trials)[metric]
+    # Independent draws from so small a population repeat its rows, which would count as copies.
+    found = outcomes(pilot, rules, ours, theirs, trials, allow=["unnamed_dependence"])[metric]
     return {
         "world": world,
         "metric": metric,

@@ -42,11 +42,11 @@ def at_margin(metric, result):
     return rule_for(metric, **{"min_improvement" if gain > 0 else "max_regression": abs(gain)})
 
 
-def outcomes(population, rules, candidate, baseline, trials, *, shuffled=False):
+def outcomes(population, rules, candidate, baseline, trials, *, shuffled=False, **settings):
     """For each rule, the status of each trial. `shuffled` deals the two models out at random."""
     world, found = population.world, {rule["id"]: [] for rule in rules}
     keys = {"per": "trial"} | ({"options": {"bounds": [1, 5]}} if world.shape == "1 to 5" else {})
-    policy = {**world.settings, "satisfice": [rule | keys for rule in rules]}
+    policy = {**world.settings, **settings, "satisfice": [rule | keys for rule in rules]}
     at_once = max(_ROWS_AT_ONCE // world.rows, 1)
     for done in range(0, trials, at_once):
         rows, trial, group, coin = population.draw(min(at_once, trials - done))

@@ -19,11 +19,13 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.aligned import Aligned
 from gatekeeper.inputs.split import Split
 from gatekeeper.policy.allow import UNNAMED_DEPENDENCE
-from gatekeeper.tables.pieces import Piece
+from gatekeeper.tables.pieces import Piece, count_all_rows
 
 _FEWEST_MIXED = 4
 """Chance must be expected to mix the outcomes of this many sets of equal rows."""
 _RARELY_MIXED = 0.02
+_FEWEST_NEAR_COPIES = 0.1
+"""Copies that differ in a column count only if the average row has this many."""
 _UNEVEN_GAPS = 5
 _LONG_TEXT = 20
 _AN_ID = re.compile(r"(^|[_ .])(id|uuid|index|idx|row)$", re.IGNORECASE)
@@ -92,6 +94,10 @@ def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
         return None
     if repeated.max() > 10 * np.median(repeated):
         return None  # a value that many rows reach, such as a perfect mark
+    # A sample meets only its own share of each row's copies.
+    each_has = sizes @ (sizes - 1.0) / len(inputs) ** 2 * count_all_rows(split.truth.table)
+    if not exact and each_has < _FEWEST_NEAR_COPIES:
+        return None
     # Inputs with few values may simply determine the outcome, as a grade does a mark.
     evenly = sizes.min() == sizes.max() and len(sizes) > 2 * len(shares)
     in_sample = rows is not None and len(sizes) > 2 * len(shares)

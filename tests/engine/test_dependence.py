@@ -334,6 +334,15 @@ def test_copies_are_found_in_spite_of_one_incidental_column():
     )
 
 
+def test_a_few_rows_that_differ_in_one_column_are_no_copies():
+    logged = np.random.default_rng(0).random(410)
+    tables = [
+        pl.concat([each, each.head(10)]).with_columns(id=np.arange(410), latency=logged)
+        for each in wandering(400, 0)
+    ]
+    assert "dependent" not in judge(tables, MAE).cautions
+
+
 def test_repeats_across_a_named_group_are_found():
     rng, rows = np.random.default_rng(0), np.arange(1200)
     facts = {"annotator": rows // 30, "prompt_id": rows % 30}
