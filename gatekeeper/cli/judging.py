@@ -170,8 +170,8 @@ def _print(format_name: str, verdict: "Verdict") -> None:
 def _send(verdict: "Verdict", output: Callable[["Verdict"], None], reports: Reports) -> "Verdict":
     """Give `output` the verdict, and return the verdict that the reports now hold.
 
-    If it fails, that is an error. But a record cannot be taken back, so once the ledger has the
-    verdict, only a pass whose files are missing becomes one: a later step may rely on those.
+    If it fails, that is an error, unless the ledger has the verdict already: a record cannot be
+    taken back, so the exit code and the other reports must follow it.
     """
     try:
         with raise_on_termination():
@@ -179,13 +179,6 @@ def _send(verdict: "Verdict", output: Callable[["Verdict"], None], reports: Repo
     except BaseException as error:
         if verdict.ledger is None or verdict.verdict == "error":
             verdict = _errored(verdict, error)
-        elif verdict.passed and output == reports.write:
-            unfinished = GatekeeperError(
-                "The ledger has recorded the pass, and it stands, but a file was not written. "
-                f"Run the same command again to finish. {as_error(error)}",
-                code="report_not_written",
-            )
-            verdict = _errored(verdict, unfinished)
         else:
             _warn_recorded(as_error(error))
         # This ends, since a file that has failed is not tried again.
