@@ -1,7 +1,7 @@
 """Reads a table in pieces, and presents a piece as an ordinary `Table`."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -118,15 +118,18 @@ def list_loaders(table: Table, outline: Outline, rows: int) -> list[Callable[[],
 
 
 def estimate_width(table: Table, outline: Outline) -> float:
-    """Return about how many bytes a row's carried columns take."""
-    scan, chosen = _choose_columns(table, outline)
-    scan = scan.select(chosen)
-    kinds = scan.collect_schema().dtypes()
-    if all(kind.is_numeric() for kind in kinds):
-        return 8.0 * len(kinds)
+    """Return about how many bytes a row's carried columns take, with any text that is hashed."""
+    wanted = tuple(dict.fromkeys([*outline.carried, *outline.summarized]))
+    scan, chosen = _choose_columns(table, replace(outline, carried=wanted, summarized=()))
+    kinds = scan.select(chosen).collect_schema().dtypes()
+    others = [each for each, kind in zip(chosen, kinds, strict=True) if not kind.is_numeric()]
+    fixed = 8.0 * (len(outline.carried) + bool(outline.summarized))
+    if not others:
+        return fixed
     with reading(table.name):
-        sample = scan.head(_SAMPLE_ROWS).collect()
-    return 16.0 * len(kinds) + sample.estimated_size() / sample.height
+        sample = scan.select(others).head(_SAMPLE_ROWS).collect()
+    # Text counts twice, since cleaning it takes more copies than numbers do.
+    return 2 * (fixed + sample.estimated_size() / sample.height)
 
 
 def _choose_columns(table: Table, outline: Outline) -> tuple[pl.LazyFrame, list[pl.Expr]]:

@@ -18,6 +18,7 @@ _USUAL_BUDGET = 1.5 * 2**30
 """More than this makes partitions larger, and hardly faster."""
 _SHARE_OF_FREE = 0.8
 _FEWEST_ROWS, _MOST_ROWS = 100_000, 4_000_000
+_FEWEST_BYTES = 16 * 2**20
 _FEW_PARTITIONS = 8
 _MOST_THREADS = 8
 
@@ -52,7 +53,8 @@ class Demand:
         rows = min(_find_usable(find_budget()) / threads / self.row_bytes / _COPIES, _MOST_ROWS)
         count = math.ceil(self.rows / max(rows, 1))
         # Each partition costs time, and very small ones save nothing that could be measured.
-        count = min(count, max(_FEW_PARTITIONS, self.rows // _FEWEST_ROWS))
+        fewest = min(_FEWEST_ROWS, max(1, int(_FEWEST_BYTES / self.row_bytes)))
+        count = min(count, max(_FEW_PARTITIONS, self.rows // fewest))
         return max(2, math.ceil(count / workers) * workers)
 
 

@@ -19,7 +19,7 @@ from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.measure.partitions.executor import Executor, Handle
 
 _MOST_PASSES = 40
-_LARGE = 50_000
+_LARGE_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _run_pass(
         }
         found[name] = _Progress(parts, answers, exchange.kept)
         del argument
-        if frame.height > _LARGE:
+        if frame.estimated_size() > _LARGE_BYTES:
             gc.collect()  # a split and its outputs refer to each other, and hold all the arrays
     return found
 
