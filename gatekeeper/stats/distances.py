@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Ranks:
     sizes: Ints
     means: Floats
 
-    @property
+    @cached_property
     def gap(self) -> float:
         """The Kolmogorov-Smirnov distance."""
         shares = np.hstack([self.below, self.up_to]) / self.sizes[:, None]
@@ -59,35 +59,35 @@ def rank_samples(first: Floats, second: Floats) -> Ranks:
     means = merging.total(np.array([first.sum(), second.sum()])) / sizes
     merging.expect_merged()
     sort = cache(lambda: (np.sort(first), np.sort(second)))
-    most = max(8 * math.isqrt(sizes.sum()), _KNOTS_IN_PARTITIONS * merging.is_partial())
+    most = max(4 * math.isqrt(sizes.sum()), _KNOTS_IN_PARTITIONS * merging.is_partial())
     like = repr((sizes.tolist(), means.tolist()))
 
     def count(knots: Floats) -> Ints:
         return np.array([[s.searchsorted(knots, end) for s in sort()] for end in ("left", "right")])
 
-    def choose(knots: Floats, stretches: Ints, step: int) -> Floats:
-        return np.unique(np.concatenate([_pick(s, knots, stretches, step) for s in sort()]))
+    def choose(bounds: Floats, step: int) -> Floats:
+        return merging.unite(*(_pick(each, bounds, step) for each in sort()))
 
-    ranks = Ranks(np.empty(0), np.empty((2, 0), int), np.empty((2, 0), int), sizes, means)
-    while rows := (found := _find_open(ranks))[1]:
-        more = partial(choose, ranks.knots, found[0], -(-rows // most))
-        knots = merging.unite(ranks.knots, merging.wait_for(more, merging.unite, like))
-        below, up_to = merging.wait_for(partial(count, knots), _add, like)
-        ranks = Ranks(knots, below, up_to, sizes, means)
-    return ranks
-
-
-def kolmogorov_smirnov(first: Floats, second: Floats) -> float:
-    """Return the largest gap between the distribution functions of two samples."""
-    return rank_samples(first, second).gap
+    knots, counts = np.empty(0), np.empty((2, 2, 0), int)
+    while True:
+        bounds, rows = _find_open(ranks := Ranks(knots, counts[0], counts[1], sizes, means))
+        if not rows:
+            return ranks
+        more = merging.wait_for(partial(choose, bounds, -(-rows // most)), merging.unite, like)
+        at = knots.searchsorted(more)
+        knots = np.insert(knots, at, more)
+        counts = np.insert(counts, at, merging.wait_for(partial(count, more), _add, like), axis=2)
 
 
 def _add(first: Ints, second: Ints) -> Ints:
     return first + second
 
 
-def _find_open(ranks: Ranks) -> tuple[Ints, int]:
-    """Return the stretches between knots that may hold a wanted value, and their number of rows."""
+def _find_open(ranks: Ranks) -> tuple[Floats, int]:
+    """Return the bounds of the stretches that may hold a wanted value, and their number of rows.
+
+    A stretch lies between two knots. The outermost have NaN for the knot that they lack.
+    """
     sizes = ranks.sizes[:, None]
     starts, ends = np.hstack([0 * sizes, ranks.up_to]), np.hstack([ranks.below, sizes])
     wanted = (ends / sizes - (starts / sizes)[::-1]).max(axis=0) > ranks.gap
@@ -95,13 +95,16 @@ def _find_open(ranks: Ranks) -> tuple[Ints, int]:
         places = _place(_LEVELS, ended[-1])
         at = begun.searchsorted(places, "right") - 1
         wanted[at[places < ended[at]]] = True
-    return np.flatnonzero(wanted), int((ends - starts)[:, wanted].sum())
+    padded = np.concatenate([[np.nan], ranks.knots, [np.nan]])
+    return np.array([padded[:-1][wanted], padded[1:][wanted]]), int(
+        (ends - starts)[:, wanted].sum()
+    )
 
 
-def _pick(ordered: Floats, knots: Floats, stretches: Ints, step: int) -> Floats:
-    """Return every `step`th of the sorted values that lie in some stretches between knots."""
-    starts = np.append(0, ordered.searchsorted(knots, "right"))[stretches]
-    ends = np.append(ordered.searchsorted(knots, "left"), len(ordered))[stretches]
+def _pick(ordered: Floats, bounds: Floats, step: int) -> Floats:
+    """Return every `step`th of the sorted values that lie strictly within some stretches."""
+    starts = np.where(np.isnan(bounds[0]), 0, ordered.searchsorted(bounds[0], "right"))
+    ends = ordered.searchsorted(bounds[1], "left")  # NaN sorts last
     totals = np.cumsum(ends - starts)
     picks = np.arange(0, totals[-1], step)
     at = totals.searchsorted(picks, "right")

@@ -12,6 +12,7 @@ from gatekeeper.common import merging
 from gatekeeper.common.errors import quote
 from gatekeeper.measure.data.levels import Levels, gather_levels, share_levels, shared_codes, widen
 from gatekeeper.tables.categories import Categories, code_categories
+from gatekeeper.tables.numbers import MISSING
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import (
     FEW_VALUES,
@@ -23,6 +24,9 @@ from gatekeeper.tables.types import (
     to_seconds,
 )
 
+_GLIMPSE = 100
+_WORD = r"^\pL[\pL_ -]*\d*$"
+_NOT_NAMES = "true", "false", "inf", "infinity"
 _WITNESS_BYTES = 2**16
 _PROSE_WORDS = 6
 
@@ -66,6 +70,11 @@ def read(tables: Sequence[Table], both: Sequence[pl.Series], *, coded: bool = Fa
     name = both[0].name
     if coded:
         return _categories(name, tables, both)
+    if not merging.is_partial() and all(map(_looks_like_names, both)):
+        # Coding finds the distinct cells, which typing would otherwise have to find as well.
+        column = _categories(name, tables, both)
+        if column.levels is not None and len(column.levels) <= FEW_VALUES:
+            return column
     sides = _infer_types(tables, both)
     # What each table holds, in any partition that has a value.
     own = [[(s.kind, s.holds, s.values.shape[1:])] * (s.kind != "empty") for s in sides]
@@ -91,6 +100,15 @@ def read(tables: Sequence[Table], both: Sequence[pl.Series], *, coded: bool = Fa
     )
     single = any(innermost_type(series.dtype) == pl.Float32 for series in both)
     return Column(name, kind, (first, second), single=single)
+
+
+def _looks_like_names(series: pl.Series) -> bool:
+    """Say whether a column starts with a few values, which are categories if there are no more."""
+    if series.dtype != pl.String or len(start := series.head(_GLIMPSE).unique()) > FEW_VALUES // 2:
+        return False
+    # A word is none of the kinds that `infer_type` looks for, however the other cells are spelt.
+    words = start.str.strip_chars().str.to_lowercase()
+    return (words.str.contains(_WORD) & ~words.is_in([*MISSING, *_NOT_NAMES])).any()
 
 
 def _infer_types(tables: Sequence[Table], both: Sequence[pl.Series]) -> list[Typed]:

@@ -14,6 +14,8 @@ from gatekeeper.measure.data.parts import Kept
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _CHUNK = 1024
+_CACHED = 32_768
+"""So many hashes stay in the processor's cache while they are mixed."""
 
 
 def row_hashes(columns: Iterable[Floats]) -> Ints:
@@ -33,13 +35,18 @@ def hash_cells(column: Column) -> Ints:
 
     The hashes depend on its name, so the sum over some columns is a hash of the whole row.
     """
-    values = np.concatenate(column.values)
+    name = _mixed(np.array([zlib.crc32(column.name.encode(errors="replace"))], np.uint64))
     if column.levels is not None:
-        values = np.append(respell(column.levels).hash().to_numpy(), np.uint64(0))[values]
-    name = np.uint64(zlib.crc32(column.name.encode(errors="replace")))
-    hashes = row_hashes([values])
-    hashes += name
-    return _mixed(hashes)
+        levels = np.append(respell(column.levels).hash().to_numpy(), np.uint64(0))
+        return _mixed(levels + name)[np.concatenate(column.values)]
+    hashes, at = np.empty(sum(map(len, column.values)), np.uint64), 0
+    for values in column.values:
+        for start in range(0, len(values), _CACHED):
+            run = values[start : start + _CACHED]
+            bits = _bits(run) if run.ndim == 1 else _folded(run)
+            hashes[at : at + len(run)] = _mixed(np.add(bits, name, out=bits))
+            at += len(run)
+    return hashes
 
 
 def add_hashes(kept: Kept, hashes: dict[str, Ints]) -> None:
@@ -50,7 +57,7 @@ def add_hashes(kept: Kept, hashes: dict[str, Ints]) -> None:
 
 def _folded(matrix: Floats) -> Ints:
     places = _mixed(np.arange(matrix.shape[1], dtype=np.uint64))
-    chunks = (matrix[at : at + _CHUNK] for at in range(0, max(len(matrix), 1), _CHUNK))
+    chunks = (matrix[at : at + _CHUNK] for at in range(0, len(matrix), _CHUNK))
     return np.concatenate([_mixed(_bits(chunk) + places).sum(axis=1) for chunk in chunks])
 
 
