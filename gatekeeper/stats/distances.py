@@ -46,7 +46,7 @@ class Ranks:
 
     def count_deciles(self) -> Ints:
         """Return the counts of both samples between the deciles of the first."""
-        edges = self.knots.searchsorted(np.unique(self.find_quantiles(0, _DECILES)))
+        edges = self.knots.searchsorted(sorted({*self.find_quantiles(0, _DECILES)}))
         return np.diff(self.up_to[:, edges], prepend=0, append=self.sizes[:, None])
 
 
@@ -77,6 +77,11 @@ def rank_samples(first: Floats, second: Floats) -> Ranks:
         at = knots.searchsorted(more)
         knots = np.insert(knots, at, more)
         counts = np.insert(counts, at, merging.wait_for(partial(count, more), _add, like), axis=2)
+
+
+def kolmogorov_smirnov(first: Floats, second: Floats) -> float:
+    """Return the largest gap between the distribution functions of two samples."""
+    return rank_samples(first, second).gap
 
 
 def _add(first: Ints, second: Ints) -> Ints:

@@ -136,9 +136,14 @@ def code_categories(table: Table, series: pl.Series) -> Categories:
 
 
 def _text_codes(text: pl.Series) -> tuple[Ints, pl.Series]:
-    if len(text) > 1000 and text.gather_every(len(text) // 1000).n_unique() < 100:
-        distinct = text.drop_nulls().unique()
-        codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+    if len(text) > 1000 and len(seen := text.gather_every(len(text) // 1000).unique()) < 100:
+        distinct = seen.drop_nulls()
+        coded = text.cast(pl.Enum(distinct), strict=False)
+        if coded.null_count() > text.null_count():  # the sample missed some rare values
+            distinct = text.drop_nulls().unique()
+            coded = text.cast(pl.Enum(distinct))
+        codes = coded.to_physical()
+        codes = codes.cast(pl.Int32).fill_null(-1) if codes.has_nulls() else codes
         return codes.to_numpy(), distinct
     # With many distinct values, sorting their 64-bit hashes is several times as fast.
     positions, examples = _numbered(text.hash().to_numpy())

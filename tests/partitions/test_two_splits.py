@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+import gatekeeper
 from gatekeeper.rules.drift import draw
 from tests.partitions.cases import TINY, compare, find_fault, save
 
@@ -82,3 +83,16 @@ def test_a_split_may_have_fewer_rows_than_there_are_partitions(tmp_path):
     test.write_csv(path := tmp_path / "test.csv")
     policy["datasets"]["test"] = str(path)
     compare(None, policy, None)
+
+
+@pytest.mark.parametrize("columns", [["id", "amount", "rate"], ["label", "region", "team"]])
+def test_the_joint_tests_draw_does_not_depend_on_the_order_of_rows(monkeypatch, columns):
+    monkeypatch.setattr(draw, "_MOST_ROWS", 200)
+    tables = {"dev": make_split(900, 0)[columns], "test": make_split(900, 0)[100:][columns]}
+    turned = {name: table.reverse() for name, table in tables.items()}
+    first, second = (
+        gatekeeper.check(None, {"datasets": each, "distribution": [{"check": "drift"} | PAIR]})
+        for each in (tables, turned)
+    )
+    assert "joint" in [each.name for each in first.rules[0].details]
+    assert first.rules[0].details == second.rules[0].details

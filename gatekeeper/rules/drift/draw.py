@@ -19,6 +19,8 @@ _MOST_ROWS = 25_000
 _MOST_GROUPED_ROWS = 40_000
 """Half of the groups are for learning, and the other half must still fill the test."""
 _AT_ONCE = 1_000_000
+_FIRST_TRIED = 4
+"""The first few columns often tell all rows apart, and then the rest need not be hashed."""
 _ROW = "row"
 
 Drawn = tuple[Ints, Ints]
@@ -36,9 +38,15 @@ def draw_rows(scope: Scope, names: Sequence[str], seed: int) -> tuple[list[Colum
         if all(head.has(name) for head in parts.heads for name in ids):
             rows = parts.run(partial(_choose_by_id, ids, most, seed))
         else:
-            works = [partial(_hash_values, reader, name) for name in names]
-            parts.keep_each([*works, partial(_hash_sides, reader)], add_hashes)
-            parts.count(_ROW)
+            works = [
+                partial(_hash_sides, reader),
+                *(partial(_hash_values, reader, n) for n in names),
+            ]
+            for some in (works[:_FIRST_TRIED], works[_FIRST_TRIED:]):
+                parts.keep_each(some, add_hashes)
+                parts.count(_ROW)
+                if len(works) <= _FIRST_TRIED or parts.run(_are_distinct):
+                    break
             rows = parts.run(partial(_choose, most, seed))
     columns = parts.run_each([partial(_take_column, reader, name, rows) for name in names])
     return columns, parts.run(partial(_take_groups, reader, rows))
@@ -63,6 +71,10 @@ def _hash_sides(reader: Reader, part: Part) -> tuple[None, dict[str, Ints]]:
     """Hash each row's table and group, so that it stands in only for rows that share those."""
     sides, groups = part.list_positions() >= part.heights[0], reader.read_groups(part)
     return None, {_ROW: row_hashes([sides, np.concatenate(groups)] if groups else [sides])}
+
+
+def _are_distinct(part: Part) -> bool:
+    return merging.everywhere(part.mark_earliest(_ROW).all())
 
 
 def _choose(most: int, seed: int, part: Part) -> list[Ints]:

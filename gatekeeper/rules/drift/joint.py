@@ -118,7 +118,7 @@ def _forms(column: Column, values: Floats) -> Iterator[tuple[str, Floats]]:
     known = np.sort(values[np.isfinite(values)])
     if not len(known):
         return
-    knots = np.unique(known[(_GRID * (len(known) - 1)).astype(int)])
+    knots = np.array(sorted({*known[(_GRID * (len(known) - 1)).astype(int)]}))
     middles = np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")
     rank = np.interp(values, knots, middles / len(known) - 1).astype(np.float32)
     if len(known) < len(values):

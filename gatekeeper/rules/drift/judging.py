@@ -156,7 +156,8 @@ def _joint(found: list[_Found], scope: Scope, rule: DriftRule, level: float) -> 
     if len(members) < 2 and not any(each.kind == "vectors" for each in members):
         return []
     with np.errstate(all="ignore"):
-        shifts = joint_shifts(*draw_rows(scope, [each.name for each in members], seed), rule, seed)
+        names = [m.name for m in sorted(members, key=lambda m: (m.kind == "categories", m.name))]
+        shifts = joint_shifts(*draw_rows(scope, names, seed), rule, seed)
     if not shifts:
         return []
     for each in members:

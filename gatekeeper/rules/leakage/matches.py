@@ -105,8 +105,11 @@ def is_identifier(parts: Parts, name: str) -> bool:
     both = parts.read_head(name)
     if not all(each.dtype.is_integer() or each.dtype == pl.String for each in both):
         return False
-    start = both[1].head(_GLIMPSE)
-    if start.n_unique() < len(start) / 2 or not _are_codes(start):  # this settles most columns
+    # The first rows settle most columns.
+    ours, start = (each.head(_GLIMPSE).cast(pl.String) for each in both)
+    if start.n_unique() < len(start) / 2 or start.is_in(ours.implode()).any():
+        return False
+    if not _are_codes(start):
         return False
     if not parts.keep(partial(_keep_codes, name)):
         return False
