@@ -66,7 +66,8 @@ def rank_samples(first: Floats, second: Floats) -> Ranks:
         return np.array([[s.searchsorted(knots, end) for s in sort()] for end in ("left", "right")])
 
     def choose(bounds: Floats, step: int) -> Floats:
-        return merging.unite(*(_pick(each, bounds, step) for each in sort()))
+        picked: Floats = merging.unite(*(_pick(each, bounds, step) for each in sort()))
+        return picked
 
     knots, counts = np.empty(0), np.empty((2, 2, 0), int)
     while True:

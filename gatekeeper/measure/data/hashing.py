@@ -38,7 +38,8 @@ def hash_cells(column: Column) -> Ints:
     name = _mixed(np.array([zlib.crc32(column.name.encode(errors="replace"))], np.uint64))
     if column.levels is not None:
         levels = np.append(respell(column.levels).hash().to_numpy(), np.uint64(0))
-        return _mixed(levels + name)[np.concatenate(column.values)]
+        coded: Ints = _mixed(levels + name)[np.concatenate(column.values)]
+        return coded
     hashes, at = np.empty(sum(map(len, column.values)), np.uint64), 0
     for values in column.values:
         for start in range(0, len(values), _CACHED):
