@@ -23,7 +23,7 @@ from gatekeeper.tables.categories import (
 from gatekeeper.tables.evaluation import QUESTION, EvaluationTable
 from gatekeeper.tables.lists import spell_lists
 from gatekeeper.tables.numbers import number_columns, number_lists, numbers, read_finite
-from gatekeeper.tables.pairing import pair_by_id, read_ids
+from gatekeeper.tables.pairing import has_ids, pair_by_id, read_ids
 from gatekeeper.tables.table import Table
 
 
@@ -195,16 +195,16 @@ def align(model: Model, table: Table, truth: Table, settings: Settings, *, owned
     if isinstance(table, QueryTable) and table is not truth:
         return Aligned(model, match_queries(table, truth, model, settings), truth, None, settings)
     id_names = settings.columns.id_names
-    wanted, given = read_ids(truth, id_names), read_ids(table, id_names)
-    if settings.columns.id and wanted is None and given is None:
+    has_own = read_ids(truth, id_names) is not None
+    if not has_own and read_ids(table, id_names) is None and settings.columns.id:
         truth.require(id_names[0], "the id")
     if table is truth:
         return Aligned(model, table, truth, None, settings)
     label = settings.columns.label_name
     labelled = truth.has(label) and table.has(label)
     numeric = settings.traits.label_type in ("quantity", "grade")
-    if wanted is not None and given is not None:
-        aligned = Aligned(model, table, truth, pair_by_id(wanted, truth, given, table), settings)
+    if has_own and has_ids(table, id_names):
+        aligned = Aligned(model, table, truth, pair_by_id(truth, table, id_names), settings)
         _expect_same_questions(aligned)
         if labelled and not owned:
             fix = (

@@ -33,14 +33,9 @@ _AN_ID = re.compile(r"(^|[_ .])(id|uuid|index|idx|row)$", re.IGNORECASE)
 
 def find_copies(split: Split) -> Ints | None:
     """Return a number for each row that its copies share, or None if the rows are not copies."""
-    height = split.height
-    # A sample of this size holds hundreds of pairs, if the rows were so much as doubled.
-    sample = min(height, max(20_000, int(30 * math.sqrt(height))))
     with suppress(GatekeeperError, pl.exceptions.PolarsError):  # rules report what they read
-        if sample < height:
-            rows = np.sort(np.random.default_rng(0).choice(height, sample, replace=False))
-            if _match_rows(split, pl.Series(rows)) is None:
-                return None
+        if len(rows := _sample_rows(split)) < split.height and _match_rows(split, rows) is None:
+            return None
         return _match_rows(split, None)
     return None
 
@@ -48,13 +43,13 @@ def find_copies(split: Split) -> Ints | None:
 def expect_no_copies(split: Split) -> None:
     """Refuse a partition whose rows show copies, since allowing for them takes the whole table.
 
-    Rows are dealt at random, so a partition is a sample like the one that `find_copies` tries.
+    Rows are dealt at random, so a sample of a partition is one of the whole table too.
     """
     if split.task.unit != "row" or UNNAMED_DEPENDENCE in (split.truth.settings.allow or ()):
         return
     found = None
     with suppress(GatekeeperError, pl.exceptions.PolarsError):
-        found = _match_rows(split, pl.int_range(split.height, eager=True))
+        found = _match_rows(split, _sample_rows(split))
     if found is not None:
         merging.refuse(
             "Some rows are copies of others under new ids. Remove them, or add `allow: "
@@ -65,6 +60,14 @@ def expect_no_copies(split: Split) -> None:
 def list_described(names: list[str]) -> list[str]:
     """Return those of the columns with no role that describe an example, and do not number it."""
     return [name for name in names if not _AN_ID.search(name)]
+
+
+def _sample_rows(split: Split) -> pl.Series:
+    """Choose enough rows to hold hundreds of pairs, if the rows were so much as doubled."""
+    size = max(20_000, int(30 * math.sqrt(count_all_rows(split.truth.table))))
+    if size >= split.height:
+        return pl.int_range(split.height, eager=True)
+    return pl.Series(np.sort(np.random.default_rng(0).choice(split.height, size, replace=False)))
 
 
 def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:

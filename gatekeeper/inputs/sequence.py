@@ -6,6 +6,8 @@ in one step than in several. Sorting leaves the noise between neighbours as larg
 """
 
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,7 +16,8 @@ from gatekeeper.api import Floats, Ints
 from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.inputs.split import Split
-from gatekeeper.tables.pieces import list_row_numbers
+from gatekeeper.tables.pieces import Piece, list_row_numbers
+from gatekeeper.tables.table import Table
 
 _FIRST_ROWS = 4096
 """Only this many rows are tested, so that a large table costs little more than a small one."""
@@ -31,6 +34,18 @@ _EVEN_GAPS = 0.8
 _MOST_STEPS = 2**16
 
 
+class _Order(NamedTuple):
+    """The start of some rows, when they are sorted by their ids or by their row numbers."""
+
+    name: str | None
+    first: Ints
+    """The first rows, in any order."""
+    places: Ints
+    """Their ids or row numbers."""
+    ends: Ints
+    """The least and the greatest id or row number of all the rows."""
+
+
 def find_sequence(split: Split) -> tuple[str | None, Ints] | None:
     """Return the id that orders a series (None for the rows' own order), and each row's step.
 
@@ -38,19 +53,24 @@ def find_sequence(split: Split) -> tuple[str | None, Ints] | None:
     """
     if len(columns := _list_numbers(split)) < 2:
         return None
-    rows, (name, ids) = list_row_numbers(split.truth.table), _read_whole_ids(split)
-    orders = [(None, rows)] if ids is None else [(name, ids), (None, rows)]
+    table, name = split.truth.table, split.truth.settings.columns.id_names[0]
+    by_id = table.derived(("order", name), partial(_order_by_id, table, name))
+    orders = [table.derived(("order", None), partial(_order_by_row, table))]
+    if merging.everywhere(by_id is not None) and by_id is not None:
+        orders.insert(0, by_id)
     # All that partitions must merge is asked for at once, so that it costs no further pass.
-    firsts = [_gather_first(places, rows, columns) for _, places in orders]
-    spans = [merging.extremes(places) for _, places in orders]
-    for (name, places), first, (low, high) in zip(orders, firsts, spans, strict=True):
+    firsts = [_gather_first(order, table, columns) for order in orders]
+    spans = [merging.extremes(order.ends) for order in orders]
+    for order, first, (low, high) in zip(orders, firsts, spans, strict=True):
         if len(first) < _FEWEST_ROWS:
             return None
         gaps = np.diff(first[:, 0])
         gap = np.median(gaps)
         # Rows that were drawn at random keep ids with uneven gaps, and are independent draws.
         if gap and np.mean(gaps == gap) >= _EVEN_GAPS and _is_series(*first[:, 2:].T):
-            return name, ((places - low) / max(gap, (high - low) / _MOST_STEPS)).astype(np.intp)
+            places = _read_places(table, order.name)
+            step = max(gap, (high - low) / _MOST_STEPS)
+            return order.name, ((places - low) / step).astype(np.intp)
         if (np.diff(first[:, 1]) > 0).all():
             return None  # the rows' own order is that of the ids
     return None
@@ -68,28 +88,48 @@ def _list_numbers(split: Split) -> list[Floats]:
     return columns if all(c.ndim == 1 and c.dtype.kind in "fiub" for c in columns) else []
 
 
-def _read_whole_ids(split: Split) -> tuple[str | None, Ints | None]:
-    """Return the id's name and its values, if they are whole numbers."""
-    table, name = split.truth.table, split.truth.settings.columns.id_names[0]
+def _read_places(table: Table, name: str | None) -> Ints:
+    """Return the ids in the column `name`, or with None the rows' own numbers."""
+    if name is None:
+        return list_row_numbers(table)
+    return table.stored(name).cast(pl.Int64, strict=False).to_numpy()
+
+
+def _order_by_row(table: Table) -> _Order:
+    if isinstance(table, Piece):
+        return _find_order(None, table.rows.to_numpy())
+    first = np.arange(min(table.height, _FIRST_ROWS))
+    return _Order(None, first, first, np.array([0, table.height - 1]))
+
+
+def _order_by_id(table: Table, name: str) -> _Order | None:
+    """Return the order of the ids, if they are whole numbers."""
     with suppress(GatekeeperError, pl.exceptions.PolarsError):
-        if table.has(name):
-            ids = table.stored(name).cast(pl.Int64, strict=False)
-            if not merging.anywhere(ids.has_nulls()):
-                return name, ids.to_numpy()
-    return None, None
+        if table.has(name) and (ids := _read_places(table, name)).dtype.kind == "i":
+            return _find_order(name, ids)
+    return None
 
 
-def _gather_first(places: Ints, rows: Ints, columns: list[Floats]) -> Floats:
-    """Return the first rows by `places`, each as its place, row, label and models' outputs."""
+def _find_order(name: str | None, places: Ints) -> _Order:
     at = np.arange(min(len(places), _FIRST_ROWS))
     if len(at) < len(places) and places[len(at) :].min() < places[at].max():
-        at = np.argpartition(places, _FIRST_ROWS)[:_FIRST_ROWS]
+        # Some of the rows give a bound first, so that only a few have to be compared.
+        some = places[:: max(len(places) // (32 * _FIRST_ROWS), 1)]
+        near = np.flatnonzero(places <= np.partition(some, _FIRST_ROWS)[_FIRST_ROWS])
+        at = near[np.argpartition(places[near], _FIRST_ROWS)[:_FIRST_ROWS]]
+    return _Order(name, at, places[at], np.array([places[at].min(), places.max()]))
+
+
+def _gather_first(order: _Order, table: Table, columns: list[Floats]) -> Floats:
+    """Return the first rows in an order, each as its place, row, label and models' outputs."""
+    rows = table.rows.to_numpy()[order.first] if isinstance(table, Piece) else order.first
 
     def keep_first(*parts: Floats) -> Floats:
         joined = np.concatenate(parts)
         return joined[np.lexsort((joined[:, 1], joined[:, 0]))[:_FIRST_ROWS]]
 
-    own = keep_first(np.column_stack([each[at] * 1.0 for each in (places, rows, *columns)]))
+    cells = [order.places, rows, *(each[order.first] for each in columns)]
+    own = keep_first(np.column_stack([each * 1.0 for each in cells]))
     return merging.merge(own, keep_first, len(columns))
 
 

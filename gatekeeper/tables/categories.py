@@ -10,6 +10,7 @@ import polars as pl
 
 from gatekeeper.api import Ints, blocks, in_blocks, ranking
 from gatekeeper.api.arrays import Array
+from gatekeeper.api.blockwise import BLOCK
 from gatekeeper.common.errors import quote
 from gatekeeper.tables.lists import to_objects
 from gatekeeper.tables.numbers import MISSING, NEVER_DROPPED, PLAIN_INTEGER
@@ -76,6 +77,9 @@ def read_classes(table: Table, name: str) -> Categories:
 def recode(codes: Ints, numbers: Ints) -> Ints:
     """Return `numbers[codes]`, in the narrowest signed type that holds them."""
     narrow = numbers.astype(np.min_scalar_type(-int(numbers.max(initial=0)) - 1))
+    used = np.arange(int(codes.min()), int(codes.max()) + 1) if len(codes) else np.arange(0)
+    if np.array_equal(numbers[used], used):  # often each code stands for itself
+        return codes.astype(narrow.dtype, copy=False)
     return in_blocks(narrow.take, codes)
 
 
@@ -160,10 +164,13 @@ def _numbered(values: Ints) -> tuple[Ints, Ints]:
 def _number_codes(series: pl.Series) -> tuple[Ints, pl.Series]:
     known = series.drop_nulls() if series.has_nulls() else series
     values = known.to_numpy() + 0.0 if known.dtype.is_float() else known.to_numpy()  # no -0.0
-    if values.dtype.kind in "iub" and len(values) and values.min() >= 0 and values.max() < 2**20:
-        seen = np.zeros(int(values.max()) + 1, dtype=bool)
+    is_whole = values.dtype.kind in "iub" and len(values)
+    if is_whole and values.min() >= 0 and (highest := int(values.max())) < 2**20:
+        seen = np.zeros(highest + 1, dtype=bool)
         for block in blocks(len(values)):
             seen[values[block].astype(np.intp, copy=False)] = True
+            if highest < BLOCK and seen.all():
+                break
         distinct = np.flatnonzero(seen).astype(values.dtype)
         codes = recode(values, np.cumsum(seen) - 1)
     else:

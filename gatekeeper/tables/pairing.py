@@ -21,18 +21,32 @@ def read_ids(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
     """Return the table's ids after checking that they are unique, or None if it has
     no id column.
     """
-    if not any(table.has(name) for name in names):
+    if not has_ids(table, names):
         return None
     return table.derived("ids", lambda: _unique_ids(table, names))
 
 
-def pair_by_id(
-    wanted: pl.DataFrame, truth: Table, given: pl.DataFrame, table: Table
-) -> Ints | None:
+def has_ids(table: Table, names: Sequence[str]) -> bool:
+    return any(table.has(name) for name in names)
+
+
+def pair_by_id(truth: Table, table: Table, names: Sequence[str]) -> Ints | None:
     """Return, for each row of `truth`, its row in `table`, or None if they are in the same order.
 
-    `wanted` and `given` are their ids. An id that only one of them has is an error.
+    Both must have ids. One that is repeated, or that only one of them has, is an error.
     """
+    wanted, given = read_ids(truth, names), _list_ids(table, names)
+    assert wanted is not None
+    order = _match(wanted, truth, given, table, names)
+    # Ids that match unique ones are unique, which saves sorting them again.
+    table.derived("ids", lambda: given)
+    table.id_names = names
+    return order
+
+
+def _match(
+    wanted: pl.DataFrame, truth: Table, given: pl.DataFrame, table: Table, names: Sequence[str]
+) -> Ints | None:
     if wanted.schema != given.schema:
         kinds = {name: _shared_type(wanted[name].dtype, given[name].dtype) for name in given.schema}
         wanted, given = wanted.cast(kinds), given.cast(kinds)  # type: ignore[arg-type]
@@ -50,9 +64,10 @@ def pair_by_id(
             order[ours[block]] = theirs[block]
         if wanted.equals(given.rechunk()[order]):
             return order
+    read_ids(table, names)
     plain = _without_points(wanted), _without_points(given)
     if not (plain[0].equals(wanted) and plain[1].equals(given)):
-        return pair_by_id(plain[0], truth, plain[1], table)
+        return _match(plain[0], truth, plain[1], table, names)
     memory.require(4 * size, f"finding the ids that differ from those of {truth.name}", table.name)
     keys = wanted.columns
     absent = wanted.join(given, on=keys, how="anti", maintain_order="left")
@@ -84,7 +99,7 @@ def _without_points(ids: pl.DataFrame) -> pl.DataFrame:
     return ids if plain.equals(ids) or plain.is_duplicated().any() else plain
 
 
-def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
+def _list_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
     columns = []
     for name in names:
         table.require(name, "the id")
@@ -99,9 +114,13 @@ def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
                 cleaned.is_null().to_numpy(), series, "is missing", "Give each an id."
             )
         columns.append(cleaned)
-    ids = pl.DataFrame(columns)
+    return pl.DataFrame(columns)
+
+
+def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
+    ids = _list_ids(table, names)
     keys = _keys(ids)
-    if not (keys[1:] > keys[:-1]).all() and ((keys := np.sort(keys))[1:] == keys[:-1]).any():
+    if not (keys[1:] > keys[:-1]).all() and _has_repeats(keys):
         whole = ids.select(pl.concat_str(pl.all(), separator=", ").alias(", ".join(names)))
         fix = (
             "An id must be unique. If these rows are repeats of one example, or steps of one "
@@ -111,6 +130,13 @@ def _unique_ids(table: Table, names: Sequence[str]) -> pl.DataFrame:
         table.refuse_rows(ids.is_duplicated().to_numpy(), whole.to_series(), "repeats an id", fix)
     table.id_names = names
     return ids
+
+
+def _has_repeats(keys: Ints) -> bool:
+    if int(keys.max()) - int(keys.min()) < 2**32:
+        keys = keys.astype(np.uint32)  # these bits tell them apart, and sort twice as fast
+    ordered = np.sort(keys)
+    return bool((ordered[1:] == ordered[:-1]).any())
 
 
 def _shared_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:

@@ -166,9 +166,18 @@ def _load(
 def _narrow(column: pl.Series) -> pl.Series:
     if column.dtype != pl.Int64:
         return column
-    return column.shrink_dtype().alias(column.name + _NARROWED)
+    name = column.name + _NARROWED
+    if column.has_nulls():
+        return column.alias(name)
+    values = column.to_numpy()  # NumPy converts several times as fast
+    kind = np.min_scalar_type(min(int(values.min()), -1 - int(values.max()), -1))
+    return pl.Series(name, values.astype(kind))
 
 
 def _widen(frame: pl.DataFrame, name: str) -> pl.Series:
     narrowed = frame.get_column(name + _NARROWED, default=None)
-    return frame[name] if narrowed is None else narrowed.cast(pl.Int64)
+    if narrowed is None:
+        return frame[name]
+    if narrowed.has_nulls():
+        return narrowed.cast(pl.Int64)
+    return pl.Series(name, narrowed.to_numpy().astype(np.int64))

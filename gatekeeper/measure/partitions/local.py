@@ -95,7 +95,8 @@ class LocalExecutor:
         def make(at: int) -> Any:
             frame, result = work(*(each[at]() if keep else _use_up(each[at]) for each in columns))
             # Written by Python, whose errors say when the disk is full.
-            saved[at].path.write_bytes(frame.rechunk().write_ipc(None).getbuffer())
+            written = frame.rechunk().write_ipc(None, record_batch_size=max(frame.height, 1))
+            saved[at].path.write_bytes(written.getbuffer())
             return result
 
         return saved, list(self._map(make, len(saved), step))

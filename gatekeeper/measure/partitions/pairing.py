@@ -5,12 +5,12 @@ Equal ids go to the same partition, so the ordinary checks find any that is repe
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Ints
+from gatekeeper.api import Ints, in_blocks
 from gatekeeper.common.errors import Fault, GatekeeperError
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.inputs.aligned import Aligned, align
@@ -191,13 +191,12 @@ def _route_by_row(plan: Plan, slot: int, count: int, frame: pl.DataFrame) -> Int
 
 def _route_by_id(plan: Plan, slot: int, count: int, frame: pl.DataFrame) -> Ints:
     """Route rows by their ids, so that 7, 7.0 and "7" meet. Faults are left for the pairing."""
-    table, keys = Piece(plan.outlines[slot], frame), np.zeros(frame.height, np.uint64)
-    for name in plan.settings.columns.id_names:
-        try:
-            keys = keys * np.uint64(0x100000001B3) + _hash_ids(table, table.stored(name))
-        except GatekeeperError:
-            return _route_by_row(plan, slot, count, frame)
-    return _spread(keys, count)
+    table = Piece(plan.outlines[slot], frame)
+    try:
+        parts = [_hash_ids(table, table.stored(name)) for name in plan.settings.columns.id_names]
+    except GatekeeperError:
+        return _route_by_row(plan, slot, count, frame)
+    return _spread(reduce(lambda keys, part: keys * np.uint64(0x100000001B3) + part, parts), count)
 
 
 def _hash_ids(table: Table, ids: pl.Series) -> Ints:
@@ -219,7 +218,13 @@ def _route_by_group(plan: Plan, slot: int, count: int, frame: pl.DataFrame) -> I
 
 def _spread(keys: Ints, count: int) -> Ints:
     """Map 64-bit keys evenly onto partitions, whatever pattern they have."""
-    mixed = keys * np.uint64(0x9E3779B97F4A7C15)
-    mixed ^= mixed >> np.uint64(32)
-    mixed *= np.uint64(0xD6E8FEB86659FD93)
-    return (((mixed >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)).astype(np.uint32)
+
+    def mix(block: Ints) -> Ints:
+        mixed = block * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+        mixed *= np.uint64(0xD6E8FEB86659FD93)
+        mixed >>= np.uint64(32)
+        mixed *= np.uint64(count)
+        return (mixed >> np.uint64(32)).astype(np.min_scalar_type(count))
+
+    return in_blocks(mix, keys)

@@ -138,6 +138,9 @@ class RowMeasurer:
                 class_rows = None
                 if per_class and source.labelled:
                     class_rows = count_class_rows(evaluator, views[0], layout, cells)
+                if not part.names:
+                    predicts = not split.task.marks
+                    cautions = find_cautions(evaluator, views[0], estimates, predicts=predicts)
                 if merging.is_guessing():
                     continue  # the spread would be thrown away with the guesses
                 if not needed and np.isnan(estimates[0].value).all():
@@ -148,9 +151,6 @@ class RowMeasurer:
                 if part.names:
                     at = rule.keys.per.index("class")
                     keys = [(*key[:at], name, *key[at:]) for name in part.names for key in keys]
-                else:
-                    predicts = not split.task.marks
-                    cautions = find_cautions(evaluator, views[0], estimates, predicts=predicts)
                 comparison = Comparison(
                     evaluator, views, layout, estimates, self._seed, resamples, links, cells
                 )

@@ -95,17 +95,16 @@ class Curve:
     def _bin(self, score: Floats, risk: Risk) -> Levels:
         """Return the levels of all partitions, with the rows of this one."""
 
-        def as_levels(bins: Bins, places: Ints) -> Levels:
+        def as_levels(bins: Bins, places: Ints | None = None) -> Levels:
             write = partial(_write_by_bin, places, self.positive)
             (fp, tp), (new_fp, new_tp) = bins.running, bins.weights
             return Levels(tp, fp, new_tp, new_fp, write)
 
-        nowhere = np.zeros(1, np.intp)
-        found = make_bins(
-            score, self.positive, self.weight, lambda bins: risk(self, as_levels(bins, nowhere))
-        )
-        whole = np.array([[self.negatives], [self.positives]])
-        return as_levels(*found or (Bins(whole, nowhere, nowhere), nowhere))
+        found = make_bins(score, self.positive, self.weight, lambda b: risk(self, as_levels(b)))
+        if found is not None:
+            return as_levels(*found)
+        whole, key = np.array([[self.negatives], [self.positives]]), np.zeros(1, np.uint64)
+        return as_levels(Bins(whole, key, key))
 
     def _levels(self, block: slice, tp: float, fp: float) -> Levels:
         rows, ends = self._ranking.order[block].astype(np.intp), self._ranking.ends[block]
@@ -143,10 +142,12 @@ def _write_in_order(
 
 
 def _write_by_bin(
-    places: Ints, hit: Bools, by_row: Floats, positive: Floats, negative: Floats
+    places: Ints | None, hit: Bools, by_row: Floats, positive: Floats, negative: Floats
 ) -> None:
-    """Do `Levels.write` for rows whose levels are `places`."""
+    """Do `Levels.write` for rows whose levels are `places`, or None until a later pass knows."""
+    if places is None:
+        by_row.fill(0)
+        return
     both = np.concatenate([negative, positive], dtype=float)
     for block in blocks(len(by_row)):
-        at = len(negative) * hit[block] + (places if len(places) == 1 else places[block])
-        both.take(at, out=by_row[block], mode="clip")
+        both.take(len(negative) * hit[block] + places[block], out=by_row[block], mode="clip")

@@ -1,6 +1,8 @@
 """Finds labels that are not real labels, and outputs that are only the labels again."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -166,12 +168,12 @@ def _is_one_hot(scores: Floats, y_true: Floats, rows: Ints) -> bool:
 
 def _is_copy(values: Floats, y_true: Floats, classes: tuple[str, ...], rows: Ints) -> bool:
     """Whether `values` are the labels in single precision, as numbered here or as written."""
-    forms = [y_true]
+    forms: list[Callable[[Any], Floats]] = [np.asarray]
     if classes and all(re.fullmatch(r"-?\d+", name) for name in classes):
-        forms.append(np.array(classes, float)[y_true])
+        forms.append(np.array(classes, float).take)
     return any(
-        all(np.allclose(values[at], form[at], rtol=2e-7, atol=0) for at in (rows, slice(None)))
-        and np.abs(values - form).max() < 1e-5 * np.ptp(form)
+        all(np.allclose(values[at], form(y_true[at]), 2e-7, 0) for at in (rows, slice(None)))
+        and np.abs(values - form(y_true)).max() < 1e-5 * np.ptp(form(y_true))
         for form in forms
     )
 
