@@ -49,7 +49,9 @@ def unknown(program, *words):
     if program == "gatekeeper":
         command = cli
         for word in takewhile(str.isalpha, words):
-            if isinstance(command, click.Group) and not (command := command.commands.get(word)):
+            if isinstance(command, click.Group) and not (
+                command := command.get_command(None, word)
+            ):
                 return [word]
         known = [name for each in command.params for name in each.opts + each.secondary_opts]
         return [option for option in options if option not in (*known, "--help")]

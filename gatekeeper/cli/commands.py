@@ -1,55 +1,54 @@
 """The `gatekeeper` command and its subcommands."""
 
+from importlib import import_module
+
 import click
 
-from gatekeeper.cli.approve import approve, reject, waiting
-from gatekeeper.cli.canary import canary
-from gatekeeper.cli.champions import audit, export, recheck
-from gatekeeper.cli.check import check
-from gatekeeper.cli.completion import completion
-from gatekeeper.cli.crossval import crossval
-from gatekeeper.cli.example import example
-from gatekeeper.cli.explain import explain
-from gatekeeper.cli.init import init, policies
-from gatekeeper.cli.keys import keygen, verify
-from gatekeeper.cli.ledger import history, ledger_commands, models, rollback, show
-from gatekeeper.cli.plugins import plugins
-from gatekeeper.cli.promote import promote
-from gatekeeper.cli.reload import reload
-from gatekeeper.cli.rescore import rescore
-from gatekeeper.cli.schema import schema
-from gatekeeper.cli.select import select
-from gatekeeper.cli.serve import serve
-from gatekeeper.cli.split import split
-from gatekeeper.cli.tokens import token_commands
-from gatekeeper.cli.unchanged import unchanged
-from gatekeeper.cli.validate import validate
-
-_SECTIONS: dict[str, list[click.Command]] = {
-    "Get started": [init, example, policies, validate],
-    "Judge a model": [check, explain, canary, unchanged],
-    "Choose among models": [split, crossval, select],
-    "Release a model": [promote, rollback, reject, recheck, rescore, export, keygen, verify],
-    "Read the record": [models, history, show, audit, ledger_commands],
-    "Work with a server": [serve, token_commands, waiting, approve, reload],
-    "Set up your tools": [plugins, schema, completion],
+_SECTIONS = {
+    "Get started": "init example policies validate",
+    "Judge a model": "check explain canary unchanged",
+    "Choose among models": "split crossval select",
+    "Release a model": "promote rollback reject recheck rescore export keygen verify",
+    "Read the record": "models history show audit ledger",
+    "Work with a server": "serve token waiting approve reload",
+    "Set up your tools": "plugins schema completion",
 }
+_SHARED_MODULES = {
+    "approve": "reject waiting",
+    "champions": "audit export recheck",
+    "init": "policies",
+    "keys": "keygen verify",
+    "ledger": "history models rollback show",
+    "tokens": "token",
+}
+"""The commands that are not in a module of their own name."""
 
 
-class _SectionedGroup(click.Group):
-    """A group whose help lists its commands by what they are for."""
+class _Commands(click.Group):
+    """A group that imports only the command that is run, and lists them by what they are for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(name for names in _SECTIONS.values() for name in names.split())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, commands in _SECTIONS.items():
+        for title, names in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl(
-                    [(f"{each.name:<10}", each.get_short_help_str(200)) for each in commands]
+                    [(f"{name:<10}", _load(name).get_short_help_str(200)) for name in names.split()]
                 )
 
 
+def _load(name: str) -> click.Command:
+    home = next((each for each, names in _SHARED_MODULES.items() if name in names.split()), name)
+    found = vars(import_module(f"gatekeeper.cli.{home}")).values()
+    return next(each for each in found if isinstance(each, click.Command) and each.name == name)
+
+
 @click.group(
-    cls=_SectionedGroup,
-    commands=[command for section in _SECTIONS.values() for command in section],
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="model-gatekeeper")

@@ -6,9 +6,9 @@ import sys
 
 from gatekeeper.common import memory
 
-# Importing SciPy touches every part of NumPy, and these two take a sixteenth of a small run.
-# They are loaded when something first uses them.
-_UNUSED = ("f2py", "testing")
+# Importing SciPy touches every part of NumPy, and these take a twelfth of a small run. They are
+# loaded when something first uses them.
+_UNUSED = ("f2py", "testing", "polynomial", "fft", "char", "ctypeslib")
 
 
 def tune() -> None:
@@ -16,6 +16,8 @@ def tune() -> None:
     memory.keep_freed()
     # Idle BLAS threads otherwise spin for a tenth of a second, on the cores that polars needs.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    # Looking for pydantic's plugins reads every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     import numpy
 
     for name in _UNUSED:

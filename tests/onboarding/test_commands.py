@@ -171,7 +171,7 @@ def test_help_explains_every_command_and_option(run):
 
     listed = run("--help").out
     assert "..." not in listed.partition("\n")[2]
-    commands = list(cli.commands.values())
+    commands = [cli.get_command(None, name) for name in cli.list_commands(None)]
     assert all(f"\n  {command.name} " in listed for command in commands)
     for command in commands:
         commands += getattr(command, "commands", {}).values()

@@ -9,6 +9,7 @@ import numpy as np
 
 from gatekeeper.api import Counts, Floats, Ints, Sample, Spread
 from gatekeeper.common import merging
+from gatekeeper.common.threads import map_in_threads
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.infer import Offers
 from gatekeeper.measure.rows.cells import Cells
@@ -288,11 +289,13 @@ class Comparison:
 
     @cached_property
     def _units(self) -> list[Units]:
-        return [
-            compute_units(estimate, self._relabelled(view, estimate))
+        given = [
+            (estimate, self._relabelled(view, estimate))
             for view, estimate in zip(self.views, self.estimates, strict=True)
             if estimate.influence is not None
         ]
+        rows = int(self.estimates[0].layout.rows.sizes.sum())
+        return map_in_threads(lambda each: compute_units(*each), given, rows)
 
     def _relabelled(self, view: View, estimate: Estimate) -> Floats | None:
         if self._scarcity is None or estimate.values is None:
