@@ -16,7 +16,7 @@ def faults(subject: Subject[SanityCheck]) -> Iterator[str]:
         [t for t in SAMPLED_TASKS if t in (check.tasks or [t])], check.roles, (0.1, 0.5)
     ):
         inputs = inputs_for(task, mistakes) | {"role": role, "split": "test", "named_as_label": ()}
-        inputs |= {"labels": inputs["classes"], "task": task}
+        inputs |= {"labels": inputs["classes"], "task": task, "by_class": None}
         if task not in ("binary", "multiclass"):
             inputs["classes"] = None
         if task not in ("binary", "multiclass", "clustering"):

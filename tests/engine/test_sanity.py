@@ -278,22 +278,7 @@ def test_markers_and_constant_labels_are_placeholders():
     zeros = binary(label=lambda label, _: 0 * label)
     compared = {"task": "binary", "optimize": {"metric": "accuracy"}}
     assert code_of(zeros, compared, zeros) == "placeholder_labels"
-
-
-@pytest.mark.parametrize("names", [[0, 1], ["no", "yes"]])
-def test_negatives_alone_test_only_a_share_of_the_negatives(names):
-    table = frame(label=[names[0]] * 100, prediction=[names[0]] * 99 + [names[1]])
-    floor = FLOOR | {"positive": names[1]}
-    expect_allowable("placeholder_labels", table, floor)
-    assert gatekeeper.check(table.tail(50), floor).rules[0].status == "inconclusive"
-    for rule in (
-        {"metric": "false_positive_rate", "max": 0.2},
-        {"metric": "specificity", "min": 0.8},
-    ):
-        assert gatekeeper.check(table, floor | {"satisfice": [rule]}).passed
-    assert not gatekeeper.check(
-        table, floor | {"satisfice": [{"metric": "recall", "min": 0}]}
-    ).passed
+    assert code_of(zeros, FLOOR) is None
 
 
 def test_a_copy_of_the_label_is_found_as_written_and_in_single_precision():

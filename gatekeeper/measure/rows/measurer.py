@@ -27,7 +27,7 @@ from gatekeeper.measure.rows.reduced import Reduced, attach_tests, gather_eviden
 from gatekeeper.measure.rows.samples import Comparison, join_slices
 from gatekeeper.measure.rows.slices import RowSelection, Slices, make_slices, select_rows
 from gatekeeper.measure.rows.summary import Summary, summarize
-from gatekeeper.measure.rows.support import count_class_rows, count_support, expect_positives
+from gatekeeper.measure.rows.support import count_class_rows, count_support
 from gatekeeper.measure.rows.trivial import best_constant
 from gatekeeper.measure.rows.units import count_units
 from gatekeeper.stats.layout import Layout
@@ -133,8 +133,6 @@ class RowMeasurer:
                         views = [*views, constant]
                         cells = partial(count_cells, views, layout)
                 estimates = evaluator.estimates(views, layout, cells)
-                if source.labelled and not np.isnan(estimates[0].value).all():
-                    expect_positives(evaluator, views[0], layout, cells, split)
                 class_rows = None
                 if per_class and source.labelled:
                     class_rows = count_class_rows(evaluator, views[0], layout, cells)

@@ -2,24 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from gatekeeper.api import Floats, Undefined
-from gatekeeper.common import merging
-from gatekeeper.inputs.split import Split
+from gatekeeper.api import Floats
 from gatekeeper.inputs.view import View
 from gatekeeper.measure.rows.cells import Cells
 from gatekeeper.measure.rows.evaluate import Evaluator
-from gatekeeper.policy.allow import offer_to_allow
 from gatekeeper.stats.layout import Layout
-from gatekeeper.tables.pieces import count_all_rows
-
-_PLACEHOLDERS = "placeholder_labels"
-_FEWEST_ROWS = 20
-_ENOUGH_ROWS = 100
-"""A smaller table may lack positives by chance. That is inconclusive, and no mistake."""
 
 
 def count_class_rows(
@@ -62,31 +52,3 @@ def count_support(
         return perfect
     others = (0 * labels, 0 * labels + cells.classes - 1, (labels + 1) % cells.classes)
     return np.where(np.all([count(each) == perfect for each in others], axis=0), perfect, rows)
-
-
-def expect_positives(
-    evaluator: Evaluator, view: View, layout: Layout, make_cells: Callable[[], Cells], split: Split
-) -> None:
-    """Refuse a binary test set with no positive, unless the metric is a share of the negatives.
-
-    A model that never predicts a positive would meet any limit on accuracy there. The sanity
-    check of the same code cannot tell, since it does not know the metric.
-    """
-    table, allowed = split.truth.table, split.truth.settings.allow or ()
-    if not split.task.binary or split.name != "test" or _PLACEHOLDERS in allowed:
-        return
-    if count_all_rows(table) < _FEWEST_ROWS or merging.anywhere(split.y_true.any()):
-        return
-    if evaluator.on_confusion:
-        cells = make_cells()
-        ones = np.ones_like(cells.y_true)
-        positives = partial(replace, cells, y_true=ones, y_preds=[ones, 0 * ones])
-        if np.isnan([e.value for e in evaluator.estimates([view, view], layout, positives)]).all():
-            return
-    cause = (
-        f"no label is positive, so {evaluator.metric.name} cannot tell a good model from one that "
-        "never predicts a positive. Use a split with both classes, or limit the false_positive_rate"
-    )
-    if count_all_rows(table) < _ENOUGH_ROWS:
-        raise Undefined(cause)
-    table.refuse(f"{cause}. {offer_to_allow(_PLACEHOLDERS)}", _PLACEHOLDERS)
