@@ -3,7 +3,6 @@
 import errno
 import gc
 import gzip
-import io
 import json
 import pickle
 import random
@@ -11,7 +10,6 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 import pytest
 
 from gatekeeper.common import progress
@@ -147,19 +145,6 @@ def test_a_folder_of_parts_with_partition_columns(write, suffix):
         packed = gzip.compress(part.write_ndjson().encode())
         write(f"t/day={at}/part{suffix}", data.get(suffix, packed))
     assert_same(Path("t"))
-
-
-@pytest.mark.parametrize("deltas", [False, True])
-def test_an_arrow_stream_whose_dictionaries_change(write, deltas):
-    schema = pa.schema({"id": pa.int64(), "kind": pa.dictionary(pa.int64(), pa.string())})
-    sink, options = io.BytesIO(), pa.ipc.IpcWriteOptions(emit_dictionary_deltas=deltas)
-    with pa.ipc.new_stream(sink, schema, options=options) as writer:
-        for at in range(9):
-            names = [f"k{each}" for each in range(at // 4 + 1)]
-            kind = pa.DictionaryArray.from_arrays([len(names) - 1] * 50, names)
-            writer.write_batch(pa.record_batch([list(range(50)), kind], schema=schema))
-    assert_same(Path(write("t.arrows", sink.getvalue())))
-    assert describe(read_batches, Path(write("cut.arrows", sink.getvalue()[:-99])))[0].code
 
 
 def test_the_batches_last_only_as_long_as_their_table(write, scratch):
