@@ -12,6 +12,7 @@ from gatekeeper_builtin.metrics import labels
 
 CLASSES = 150
 COSTS = np.linspace(1, 3, CLASSES)
+KEY = np.isin(np.arange(CLASSES), [11, 58]) * 1.0
 RATES = (labels.f1, labels.precision, labels.specificity, labels.false_negative_rate)
 SEPARATE = [
     *(labels.accuracy, labels.balanced_accuracy, labels.mcc, labels.cohen_kappa),
@@ -22,6 +23,8 @@ ENTANGLED = [
     lambda c: np.nanmedian(c.tp / c.actual, axis=-1),
     lambda c: ((c.tp - c.fn.mean(axis=-1, keepdims=True) * c.fp) ** 2).sum(axis=-1),
     lambda c: (c.tp * (c.fn**2).sum(axis=-1, keepdims=True)).sum(axis=-1),
+    lambda c: (KEY * c.tp / (KEY * c.actual).sum(axis=-1, keepdims=True)).sum(axis=-1),
+    lambda c: (c.tp / (KEY * c.tp).sum(axis=-1, keepdims=True)).mean(axis=-1),
     lambda c: c.tp[..., 3] / c.tp.sum(axis=-1),
 ]
 

@@ -60,14 +60,14 @@ def _nudge_together(function: Function, totals: Floats, steps: Floats) -> Floats
     """Do what `_nudge_each` does for all classes, in three calls. Raises an error if it cannot.
 
     `_Tables` leaves out what a step does through a total that all classes share, such as the number
-    of rows. That is the same for every class, so it is measured on the largest class. Classes of
-    other sizes, each in its own table, must then confirm the result.
+    of rows. That must be the same for every class, so it is measured on the largest class. Classes
+    of other sizes, each in its own table, must then confirm the result.
     """
     _, slices, classes = totals.shape
     before, kinds = evaluate_tables(function, totals, False)[:, None, :, None], []
     for kind in range(3):
         raised = totals + steps * (np.arange(3) == kind)[:, None, None]
-        arrays: list[Any] = list(map(_Tables, totals, raised))
+        arrays: list[Any] = [_Tables(totals[at], raised[at], steps[kind]) for at in range(3)]
         parts = _list_parts(function(Confusion(arrays[0], arrays[1], arrays[2], binary=False)))
         kinds.append([np.broadcast_to(each, (classes, slices)).T for each in parts])
     after = np.array(kinds, dtype=float).swapaxes(0, 1)
@@ -86,12 +86,13 @@ def _nudge_together(function: Function, totals: Floats, steps: Floats) -> Floats
 class _Tables(NDArrayOperatorsMixin):
     """An array of slices by classes, in as many tables as there are classes.
 
-    Table k is `base`, but with class k taken from `own`. It supports arithmetic within each class,
-    and sums over the classes. Anything else raises an error, since it is not a NumPy array.
+    Table k is `base`, but with class k taken from `own`, where one total was raised by its entry in
+    `steps`. It supports arithmetic within each class, and sums over the classes. Anything else
+    raises an error, since it is not a NumPy array.
     """
 
-    def __init__(self, base: Floats, own: Floats) -> None:
-        self._base, self._own, self.shape = base, own, base.shape
+    def __init__(self, base: Floats, own: Floats, steps: Floats) -> None:
+        self._base, self._own, self._steps, self.shape = base, own, steps, base.shape
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keys: Any) -> Any:
         if method != "__call__" or ufunc.signature:
@@ -120,14 +121,20 @@ class _Tables(NDArrayOperatorsMixin):
             raise ValueError("the operands must hold one entry for each class")
         base = (each._base if isinstance(each, _Tables) else each for each in inputs)
         own = (each._own if isinstance(each, _Tables) else each for each in inputs)
-        return _Tables(function(*base, **keys), function(*own, **keys))
+        return _Tables(function(*base, **keys), function(*own, **keys), self._steps)
 
     def sum(self, axis: int, *, keepdims: bool = False) -> Floats:
         """Return each table's sum, shaped (classes, slices), or with `keepdims` that of `base`."""
         if axis != -1:
             raise ValueError("only the classes can be added up")
         total: Floats = self._base.sum(axis=-1, keepdims=True)
-        return total if keepdims else (total + np.subtract(self._own, self._base, dtype=float)).T
+        change = np.subtract(self._own, self._base, dtype=float)
+        if not keepdims:
+            return (total + change).T
+        slopes = change / self._steps
+        if not np.allclose(slopes, slopes[..., :1], rtol=_TOLERANCE, atol=0):
+            raise ValueError("the classes do not all move this total alike")
+        return total
 
     def mean(self, axis: int, *, keepdims: bool = False) -> Floats:
         mean: Floats = self.sum(axis, keepdims=keepdims) / self.shape[-1]
