@@ -135,12 +135,22 @@ def _gather_first(order: _Order, table: Table, columns: list[Floats]) -> Floats:
 
 def _is_series(labels: Floats, *outputs: Floats) -> bool:
     """Say whether any model's errors wander, other than by following labels that were sorted."""
-    steps = np.diff(labels)
-    fewer, more = sorted([np.sum(steps > 0), np.sum(steps < 0)])
+    fewer, more = _count_turns(labels)
     is_sorted = fewer < _FEWEST_TURNS * more
     if is_sorted and fewer:
         return False  # they are sorted within each region or the like
+    # A forecast may rise steadily, but a class's score or its error does so only by sorting.
+    if len(np.unique(labels)) == 2:
+        turns = (_count_turns(each) for score in outputs for each in (score, abs(score - labels)))
+        if any(fewer < _FEWEST_TURNS * more for fewer, more in turns):
+            return False
     return any(_wanders(each - labels) and (not is_sorted or _wanders(each)) for each in outputs)
+
+
+def _count_turns(values: Floats) -> list[int]:
+    """Return how often the values rise and how often they fall, with the smaller count first."""
+    steps = np.diff(values)
+    return sorted([int(np.sum(steps > 0)), int(np.sum(steps < 0))])
 
 
 def _wanders(errors: Floats) -> bool:

@@ -3,6 +3,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import scale
 
 import gatekeeper
 from benchmarks.calibration import dependence
@@ -316,6 +319,22 @@ def test_a_sorted_table_is_no_series(by):
     tables = [table.sort(by).with_row_index("id")]
     rule = {"metric": "mae", "max": 2}
     assert judge(tables, rule).interval == judge(tables, rule, **OFF).interval
+
+
+@pytest.mark.parametrize("by", ["score", "error"])
+def test_scores_that_are_sorted_within_regions_are_no_series(by):
+    features, label = load_breast_cancer(return_X_y=True)
+    rows = {"label": label, "region": np.random.default_rng(1).integers(3, size=len(label))}
+    ours, theirs = (
+        LogisticRegression().fit(each, label).predict_proba(each)[:, 1]
+        for each in (scale(features), scale(features[:, :3]))
+    )
+    order = np.lexsort((ours if by == "score" else abs(ours - label), rows["region"]))
+    tables = [
+        pl.DataFrame(rows | {"score": each})[order].with_row_index("id") for each in (ours, theirs)
+    ]
+    rule = {"metric": "brier", "max_regression": 0}
+    assert judge(tables, rule, "binary").interval == judge(tables, rule, "binary", **OFF).interval
 
 
 def test_rows_drawn_at_random_from_a_series_keep_their_interval():
