@@ -291,11 +291,11 @@ def test_a_large_table_is_searched_for_only_two_metrics(rng, monkeypatch):
 
     def searched():
         verdict = gatekeeper.check(candidate, policy, baseline)
-        return [rule.segments[0].metric for rule in verdict.rules]
+        return [rule.segments[0].metric if rule.segments else None for rule in verdict.rules]
 
     assert searched() == ["accuracy", "recall", "f1", "accuracy"]
     monkeypatch.setattr("gatekeeper.rules.metric.explain._MOST_ROWS", N)
-    assert searched() == ["accuracy", "recall", "accuracy", "accuracy"]
+    assert searched() == ["accuracy", "recall", None, "accuracy"]
 
 
 @pytest.mark.parametrize("scale", [1e-320, 1, 1e300])
@@ -305,3 +305,15 @@ def test_each_value_lies_in_the_bin_between_its_edges(rng, scale):
         values = np.append(values * scale, [np.nan, np.inf, -np.inf])
         column = Ordered("x", values)
         assert (column.fine == np.append(column.edges, np.nan).searchsorted(values, "right")).all()
+
+
+def test_advice_names_the_metric_of_a_segment_that_is_not_the_rules_own(rng):
+    candidate, policy, baseline = renters(rng)
+    positive = policy["datasets"]["test"]["label"] == 1
+    candidate = candidate.with_columns(
+        prediction=baseline["prediction"].zip_with(positive, candidate["prediction"])
+    )
+    policy = with_rule(policy, metric="recall", min_improvement=0.01)
+    [rule] = gatekeeper.check(candidate, policy, baseline).rules
+    assert rule.segments[0].metric == "accuracy"
+    assert "accuracy" in rule.advice

@@ -76,12 +76,14 @@ class Finder:
     def find_worse(self, rule: MetricRule, *, only: bool = False) -> list[Segment]:
         """Return where the rule's metric is worse than the baseline's, or else than on all rows.
 
-        If it shows no such place, the task's plain metric is tried, unless `only` is set. Each of
-        the two has half of the error rate.
+        If its search shows no such place, the task's plain metric is tried, unless `only` is set.
+        Each of the two has half of the error rate.
         """
         plain = name_plain_metric(self._split.task)
         found = self._find_worse(rule)
-        if found or only or plain is None or plain == rule.keys.metric:
+        if found or only or _name_measure(rule) not in self._worse:
+            return found
+        if plain is None or plain == rule.keys.metric:
             return found
         with suppress(GatekeeperError):  # such as scores with no threshold, which give no class
             keys = {"where": rule.keys.where, "weight": rule.keys.weight}

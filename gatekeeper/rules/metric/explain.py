@@ -53,7 +53,8 @@ def _add(changes: Changes | None, segments: list[Segment], result: RuleResult) -
     update: dict[str, object] = {"changes": changes}
     if segments:
         worst = segments[0]
-        place = f"Look first at the {worst.rows:,} rows where {worst.where}."
+        other = "" if worst.metric == result.metric else f", on which {worst.metric} is worse"
+        place = f"Look first at the {worst.rows:,} rows where {worst.where}{other}."
         update |= {"segments": segments, "advice": f"{place} {result.advice or ''}".strip()}
     return result.model_copy(update=update)
 
