@@ -40,3 +40,12 @@ def test_small_cells_do_not_prove_a_high_mutual_information(copies):
         lows.append(found.value - copies * found.bias - 1.96 * error)
         assert found.value > truth + 0.1
     assert np.mean(np.array(lows) > truth) < 0.05
+
+
+def test_a_group_of_copies_biases_davies_bouldin_as_one_row_does():
+    rng, group = np.random.default_rng(0), np.arange(30).repeat(4)
+    label, cluster = draw(rng, 30, 15)
+    points = label[:, None] + rng.normal(size=(30, 3))
+    once = clustering.davies_bouldin(cluster, points, np.ones(30))
+    copied = clustering.davies_bouldin(cluster[group], points[group], np.ones(120), group)
+    assert 4 * copied.bias == pytest.approx(once.bias)

@@ -66,7 +66,9 @@ def silhouette(y_pred: Ints, features: Floats) -> Influence:
     return Influence(widths.mean(), influence)
 
 
-def davies_bouldin(y_pred: Ints, features: Floats, weight: Floats) -> Influence:
+def davies_bouldin(
+    y_pred: Ints, features: Floats, weight: Floats, group: Ints | None = None
+) -> Influence:
     """The mean, over clusters, of the worst ratio of two clusters' spreads to their distance."""
     from scipy.spatial.distance import cdist
 
@@ -94,12 +96,18 @@ def davies_bouldin(y_pred: Ints, features: Floats, weight: Floats) -> Influence:
 
     # Noise in the centres draws them towards their own rows and away from each other.
     crowding, squares = np.bincount(cluster, share**2), np.bincount(cluster, distances**2 * share)
+    stray = float((by_spread * apart * crowding).max())  # a row as far off as the rival's centre
+    if group is not None:  # a group's rows in one cluster may count for as little as one row
+        cell = _combine(group, cluster)
+        by_cell = np.bincount(cluster, share * np.bincount(cell, share)[cell])
+        scatter = np.square(_sum_by_cluster(cell, offsets, share)).sum()
+        crowding = np.minimum(crowding * np.fmax(scatter / (share**2 @ distances**2), 1), by_cell)
     pooled = (squares / crowding).sum() / np.maximum((1 / crowding - 1).sum(), 1e-12)
     noise = crowding * (squares + pooled * crowding) * _NOISE_MARGIN
     wider = np.sqrt(spread**2 + noise)
     nearer = np.sqrt(np.maximum(apart**2 - noise - noise[rival], apart**2 / 16))
     bias = float((ratios - (wider + wider[rival]) / nearer).mean())
-    stray = float((by_spread * apart * crowding).max())  # a row as far off as the rival's centre
+    bias = _ungroup(bias, influence, group)
     return Influence(float(ratios.mean()), influence, reach=(0, stray), bias=bias)
 
 
