@@ -233,7 +233,9 @@ def test_one_promotions_live_rows_do_not_pass_the_next():
     promote(model(2, 20), STAGING)
     later = traffic(2000, seed=2).with_columns(pl.col("id") + 6000)
     rows.reverse().write_csv("newest-first.csv")
-    for reused in (rows, "newest-first.csv"):
+    flipped = pl.when(pl.col("id") % 300 == 0).then(1 - pl.col("label")).otherwise("label")
+    corrected, widened = rows.with_columns(label=flipped), rows.with_columns(region=pl.lit("eu"))
+    for reused in (rows, "newest-first.csv", corrected, widened):
         assert code(partial(watch, reused)) == "stale_rows"
     assert code(lambda: watch(pl.concat([rows.slice(3000), later]))) == "stale_rows"
     assert watch(traffic(6000, seed=1)).decision == "pass"
