@@ -5,20 +5,17 @@ Metrics get a matrix of 0 and 1 with a column for each class.
 """
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from gatekeeper.api import Floats, Ints, Task
+from gatekeeper.api import Bools, Floats, Ints, Task
 from gatekeeper.common import limits, memory, merging
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.inputs.classes import Classes
 from gatekeeper.inputs.split import Outputs, Split
-from gatekeeper.tables.categories import class_key, read_strings
+from gatekeeper.tables.categories import class_key, code_categories, read_strings, recode
 from gatekeeper.tables.lists import parse_list
 from gatekeeper.tables.numbers import number_lists
 from gatekeeper.tables.table import Table
@@ -26,39 +23,41 @@ from gatekeeper.tables.table import Table
 _SEPARATORS = re.compile(r"[,;|]")
 _SPACED_NUMBERS = re.compile(r"\s*\d+(\s+\d+)+\s*")
 _FLAGS = {"0": 0, "1": 1, "false": 0, "true": 1}
+_NO_CLASS = "Write [] for a row with no class."
 
 
 @dataclass(frozen=True)
 class _Sets:
-    """A column of lists, with each distinct list held once."""
+    """A column of lists, with the items of all rows end to end."""
 
-    lists: list[list[str]]
+    items: list[str]
+    """The distinct items, sorted."""
     codes: Ints
-    """For each row, its place in `lists`."""
+    """The place in `items` of each item of each row."""
+    lengths: Ints
+    """How many items each row has."""
 
-    @cached_property
-    def items(self) -> set[str]:
-        return set(chain.from_iterable(self.lists))
-
-    @cached_property
-    def flags(self) -> dict[str, int]:
-        """Those of `items` that spell 0 or 1, with their values."""
-        return {item: _FLAGS[item.lower()] for item in self.items if item.lower() in _FLAGS}
+    @property
+    def flags(self) -> Ints:
+        """For each of `items`, the 0 or 1 that it spells, or else -1."""
+        return np.array([_FLAGS.get(item.lower(), -1) for item in self.items], np.int8)
 
     @property
     def width(self) -> int | None:
         """The length of the lists, if all are lists of 0 and 1 with one length."""
         least, most = merging.extremes(self.lengths)
-        flags = merging.everywhere(len(self.flags) == len(self.items))
+        flags = merging.everywhere((self.flags >= 0).all())
         return int(most) if flags and least == most > 1 else None
 
-    @cached_property
-    def lengths(self) -> Ints:
-        return np.array([len(each) for each in self.lists])
+    @property
+    def rows(self) -> Ints:
+        """The row of each of `codes`."""
+        return np.arange(len(self.lengths)).repeat(self.lengths)
 
-    def mark_rows(self, bad: list[bool]) -> Ints:
-        rows: Ints = np.array(bad)[self.codes]
-        return rows
+    def count_in_rows(self, wanted: Bools) -> Ints:
+        """Count each row's items that are `wanted`, which has an entry for each of `items`."""
+        rows = self.rows[wanted[self.codes]] if wanted.any() else np.arange(0)
+        return np.bincount(rows, minlength=len(self.lengths))
 
 
 def read_label_sets(table: Split) -> Ints:
@@ -76,10 +75,10 @@ def number_classes(split: Split) -> Classes:
     if width := sets.width:
         names = list(listed or map(str, range(width)))
     else:
-        seen = merging.list_all(sorted(sets.items), limits.CLASSES + 1)
+        seen = merging.list_all(sets.items, limits.CLASSES + 1)
         if seen and all(item.lower() in _FLAGS for item in seen) and not listed:
-            usual = int(np.bincount(sets.lengths[sets.codes]).argmax())
-            odd = sets.lengths[sets.codes] != usual
+            usual = int(np.bincount(sets.lengths).argmax())
+            odd = sets.lengths != usual
             fix = "Give each row a 0 or a 1 for every class, or list the names under 'classes'."
             table.refuse_rows(odd, table.column(name), f"lacks {usual} places", fix)
         spaced = [item for item in seen if " " in item]
@@ -102,7 +101,8 @@ def _read_predictions(outputs: Outputs) -> Ints:
         return (outputs.y_prob >= 0.5).view(np.int8)
     name = aligned.required("prediction")
     if outputs.split.truth.masked:  # the classes are sealed with the labels
-        return _read_sets(aligned.table, name).codes
+        _read_sets(aligned.table, name)
+        return aligned.table.column(name).hash().rank("dense").to_numpy().astype(np.intp)
     return aligned.reorder(_tabulate(aligned.table, name, outputs.split))
 
 
@@ -143,56 +143,61 @@ def _tabulate(table: Table, name: str, split: Split) -> Ints:
     memory.require(2 * table.height * count, f"tabulating {count:,} classes", table.name)
     labels = _read_sets(split.truth.table, split.truth.label_name)
     if labels.width or (sets.width == count > 2):
-        others = sets.items - sets.flags.keys()
-        odd = [len(each) != count or not others.isdisjoint(each) for each in sets.lists]
+        odd = (sets.lengths != count) | (sets.count_in_rows(sets.flags < 0) > 0)
         fix = "Give each row a 0 or a 1 for every class. Scores go in the column 'score'."
-        table.refuse_rows(
-            sets.mark_rows(odd), column, f"is not a list of {count} zeros and ones", fix
-        )
+        table.refuse_rows(odd, column, f"is not a list of {count} zeros and ones", fix)
         if not (labels.width or split.truth.settings.classes):
             table.refuse(
                 "it is unknown which class each 0 or 1 stands for. List the classes in that order "
                 "under 'classes'."
             )
-        flags = np.fromiter(map(sets.flags.get, chain.from_iterable(sets.lists)), np.int8)
-        return flags.reshape(-1, count)[sets.codes]
-    places = [[classes.index.get(item, -1) for item in each] for each in sets.lists]
+        return recode(sets.codes, sets.flags).reshape(-1, count)
+    places = np.array([classes.index.get(item, -1) for item in sets.items], np.intp)
     fix = "Spell classes as the labels do, or list every one under the policy's 'classes'."
-    unknown = sets.mark_rows([-1 in each for each in places])
-    table.refuse_rows(unknown, column, "has an unknown class", fix)
-    matrix = np.zeros((len(places), count), np.int8)
-    for row, each in enumerate(places):
-        matrix[row, each] = 1
-    return matrix[sets.codes]
+    table.refuse_rows(sets.count_in_rows(places < 0) > 0, column, "has an unknown class", fix)
+    matrix = np.zeros((table.height, count), np.int8)
+    matrix[sets.rows, places[sets.codes]] = 1
+    return matrix
 
 
 def _read_sets(table: Table, name: str) -> _Sets:
     def read() -> _Sets:
         column = table.column(name)
         if table.separator is None:  # in CSV, an empty cell is a row with no class
-            fix = "Write [] for a row with no class."
-            table.refuse_rows(column.is_null().to_numpy(), column, "is missing", fix)
+            table.refuse_rows(column.is_null().to_numpy(), column, "is missing", _NO_CLASS)
         if isinstance(column.dtype, pl.Struct):
             table.refuse(f"column {quote(name)} holds records. Give each row a list.")
-        places: dict[object, int] = {}
-        cells = read_strings(table, name)
-        codes = [
-            places.setdefault(c if isinstance(c, str) else tuple(map(str, c)), len(places))
-            for c in cells
-        ]
-        spell = cache(class_key)
-        return _Sets([_split_cell(cell, spell) for cell in places], np.array(codes))
+        if isinstance(column.dtype, pl.List | pl.Array):
+            lists = column.arr.to_list() if isinstance(column.dtype, pl.Array) else column
+            return _number_items(table, lists)
+        places: dict[str, int] = {}
+        rows = [places.setdefault(cell, len(places)) for cell in read_strings(table, name)]
+        lists = pl.Series(name, list(map(_split_cell, places)), pl.List(pl.String))
+        return _number_items(table, lists.gather(rows))
 
     return table.derived(("sets", name), read)
 
 
-def _split_cell(cell: object, spell: Callable[[str], str]) -> list[str]:
-    if isinstance(cell, str) and _SPACED_NUMBERS.fullmatch(cell):
-        cell = tuple(cell.split())
-    items = cell if isinstance(cell, tuple) else parse_list(str(cell))
+def _number_items(table: Table, lists: pl.Series) -> _Sets:
+    """Code the items of `lists` by their standard spellings, and leave out blank ones."""
+    flat = lists.explode(empty_as_null=False, keep_nulls=False)
+    if flat.has_nulls() or (flat.dtype.is_float() and flat.is_nan().any()):
+        gaps = lists.list.eval(pl.element().cast(pl.String).fill_null("NaN") == "NaN").list.any()
+        table.refuse_rows(gaps.fill_null(False).to_numpy(), lists, "has a missing item", _NO_CLASS)
+    found, lengths = code_categories(table, flat), lists.list.len().fill_null(0).to_numpy()
+    items, places = np.unique(np.array([*map(class_key, found.names)], object), return_inverse=True)
+    codes, sizes = found.compact, lengths.astype(np.intp)
+    if (blank := codes < 0).any():
+        sizes -= np.bincount(np.arange(len(sizes)).repeat(sizes)[blank], minlength=len(sizes))
+        codes = codes[~blank]
+    return _Sets(items.tolist(), recode(codes, places), sizes)
+
+
+def _split_cell(cell: str) -> list[str]:
+    items = cell.split() if _SPACED_NUMBERS.fullmatch(cell) else parse_list(cell)
     if items is None:
-        items = _SEPARATORS.split(str(cell).strip().removeprefix("[").removesuffix("]"))
-    return list(filter(None, map(spell, map(str, items))))
+        items = _SEPARATORS.split(cell.strip().removeprefix("[").removesuffix("]"))
+    return list(map(str, items))
 
 
 MULTILABEL = Task(

@@ -82,3 +82,14 @@ def test_a_model_cannot_dilute_its_loss_with_classes_of_its_own():
 def test_a_short_or_missing_list_is_refused(column, cell):
     cells = pl.Series(column, [cell, *TABLE[column].to_list()[1:]])
     assert fault(TABLE.with_columns(cells), "multilabel", "f1").code == "invalid_values"
+
+
+@pytest.mark.parametrize("cell", [["a", None], [1.0, float("nan")]])
+def test_a_missing_item_is_refused(cell):
+    table = frame(label=[cell[:1], cell], prediction=[cell[:1], []])
+    assert fault(table, "multilabel", "hamming_loss").code == "invalid_values"
+
+
+def test_blank_items_are_no_class_and_spellings_of_one_class_are_merged():
+    table = frame(label=[["a", " "], ["2"], [""]], prediction=[[" a"], ["2.0", "a"], []])
+    assert values(table, "multilabel", "hamming_loss") == close([1 / 6])
