@@ -121,3 +121,14 @@ def test_bleu_splits_awkward_text_as_sacrebleu_does():
     said = [each[2:12] + " " + each[12:] for each in true]
     expected = sacrebleu.corpus_bleu(said, [true]).score
     assert values(frame(label=true, prediction=said), "text", "bleu") == close([expected])
+
+
+@pytest.mark.parametrize("letters", [2, 20_000])
+def test_ngrams_of_small_and_large_alphabets_are_counted_as_sacrebleu_does(letters):
+    rng = np.random.default_rng(0)
+    said = [rng.integers(letters, size=rng.integers(60)) for _ in range(300)]
+    sides = [[np.where(rng.random(len(s)) < 0.9, s, 0)[cut:] for s in said] for cut in range(3)]
+    said, *true = ([" ".join(map(chr, 0x4E00 + s)) for s in side] for side in (said, *sides))
+    table = frame(label=list(map(list, zip(*true, strict=True))), prediction=said)
+    expected = sacrebleu.corpus_bleu(said, true).score, sacrebleu.corpus_chrf(said, true).score
+    assert values(table, "text", "bleu", "chrf") == close(expected)

@@ -1,6 +1,7 @@
 """Counts the n-grams that each sentence shares with its references, for many sentences at once."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -11,14 +12,9 @@ Tokens = tuple[Ints, Ints]
 """The number of every token of some sentences, end to end, and the length of each sentence."""
 
 
-def number_words(*corpora: Sequence[list[str]]) -> list[Tokens]:
-    """Number the words of several lists of sentences from one vocabulary."""
-    words = [list(chain.from_iterable(corpus)) for corpus in corpora]
-    vocabulary = {word: at for at, word in enumerate(set().union(*words))}
-    return [
-        (np.fromiter(map(vocabulary.__getitem__, own), np.int64, len(own)), _measure(corpus))
-        for own, corpus in zip(words, corpora, strict=True)
-    ]
+def join_numbers(sentences: Sequence[list[int]]) -> Tokens:
+    """Join sentences whose tokens are already numbered."""
+    return np.fromiter(chain.from_iterable(sentences), np.int64), _measure(sentences)
 
 
 def number_characters(sentences: Sequence[str]) -> Tokens:
@@ -39,27 +35,39 @@ def count_matches(corpora: Sequence[Tokens], order: int) -> Ints:
     The first corpus is the hypotheses, and each other holds one reference for every sentence. An
     n-gram matches at most as often as it occurs in any one reference.
     """
-    rows = len(corpora[0][1])
+    rows, side_bits = len(corpora[0][1]), (len(corpora) - 1).bit_length()
     tokens, lengths = (np.concatenate(each) for each in zip(*corpora, strict=True))
-    sentence = np.repeat(np.arange(len(lengths)), lengths)
-    side, row = np.divmod(sentence, rows)
-    end, start = np.cumsum(lengths)[sentence], np.arange(len(tokens))
-    gram, base = row, int(tokens.max(initial=0)) + 1
-    matches = np.zeros((rows, order), np.int64)
-    for n in range(order):
-        fits = start + n < end[start]
-        start = start[fits]
-        distinct, gram = np.unique(gram[fits] * base + tokens[start + n], return_inverse=True)
-        counts = np.bincount(side[start] * len(distinct) + gram, None, len(corpora) * len(distinct))
-        counts = counts.reshape(len(corpora), len(distinct))
-        shared = np.minimum(counts[0], counts[1:].max(axis=0))
-        owner = np.zeros(len(distinct), np.int64)
-        owner[gram] = row[start]
-        matches[:, n] = np.bincount(owner, shared, rows)
-        matched = shared[gram] > 0  # only these can be the start of a longer match
-        start, gram = start[matched], gram[matched]
+    side, row = np.divmod(np.arange(len(lengths)), rows)
+    seen = np.zeros(tokens.max(initial=0) + 1, bool)
+    seen[tokens] = True
+    # A hypothesis ends in 0 and a reference in 1, so no n-gram that passes an end can match.
+    tokens = np.insert((seen.cumsum() + 1)[tokens], lengths.cumsum(), side > 0)
+    size, bits = len(tokens), int(tokens.max()).bit_length()
+    tokens, side = np.pad(tokens, (0, order)), side.repeat(lengths + 1)
+    start, owner = row.repeat(lengths + 1), np.arange(rows)
+    matches, done = np.zeros((rows, order), np.int64), 0
+    while done < order:
+        # As many tokens as fit go in one integer. Sorting those also sorts each shorter n-gram.
+        width = min(order - done, (63 - side_bits - (len(owner) - 1).bit_length()) // bits)
+        for n in range(done, done + width):
+            start <<= bits
+            start |= tokens[n : n + size]
+        grams = np.sort(start << side_bits | side)
+        sides, grams = grams & 2**side_bits - 1, grams >> side_bits
+        running = [(sides == each).cumsum() for each in range(len(corpora))]
+        for n in reversed(range(width)):
+            lasts = np.flatnonzero(np.append(grams[1:] != grams[:-1], True))
+            grams, running = grams.take(lasts) >> bits, [each.take(lasts) for each in running]
+            own, *others = (np.diff(each, prepend=0) for each in running)
+            shared = np.minimum(own, reduce(np.maximum, others))
+            firsts = owner.take(grams >> bits * n).searchsorted(np.arange(rows))
+            matches[:, done + n] = np.add.reduceat(shared, firsts)
+        done += width
+        if done < order:
+            distinct, start = np.unique(start, return_inverse=True)
+            owner = owner[distinct >> bits * width]
     return matches
 
 
-def _measure(sentences: Sequence[Sequence[str]]) -> Ints:
+def _measure(sentences: Sequence[Sized]) -> Ints:
     return np.fromiter(map(len, sentences), np.int64, len(sentences))

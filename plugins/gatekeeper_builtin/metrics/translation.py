@@ -1,7 +1,9 @@
 """BLEU and chrF of a corpus, as functions of each sentence's counts. Both run from 0 to 100."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache, partial
+from itertools import chain
 from typing import Annotated, Literal
 
 import numpy as np
@@ -14,8 +16,11 @@ from gatekeeper_builtin.metrics.text import expect_strings, import_library
 # sacrebleu's other tokenizers download a model, or need a dictionary.
 Tokenizer = Literal["13a", "intl", "zh", "char", "none"]
 _References = tuple[tuple[str, ...], ...]
+_Counter = Callable[[list[Sequence[str]]], Floats]
+"""Takes some hypotheses and then each list of their references. Gives each sentence's counts."""
 _WORDS, _CHARACTERS = 4, 6
-_BLOCK = 1000
+_BLOCK = 500
+_REMEMBERED_WORDS = 2**18
 _ROUNDING = 1e-12
 
 
@@ -23,7 +28,7 @@ def bleu(
     y_true: Floats, y_pred: Floats, *, tokenize: Tokenizer = "13a", lowercase: bool = False
 ) -> Means:
     """Corpus BLEU, as sacrebleu computes it. A label may be a list of references."""
-    counts = _count(_count_words, *_pair(y_true, y_pred, lowercase), tokenize)
+    counts = _count(_make_word_counter, *_pair(y_true, y_pred, lowercase), tokenize)
 
     def combine(*means: Floats) -> Floats:
         *columns, wanted = np.broadcast_arrays(*means)
@@ -40,7 +45,7 @@ def chrf(
     y_true: Floats, y_pred: Floats, *, beta: Annotated[float, Gt(0)] = 2, lowercase: bool = False
 ) -> Means:
     """Corpus chrF, as sacrebleu computes it. A label may be a list of references."""
-    counts = _count(_count_characters, *_pair(y_true, y_pred, lowercase), beta)
+    counts = _count(_make_character_counter, *_pair(y_true, y_pred, lowercase), beta)
     return Means(list(counts.T), lambda *means: _score(np.array(np.broadcast_arrays(*means)), beta))
 
 
@@ -57,44 +62,59 @@ def _pair(y_true: Floats, y_pred: Floats, lowercase: bool) -> tuple[_References,
 
 @lru_cache(maxsize=4)  # an interval asks for each model's counts twice
 def _count(
-    count: Callable[..., Floats], references: _References, answers: tuple[str, ...], option: object
+    make: Callable[..., _Counter], references: _References, answers: tuple[str, ...], option: object
 ) -> Floats:
     """Return a row of counts for each sentence. Blocks keep the temporary arrays small."""
-    parts = []
+    count, parts = make(option), []
     for at in range(0, len(answers), _BLOCK):
         block = references[at : at + _BLOCK]
         # Repeating a reference changes no score, and gives every row the same number of them.
         sides = [[row[n % len(row)] for row in block] for n in range(max(map(len, block)))]
-        parts.append(count([answers[at : at + _BLOCK], *sides], option))
+        parts.append(count([answers[at : at + _BLOCK], *sides]))
     return np.concatenate(parts, dtype=float)
 
 
-def _count_words(sides: list[list[str]], tokenize: Tokenizer) -> Floats:
+def _make_word_counter(name: Tokenizer) -> _Counter:
+    """Return a counter of sacrebleu's tokens, which it numbers as it meets them."""
+    tokenizer = _load_tokenizer(name)
+    vocabulary: dict[str, int] = defaultdict(lambda: len(vocabulary))
+
+    def number_text(text: str) -> list[int]:
+        return list(map(vocabulary.__getitem__, tokenizer(text.rstrip()).split()))
+
+    @lru_cache(maxsize=_REMEMBERED_WORDS)
+    def number_word(word: str) -> list[int]:
+        return [vocabulary[word]] if word.isalnum() else number_text(word)
+
+    def number(sentence: str) -> list[int]:
+        # Within a line, 13a treats each word alone and leaves plain ones as they are. So only the
+        # others go to its regular expressions, which take most of the time.
+        if name != "13a" or "\n" in sentence:
+            return number_text(sentence)
+        return list(chain.from_iterable(map(number_word, sentence.split())))
+
+    return lambda sides: _count_words([ngrams.join_numbers([*map(number, each)]) for each in sides])
+
+
+@cache
+def _load_tokenizer(name: Tokenizer) -> Callable[[str], str]:
+    tokenizer: Callable[[str], str] = import_library("sacrebleu").BLEU(tokenize=name).tokenizer
+    return tokenizer
+
+
+def _count_words(corpora: list[ngrams.Tokens]) -> Floats:
     """Return the matched n-grams, all n-grams, and the length of the closest reference."""
-    split = _make_tokenizer(tokenize)
-    corpora = ngrams.number_words(*(list(map(split, side)) for side in sides))
     length, others = corpora[0][1], np.sort([lengths for _, lengths in corpora[1:]], axis=0)
     closest = others[np.abs(others - length).argmin(axis=0), np.arange(len(length))]
     matches = ngrams.count_matches(corpora, _WORDS)
     return np.column_stack([matches, ngrams.count_ngrams(length, _WORDS), closest])
 
 
-@cache
-def _make_tokenizer(name: Tokenizer) -> Callable[[str], list[str]]:
-    """Return a function that splits a sentence into sacrebleu's tokens."""
-    tokenizer = import_library("sacrebleu").BLEU(tokenize=name).tokenizer
-
-    def split(sentence: str) -> list[str]:
-        # Within a line, 13a treats each word alone and leaves plain ones as they are. So only the
-        # others go to its regular expressions, which take most of the time, and it caches those.
-        if name != "13a" or "\n" in sentence:
-            return str(tokenizer(sentence.rstrip())).split()
-        return " ".join([w if w.isalnum() else tokenizer(w) for w in sentence.split()]).split()
-
-    return split
+def _make_character_counter(beta: float) -> _Counter:
+    return partial(_count_characters, beta=beta)
 
 
-def _count_characters(sides: list[list[str]], beta: float) -> Floats:
+def _count_characters(sides: list[Sequence[str]], beta: float) -> Floats:
     """Return the matched n-grams, the hypothesis's and those of its best reference."""
     own, *others = (ngrams.number_characters(["".join(s.split()) for s in side]) for side in sides)
     choices = []
