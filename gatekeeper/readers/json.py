@@ -1,6 +1,7 @@
 """JSON Lines and JSON arrays, with a key or a type that may first appear in any row."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -24,8 +25,7 @@ JSON = (*JSON_LINES, ".json")
 _NOT_FINITE = re.compile(rb'("(?:[^"\\\n]|\\.)*")|-?Infinity|NaN')
 _ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[")
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
-_MOST_GAPS = 10
-"""Searching for the nulls of more keys than this is no faster than typing every line."""
+_SEARCHED_BYTES = 2**23
 
 
 def read_json_array(data: bytes, name: str) -> Table:
@@ -118,10 +118,17 @@ def _holds_every_key(frame: pl.DataFrame, text: bytes) -> bool:
             waiting += [(field, True) for field in values.alias("").drop_nulls().struct.unnest()]
         elif values.dtype == pl.List:
             waiting.append((values.alias("").explode(), False))
-    if colons and len(gaps) <= _MOST_GAPS:
-        nulls = (f"{json.dumps(key)}:{space}null" for key in gaps for space in ("", " "))
-        colons -= sum(text.count(each.encode()) for each in nulls)
-    return colons == 0
+    return colons == (_count_nulls(gaps, text) if colons and gaps else 0)
+
+
+def _count_nulls(keys: set[str], text: bytes) -> int:
+    """Count the places where one of `keys` has the value null, in one pass over `text`."""
+    spelt = {json.dumps(key, ensure_ascii=escaped) for key in keys for escaped in (True, False)}
+    pattern, file = f"(?:{'|'.join(map(pl.escape_regex, spelt))}): ?null", io.BytesIO(text)
+    count = 0
+    while lines := file.readlines(_SEARCHED_BYTES):
+        count += int(pl.Series(lines).cast(pl.String).str.count_matches(pattern).sum())
+    return count
 
 
 def _is_object(line: bytes) -> bool:

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import gatekeeper
+from gatekeeper.readers.json import read_json
 from tests.helpers import frame, judged, refusal
 
 CLEAN = "id,label,score\n1,1,0.9\n2,0,0.25\n3,1,0.4\n4,0,0.1\n"
@@ -236,6 +237,15 @@ def test_what_first_appears_late_in_json_lines_is_read(write, early, late, colum
     write("t.jsonl", "\n".join(lines))
     found = judged("t.jsonl", {"metric": "accuracy", "min": 0.5, "per": column})
     assert {each.name: each.rows for each in found.details} == {"b": 1, "(missing)": 200}
+
+
+@pytest.mark.parametrize("late", [{}, {"late": None}, {"late": 1}])
+def test_a_late_key_is_read_among_many_keys_with_gaps(late):
+    rows = [{f"é({key}": None if (row + key) % 3 else 1 for key in range(20)} for row in range(200)]
+    rows[-1] |= late
+    table = read_json(Path("a.jsonl"), "\n".join(map(json.dumps, rows)).encode())
+    assert table.has("late") == bool(late)
+    assert table.column("é(7").to_list() == [row["é(7"] for row in rows]
 
 
 def test_pandas_dates_in_seconds_and_nullable_integers_are_read():
