@@ -116,7 +116,7 @@ def _fit(job: Job, x: Any, y: Floats, others: Sequence[Any]) -> Fitted:
 
 
 def _take(x: Any, rows: Ints) -> Any:
-    return x.iloc[rows].copy() if hasattr(x, "iloc") else x[rows]
+    return x.take(rows) if hasattr(x, "iloc") else x[rows]
 
 
 def _outputs(estimator: Any, x: Any, classes: int) -> tuple[Floats, Floats | None]:

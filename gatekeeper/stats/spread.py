@@ -238,12 +238,20 @@ def find_disagreements(first: Estimate, second: Estimate) -> Bools:
     """Mark the rows on which two models differ by more than the rounding of an export."""
     differs = np.zeros(int(first.layout.rows.sizes.sum()), dtype=bool)
     for ours, theirs in zip(first.outcomes, second.outcomes, strict=False):
-        if ours.dtype.kind in "OU":
-            apart = ours != theirs
-        else:
-            apart = in_blocks(lambda a, b: np.abs(a - b) > 1e-6 * np.abs(b), ours, theirs)
-        differs |= apart if apart.ndim == 1 else apart.any(axis=1)
+        if ours.ndim == 1:
+            differs |= _mark_apart(ours, theirs)
+            continue
+        # Most rows of two models' class scores differ in the first class already.
+        differs |= _mark_apart(ours[:, 0], theirs[:, 0])
+        rest = np.flatnonzero(~differs) if differs.sum() > 0.9 * len(differs) else slice(None)
+        differs[rest] |= _mark_apart(ours[rest], theirs[rest]).any(axis=1)
     return differs
+
+
+def _mark_apart(ours: Floats, theirs: Floats) -> Bools:
+    if ours.dtype.kind in "OU":
+        return np.asarray(ours != theirs)
+    return in_blocks(lambda a, b: np.abs(a - b) > 1e-6 * np.abs(b), ours, theirs)
 
 
 def weigh_scarcity(events: Floats) -> Floats:

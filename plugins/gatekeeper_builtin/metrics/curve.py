@@ -108,7 +108,7 @@ class Curve:
 
     def _levels(self, block: slice, tp: float, fp: float) -> Levels:
         rows, ends = self._ranking.order[block].astype(np.intp), self._ranking.ends[block]
-        hit, ties = self.positive.take(rows), None
+        hit, level = self.positive.take(rows), None
         if self.weight is None:  # integers add up several times as fast, and exactly
             reached = np.arange(1, len(rows) + 1)
             new_tp, running_tp = hit, hit.cumsum()
@@ -121,22 +121,22 @@ class Curve:
         if ends.all():
             new_tp, new_fp = (each.astype(float, copy=False) for each in (new_tp, new_fp))
         else:
-            lasts = np.flatnonzero(ends)
-            ties = np.diff(lasts, prepend=-1)
+            lasts, level = np.flatnonzero(ends), ends.cumsum() - ends
             running_tp, running_fp = running_tp.take(lasts), running_fp.take(lasts)
-            new_tp, new_fp = (
-                np.add.reduceat(each, lasts + 1 - ties, dtype=float) for each in (new_tp, new_fp)
-            )
-        write = partial(_write_in_order, rows, hit, ties)
+            if self.weight is None:
+                new_tp, new_fp = (np.diff(each, prepend=0.0) for each in (running_tp, running_fp))
+            else:  # a difference of running sums would lose a light row among heavy ones
+                new_tp, new_fp = (np.bincount(level, each) for each in (new_tp, new_fp))
+        write = partial(_write_in_order, rows, hit, level)
         return Levels(running_tp + tp, running_fp + fp, new_tp, new_fp, write)
 
 
 def _write_in_order(
-    rows: Ints, hit: Bools, ties: Ints | None, by_row: Floats, positive: Floats, negative: Floats
+    rows: Ints, hit: Bools, level: Ints | None, by_row: Floats, positive: Floats, negative: Floats
 ) -> None:
-    """Do `Levels.write` for sorted `rows`, of which each level has one or as many as `ties`."""
-    if ties is not None:
-        positive, negative = positive.repeat(ties), negative.repeat(ties)
+    """Do `Levels.write` for sorted `rows`, each in its `level`, or with None in one of its own."""
+    if level is not None:
+        positive, negative = positive.take(level), negative.take(level)
     # Not np.where, which branches on every row, and is slower where the classes are mixed.
     by_row[rows] = positive * hit + negative * ~hit
 

@@ -163,7 +163,8 @@ def find_copied_labels(
 def _is_one_hot(scores: Floats, y_true: Floats, rows: Ints) -> bool:
     """Say whether class scores are exactly 1 for each row's label, and 0 for the other classes."""
     numbers = np.arange(scores.shape[1])
-    return all((scores[at] == (y_true[at, None] == numbers)).all() for at in (rows, slice(None)))
+    tried = rows[:10], rows, slice(None)
+    return all((scores[at] == (y_true[at, None] == numbers)).all() for at in tried)
 
 
 def _is_copy(values: Floats, y_true: Floats, classes: tuple[str, ...], rows: Ints) -> bool:
