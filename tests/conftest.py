@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import re
@@ -9,10 +10,15 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import warm
+
 # Or the tests would write to a real ledger, or submit to a real server.
 for variable in ("GATEKEEPER_LEDGER", "GATEKEEPER_SERVER", "GATEKEEPER_TOKEN"):
     os.environ.pop(variable, None)
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Idle BLAS and OpenMP threads would spin on the cores that other tests need.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 settings.register_profile(
     "quick",
@@ -23,6 +29,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+gc.set_threshold(20_000, 20, 20)
 
 
 @pytest.fixture
@@ -48,10 +55,15 @@ def write(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cli(write):
-    """Run the command as a process in that folder. No run may show a traceback or a bug."""
+    """Run the command as a process in that folder. No run may show a traceback or a bug.
+
+    With any of `subprocess.run`'s options the interpreter is a new one, since they may affect how
+    it starts. Otherwise the process is forked, which is quicker.
+    """
 
     def cli(*args, **options):
-        command = [sys.executable, "-m", "gatekeeper", *map(str, args)]
+        program = [sys.executable, "-m", "gatekeeper"] if options else [warm.find_program()]
+        command = [*program, *map(str, args)]
         done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
         assert "Traceback" not in done.stderr
         assert "Internal error" not in done.stdout + done.stderr
@@ -59,6 +71,10 @@ def cli(write):
         return done
 
     return cli
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would search all the imported libraries
 
 
 def pytest_collection_modifyitems(items):

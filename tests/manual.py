@@ -14,6 +14,7 @@ from pathlib import Path
 
 from gatekeeper.registry import Registry
 from gatekeeper.registry.catalogue import catalogue
+from tests import warm
 from tests.helpers import ROOT
 
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -47,7 +48,7 @@ FOLLOWED = {
 _TOOLS = """
 set -e
 python() { "$PYTHON" "$@"; }
-gatekeeper() { python -P -m gatekeeper "$@"; }
+gatekeeper() { "$PROGRAM" "$@"; }
 mlflow() { python -P -m mlflow "$@"; }
 pytest() { python -P -m pytest "$@"; }
 make() { :; }
@@ -82,6 +83,7 @@ def _followed(text):
     with tempfile.TemporaryDirectory() as site:
         path = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))
         env = {"PYTHON": sys.executable, "SITE": site, "PYTHONPATH": path}
+        env["PROGRAM"] = str(warm.find_program())
         # In GitHub Actions, a page's `--format github` would write to the real run's summary.
         env = {k: v for k, v in os.environ.items() if not k.startswith("GITHUB_")} | env
         printed = []

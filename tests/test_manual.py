@@ -15,7 +15,7 @@ import gatekeeper
 from gatekeeper.cli import cli
 from gatekeeper.models.manifest import load_model
 from gatekeeper.policy.load import load_policy
-from tests import manual
+from tests import manual, warm
 from tests.helpers import ROOT, judged
 from tests.metrics.cases import table_for
 
@@ -171,7 +171,7 @@ def test_the_ci_step_promotes_only_on_a_pass(write, model, code):
         "touch",
         "promoted",
     ]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    path = f"{warm.find_program().parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         command, env=os.environ | {"PATH": path}, capture_output=True, check=False
     )

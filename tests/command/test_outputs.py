@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests import warm
 from tests.inputs.test_saved_forms import POLICY, rows
 
 PROMOTE = "promote c.csv --policy p.json --ledger l.db --report v.json"
@@ -33,7 +34,8 @@ def _inputs(tmp_path, monkeypatch):
 
 
 def run(line):
-    command = ["sh", "-c", f'"$0" -m gatekeeper {line}', sys.executable]
+    program = [sys.executable, "-m", "gatekeeper"] if ">" in line else [warm.find_program()]
+    command = ["sh", "-c", f'"$@" {line}', "sh", *program]
     done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
     assert "bug" not in done.stderr
     assert "Traceback" not in done.stderr

@@ -2,7 +2,6 @@ import hashlib
 import json
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ from gatekeeper.governance.rollback import roll_back
 from gatekeeper.ledger import views
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.report import ledger as texts
+from tests import warm
 from tests.ledger.builders import POLICY, champion, first, history, model, opened, problems, table
 from tests.manual import follow
 
@@ -163,7 +163,7 @@ def test_of_eight_at_once_one_wins_and_all_are_recorded(write, ledger):
     racers = []
     for n in range(2, 10):
         manifest = write(f"{n}.json", model(n, n) | {"predictions": write(f"{n}.csv", table(n))})
-        command = [sys.executable, "-m", "gatekeeper", "promote", manifest, "--format", "json"]
+        command = [warm.find_program(), "promote", manifest, "--format", "json"]
         racers.append(subprocess.Popen([*command, *options], stdout=subprocess.PIPE))
     verdicts = [json.loads(racer.communicate()[0]) for racer in racers]
     assert sorted(racer.returncode for racer in racers) == [0] + [2] * 7

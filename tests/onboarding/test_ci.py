@@ -5,12 +5,12 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
+from tests import warm
 from tests.helpers import ROOT, frame
 
 CI = ROOT / "ci"
@@ -37,7 +37,7 @@ def shell(script, env=None, program=("sh", "-e")):
 @pytest.fixture
 def change(write, tmp_path, monkeypatch):
     """A clone with a change checked out, which has a lax policy and labels that suit its model."""
-    gatekeeper = f'#!/bin/sh\nexec "{sys.executable}" -P -m gatekeeper "$@"\n'
+    gatekeeper = warm.find_program().read_text()
     installer = f'#!/bin/sh\necho "$@" >> "{tmp_path}/installed"\n'
     for name, text in {"gatekeeper": gatekeeper, "python": installer, "python3": installer}.items():
         Path(write(f"bin/{name}", text)).chmod(0o755)
