@@ -1,6 +1,7 @@
 """Wilcoxon's signed-rank test, and the interval of the shifts that it does not reject."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtr
@@ -64,9 +65,16 @@ def _p_value(differences: Floats, rounding: float) -> float:
         return float(2 * ndtr(-abs(balance) / math.sqrt(ranks @ ranks)))
     # Doubled, midranks are whole numbers, so the chance of each sum can be tabulated.
     steps = (2 * ranks[signs != 0]).astype(int)
-    chances = np.zeros(steps.sum() + 1)
+    chances = _tabulate_sums(tuple(sorted(steps.tolist())))
+    lesser = round(steps.sum() / 2 - abs(balance))
+    return min(1.0, 2 * float(chances[: lesser + 1].sum()))
+
+
+@lru_cache(maxsize=64)  # the search for an interval's ends meets the same ranks many times
+def _tabulate_sums(steps: tuple[int, ...]) -> Floats:
+    """Return the chance of each sum, where each step is included with a chance of one half."""
+    chances = np.zeros(sum(steps) + 1)
     chances[0] = 1
     for step in steps:
         chances = (chances + np.roll(chances, step)) / 2
-    lesser = round(steps.sum() / 2 - abs(balance))
-    return min(1.0, 2 * float(chances[: lesser + 1].sum()))
+    return chances
