@@ -1,6 +1,4 @@
-"""Helpers that process a long array a block at a time, so that temporaries stay in
-the CPU cache.
-"""
+"""Processes a long array a block at a time, so that temporaries stay in the CPU cache."""
 
 from collections.abc import Callable, Iterator
 from typing import Any

@@ -113,8 +113,9 @@ class Attestation:
         return verdict.model_copy(update={"notes": notes})
 
     def text(self, verdict: "Verdict") -> str | None:
-        """Return the signed attestation, or None for an error, which says nothing
-        about the model.
+        """Return the signed attestation.
+
+        An error says nothing about the model, so it gives None.
         """
         from gatekeeper.signing.attestation import attest
 

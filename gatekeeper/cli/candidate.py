@@ -76,9 +76,7 @@ class Request:
         return deliver(judge, self.format_name, reports)
 
     def _prepared(self, reports: Reports) -> "Context":
-        """Return the run, with earlier reports removed once it is known that none of them is an
-        input.
-        """
+        """Return the run, and remove earlier reports once none can be one of its inputs."""
         from gatekeeper.engine.judging import list_input_paths, prepare
         from gatekeeper.policy.load import load_policy
 

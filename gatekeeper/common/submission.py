@@ -41,7 +41,5 @@ def references(manifest: Mapping[str, Any]) -> list[str]:
 
 
 def make_upload_key(reference: str) -> str:
-    """Return the name under which a path is uploaded, in which `./a.csv` and `a.csv`
-    are the same.
-    """
+    """Return the name under which a path is uploaded. `./a.csv` and `a.csv` get the same."""
     return str(PurePosixPath(reference))

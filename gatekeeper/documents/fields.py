@@ -114,9 +114,7 @@ def _parse_path(raw: object, folder: Path) -> Path:
 
 
 def find_scheme(raw: object) -> str | None:
-    """Return the scheme of an address, such as `models` for `models:/churn/3`, or
-    None for a path.
-    """
+    """Return an address's scheme, such as `models` for `models:/churn/3`. A path gives None."""
     match = re.match(r"([a-z][a-z0-9+.-]+):/", raw) if isinstance(raw, str) else None
     return match[1] if match else None
 

@@ -172,8 +172,9 @@ def _score(
 
 
 def _rank(context: Context, names: Sequence[str], draft: Path) -> Ranking:
-    """Rank the settings as `select` would, by the limits that fold scores and fit
-    times can answer.
+    """Rank the settings as `select` would.
+
+    It uses only the limits that fold scores and fit times can answer.
     """
     rules = [
         replace(rule, margin=None)

@@ -100,8 +100,9 @@ def assign(table: Table, holdout: Holdout, classes: Categories | None) -> dict[s
 
 
 def _dealt(order: Ints, sizes: Ints, strata: Ints, shares: list[float]) -> Ints:
-    """Deal each unit to a part. Every stratum gives its first units, and passes on what it rounds
-    off.
+    """Assign each unit to a part.
+
+    Each stratum gives its first units, and carries its rounding error over to the next.
     """
     part = np.full(len(sizes), len(shares))
     order = order[np.argsort(strata[order], kind="stable")]

@@ -40,8 +40,9 @@ def describe_inputs(
 
 
 def resolve_policy(policy: Policy) -> dict[str, Any]:
-    """Return the settings and rules after `extends`, free of comments, layout and the checkout's
-    place.
+    """Return the settings and rules after `extends`.
+
+    They do not depend on comments, layout or where the policy is checked out.
     """
     settings = _plain(policy.settings)
     for key in ("extends", "plugins"):

@@ -216,9 +216,7 @@ def _list_identity(truth: Truth, own: Aligned | None) -> list[pl.Series]:
 
 
 def _exactly(context: Context, model: Model, split: str) -> object:
-    """Digest all of a model's outputs that can move a figure, to the last bit, and none of the
-    labels.
-    """
+    """Digest exactly all of a model's outputs that can change a figure, but no labels."""
     truth = context.sources.truth(split, model).table
     aligned = context.sources.aligned(model, split, truth)
     ids = read_ids(truth, context.policy.settings.columns.id_names)

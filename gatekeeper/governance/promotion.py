@@ -179,8 +179,7 @@ def _judge_against_champion(
 def _repeat_promotion(
     session: Session, champion: Champion, snapshot: Snapshot, registry: dict[str, Any]
 ) -> Verdict | None:
-    """Return the verdict that promoted this very candidate, if it was on this policy and these
-    data.
+    """Return the verdict that already promoted this candidate on this policy and data, if any.
 
     Judging it again would compare it with itself, and a job could then never be run twice.
     """

@@ -31,9 +31,7 @@ def round_cells(table: Table, series: pl.Series) -> pl.Series:
 
 
 def normalize_cells(table: Table, series: pl.Series) -> pl.Series:
-    """Convert numbers to floats and all else to text, whichever types the file's
-    format gave them.
-    """
+    """Convert numbers to floats and all else to text, whatever types the file gave them."""
     if series.dtype.is_nested():
         return pl.Series([json.dumps(cell, default=str) for cell in series.to_list()])
     if series.dtype.is_numeric():

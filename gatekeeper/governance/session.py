@@ -164,9 +164,7 @@ class Session:
         )
 
     def judged(self, judge: Callable[[Context], V], champion: Champion | None) -> V:
-        """Judge against the champion if there is one, and otherwise against the run's
-        own baseline.
-        """
+        """Judge against the champion, or against the run's own baseline if there is none."""
         if champion is None:
             return judge(self.context)
         context, self._compared_with = self.context, champion

@@ -61,8 +61,9 @@ class Aligned:
         return name if self.table.has(name) else None
 
     def required(self, role: str) -> str:
-        """Return the column for `prediction` or `score`, or raise an error that says how to name
-        it.
+        """Return the column for `prediction` or `score`.
+
+        If there is none, raise an error that says how to name it.
         """
         fix = f"Name it with `columns: {{{role}: NAME}}` in the manifest or the policy."
         name = self.column_of(role) or role

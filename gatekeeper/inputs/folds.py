@@ -41,9 +41,7 @@ class FoldScores:
         return float(self.values.std(ddof=1)) if len(self.values) > 1 else None
 
     def expect_matching(self, other: "FoldScores") -> None:
-        """Raise an error unless `other` was scored on the same folds, or both are
-        independent runs.
-        """
+        """Raise an error unless both were scored on the same folds, or are independent runs."""
         theirs = other.table.name
         if self.independent != other.independent:
             kinds = ["folds", "independent runs"]

@@ -32,9 +32,7 @@ _AGREE = (
 
 @dataclass(frozen=True)
 class Truth:
-    """The table that holds a split's labels, read by the roles that the policy gives
-    its columns.
-    """
+    """The table that holds a split's labels. The policy says which column has which role."""
 
     table: Table
     settings: Settings

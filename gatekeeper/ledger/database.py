@@ -78,8 +78,9 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """Yield a connection as the only writer. If the block ends without an error, the writes are
-        on disk.
+        """Yield a connection as the only writer.
+
+        If the block ends without an error, the writes are on disk.
         """
         if not self.exists() or self._unwritable:
             self._migrate()

@@ -41,9 +41,7 @@ class LedgerRecord:
 
 
 def canonical(content: object) -> str:
-    """Serialize as JSON with sorted keys. It is ASCII, so that no database's encoding can change
-    it.
-    """
+    """Serialize as JSON with sorted keys, in ASCII so that no database's encoding changes it."""
     return json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
 
 
@@ -62,8 +60,9 @@ def model_digest(digests: Iterable[str]) -> str | None:
 
 
 def name_key(name: str | None) -> str:
-    """Return the digest by which a name is looked up. An index would limit its length and
-    characters.
+    """Return the digest by which a name is looked up.
+
+    An index on the name itself would limit its length and characters.
     """
     return hash_json(name)
 

@@ -107,9 +107,7 @@ def revoke(ledger: Ledger, which: str, who: Provenance) -> list[dict[str, Any]]:
 
 
 def make_mark(sha256: str) -> str:
-    """Return a digest that ties a record to a token's row, without showing readers
-    the row's key.
-    """
+    """Return a digest that ties a record to a token's row without revealing the row's key."""
     return hash_text(sha256)
 
 

@@ -96,8 +96,9 @@ def _combined(infers: Sequence[Infer | None], centres: Floats, places: Places) -
 
 
 def _inverted(bounds: Callable[[float], Inference], null: Floats) -> Floats:
-    """Find the p-value by bisection: it is 1 minus the confidence at which the interval reaches
-    `null`.
+    """Find the p-value by bisection.
+
+    It is 1 minus the confidence at which the interval reaches `null`.
     """
     if len(null) > 1 or np.isnan(null[0]) or np.isnan(bounds(0.95).low[0]):
         return np.full(len(null), np.nan)

@@ -62,9 +62,7 @@ def measure_folds(rule: MetricRule, source: Folds, context: Context) -> list[Mea
 
 
 def t_statistic(measured: Measured) -> float | None:
-    """Return how many standard errors the difference lies from zero, or None if the
-    test has none.
-    """
+    """Return the difference in standard errors, or None if the test has no standard error."""
     if measured.change is None:
         return None
     result = measured.change(np.zeros(1), 0.95)

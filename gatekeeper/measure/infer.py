@@ -31,9 +31,7 @@ class InferenceInputs:
 def make_inference(
     test: Provided[StatTest], options: dict[str, Any], evidence: InferenceInputs, seed: int
 ) -> Infer:
-    """Return a function that runs `test` on `evidence`, given the value to test and
-    the confidence.
-    """
+    """Return a function that runs `test` on `evidence`, for a null value and a confidence."""
 
     def infer(null: Floats, confidence: float) -> Inference:
         shared = {"confidence": lambda: confidence, "rng": lambda: np.random.default_rng(seed)}
@@ -105,9 +103,7 @@ def _slice_by_slice(
 
 
 def _checked(result: Inference, test: StatTest, evidence: InferenceInputs) -> Inference:
-    """Validate a test's answer, clip it to the metric's range, and give reasons for missing
-    intervals.
-    """
+    """Validate a test's answer, clip it to the metric's range, and explain missing intervals."""
     size = len(evidence.estimate)
     low, high, p_value, error = (
         np.array(np.nan if each is None else each, dtype=float) + np.zeros(size)

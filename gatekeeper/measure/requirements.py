@@ -60,9 +60,7 @@ class Margin:
         return side * self.gain * (np.abs(baseline) if self.relative else np.ones_like(baseline))
 
     def factor(self, side: int, baseline: Floats) -> Floats | None:
-        """For a relative margin, return the f for which the rule is about `candidate - f *
-        baseline`.
-        """
+        """Return the f for which a relative margin is a limit on `candidate - f * baseline`."""
         return 1 + side * self.gain * np.sign(baseline) if self.relative else None
 
 

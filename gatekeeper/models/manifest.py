@@ -203,9 +203,7 @@ class Model:
         return self.origin.name_of(path) if self.origin else str(path)
 
     def part(self, noun: str) -> str:
-        """Return the name by which messages call one of its data frames, which have
-        no file name.
-        """
+        """Return the name by which messages call one of its data frames."""
         name = self.manifest.name
         return f"the {self.role}'s {noun}" if name == self.role else f"the {noun} of {quote(name)}"
 

@@ -44,9 +44,7 @@ class Origin:
                 raise GatekeeperError(Fault(str(error), str(self))) from error
 
     def name_of(self, path: Path) -> str:
-        """Name a fetched file by its address, since its temporary folder means
-        nothing afterwards.
-        """
+        """Name a fetched file by its address, since its folder is temporary."""
         if not path.is_relative_to(self.folder):
             return str(path)
         return "/".join([str(self), *path.relative_to(self.folder).parts])

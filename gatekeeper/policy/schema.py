@@ -43,9 +43,7 @@ Evidence = Literal["observed", "proven", "unrefuted"]
 
 
 def parse_champion_name(baseline: object) -> str | None:
-    """Return NAME for `ledger:NAME`, an empty string for `ledger`, and None for any
-    other baseline.
-    """
+    """Return NAME for `ledger:NAME`, "" for `ledger`, and None for any other baseline."""
     if not isinstance(baseline, str):
         return None
     word, _, name = baseline.partition(":")
@@ -57,9 +55,7 @@ def is_trivial(baseline: object) -> bool:
 
 
 def is_model(baseline: object) -> bool:
-    """Say whether a baseline is a manifest, a table or a store's address, and so has
-    to be loaded.
-    """
+    """Say whether a baseline must be loaded: it is a manifest, a table or a store's address."""
     return (
         baseline is not None and not is_trivial(baseline) and parse_champion_name(baseline) is None
     )
@@ -76,9 +72,7 @@ def _class_scores(raw: object) -> str | dict[str, str]:
 
 
 def _baseline(raw: object, info: ValidationInfo) -> object:
-    """Validate `baseline`, which is a keyword, a path, or a manifest or table passed
-    from Python.
-    """
+    """Validate `baseline`: a keyword, a path, or a manifest or table passed from Python."""
     if is_source_mapping(raw):
         return as_source(parse_table(raw, (info.context or {}).get("folder", Path())))
     if is_store_address(raw):

@@ -170,8 +170,9 @@ class Registry:
                         _only(rivals)
 
     def provided(self, kind: PluginKind[T]) -> dict[str, list[Provided[T]]]:
-        """Return all that plugins provide of one kind, by name. Two entries under a name are a
-        clash.
+        """Return all that plugins provide of one kind, by name.
+
+        Two entries under one name are a clash.
         """
         if kind.hook not in self._provided:
             found: dict[str, list[Provided[Any]]] = {}

@@ -38,9 +38,7 @@ def manifest_text(guess: Guess, name: str, predictions: dict[str, str]) -> str:
 
 
 def policy_text(guess: Guess, table: str, template: str | None, per: str | None) -> str:
-    """Write the policy. With a `template`, it has the template's rules and the table's own
-    settings.
-    """
+    """Write the policy. A `template` gives its rules, and the table gives its settings."""
     baseline = _BASELINE
     if qrels := guess.choices.get("qrels"):
         baseline = f"baseline: trivial\n\ndatasets: {{test: {quote_yaml(str(qrels.value))}}}\n"

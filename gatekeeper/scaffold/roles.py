@@ -92,9 +92,7 @@ def _label(guess: Guess) -> Column | None:
 
 
 def _marks_beside(guess: Guess, label: Column) -> bool:
-    """Say whether the label is a reference answer in free text, which a column of
-    marks has judged.
-    """
+    """Say whether the label is a free-text reference answer that a column of marks judges."""
     if guess.told.task or guess.told.prediction or not _marks(guess):
         return False
     verdicts = [c for c in _marks(guess) if not c.says(looks.SCORE) and not c.fractional]

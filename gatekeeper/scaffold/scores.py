@@ -210,9 +210,7 @@ def _is_confidence(score: Column, label: Column, prediction: Column | None) -> b
 def _class_scored(
     score: Column, label: Column, prediction: Column | None
 ) -> tuple[str, str] | None:
-    """Return the class that a score is for, from evidence that does not depend on the model being
-    good.
-    """
+    """Return the class that a score is for, without assuming that the model is good."""
     assert score.numbers is not None
     if prediction and len(prediction.classes) > 1:
         for key in label.classes:

@@ -28,8 +28,9 @@ def hash_contents(paths: Sequence[Path]) -> Contents:
 
 
 def differences(signed: Contents, model: Path) -> list[str]:
-    """List how `model` differs from what was signed. It may be the folder, or one file in its
-    place.
+    """List how `model` differs from what was signed.
+
+    `model` may be the folder, or one file in its place.
     """
     model = _absolute(model)
     if model.is_dir():

@@ -169,9 +169,7 @@ def count_groups(groups: Sequence[Ints]) -> int:
 
 
 def holm(p_values: Sequence[float]) -> Floats:
-    """Adjust p-values by Holm's method, so that the chance of any false alarm among them is the
-    level.
-    """
+    """Adjust p-values by Holm's method, which limits the chance of any false alarm."""
     order = np.argsort(p_values, kind="stable")
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))

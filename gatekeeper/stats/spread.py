@@ -75,8 +75,9 @@ def compute_units(estimate: Estimate, relabelled: Floats | None = None) -> Units
 
 
 def _equal_rows(estimate: Estimate, influence: Floats, relabelled: Floats | None) -> Units:
-    """Compute the deviations of unweighted, independent rows, whose leverage depends only on
-    counts.
+    """Compute the deviations of unweighted, independent rows.
+
+    Their leverage depends only on counts.
     """
     rows, n, positives = estimate.layout.rows, estimate.layout.height, estimate.positives
     if positives is None:
@@ -309,8 +310,9 @@ def _eventful(estimate: Estimate) -> Bools:
 
 
 def _group_size(eventful: Bools, units: Units) -> Floats:
-    """Return how many rows an unseen event could cover: a whole group, while few groups have had
-    any.
+    """Return how many rows an unseen event could cover.
+
+    While few groups have had any event, that is a whole group.
     """
     layout = units.estimate.layout
     busy = layout.over_units(layout.any_by_unit(eventful))

@@ -138,15 +138,14 @@ class Table:
             self.headers_read.add(header)
 
     def column(self, name: str) -> pl.Series:
-        """Fetch a column by its header, ignoring case and spacing, or by a dotted path into nested
-        data.
+        """Fetch a column by its header, or by a dotted path into nested data.
+
+        A header's case and spacing are ignored.
         """
         return self.columns([name])[0]
 
     def stored(self, name: str) -> pl.Series:
-        """Fetch a column as `column` does, but leave plain whole numbers from a CSV file as
-        integers.
-        """
+        """Fetch a column as `column` does, but keep a CSV file's whole numbers as integers."""
         return self.columns([name], stored=True)[0]
 
     def columns(self, names: Sequence[str], *, stored: bool = False) -> list[pl.Series]:

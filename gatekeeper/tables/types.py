@@ -97,8 +97,10 @@ def _from_text(table: Table, text: pl.Series) -> tuple[ColumnKind, Floats | None
         return "numbers", text.replace_strict(distinct, flags).to_numpy()
 
     def only(pattern: str) -> pl.Series | None:
-        """The cells that fit, if nearly all do. Among many numbers, a marker such as ? is a gap;
-        beside 1 and 2, 3+ is a category."""
+        """Return the cells that fit, if nearly all do.
+
+        Among many numbers, a marker such as ? is a gap. Beside 1 and 2, 3+ is a category.
+        """
         fits = cleaned.str.contains(pattern)
         fitting, strays = int(fits.sum()), int((known & ~fits).sum())
         if strays and (fitting <= FEW_VALUES or strays > max(_MARKERS, fitting // 20)):
@@ -136,8 +138,9 @@ def to_seconds(table: Table, series: pl.Series) -> Floats | None:
 
 
 def _vectors(table: Table, series: pl.Series) -> Floats | None:
-    """Read equally long lists as a matrix, or return None. An empty list, or one with NaN, is
-    missing.
+    """Read equally long lists as a matrix, or return None.
+
+    An empty list, or one with NaN, is a missing value.
     """
     whole = series.is_not_null()
     try:
@@ -164,8 +167,9 @@ def innermost_type(dtype: pl.DataType) -> pl.DataType:
 
 
 def parse_exactly(table: Table, text: pl.Series, *, must: bool) -> pl.Series:
-    """Convert text to whole numbers, truth values or numbers if every cell is one, as
-    for a model.
+    """Convert text to whole numbers, truth values or numbers, if every cell is one.
+
+    This is how a model's features are read.
     """
     glimpse = text.drop_nulls().head(_GLIMPSE).str.strip_chars().str.to_lowercase()
     if len(glimpse) and glimpse.str.contains(r"^\[[-+\d\s.,e]+\]$").all():

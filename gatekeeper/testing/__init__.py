@@ -116,9 +116,7 @@ def _faults(
 
 
 def _provided(plugin: Source) -> tuple[Registry, list[tuple[PluginKind[Any], Provided[Any]]]]:
-    """Load a plugin with the gate's own registry, so that what the gate would refuse is refused
-    here.
-    """
+    """Load a plugin with the gate's own registry, so that both refuse the same plugins."""
     if isinstance(plugin, Declared):
         kind = next(kind for kind in KINDS if isinstance(plugin, kind.type))
         source = Plugin(plugin.name, "under test", installed=False)

@@ -39,9 +39,7 @@ class _World:
     def infer(
         self, gain: float, null: float, trials: int, *, paired: bool = True, level: float = 0.95
     ) -> Inference:
-        """Run the test on trials in which the candidate's true mean is `gain` above
-        the baseline's.
-        """
+        """Run the test on trials where the candidate's true mean is the baseline's + `gain`."""
         rng, size = np.random.default_rng(0), _FOLDS if self.folds else _ROWS
         means = np.array([_BASE + gain, _BASE])[: 1 + paired, None, None]
         shape = (len(means), trials, size)

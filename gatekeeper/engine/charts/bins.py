@@ -36,9 +36,7 @@ def histogram(
 
 
 def _edges(samples: list[Floats]) -> Floats:
-    """Choose bin edges that span all but the outliers, which would squeeze the rest
-    into one bin.
-    """
+    """Choose bin edges that leave out the outliers, which would squeeze the rest into one bin."""
     known = [kept for each in samples if len(kept := each[np.abs(each) < 1e300])] or [np.zeros(1)]
     ends = np.array([np.quantile(each, [0.005, 0.995], method="nearest") for each in known])
     low, high = float(ends.min()), float(ends.max())

@@ -8,9 +8,7 @@ from sqlalchemy import Connection
 
 
 def upgrade(connection: Connection) -> None:
-    """Migrate within the caller's transaction, so that a kill leaves the old format
-    or the new one.
-    """
+    """Migrate in the caller's transaction, so that a kill leaves the old or the new format."""
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
     command.upgrade(config, "head")

@@ -165,8 +165,9 @@ def _is_text(column: Categories, levels: Levels) -> bool:
 
 
 def _overlap(column: Column) -> bool:
-    """Say whether most rows have a value that the other table has too, as when one
-    adds 3+ to 1, 2.
+    """Say whether most rows have a value that the other table has too.
+
+    They do where one table has 1 and 2, and the other also has 3+.
     """
     if not column.shared:
         return False

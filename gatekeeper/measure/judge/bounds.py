@@ -79,9 +79,7 @@ class Bound:
         return self.meets(better) & ~self.meets(worse)
 
     def slack(self) -> Floats:
-        """Return how far the deciding number lies on the permitted side. The least is the closest
-        call.
-        """
+        """Return how far the deciding number lies on the permitted side of the limit."""
         deciding = {"observed": self.estimate, "proven": self.ends[0], "unrefuted": self.ends[1]}
         slack: Floats = self.side * (deciding[self.evidence] - self.limit)
         return np.where(np.isnan(slack), self.side * (self.estimate - self.limit), slack)
@@ -107,9 +105,7 @@ class Bound:
         return far
 
     def _parts_of(self, width: Floats) -> tuple[Floats, Floats]:
-        """Split an interval's half-width into the standard error, and the excess over a normal
-        interval.
-        """
+        """Split a half-width into the standard error and the excess over a normal interval."""
         z = normal_quantile(self.confidence)
         given = np.nan if self.inference is None else self.inference.standard_error
         error = np.fmin(given, width / z)

@@ -108,9 +108,7 @@ def find(rule: MetricRule, measured: Measured, confidence: float, family: int) -
 
 
 def _ranked(bounds: list[Bound], *, between_limits: bool) -> tuple[Ints, Ints, Ints]:
-    """Return each slice's status, the bound that decides it, and the slices from
-    safest to worst.
-    """
+    """Return each slice's status and deciding bound, and the slices from safest to worst."""
     each = np.array([bound.status() for bound in bounds])
     slack = np.array([bound.slack() for bound in bounds])
     statuses, deciding = each.max(axis=0), each.argmax(axis=0)

@@ -192,9 +192,7 @@ class ProbeMeasurer:
         return bool((high - low) / 2 < 2 * allowance)
 
     def _margin_and_interval(self, job: Job, measured: Measured) -> tuple[float, float, float]:
-        """Return the difference that the rule asks for, and the ends of its interval, or three
-        NaNs.
-        """
+        """Return the rule's required difference and the ends of its interval, or three NaNs."""
         margin = job.rule.margin
         if margin is None or measured.baseline is None or measured.change is None:
             return np.nan, np.nan, np.nan
@@ -203,9 +201,7 @@ class ProbeMeasurer:
         return limit, interval.low[0], interval.high[0]
 
     def _repeated(self, job: Job) -> Measured:
-        """Return one reading, or one from each of several new processes if the rule needs an
-        interval.
-        """
+        """Return one reading, or one from each of several new processes for an interval."""
         probe, rule = job.source.probe.item, job.rule
         needs_interval = (
             rule.keys.evidence or ("proven" if rule.margin else "observed")

@@ -19,9 +19,7 @@ _DOMINANT_SHARE = 1 / 3
 def find_cautions(
     evaluator: Evaluator, view: View, estimates: Sequence[Estimate], *, predicts: bool
 ) -> dict[str, str]:
-    """Return cautions by name. Pass `predicts=False` where the outputs are marks and not
-    predictions.
-    """
+    """Return cautions by name. Pass `predicts=False` if the outputs are marks."""
     cautions = {}
     for name in evaluator.outputs if predicts else ():
         if _is_constant(view[name]):

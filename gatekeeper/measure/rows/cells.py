@@ -25,9 +25,7 @@ class Cells:
     binary: bool
 
     def totals(self, model: int) -> Floats:
-        """Return the true positives, false positives and false negatives of each
-        slice and class.
-        """
+        """Return each slice and class's true positives, false positives and false negatives."""
         layout, y_true, y_pred = self.layout, self.y_true, self.y_preds[model]
         slices = len(layout.rows)
         weight = layout.weight if layout.count is None else layout.count

@@ -66,9 +66,7 @@ def estimate_confusion(function: Function, cells: Cells, model: int) -> Estimate
 
 
 def _reach(change: Floats, totals: Floats, binary: bool) -> tuple[Floats, Floats]:
-    """Return the least and most that one more row could change the value, in any cell
-    of the table.
-    """
+    """Return the least and the most that one more row, in any cell, could change the value."""
     if binary:
         misses = change[_FN] + change[_FP][:, ::-1]
         cells = np.concatenate([change[_TP], misses], axis=1)

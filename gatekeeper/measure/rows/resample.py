@@ -24,8 +24,9 @@ _UNDEFINED_SHARE = 0.05
 
 
 class Resampler:
-    """Bootstraps or permutes one slice. `views` are the candidate's rows, and perhaps the
-    baseline's.
+    """Bootstraps or permutes one slice.
+
+    `views` are the candidate's rows, and perhaps the baseline's.
     """
 
     def __init__(
@@ -105,9 +106,7 @@ class Resampler:
 
     @cached_property
     def _few_cells(self) -> Cells | None:
-        """The cells of a confusion metric, if they are so few that resampling their counts is
-        faster.
-        """
+        """A confusion metric's cells, if they are so few that resampling counts is faster."""
         first = self._given[0]
         plain = first["weight"] is None and first["group"] is None
         if not (self._evaluator.on_confusion and plain):
@@ -120,9 +119,7 @@ class Resampler:
         return np.array([values(cells, view, model) for model, view in enumerate(self._given)])
 
     def _for_each_model(self, draw: Callable[[int, np.random.Generator], View]) -> Floats:
-        """Evaluate each model on its draws. The generators share a seed, so both draw the same
-        units.
-        """
+        """Evaluate each model on its draws. They share a seed, so both draw the same units."""
         evaluator, rows, abandoned = self._evaluator, int(self._sizes.sum()), Event()
 
         def series(model: int) -> Floats:
@@ -184,9 +181,7 @@ class Resampler:
         return np.ones(self._height, dtype=np.intp) if group is None else np.bincount(group)
 
     def _reach(self, value: float) -> tuple[float, float]:
-        """Return how far the value falls and rises when one unit gets the most extreme outputs
-        seen.
-        """
+        """Return how far the value falls and rises if one unit gets the most extreme outputs."""
         view, outputs = self._views[0], self._evaluator.outputs
         changes = [0.0]
         if outputs:

@@ -125,9 +125,7 @@ class Comparison:
         return find_cell_of_row(self._make_cells(), self.views, self.layout)
 
     def offers(self, index: int, *, paired: bool) -> Offers:
-        """Return the inputs for a test that works on one slice at a time, each made only if asked
-        for.
-        """
+        """Return the inputs for a test that takes one slice at a time. Each is made on demand."""
 
         def bootstrapped() -> Floats:
             draws = self._resampler(index).bootstrapped
@@ -232,9 +230,7 @@ class Comparison:
 
     @staticmethod
     def _are_means(estimates: Sequence[Estimate]) -> bool:
-        """Say whether all are means over the same rows. Two models' precisions, for example, are
-        not.
-        """
+        """Say whether all are means over the same rows, which two precisions are not."""
         masses = [each.mass for each in estimates]
         same = masses[0] is masses[-1] or np.array_equal(masses[0], masses[-1])  # type: ignore[arg-type]
         return merging.everywhere(same) and all(each.values is not None for each in estimates)

@@ -12,9 +12,7 @@ from gatekeeper.measure.rows.evaluate import Evaluator
 
 
 def best_constant(evaluator: Evaluator, view: View, task: Task, better: str) -> View | None:
-    """Return the rows as the best constant would predict them, or None if no constant
-    has a value.
-    """
+    """Return the rows as the best constant predicts them, or None if no constant has a value."""
     if task.constants is None or not evaluator.outputs or {*evaluator.outputs} - {*OUTPUTS}:
         return None
     height = len(view[evaluator.outputs[0]])

@@ -46,8 +46,9 @@ def room() -> float:
 
 
 def resident(keeper: psutil.Process) -> tuple[int, dict[int, Size]]:
-    """Return the total below `keeper`, with shared pages counted once, and each
-    process's own size.
+    """Return the memory of all the processes below `keeper`, and the size of each.
+
+    The total counts shared pages once.
     """
     sizes = {}
     for process in descendants(keeper):

@@ -118,9 +118,7 @@ class Worker:
         return {}
 
     def usage(self) -> Reply:
-        """Return the kernel's record of the largest size of this process, and of any
-        ended child.
-        """
+        """Return the kernel's record of the peak size of this process and any ended child."""
         unit = 1 if sys.platform == "darwin" else 1024
         whose = {"own": resource.RUSAGE_SELF, "ended": resource.RUSAGE_CHILDREN}
         return {name: resource.getrusage(who).ru_maxrss * unit for name, who in whose.items()}

@@ -19,9 +19,7 @@ def chart_history(
 
 
 def _thinned(steps: Floats, values: Floats) -> tuple[Numbers, Numbers]:
-    """Return a long curve as its ends and the extremes of each stretch, so that no
-    spike is lost.
-    """
+    """Reduce a long curve to its ends and each stretch's extremes, so that no spike is lost."""
     known = np.isfinite(values)
     steps, values = steps[known], values[known]
     if len(values) > 2 * _STRETCHES:

@@ -41,8 +41,9 @@ class TrainingLog:
         return self._column(f"dev_{self.metric}", f"val_{self.metric}")
 
     def as_logged(self, name: str) -> Curve:
-        """Return a column's values in the table's order, unchecked. Use it where they decide
-        nothing.
+        """Return a column's values in the table's order.
+
+        They are not checked, so use them only where they decide nothing.
         """
         steps, values, logged = self._read(name)
         return steps[logged], values[logged]

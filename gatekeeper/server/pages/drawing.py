@@ -44,8 +44,9 @@ def redirect(request: Request, path: str) -> Response:
 
 
 def our_page(path: str) -> str:
-    """Return where to go after signing in: never another site, nor an address with a
-    token in it.
+    """Return where to go after signing in.
+
+    It is never another site, or an address with a token in it.
     """
     fits = len(path) <= 2 * _LONGEST_LINK and PREFIX not in path and _OUR_PAGE.fullmatch(path)
     return path if fits else "/"

@@ -82,8 +82,9 @@ ProvedForm = Annotated[Fields, Depends(_proved)]
 
 
 def remember(request: Request, response: Response, key: str | None) -> None:
-    """Set the cookie until the browser closes, or clear it. It is Lax, so that a link from CI
-    opens.
+    """Set the cookie until the browser closes, or clear it.
+
+    It is Lax, so that a link from CI opens.
     """
     headers = request.headers
     told = (headers.get("x-forwarded-proto", ""), headers.get("origin", ""), request.url.scheme)

@@ -90,9 +90,7 @@ def lay_out_record(
 
 
 def _plain(key: str) -> str:
-    """Return a file's own name if that is harmless, since the ledger shows it, and else its
-    suffixes.
-    """
+    """Return a file's name if it is safe for the ledger to show, and otherwise its suffixes."""
     name = PurePosixPath(key).name
     suffixes = _SUFFIXES.search(name[-20:])
     return name if _PLAIN_NAME.fullmatch(name) else f"file{suffixes[0] if suffixes else ''}"

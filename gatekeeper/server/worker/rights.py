@@ -38,8 +38,9 @@ def expect_fair_baseline(job: Job, policy: Policy, name: str, reader: LedgerRead
 
 
 def choose_baseline(record: LedgerRecord, policy: Policy, reader: LedgerReader) -> str | None:
-    """Choose a kept submission's baseline: its champion, `trivial` for a first model, or the
-    policy's.
+    """Choose a kept submission's baseline.
+
+    It is its champion, `trivial` for a first model, or the policy's.
     """
     stage = policy.settings.stage
     if reader.champion(record["name"], stage):
@@ -68,8 +69,9 @@ def expect_anothers(record: LedgerRecord, job: Job, reader: LedgerReader) -> Non
 
 
 def _followed(policy: Policy) -> str | None:
-    """Say whose champion is the baseline: "" for the candidate's own, or None if the policy has a
-    file.
+    """Return the name of the model whose champion is the baseline.
+
+    It is "" for the candidate's own champion, and None if the policy names a file.
     """
     own = policy.settings.baseline
     return "" if own is None else parse_champion_name(own)
