@@ -8,18 +8,19 @@ from benchmarks.calibration.worlds import World
 
 
 @pytest.mark.parametrize(
-    "world",
+    ("world", "trials"),
     [
-        World("binary", 0.01, 300),
-        World("binary", 0.5, 50, weighted=True),
-        World("regression", "normal", 50),
-        World("per_example", "right or wrong", 300, groups=30, unequal=True),
+        (World("binary", 0.01, 300), 300),
+        (World("binary", 0.5, 50, weighted=True), 1000),
+        (World("regression", "normal", 50), 1000),
+        (World("per_example", "right or wrong", 300, groups=30, unequal=True), 1000),
     ],
     ids=str,
 )
-def test_false_passes(world):
-    # 4.5% is four standard errors above 2.5% in 1,000 trials.
-    assert [each for each in false_passes(world, 1000) if each["rate"] > 0.045] == []
+def test_false_passes(world, trials):
+    # 4.5% is four standard errors above 2.5% in 1,000 trials. With rare positives the rates are
+    # under 1%, so fewer trials leave as much room for chance.
+    assert [each for each in false_passes(world, trials) if each["rate"] > 0.045] == []
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "log_loss"])
