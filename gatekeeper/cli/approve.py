@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gatekeeper.cli.judging import F, JudgingCommand, deliver, echo_recorded, output_options
+from gatekeeper.cli.judging import JudgingCommand, deliver, echo_recorded, output_options
 from gatekeeper.cli.ledger import (
     Answer,
     answer,
     expects_option,
-    format_option,
     ledger_options,
     limit_option,
     open_ledger,
 )
+from gatekeeper.cli.options import F, format_option
 from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.reports import Reports
 from gatekeeper.cli.terminal import expect_stdout

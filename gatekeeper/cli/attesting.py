@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from gatekeeper.cli.options import F
 from gatekeeper.common.errors import Fault, GatekeeperError
 
 if TYPE_CHECKING:
     from gatekeeper.engine.context import Context
     from gatekeeper.results.verdict import Verdict
 
-F = TypeVar("F", bound=Callable[..., Any])
 DEFAULT_PATH = Path("attestation.json")
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gatekeeper.cli.attesting import Attestation, signing_options
-from gatekeeper.cli.judging import F, deliver, judging_options
+from gatekeeper.cli.judging import deliver, judging_options
+from gatekeeper.cli.options import F
 from gatekeeper.cli.remote import judge_remotely, server_option
 from gatekeeper.cli.reports import Reports
 

@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gatekeeper.cli.judging import (
-    ANY_PATH,
-    JudgingCommand,
-    deliver,
-    output_options,
-    plugin_option,
-    policy_option,
-)
+from gatekeeper.cli.judging import JudgingCommand, deliver, output_options
 from gatekeeper.cli.ledger import (
     Answer,
     answer,
@@ -22,6 +15,7 @@ from gatekeeper.cli.ledger import (
     open_ledger,
     stage_option,
 )
+from gatekeeper.cli.options import ANY_PATH, plugin_option, policy_option
 from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.reports import Reports
 from gatekeeper.common.errors import Fault, GatekeeperError

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, echo, plugin_option
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import ANY_PATH, plugin_option
 from gatekeeper.cli.split import SEED
 from gatekeeper.cli.terminal import raise_on_termination, reserve_stdout, show_progress
 from gatekeeper.common.errors import GatekeeperError, quote_list

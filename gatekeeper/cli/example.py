@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, echo
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import ANY_PATH
 from gatekeeper.scaffold.examples import EXAMPLES, copy_example
 
 

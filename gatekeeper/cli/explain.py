@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, plugin_option
-from gatekeeper.cli.ledger import Answer, answer, format_option
+from gatekeeper.cli.ledger import Answer, answer
+from gatekeeper.cli.options import ANY_PATH, format_option, plugin_option
 from gatekeeper.cli.startup import tune
 from gatekeeper.cli.terminal import raise_on_termination, reserve_stdout, show_progress
 from gatekeeper.common.errors import Fault, GatekeeperError

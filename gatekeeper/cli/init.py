@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, echo
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import ANY_PATH
 from gatekeeper.cli.terminal import raise_on_termination, reserve_stdout, show_progress
 from gatekeeper.common.errors import quote, quote_list
 from gatekeeper.scaffold.templates import summary, template, templates

@@ -6,11 +6,12 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
 from gatekeeper.cli.attesting import Attestation
+from gatekeeper.cli.options import ANY_PATH, F, make_format_option, plugin_option, policy_option
 from gatekeeper.cli.reports import Reports, append_step_summary
 from gatekeeper.cli.startup import tune
 from gatekeeper.cli.terminal import (
@@ -29,48 +30,21 @@ from gatekeeper.report.formats import FORMAT_OF_SUFFIX, STDOUT_FORMATS, render
 if TYPE_CHECKING:
     from gatekeeper.results.verdict import Verdict
 
-F = TypeVar("F", bound=Callable[..., Any])
 EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "wait": 3}
 _NOT_YET = 3
 """The exit code of an approval that is not the last, so that no job deploys on it."""
-ANY_PATH = click.Path(path_type=Path, readable=False)
-
-policy_option = click.option(
-    "--policy",
-    required=True,
-    type=click.Path(readable=False),
-    help="The policy file, or with a server, the name of one of its policies.",
-)
-plugin_option = click.option(
-    "--plugin",
-    "plugin_paths",
-    multiple=True,
-    type=ANY_PATH,
-    metavar="FILE.py",
-    help="Load a one-file plugin. Repeatable.",
-)
 
 
 def output_options(command: F) -> F:
-    what, files = (
-        click.option(
-            "--format",
-            "format_name",
-            type=click.Choice(STDOUT_FORMATS),
-            default="text",
-            show_default=True,
-            help="The format of the output.",
-        ),
-        click.option(
-            "--report",
-            "report_paths",
-            multiple=True,
-            type=ANY_PATH,
-            help="Also write a report, in the format that its suffix names: "
-            f"{', '.join(FORMAT_OF_SUFFIX)}. Repeatable.",
-        ),
+    report_option = click.option(
+        "--report",
+        "report_paths",
+        multiple=True,
+        type=ANY_PATH,
+        help="Also write a report, in the format that its suffix names: "
+        f"{', '.join(FORMAT_OF_SUFFIX)}. Repeatable.",
     )
-    return what(files(command))
+    return make_format_option(STDOUT_FORMATS)(report_option(command))
 
 
 def judging_options(command: F) -> F:

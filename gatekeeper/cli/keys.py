@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, echo
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import ANY_PATH, format_option
 from gatekeeper.common.errors import GatekeeperError
 
 
@@ -31,14 +32,7 @@ def keygen(key: Path) -> None:
 @click.option(
     "--model", required=True, type=ANY_PATH, metavar="FILE", help="The file or folder to deploy."
 )
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="The format of the output.",
-)
+@format_option
 def verify(attestation: Path, key: Path, model: Path, format_name: str) -> int:
     """Confirm that a model is the one that passed.
 

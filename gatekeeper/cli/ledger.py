@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gatekeeper.cli.judging import as_error, echo, echo_recorded
+from gatekeeper.cli.options import F, format_option
 from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.terminal import expect_stdout
 from gatekeeper.common.passwords import mask_passwords
@@ -15,7 +16,6 @@ from gatekeeper.ledger.address import DEFAULT, VARIABLE, parse_address
 if TYPE_CHECKING:
     from gatekeeper.ledger.store import Ledger
 
-F = TypeVar("F", bound=Callable[..., Any])
 Answer = dict[str, Any]
 
 ledger_option = click.option(
@@ -23,14 +23,6 @@ ledger_option = click.option(
     "location",
     metavar="URL",
     help=f"The ledger: a SQLite file or a PostgreSQL URL.  [default: {VARIABLE}, or {DEFAULT}]",
-)
-format_option = click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="The format of the output.",
 )
 limit_option = click.option(
     "--limit",

@@ -6,20 +6,14 @@ from typing import Any
 
 import click
 
-from gatekeeper.cli.judging import echo, plugin_option
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import format_option, plugin_option
 from gatekeeper.cli.terminal import reserve_stdout
 
 
 @click.command()
 @plugin_option
-@click.option(
-    "--format",
-    "format_name",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="The format of the output.",
-)
+@format_option
 def plugins(plugin_paths: tuple[Path, ...], format_name: str) -> None:
     """List the plugins, and the metrics and tests that they add.
 

@@ -3,7 +3,8 @@
 import click
 
 from gatekeeper.cli.judging import echo_recorded
-from gatekeeper.cli.ledger import answer, format_option
+from gatekeeper.cli.ledger import answer
+from gatekeeper.cli.options import format_option
 from gatekeeper.cli.remote import connect, server_option
 from gatekeeper.cli.terminal import expect_stdout
 

@@ -1,11 +1,11 @@
 """`--server`: the same commands, with the judging and the ledger elsewhere."""
 
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
+from gatekeeper.cli.options import F
 from gatekeeper.cli.reports import Reports
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.submission import BASELINES
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from gatekeeper.governance.workflow import Decision
     from gatekeeper.results.verdict import Verdict
 
-F = TypeVar("F", bound=Callable[..., Any])
 VARIABLE = "GATEKEEPER_SERVER"
 
 _INSTEAD = {

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from gatekeeper.cli.judging import plugin_option, policy_option
 from gatekeeper.cli.ledger import Answer, answer, ledger_options
+from gatekeeper.cli.options import plugin_option, policy_option
 from gatekeeper.cli.remote import connect, server_option
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from gatekeeper.cli.judging import echo, plugin_option
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import plugin_option
 from gatekeeper.cli.terminal import reserve_stdout
 
 

@@ -4,18 +4,16 @@ import gc
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH
 from gatekeeper.cli.ledger import ledger_option
+from gatekeeper.cli.options import ANY_PATH, F
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.formatting import figure
 from gatekeeper.ledger.address import parse_address
 from gatekeeper.server.limits import Limits
 
-F = TypeVar("F", bound=Callable[..., Any])
 _EXTRA = ("fastapi", "jwt", "prometheus_client", "python_multipart", "uvicorn")
 _MOST = {"seconds": 86_400, "bytes": 2**40}
 

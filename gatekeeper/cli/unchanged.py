@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
-from gatekeeper.cli.judging import as_error, echo, plugin_option
+from gatekeeper.cli.judging import as_error, echo
 from gatekeeper.cli.ledger import ledger_option
+from gatekeeper.cli.options import plugin_option
 
 
 @click.command()

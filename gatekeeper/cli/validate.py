@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from gatekeeper.cli.judging import ANY_PATH, echo, plugin_option
+from gatekeeper.cli.judging import echo
+from gatekeeper.cli.options import ANY_PATH, plugin_option
 from gatekeeper.cli.terminal import reserve_stdout
 from gatekeeper.common.errors import Fault, GatekeeperError
 

@@ -54,6 +54,6 @@ def digits_apart(value: float, *others: float | None, least: int = 4) -> int:
     return 14
 
 
-def count_noun(number: int, noun: str, plural: str | None = None) -> str:
+def count_noun(number: int, noun: str) -> str:
     """Format a count with its noun, such as "1 row" or "1,200 rows"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    return f"{number:,} {noun if number == 1 else noun + 's'}"

@@ -91,7 +91,7 @@ def _choose_rule(context: Context, metric: str | None) -> MetricRule:
             code="nothing_to_explain",
         )
     rule = as_one_test(rules[0])
-    return replace(rule, keys=rule.keys.model_copy(update={"where": None}), margin=None)
+    return replace(rule.with_keys(where=None), margin=None)
 
 
 def _explain(

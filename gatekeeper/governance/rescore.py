@@ -14,7 +14,8 @@ from gatekeeper.inputs.sanity import read_outputs
 from gatekeeper.ledger.records import LedgerRecord
 from gatekeeper.ledger.store import LedgerReader
 from gatekeeper.ledger.tickets import Ticket
-from gatekeeper.models.manifest import Manifest, Model
+from gatekeeper.models.manifest import Model
+from gatekeeper.models.manifest_keys import Manifest
 from gatekeeper.results.verdict import Identity
 
 _IF_CORRECTED = " If only labels were corrected, add the new ones to the table of predictions."

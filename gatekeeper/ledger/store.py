@@ -118,13 +118,11 @@ class LedgerReader:
         earlier = [] if before is None else [records.c.id < max(0, min(before, LARGEST_ID))]
         return self._latest(most, *earlier)
 
-    def latest_by_name(
-        self, most: int = LARGEST_ID, before: int = LARGEST_ID
-    ) -> list[LedgerRecord]:
+    def latest_by_name(self) -> list[LedgerRecord]:
         """Return the last record of each model, newest first."""
         named = records.c.name_key != name_key(None)
         last = select(func.max(records.c.id)).where(named).group_by(records.c.name_key)
-        return self._latest(most, records.c.id.in_(last), records.c.id < before)
+        return self._latest(LARGEST_ID, records.c.id.in_(last))
 
     def champion(self, name: str, stage: str | None = None) -> Champion | None:
         """Return the champion of one stage. None is the stage of the policies that name none."""

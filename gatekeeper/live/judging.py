@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -118,7 +117,7 @@ def _list_rules(policy: Policy, *, shadow: bool) -> list[MetricRule]:
         ]
     if causes:
         raise GatekeeperError(*(Fault(cause, name, code="unfit_for_canary") for cause in causes))
-    return [_with_keys(rule, evidence=rule.keys.evidence or "proven") for rule in rules]
+    return [rule.with_keys(evidence=rule.keys.evidence or "proven") for rule in rules]
 
 
 def _find_misfit(rule: MetricRule, *, shadow: bool) -> str:
@@ -196,7 +195,7 @@ def _measure(
             rule = complete_rule(rule, replace(context, sources=sources), arms[0].model)
         # An arm's interval is only a part of a comparison, so it need not be fit to prove a limit.
         own = rule if traffic.paired else replace(rule, margin=None)
-        own = own if side[0] == 0 else _with_keys(own, min=None, max=None)
+        own = own if side[0] == 0 else own.with_keys(min=None, max=None)
         assert own.computed is not None
         split = sources.split(LIVE, *(arm.model for arm in arms))
         found.append(RowMeasurer(sources).measure(own, own.computed, split, trivial=False))
@@ -225,7 +224,3 @@ def _wait(rule: MetricRule, *said: str) -> RuleResult:
     return rule.result(
         "inconclusive", metric=rule.keys.metric, message=" ".join(said), advice=advice
     )
-
-
-def _with_keys(rule: MetricRule, **keys: Any) -> MetricRule:
-    return replace(rule, keys=rule.keys.model_copy(update=keys))

@@ -168,6 +168,10 @@ class MetricRule(Rule[MetricRuleKeys]):
         """Return a context that ignores the baseline's faults if the rule has only limits."""
         return nullcontext() if self.needs_baseline else suppress(GatekeeperError)
 
+    def with_keys(self, **keys: object) -> "MetricRule":
+        """Return a copy of the rule with other values for some keys. They are not validated."""
+        return replace(self, keys=self.keys.model_copy(update=keys))
+
     def on_splits(self, splits: tuple[str, ...]) -> "MetricRule":
         """Return the same rule on other splits."""
         averaged = bool(self.keys.average_over) and len(splits) > 1

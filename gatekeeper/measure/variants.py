@@ -26,7 +26,7 @@ def drop_intervals(rule: MetricRule) -> MetricRule:
     if computed := rule.computed:
         metric = replace(computed.metric, item=replace(computed.metric.item, interval=False))
         source = replace(computed, metric=metric, test=computed.auto, test_options={})
-    return replace(rule, source=source, keys=rule.keys.model_copy(update={"evidence": "observed"}))
+    return replace(rule.with_keys(evidence="observed"), source=source)
 
 
 def on_rows(rule: MetricRule, policy: Policy, split: str) -> MetricRule:

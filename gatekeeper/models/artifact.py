@@ -8,7 +8,8 @@ from typing import NoReturn
 from gatekeeper.api import ModelProtocol, Runner
 from gatekeeper.common.errors import GatekeeperError, quote, quote_list, suggest_name
 from gatekeeper.common.files import files_under
-from gatekeeper.models.manifest import Model, ModelKeys
+from gatekeeper.models.manifest import Model
+from gatekeeper.models.manifest_keys import ModelKeys
 from gatekeeper.registry import PROTOCOLS, RUNNERS, Provided, Registry
 
 

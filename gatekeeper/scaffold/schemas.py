@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import create_model
 from pydantic.json_schema import GenerateJsonSchema
 
-from gatekeeper.models.manifest import Manifest
+from gatekeeper.models.manifest_keys import Manifest
 from gatekeeper.policy.schema import Settings
 from gatekeeper.policy.sections import find_sections
 from gatekeeper.registry import METRICS, PROBES, STAT_TESTS, TASKS, Registry

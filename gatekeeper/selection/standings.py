@@ -101,8 +101,7 @@ def _leads(context: Context, goal: MetricRule, eligible: Sequence[Entry]) -> dic
         return {}
     if goal.keys.per or (goal.computed and not goal.computed.metric.item.interval):
         return {}
-    keys = goal.keys.model_copy(update={"min": None, "max": None, "evidence": None})
-    rule = replace(goal, keys=keys, margin=STRICTLY_BETTER)
+    rule = replace(goal.with_keys(min=None, max=None, evidence=None), margin=STRICTLY_BETTER)
 
     def lead_over(other: Model) -> Lead:
         return _lead(

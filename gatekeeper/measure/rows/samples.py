@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gatekeeper.api import Counts, Floats, Ints, Sample, Spread
+from gatekeeper.api import Floats, Ints, Sample, Spread
 from gatekeeper.common import merging
 from gatekeeper.common.threads import map_in_threads
 from gatekeeper.inputs.view import View
@@ -16,6 +16,7 @@ from gatekeeper.measure.rows.cells import Cells
 from gatekeeper.measure.rows.dependence import Dependence, Link, allow_for_dependence
 from gatekeeper.measure.rows.evaluate import Evaluator, slice_view
 from gatekeeper.measure.rows.influences import find_cell_of_row, leave_out_blocks
+from gatekeeper.measure.rows.means import are_means, count_wins, list_unit_values
 from gatekeeper.measure.rows.resample import Resampler
 from gatekeeper.stats.dependence import Blocks
 from gatekeeper.stats.estimate import Estimate
@@ -136,11 +137,11 @@ class Comparison:
         if paired:
             offers["swapped"] = lambda: self._resampler(index).swapped
         estimates = self.estimates[: 1 + paired]
-        if self._are_means(estimates):
+        if are_means(estimates):
             for position, name in enumerate(
                 ["weight", "candidate", "baseline"][: len(estimates) + 1]
             ):
-                offers[name] = partial(self._unit_values, index, position, len(estimates))
+                offers[name] = partial(list_unit_values, estimates, index, position)
         return offers
 
     def _sample(
@@ -152,7 +153,7 @@ class Comparison:
             and spread.effective_units.min() < _STRAIGHT_UNITS
         ):
             spread = self._curved(spread, of)
-        counts = self._counts(of)
+        counts = count_wins(of) if layout.plain else None
         lowest, highest = self._find_possible(of, exact=counts is not None)
         levels = [max(each.level, 1 - each.level) for each in of[0].quantiles or ()]
         return Sample(
@@ -227,44 +228,6 @@ class Comparison:
                 np.abs(third) > np.abs(spread.third_moment), third, spread.third_moment
             ),
         )
-
-    @staticmethod
-    def _are_means(estimates: Sequence[Estimate]) -> bool:
-        """Say whether all are means over the same rows, which two precisions are not."""
-        masses = [each.mass for each in estimates]
-        same = masses[0] is masses[-1] or np.array_equal(masses[0], masses[-1])  # type: ignore[arg-type]
-        return merging.everywhere(same) and all(each.values is not None for each in estimates)
-
-    def _counts(self, estimates: Sequence[Estimate]) -> Counts | None:
-        if not self.layout.plain or not self._are_means(estimates):
-            return None
-        layout, mass = estimates[0].layout, estimates[0].mass
-        values = [each.values for each in estimates if each.values is not None]
-        scale = next((each.scale for each in estimates if each.scale), (0.0, 1.0))
-        if scale != (0, 1):
-            values = [(each - scale[0]) / (scale[1] - scale[0]) for each in values]
-        if not all(_is_binary(each) for each in (*values, *([] if mass is None else [mass]))):
-            return None
-        gain = (values[0] - (values[1] if len(values) > 1 else 0)) * (1 if mass is None else mass)
-        wins, losses = layout.over_rows(gain > 0), layout.over_rows(gain < 0)
-        return Counts(estimates[0].denominator, wins, losses, scale)
-
-    def _unit_values(self, index: int, position: int, models: int) -> Floats:
-        """Return each unit's weight (`position` 0), or its mean under model number `position`."""
-        layout, mass = self.estimates[0].layout, self.estimates[0].mass
-        at = layout.rows[index]
-        mass = np.ones(at.stop - at.start) if mass is None else mass[at]
-        values = [each.values[at] for each in self.estimates[:models] if each.values is not None]
-        table = np.array([mass, *(mass * each for each in values)])
-        if layout.count is not None:
-            table = np.repeat(table, layout.count[at].astype(np.intp), axis=1)
-        if layout.group is not None:
-            group = layout.group[at] - layout.units.starts[index]
-            table = np.array([np.bincount(group, row) for row in table])
-        table = table[:, table[0] > 0]
-        table[1:] /= table[0]
-        column: Floats = table[position, np.lexsort(table)]
-        return column
 
     @cached_property
     def _positives(self) -> Floats:
@@ -346,7 +309,3 @@ def join_slices(parts: Sequence[T]) -> T:
         first = [item for part in parts for item in part]  # type: ignore[attr-defined]
     whole: T = first
     return whole
-
-
-def _is_binary(values: Floats) -> bool:
-    return merging.everywhere(all(((p == 0) | (p == 1)).all() for p in (values[:64], values)))

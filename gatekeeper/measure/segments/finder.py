@@ -91,16 +91,16 @@ class Finder:
         return []
 
     def _find_worse(self, rule: MetricRule) -> list[Segment]:
-        rule = _edit(as_one_test(rule), min=None, max=None, min_rows=None)
+        rule = as_one_test(rule).with_keys(min=None, max=None, min_rows=None)
         key = _name_measure(rule)
         if key not in self._worse and len(self._worse) < self._most:
             alone = replace(rule, margin=None)
-            result = self.judge(_edit(alone, min=_NO_WORSE.amount), 0.025)
+            result = self.judge(alone.with_keys(min=_NO_WORSE.amount), 0.025)
             rule, whole = replace(rule, margin=_NO_WORSE), result.value
             if result.baseline_value is None:
                 rule = alone
                 limit = None if whole is None else Quantity(whole, None, f"{whole:.4g}")
-                rule = _edit(rule, **{"min" if rule.scale.side > 0 else "max": limit})
+                rule = rule.with_keys(**{"min" if rule.scale.side > 0 else "max": limit})
             found = self.find_breaches(rule, beyond_whole=True)
             self._worse[key] = [each.segment for each in found]
         return self._worse.get(key, [])
@@ -146,7 +146,9 @@ class Finder:
         trivial = self._context.trivial and rule.margin is not None
         measurer = self._context.shared(RowMeasurer)
         measured = measurer.measure(rule, rule.computed, self._split, trivial=trivial)
-        return judge(_edit(rule, min_rows=None), [measured], 1 - 2 * max(error_rate, _LEAST_ERROR))
+        return judge(
+            rule.with_keys(min_rows=None), [measured], 1 - 2 * max(error_rate, _LEAST_ERROR)
+        )
 
     def _confirm(self, rule: MetricRule, error_rate: float, found: Found) -> Breach | None:
         places = [column.name for column in self.columns]
@@ -155,7 +157,7 @@ class Finder:
         if rule.keys.where:  # written anew, so that a comment in it cannot hide the rest
             where = f"({parse_sql(rule.keys.where).tree.sql('duckdb', comments=False)}) and {where}"
         try:
-            result = self.judge(_edit(rule, where=where), error_rate * math.exp(found.log_share))
+            result = self.judge(rule.with_keys(where=where), error_rate * math.exp(found.log_share))
         except Undefined:
             return None
         if result.status != "fail" or result.value is None:
@@ -197,10 +199,6 @@ def bind_metric(context: Context, metric: str, **keys: str | None) -> MetricRule
     if faults or rule is None:
         raise GatekeeperError(*(Fault(each.cause, code=each.code) for each in faults))
     return rule
-
-
-def _edit(rule: MetricRule, **keys: object) -> MetricRule:
-    return replace(rule, keys=rule.keys.model_copy(update=keys))
 
 
 def _name_measure(rule: MetricRule) -> str:

@@ -81,8 +81,7 @@ def bind_generalization(
             draft.fault(cause, "metric")
             return None
         # The target was given as 'min' only to have it checked against the metric's range.
-        unlimited = rule.keys.model_copy(update={"min": None})
-        rule = replace(rule, id=f"{draft.id}.{later}", keys=unlimited, splits=(later,))
+        rule = replace(rule.with_keys(min=None), id=f"{draft.id}.{later}", splits=(later,))
         links.append(Link(earlier, later, rule))
     if not links:
         return None

@@ -9,7 +9,8 @@ import polars as pl
 from gatekeeper.api import Bools, Floats
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.inputs.sources import Sources
-from gatekeeper.models.manifest import Log, Model
+from gatekeeper.models.manifest import Model
+from gatekeeper.models.manifest_keys import Log
 from gatekeeper.tables.numbers import numbers
 from gatekeeper.tables.table import Table
 

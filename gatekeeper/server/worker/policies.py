@@ -10,7 +10,8 @@ from gatekeeper.documents.parse import read_document
 from gatekeeper.governance.digests import plugin_versions, resolve_policy
 from gatekeeper.governance.sealing import Seal
 from gatekeeper.ledger.records import hash_json
-from gatekeeper.models.manifest import MANIFEST_SUFFIXES, Manifest
+from gatekeeper.models.manifest import MANIFEST_SUFFIXES
+from gatekeeper.models.manifest_keys import Manifest
 from gatekeeper.policy.schema import Settings
 from gatekeeper.policy.sections import find_sections
 from gatekeeper.registry import Registry
