@@ -180,6 +180,14 @@ def test_a_block_on_negative_flips_names_a_place(rng):
     assert YOUNG_RENTERS in rule.advice
 
 
+def test_a_model_that_is_too_good_is_not_told_where_it_is_worse(rng):
+    candidate, policy, baseline = renters(rng)
+    for limit, searched in (({"max": 0.5}, False), ({"min": 0.99}, True)):
+        limited = with_rule(policy, metric="accuracy", **limit)
+        [rule] = gatekeeper.check(candidate, limited, baseline).rules
+        assert (rule.status, bool(rule.segments)) == ("fail", searched)
+
+
 def test_labels_ids_and_a_models_own_columns_make_no_segments(rng):
     candidate, policy, baseline = renters(rng)
     data = policy["datasets"]["test"].with_columns(outcome="label", customer_id="id")

@@ -42,11 +42,17 @@ def explain_comparison(rule: MetricRule, result: RuleResult, context: Context) -
         count = partial(apply_to_rows, context, name, partial(_count, rule), key, paired=True)
         changes = _once(context, key, count)
     searched = not (rule.keys.per or is_sealed(name, context) or name in context.sources.spilled)
-    if result.blocks and rule.scale.better and searched:
+    if result.blocks and _blocks_the_worse(rule) and searched:
         with suppress(GatekeeperError, Undefined):
             split = context.sources.split(name, context.require_candidate(), context.baseline)
             segments = _search(rule, split, context)[:_MOST_SHOWN]
     return result.amend(partial(_add, changes, segments))
+
+
+def _blocks_the_worse(rule: MetricRule) -> bool:
+    """Say whether a model can miss the rule by being worse, and not only by being too good."""
+    limit = rule.keys.min if rule.scale.side > 0 else rule.keys.max
+    return bool(rule.scale.better) and (rule.margin is not None or limit is not None)
 
 
 def _add(changes: Changes | None, segments: list[Segment], result: RuleResult) -> RuleResult:
