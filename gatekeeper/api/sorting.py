@@ -1,6 +1,8 @@
 """The order of an array's values, several times as fast as `argsort` and in less memory."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +11,8 @@ from gatekeeper.api.arrays import Array, Bools, Ints
 from gatekeeper.api.blockwise import BLOCK, blocks
 
 _FEWEST_TO_PACK = 4096
+_MOST_TO_KEEP = 2**21
+"""On more rows, a low peak of memory matters more than a second sort."""
 
 
 @dataclass(frozen=True)
@@ -30,15 +34,44 @@ class Ranking:
             start = stop
 
 
+Rankings = dict[tuple[object, ...], Ranking]
+_keeping: ContextVar[tuple[Array, Rankings] | None] = ContextVar("keeping", default=None)
+
+
+@contextmanager
+def keep_rankings(scores: Array | None, kept: Rankings) -> Iterator[None]:
+    """Have `ranking` store in `kept` what it finds for `scores` or a slice of them, and reuse it.
+
+    Metrics on the same rows then share one sort. `scores` must outlive `kept`, and never change.
+    """
+    fits = scores is not None and scores.ndim == 1 and len(scores) <= _MOST_TO_KEEP
+    token = _keeping.set((scores, kept) if scores is not None and fits else None)
+    try:
+        yield
+    finally:
+        _keeping.reset(token)
+
+
 def ranking(values: Array) -> Ranking:
     """Sort `values` from highest to lowest, and return the order with its ties.
 
     `values` are integers, or floats without NaN. On long arrays this is several times as fast as
-    `numpy.argsort`, and takes less memory.
+    `numpy.argsort`, and takes less memory. The result may be shared, so do not change it.
     """
     if len(values) < _FEWEST_TO_PACK:
         order = np.argsort(values)[::-1]
         return Ranking(order, _ends(values[order]))
+    keeping = _keeping.get()
+    if keeping is None or not np.may_share_memory(values, keeping[0]):
+        return _rank_packed(values)
+    kept, place = keeping[1], (values.ctypes.data, values.shape, values.strides, values.dtype)
+    if place not in kept:
+        kept[place] = found = _rank_packed(values)
+        found.order.flags.writeable = found.ends.flags.writeable = False
+    return kept[place]
+
+
+def _rank_packed(values: Array) -> Ranking:
     rough, exact = _by_leading_bits(values)
     for block in () if exact else rough.blocks():
         order, ends = rough.order[block], rough.ends[block]

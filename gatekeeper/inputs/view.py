@@ -9,6 +9,7 @@ import numpy as np
 
 from gatekeeper.api import Floats, Ints, Training
 from gatekeeper.api.metric import BASELINE_INPUTS
+from gatekeeper.api.sorting import Rankings
 from gatekeeper.api.task import OUTPUTS
 from gatekeeper.common import merging
 from gatekeeper.inputs.marks import Marks, MarkScale, find_further_scale, read_with_gaps
@@ -20,6 +21,8 @@ class View:
 
     def __init__(self, fetch: Callable[[str], Any], *, binary: bool) -> None:
         self.binary = binary
+        self.rankings: Rankings = {}
+        """The sorts of its scores that metrics have made so far."""
         self._fetch = fetch
         self._made: dict[str, Any] = {}
 

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from sklearn import metrics
 
 import gatekeeper
-from gatekeeper.api import in_blocks, ranking
+from gatekeeper.api import in_blocks, ranking, sorting
 from gatekeeper.api.blockwise import BLOCK
 from gatekeeper.common.threads import map_in_threads
 from gatekeeper.measure.data.precision import _to_digits
@@ -159,3 +159,17 @@ def test_an_interruption_does_not_wait_for_the_threads():
     finally:
         released.set()
         signal.signal(signal.SIGINT, before)
+
+
+def test_metrics_on_the_same_slices_share_one_sort(monkeypatch):
+    rng, sorts, sort = np.random.default_rng(0), [], sorting._rank_packed
+    monkeypatch.setattr(sorting, "_rank_packed", lambda v: sorts.append(v.dtype.kind) or sort(v))
+    label, score, site = rng.integers(2, size=10_000), rng.random(10_000), np.arange(10_000) % 2
+    known = {"roc_auc": metrics.roc_auc_score, "average_precision": metrics.average_precision_score}
+    rules = [{"metric": name, "min": 0.1, "per": "site"} for name in known]
+    policy = {"task": "binary", "satisfice": rules}
+    verdict = gatekeeper.check(frame(label=label, score=score, site=site), policy)
+    for rule, reference in zip(verdict.rules, known.values(), strict=True):
+        expected = [reference(label[site == s], score[site == s]) for s in (0, 1)]
+        assert [each.value for each in rule.details] == pytest.approx(expected)
+    assert sorts.count("f") == 2

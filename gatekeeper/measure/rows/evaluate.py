@@ -13,6 +13,7 @@ import numpy as np
 from gatekeeper.api import Floats, Influence, Mean, Means, Metric, Quantile, Undefined
 from gatekeeper.api.columns import NamedColumn
 from gatekeeper.api.metric import MODEL_INPUTS
+from gatekeeper.api.sorting import keep_rankings
 from gatekeeper.common import memory, merging
 from gatekeeper.common.errors import GatekeeperError
 from gatekeeper.common.threads import map_in_threads
@@ -118,6 +119,11 @@ class Evaluator:
         """Return one model's estimate, for a metric that takes rows and not a confusion matrix."""
         if layout.rows.shared and (estimate := self._on_partition(view, layout)):
             return estimate
+        scored = "y_score" in self.metric.inputs and not layout.rows.shared
+        with keep_rankings(view["y_score"] if scored else None, view.rankings):
+            return self._on_slices(view, layout)
+
+    def _on_slices(self, view: View, layout: Layout) -> Estimate:
         first_view = slice_view(view, layout, 0)
         first = self.call(first_view)
         if isinstance(first, Mean | Means) and not layout.rows.shared:
