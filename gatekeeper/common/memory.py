@@ -20,6 +20,8 @@ _LEAST_BUDGET = 512 * 2**20
 """Python and its libraries take nearly half of this, so a smaller budget refuses nothing more."""
 _SMALL = 32 * 2**20
 _SPARE = 128 * 2**20
+_UNLIMITED = 2**62
+"""Cgroups 1 write a larger number than this for no limit."""
 # For cgroups 2 and 1: the limit, the use, and the file cache, which is given back when needed.
 _CONTROLLERS = {
     "": ("memory.max", "memory.current", ("inactive_file", "active_file")),
@@ -135,6 +137,8 @@ def _in_containers(root: Path) -> Iterator[int]:
             mount, own = root / "sys/fs/cgroup" / controller, Path(path.lstrip("/"))
             for folder in (mount / each for each in (own, *own.parents)):
                 with suppress(OSError, ValueError):  # no such group here, or a limit of "max"
-                    left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                    if (most := int((folder / limit).read_text())) >= _UNLIMITED:
+                        continue
+                    left = most - int((folder / usage).read_text())
                     stated = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
                     yield left + sum(int(stated.get(name, 0)) for name in caches)

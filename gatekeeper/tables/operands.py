@@ -12,7 +12,7 @@ from gatekeeper.tables.categories import as_text
 from gatekeeper.tables.numbers import MISSING, numbers
 from gatekeeper.tables.table import Table
 from gatekeeper.tables.times import parse_datetimes
-from gatekeeper.tables.types import infer_type
+from gatekeeper.tables.types import blank_out, infer_type
 
 Reading = Literal["number", "date", "text", "any"]
 """What a column is used as. With "any", its cells decide."""
@@ -50,7 +50,8 @@ def convert_operand(table: Table, series: pl.Series, reading: Reading) -> pl.Ser
 
 
 def _convert_text(table: Table, text: pl.Series, reading: Reading) -> pl.Series:
-    known = text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+    short = text.filter(text.str.len_bytes() <= max(map(len, MISSING))).unique()
+    known = blank_out(text, short.filter(short.str.to_lowercase().is_in(MISSING)))
     if reading == "date":
         moments = parse_datetimes(table, known)
         return text if moments is None else moments
@@ -64,10 +65,10 @@ def _convert_text(table: Table, text: pl.Series, reading: Reading) -> pl.Series:
         return pl.Series(numbers(table, known)).fill_nan(None) if reading == "number" else text
     values = pl.Series(text.name, typed.values).fill_nan(None)
     # A marker such as "?" is a gap, but a mistyped value must not drop its row unseen.
-    mistyped = (values.is_null() & known.str.contains(r"\d")).fill_null(False).to_numpy()
-    table.refuse_rows(
-        mistyped, text, f"cannot be read like the column's other {typed.kind}", "Correct these."
-    )
+    if values.null_count() > known.null_count():
+        mistyped = (values.is_null() & known.str.contains(r"\d")).fill_null(False).to_numpy()
+        what = f"cannot be read like the column's other {typed.kind}"
+        table.refuse_rows(mistyped, text, what, "Correct these.")
     if typed.kind == "dates":
         return (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
     return values

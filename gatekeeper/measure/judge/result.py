@@ -154,9 +154,11 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
     rooms = [bound.side * (bound.estimate - bound.limit) for bound in found.bounds]
     headroom = _numbers(np.fmin.reduce(rooms) if rooms else None, size)
     class_rows = [n if n is None else int(n) for n in _numbers(found.measured.class_rows, size)]
-    for s, name in enumerate(found.names):
-        status, message = _status(found, found.statuses[s]), ""
-        if not found.counted[s]:
+    table = table | {"headroom": headroom, "class_rows": class_rows}
+    statuses, counted = found.statuses.tolist(), found.counted.tolist()
+    for s, (name, *row) in enumerate(zip(found.names, *table.values(), strict=True)):
+        status, message = _status(found, statuses[s]), ""
+        if not counted[s]:
             assert found.measured.denominator is not None
             have = int(found.measured.denominator[s])
             status = "waived"
@@ -165,13 +167,9 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
             message, explained = explain.why(found, s), explained + 1
         if several:
             name = f"{split}: {name}" if found.rule.keys.per else str(split)
-        figures = {key: column[s] for key, column in table.items()}
-        figures |= {"headroom": headroom[s], "class_rows": class_rows[s]}
-        details.append(
-            Detail(
-                name=name, status=status, message=message, exempt=not found.counted[s], **figures
-            )
-        )
+        # Left out, `examples` would be a deep copy of its default for each of thousands of slices.
+        fields = dict(zip(table, row, strict=True), message=message, examples=[])
+        details.append(Detail(name=name, status=status, exempt=not counted[s], **fields))
     return details
 
 
