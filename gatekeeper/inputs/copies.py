@@ -24,6 +24,8 @@ from gatekeeper.tables.pieces import Piece, count_all_rows
 _FEWEST_MIXED = 4
 """Chance must be expected to mix the outcomes of this many sets of equal rows."""
 _RARELY_MIXED = 0.02
+_RARELY_COPIED = 0.25
+"""Mistakes were not copied if they have under this share of one copy, and of the average row's."""
 _FEWEST_NEAR_COPIES = 0.1
 """Copies that differ in a column count only if the average row has this many."""
 _UNEVEN_GAPS = 5
@@ -72,21 +74,21 @@ def _sample_rows(split: Split) -> pl.Series:
 
 def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
     """Number the distinct rows among `rows` (None for all), if the equal ones are copies."""
-    inputs, exact = None, True
+    inputs, exact, outputs = None, True, 0
     columns: list[pl.Series] = []
     for series, is_output in _list_inputs(split, rows):
         hashes = series.hash().to_numpy()
         joined = hashes if inputs is None else inputs * np.uint64(1_000_003) + hashes
         ranked = np.sort(joined)
         if np.count_nonzero(ranked[1:] == ranked[:-1]) >= _FEWEST_MIXED:
-            inputs, columns = joined, [*columns, series]
+            inputs, columns, outputs = joined, [*columns, series], outputs + is_output
         elif exact and not is_output:
             exact = False  # one column may be incidental, as the time of logging is
         else:
             return None  # most tables end here, on their first column
     if inputs is None or not (outcomes := list(_list_outcomes(split, rows))):
         return None
-    outcome = pl.DataFrame({str(at): each for at, each in enumerate(outcomes)}).hash_rows()
+    outcome = _hash_rows(outcomes)
     frame = pl.DataFrame({"inputs": inputs, "outcome": outcome})
     sets = frame.group_by("inputs").agg(pl.len(), pl.col("outcome").n_unique())
     sizes, mixed = sets["len"].to_numpy(), int((sets["outcome"] > 1).sum())
@@ -106,7 +108,30 @@ def _match_rows(split: Split, rows: pl.Series | None) -> Ints | None:
     in_sample = rows is not None and len(sizes) > 2 * len(shares)
     if not ((exact and (evenly or in_sample)) or any(map(_is_distinctive, columns))):
         return None
+    if 0 < outputs < len(columns) and _is_accuracy(columns[:outputs], columns[outputs:], outcome):
+        return None
     return np.unique(inputs * np.uint64(1_000_003) + outcome.to_numpy(), return_inverse=True)[1]
+
+
+def _is_accuracy(outputs: list[pl.Series], others: list[pl.Series], outcome: pl.Series) -> bool:
+    """Say whether equal rows share their outcome only because the models are nearly always right.
+
+    The other columns then leave the outcome open, and the rows with mistakes are not repeated.
+    """
+    frame = pl.DataFrame({"said": _hash_rows(outputs), "rest": _hash_rows(others), "true": outcome})
+    frame = frame.with_columns(
+        alike=pl.len().over("said", "true"),
+        copies=pl.len().over("said", "rest", "true") - 1,
+        mixed=pl.col("true").n_unique().over("rest") > 1,
+    )
+    copies, unusual = pl.col("copies"), pl.col("alike") < pl.col("alike").max().over("true")
+    alone = copies.filter(unusual).mean() < _RARELY_COPIED * copies.mean().clip(0, 1)
+    left_open = pl.col("mixed").mean() > _RARELY_MIXED
+    return bool(frame.select(alone & left_open).item())
+
+
+def _hash_rows(columns: list[pl.Series]) -> pl.Series:
+    return pl.DataFrame({str(at): each for at, each in enumerate(columns)}).hash_rows()
 
 
 def _list_inputs(split: Split, rows: pl.Series | None) -> Iterator[tuple[pl.Series, bool]]:

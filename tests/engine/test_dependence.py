@@ -362,6 +362,17 @@ def test_a_few_rows_that_differ_in_one_column_are_no_copies():
     assert "dependent" not in judge(tables, MAE).cautions
 
 
+@pytest.mark.parametrize("copies", [1, 3])
+def test_accurate_models_and_a_price_that_repeats_do_not_make_copies(copies):
+    rng = np.random.default_rng(0)
+    label, price = rng.integers(2, size=3000), rng.choice(rng.lognormal(3, 1, 500).round(2), 3000)
+    rows = pl.DataFrame({"label": label, "price": price})
+    once = [rows.with_columns(prediction=label ^ (rng.random(3000) < 0.005)) for _ in "ab"]
+    tables = [pl.concat([each] * copies).with_row_index("id") for each in once]
+    found = judge(tables, {"metric": "accuracy", "max_regression": 0}, "binary")
+    assert ("dependent" in found.cautions) == (copies > 1)
+
+
 def test_repeats_across_a_named_group_are_found():
     rng, rows = np.random.default_rng(0), np.arange(1200)
     facts = {"annotator": rows // 30, "prompt_id": rows % 30}
