@@ -88,14 +88,19 @@ def _match(
     return wanted.join(numbered, on=keys, maintain_order="left")["\0row"].to_numpy()
 
 
-def _without_points(ids: pl.DataFrame) -> pl.DataFrame:
-    """Drop the zeros that a type adds to an id, unless that merges ids.
+def drop_zeros(ids: pl.DataFrame) -> pl.DataFrame:
+    """Return ids without the zeros that a type adds to their text.
 
     `1000.0` was `1000` before pandas made it a float, and it saves a time of midnight as a date.
     """
     text = pl.col(pl.String).str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", "${1}")
     text = text.str.replace(r"^(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:\d\d)(?:\.0+)?$", "${1} ${2}")
-    plain = ids.with_columns(text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}"))
+    return ids.with_columns(text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "${1}"))
+
+
+def _without_points(ids: pl.DataFrame) -> pl.DataFrame:
+    """Do as `drop_zeros` does, unless that merges ids."""
+    plain = drop_zeros(ids)
     return ids if plain.equals(ids) or plain.is_duplicated().any() else plain
 
 

@@ -44,7 +44,7 @@ class Outline:
         A field of a record brings the whole record.
         """
         heads = {".".join(n.split(".")[:cut]) for n in names for cut in range(1, n.count(".") + 2)}
-        wanted = {table.header_of(head) for head in heads if head}
+        wanted = {table.header_of(head) for head in heads}
         carried = tuple(at for at, header in enumerate(table.headers) if header in wanted)
         headers = tuple(table.headers)
         summarized = tuple(headers.index(name) for name in more if headers.count(name) == 1)

@@ -56,6 +56,14 @@ def test_ids_meet_however_they_are_spelt_and_rows_pair_by_position_without_them(
     compare(candidate.sort("id"), policy, baseline.sort("id").drop("id"))
 
 
+def test_dates_meet_as_ids_in_a_file_with_an_index_from_pandas(tmp_path):
+    candidate, baseline = make_tables()
+    day = pl.col("id").cast(pl.Date)
+    candidate.with_columns(day).to_pandas().to_csv(path := tmp_path / "candidate.csv")
+    policy = {"task": "binary", "satisfice": _rules("accuracy")}
+    compare(path, policy, baseline.with_columns(day.cast(pl.Datetime)))
+
+
 @pytest.mark.parametrize("owned", [False, True])
 def test_a_spilled_run_is_the_same_try_on_the_same_test_set(tmp_path, owned):
     tables = [t.with_columns(pl.format("row {}", "id").alias("id")) for t in make_tables()]

@@ -20,7 +20,7 @@ from gatekeeper.models.manifest import Model
 from gatekeeper.policy.schema import Settings
 from gatekeeper.registry import Registry
 from gatekeeper.tables.categories import as_text, categories
-from gatekeeper.tables.pairing import read_ids
+from gatekeeper.tables.pairing import drop_zeros, read_ids
 from gatekeeper.tables.pieces import NotCarried, Outline, Piece, list_loaders
 from gatekeeper.tables.table import Table
 
@@ -202,7 +202,7 @@ def _route_by_id(plan: Plan, slot: int, count: int, frame: pl.DataFrame) -> Ints
 def _hash_ids(table: Table, ids: pl.Series) -> Ints:
     whole = ids.cast(pl.Int64, strict=False) if ids.dtype.is_integer() else None
     if whole is None or whole.has_nulls():
-        text = as_text(table, ids).str.replace(r"\.0+$", "")
+        text = drop_zeros(as_text(table, ids).to_frame()).to_series()
         whole = text.cast(pl.Int64, strict=False)
         whole = whole.fill_null(text.hash().reinterpret(signed=True))
     return whole.fill_null(0).to_numpy().view(np.uint64)
