@@ -6,7 +6,9 @@ import pytest
 from scipy import stats
 
 import gatekeeper
+from gatekeeper.measure.data.hashing import hash_cells
 from gatekeeper.rules.drift import draw
+from gatekeeper.rules.leakage import matches
 from tests.partitions.cases import TINY, compare, find_fault, save
 
 PAIR = {"between": ["dev", "test"]}
@@ -62,6 +64,22 @@ def test_one_leak_of_each_kind_is_found_in_the_last_part(tmp_path):
     assert by_rows.examples == ["row 701 of test (equals row 900 of dev)"]
     assert by_group.value == test["team"].is_in(dev["team"].implode()).sum()
     assert by_time.value == (test["when"] <= 899).sum()
+
+
+def test_rows_that_only_share_a_hash_are_not_copies(tmp_path, monkeypatch):
+    dev, test = (make_split(900, seed).select("amount", "rate") for seed in (0, 1))
+
+    firsts = dev[0, 0], test[0, 0]
+
+    def collide(column, seed=0):
+        clash = np.isin(np.concatenate(column.values).round(6), np.round(firsts, 6))
+        return hash_cells(column, seed) * (~clash | bool(seed))
+
+    monkeypatch.setattr(matches, "hash_cells", collide)
+    policy = make_policy(tmp_path, [{"check": "leakage"}], dev, test.vstack(dev[899]))
+    assert gatekeeper.check(None, policy).rules[0].value == 2
+    monkeypatch.setattr(matches, "_MOST_PAIRS", 0)
+    assert compare(None, policy, None).rules[0].value == 1
 
 
 def test_an_id_that_two_partitions_have_is_refused(tmp_path):

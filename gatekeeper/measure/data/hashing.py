@@ -30,14 +30,14 @@ def row_hashes(columns: Iterable[Floats]) -> Ints:
     return np.empty(0, np.uint64) if hashes is None else hashes
 
 
-def hash_cells(column: Column) -> Ints:
+def hash_cells(column: Column, seed: int = 0) -> Ints:
     """Hash a column of both tables, end to end, alike in every partition.
 
     The hashes depend on its name, so the sum over some columns is a hash of the whole row.
     """
-    name = _mixed(np.array([zlib.crc32(column.name.encode(errors="replace"))], np.uint64))
+    name = _mixed(np.array([zlib.crc32(column.name.encode(errors="replace"), seed)], np.uint64))
     if column.levels is not None:
-        levels = np.append(respell(column.levels).hash().to_numpy(), np.uint64(0))
+        levels = np.append(respell(column.levels).hash(seed).to_numpy(), np.uint64(0))
         coded: Ints = _mixed(levels + name)[np.concatenate(column.values)]
         return coded
     hashes, at = np.empty(sum(map(len, column.values)), np.uint64), 0

@@ -1,5 +1,6 @@
 """Finds the rows of two tables that have equal features."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +18,8 @@ from gatekeeper.measure.data.precision import at_shared_precision
 
 _GLIMPSE = 1000
 _CODE = "code"
+_MOST_PAIRS = 1e-5 * 2**64
+"""Among more pairs of rows, two share a hash by chance in over one run of 100,000."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,22 @@ def hash_rows(parts: Parts, views: Mapping[str, Sequence[str]]) -> list[View]:
     for key, own in views.items():
         if used := [name for name in own if usable[name]]:
             parts.count(key)
+            if math.prod(parts.heights) > _MOST_PAIRS and parts.run(partial(has_matches, key)):
+                parts.keep_each([partial(_hash_matches, name, key) for name in used], add_hashes)
+                parts.count(key)
             found.append(View(key, used, sorted({*own} - {*used})))
     return found
+
+
+def has_matches(key: str, part: Part) -> bool:
+    """Say whether any row of one table has the same `key` as a row of the other."""
+    return merging.anywhere(np.minimum(*part.get_counts(key)).any())
+
+
+def _hash_matches(name: str, key: str, part: Part) -> tuple[None, dict[str, Ints]]:
+    """Hash the matching rows a second way, which parts those that only shared a hash."""
+    matched = np.minimum(*part.get_counts(key)) > 0
+    return None, {key: hash_cells(read_comparable(name, part), seed=1) * matched}
 
 
 def _hash(name: str, keys: Sequence[str], part: Part) -> tuple[bool, dict[str, Ints]]:

@@ -14,7 +14,7 @@ from gatekeeper.api import Bools, Floats, Ints
 from gatekeeper.common import merging
 from gatekeeper.measure.data.hashing import hash_cells
 from gatekeeper.measure.data.parts import Changes, Part, Parts
-from gatekeeper.rules.leakage.matches import View, read_comparable
+from gatekeeper.rules.leakage.matches import View, has_matches, read_comparable
 from gatekeeper.rules.leakage.richness import estimate_chances, find_isolated
 
 # A match is a leak if honest splits would show one as unlikely less often than this.
@@ -38,7 +38,7 @@ def find_leaks(parts: Parts, view: View) -> tuple[int, int]:
 
     Returns their number, and how many of the others chance does not explain together.
     """
-    if not parts.run(partial(_has_matches, view.key)):
+    if not parts.run(partial(has_matches, view.key)):
         return 0, 0
     parts.keep(_start)
     for name in view.used:
@@ -56,10 +56,6 @@ def get_leaks(key: str, part: Part) -> Bools:
     return (
         np.zeros(part.tables[1].height, bool) if leaks is None else part.split(leaks.to_numpy())[1]
     )
-
-
-def _has_matches(key: str, part: Part) -> bool:
-    return merging.anywhere(np.minimum(*part.get_counts(key)).any())
 
 
 def _start(part: Part) -> tuple[None, Changes]:
