@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from gatekeeper.common import memory
-from gatekeeper.common.errors import GatekeeperError
-from gatekeeper.common.merging import CANNOT_MERGE
+from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.common.merging import CANNOT_MERGE, refuse
 from gatekeeper.common.resources import Resources, get_resources
 from gatekeeper.engine.context import Context
 from gatekeeper.inputs.sanity import expect_baseline_rows
@@ -52,6 +52,11 @@ def apply_to_rows(
     )
 
 
+def run_whole(context: Context, name: str, work: Callable[[], T], what: str) -> T:
+    """Return `work()`, which needs all of a split's rows. If they do not fit, refuse `what`."""
+    return _run(context, name, lambda _: refuse(what), work)
+
+
 def is_spilled(context: Context, name: str) -> bool:
     """Say whether a split is measured in partitions."""
     return _find_spilled(context, name) is not None
@@ -77,6 +82,8 @@ def _read_whole(context: Context, name: str, paired: bool) -> Split:
 def _run(
     context: Context, name: str, in_parts: Callable[["SpilledSplit"], T], whole: Callable[[], T]
 ) -> T:
+    if context.policy.settings.traits.has_items:
+        return _run_on_items(context, whole)
     if (spilled := _find_spilled(context, name)) is None:
         return whole()
     try:
@@ -89,6 +96,19 @@ def _run(
             return whole()
         except GatekeeperError as second:
             raise (error if second.faults[0].code == "out_of_memory" else second) from None
+
+
+def _run_on_items(context: Context, whole: Callable[[], T]) -> T:
+    """Run work on a task whose queries are collected over the whole table, or refuse the task."""
+    what = f"The task {quote(context.policy.settings.traits.name)}"
+    if get_resources().scheduler:
+        refuse(what)
+    try:
+        return whole()
+    except GatekeeperError as error:
+        if error.faults[0].code == "out_of_memory":
+            refuse(what)
+        raise
 
 
 def _find_spilled(context: Context, name: str) -> "SpilledSplit | None":

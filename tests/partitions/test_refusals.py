@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import gatekeeper
-from gatekeeper.common import progress
+from gatekeeper.common import memory, progress
 from tests.partitions.cases import ROWS, TINY, compare, find_fault, make_tables, save
 
 POLICY = {"task": "binary", "optimize": {"metric": "accuracy"}}
@@ -92,6 +92,22 @@ def test_a_test_that_resamples_is_refused():
     policy = {"task": "binary", "optimize": {"metric": "f1", "test": "bootstrap"}}
     candidate, baseline = make_tables()
     assert find_fault(candidate, policy, baseline, memory=TINY).code == "cannot_merge"
+
+
+def test_a_search_for_segments_is_refused_by_name():
+    rule = {"metric": "accuracy", "min": 0.5, "per": "any_segment"}
+    fault = find_fault(make_tables()[0], {"task": "binary", "satisfice": [rule]}, memory=TINY)
+    assert (fault.code, "any_segment" in fault.cause) == ("cannot_merge", True)
+
+
+def test_retrieval_that_does_not_fit_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(memory, "_SMALL", 0)
+    monkeypatch.setattr(memory, "room", lambda: 0)
+    rows = pl.DataFrame({"query": [1, 2], "item": [1, 2], "label": 1, "score": 0.5})
+    policy = {"task": "retrieval", "columns": {"item": "item", "group": "query"}}
+    policy |= {"datasets": {"test": rows}, "satisfice": [{"metric": "ndcg", "min": 0.5}]}
+    fault = find_fault(rows, policy)
+    assert (fault.code, "retrieval" in fault.cause) == ("cannot_merge", True)
 
 
 @pytest.fixture

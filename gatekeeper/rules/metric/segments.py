@@ -1,6 +1,7 @@
 """Judges `per: any_segment`: the rule fails if the search shows a segment to break it."""
 
-from gatekeeper.common import merging
+from functools import partial
+
 from gatekeeper.common.errors import GatekeeperError, quote
 from gatekeeper.common.formatting import count_noun
 from gatekeeper.engine.context import Context
@@ -8,6 +9,7 @@ from gatekeeper.inputs.sanity import expect_baseline_rows
 from gatekeeper.inputs.split import Split
 from gatekeeper.measure.metric_rule import MetricRule
 from gatekeeper.measure.segments.finder import Finder, as_one_test
+from gatekeeper.measure.spilling import run_whole
 from gatekeeper.models.manifest import Model
 from gatekeeper.results.verdict import RuleResult
 from gatekeeper.rules.metric.explain import is_sealed
@@ -18,7 +20,11 @@ from gatekeeper.stats.segments.search import SHARE_OF_WHOLE
 def judge_any_segment(rule: MetricRule, candidate: Model, context: Context) -> RuleResult:
     """Return the rule's result, with the figures of its worst segment if it fails."""
     name = rule.splits[0]
-    merging.expect_whole("Searching for segments")
+    what = f"`per: any_segment`, in rule {quote(rule.id)},"
+    return run_whole(context, name, partial(_judge, rule, name, candidate, context), what)
+
+
+def _judge(rule: MetricRule, name: str, candidate: Model, context: Context) -> RuleResult:
     compared = name in rule.reads.compared
     if compared:
         context.require_baseline(rule)
