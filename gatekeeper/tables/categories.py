@@ -131,12 +131,23 @@ def code_categories(table: Table, series: pl.Series) -> Categories:
         if series.dtype != pl.String:
             series = as_text(table, series)
         raw, distinct = _text_codes(series)
-    cleaned = as_text(table, distinct).str.normalize("NFC")  # macOS writes an accent separately
-    cleaned = cleaned.str.replace_all(_SPACES, " ").str.replace(_WHOLE, "${1}")
+    cleaned = _normalize(as_text(table, distinct)).str.replace(_WHOLE, "${1}")
     ranks = cleaned.rank("dense").cast(pl.Int64).fill_null(0).to_numpy() - 1
     codes = recode(raw, np.append(ranks, -1))
     places, first = np.unique(ranks, return_index=True)
     return Categories(codes, cleaned.gather(first[places >= 0]))
+
+
+def _normalize(text: pl.Series) -> pl.Series:
+    """Join the accents that macOS writes separately, and make each run of spaces one space.
+
+    That is slow on long text, so cells that are ASCII with single spaces are left alone.
+    """
+    is_odd = (text.str.len_bytes() > text.str.len_chars()) | text.str.contains("  ", literal=True)
+    if not len(odd := is_odd.arg_true()):
+        return text
+    cleaned = text.gather(odd).str.normalize("NFC").str.replace_all(_SPACES, " ")
+    return text.clone().scatter(odd, cleaned)
 
 
 def _text_codes(text: pl.Series) -> tuple[Ints, pl.Series]:
