@@ -4,6 +4,8 @@ from importlib import import_module
 
 import click
 
+from gatekeeper.common.errors import quote, suggest_name
+
 _SECTIONS = {
     "Get started": "init example policies validate",
     "Judge a model": "check explain canary unchanged",
@@ -32,6 +34,15 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        # Click suggests only commands that are loaded, and none is.
+        name, names = args[0], self.list_commands(ctx)
+        if name not in names and not name.startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {quote(name)}. {suggest_name(name, names)}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():

@@ -46,8 +46,13 @@ def quote_list(names: Iterable[object], most: int = 8) -> str:
 
 def quote(value: object) -> str:
     """Put a user's text in quotes, shortened to fit in a message."""
-    text = str(value)
-    return f"'{text}'" if len(text) <= 60 else f"'{text[:57]}...'"
+    return f"'{cut_middle(str(value), 60)}'"
+
+
+def cut_middle(text: str, most: int) -> str:
+    """Shorten a name to `most` characters, keeping both ends, where names tend to differ."""
+    end = most // 4
+    return text if len(text) <= most else f"{text[: most - end - 5]} ... {text[-end:]}"
 
 
 def describe_error(error: BaseException) -> str:

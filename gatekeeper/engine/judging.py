@@ -123,9 +123,10 @@ def judge_policy(context: Context, aliases: Mapping[str, str] | None = None) -> 
         rules=results,
         allowed=list(context.policy.settings.allow or ()),
         weakened=list(context.policy.weakened),
+        rehearsed_on=context.rehearsal,
         notes=list(context.sources.notes),
         inputs=[*list_documents(context), *context.sources.inputs],
-        errors=describe_errors(GatekeeperError(*faults)),
+        errors=describe_errors(GatekeeperError(*_drop_repeats(faults))),
     )
     verdict = bind_to_model(context, verdict)
     if not context.draws:
@@ -133,6 +134,15 @@ def judge_policy(context: Context, aliases: Mapping[str, str] | None = None) -> 
     from gatekeeper.engine.charts.gather import gather_charts
 
     return verdict.model_copy(update={"pictures": gather_charts(context, judged, charts.values())})
+
+
+def _drop_repeats(faults: list[Fault]) -> list[Fault]:
+    """Drop each fault that is another one followed by more advice.
+
+    The shorter one is kept, because that advice helps only the rule that gave it.
+    """
+    starts = tuple({f"{fault} " for fault in faults})
+    return [fault for fault in faults if not str(fault).startswith(starts)]
 
 
 def _explain(rule: Rule[Any], result: RuleResult, context: Context) -> RuleResult:

@@ -166,6 +166,9 @@ def _build_rule(rule: Fields, record: LedgerRecord) -> Fields:
     if "policy_name" not in record.body and record["kind"] != "canary":
         return shown | {"message": f"{said[0]} A local run recorded it, so it has no figures here."}
     keys = record.body.get("policy", {}).get("rules", {}).get(rule["id"]) or {}
+    if keys.get("evidence") == "unrefuted" and rule["status"] == "pass":
+        shown["cautions"] = ["unrefuted"]
+        said = ["It passes because no miss is proven, which does not show that it meets the rule."]
     by_class = "class" in keys.get("per", ())
     # Older records have no `class_rows`, so the rare classes are also hidden by name.
     rare = record.body.get("sealing", {}).get("rare_classes", []) if by_class else []

@@ -108,6 +108,16 @@ def abridge(record: LedgerRecord) -> Answer:
     """Return a record as listings show it: without its bulk, and with its verdict as one word."""
     brief = {key: value for key, value in whole(record).items() if key not in _BULKY}
     if verdict := brief.get("verdict"):
-        waived = [rule["id"] for rule in verdict["rules"] if rule.get("waiver")]
-        brief |= {"verdict": verdict["verdict"], "waived": waived}
+        brief |= abridge_verdict(verdict)
     return brief
+
+
+def abridge_verdict(verdict: Answer) -> Answer:
+    """Return a verdict as one word, with the ids of the rules that it missed without blocking."""
+    rules = verdict["rules"]
+    missed = (rule for rule in rules if rule["status"] in ("fail", "inconclusive"))
+    return {
+        "verdict": verdict["verdict"],
+        "waived": [rule["id"] for rule in rules if rule.get("waiver")],
+        "warnings": [rule["id"] for rule in missed if rule["severity"] == "warn"],
+    }

@@ -177,7 +177,9 @@ def what(record: _View) -> str:
     if record["kind"] == "promotion":
         whose = f", submitted by {record['submitted_by']}" if "submitted_by" in record else ""
         return f"on verdict {record['evidence']}{under}{whose}{why}"
-    return f"{record['verdict']}{under}" + "".join(f", {rule} waived" for rule in record["waived"])
+    missed = [f"{rule} waived" for rule in record["waived"]]
+    missed += [f"warning from {rule}" for rule in record.get("warnings", ())]
+    return ", ".join([f"{record['verdict']}{under}", *missed])
 
 
 def _columns(rows: list[list[object]]) -> str:

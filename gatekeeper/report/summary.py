@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from operator import attrgetter
 
+from gatekeeper.common.errors import cut_middle
 from gatekeeper.common.formatting import count_noun, digits_apart, figure, span
 from gatekeeper.report.alignment import end_direction
 from gatekeeper.results.selection import Selection
@@ -17,6 +18,8 @@ _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 _URGENCY = {"error": 0, "fail": 1, "inconclusive": 2, "pass": 3, "waived": 4}
 _LONGEST_SENTENCE = 3_000
 _LONGEST_CELL = 200
+_ROUNDING = 1e-12
+_SPARED = "It misses the rule on these rows, and passes only because the miss could be chance."
 _CHANGES = {
     "correctness": ("went from right to wrong", "from wrong to right"),
     "error": ("got a larger error", "a smaller one"),
@@ -47,9 +50,7 @@ def clip_text(text: str, most: int = _LONGEST_SENTENCE) -> str:
 
 
 def clip_name(text: str, most: int = _LONGEST_CELL) -> str:
-    """Cut the middle out of a long name, since names tend to differ at an end."""
-    end = most // 4
-    return text if len(text) <= most else f"{text[: most - end - 5]} ... {text[-end:]}"
+    return cut_middle(text, most)
 
 
 def headline(verdict: Verdict) -> str:
@@ -76,6 +77,8 @@ def split_headline(verdict: Verdict) -> tuple[str, list[str], str]:
         said = f"{count_noun(passed, 'rule')} passed" + (f", {waived} waived" if waived else "")
         if warnings := len(rules) - passed - waived:
             said += f", {count_noun(warnings, 'warning')}"
+    if verdict.rehearsed_on:
+        said += f", in a rehearsal on {verdict.rehearsed_on}"
     said = f": {said}" if names else said
     if not isinstance(verdict, Selection) or verdict.verdict == "error":
         return "", names, said
@@ -171,12 +174,11 @@ def notes(verdict: Verdict) -> list[str]:
 
 def describe_changes(verdict: Verdict) -> list[str]:
     """Return a sentence on the rows that changed, and one for each segment that is worse."""
-    said, marks = [], {rule.changes for rule in verdict.rules} - {None}
-    for rule in verdict.rules:
-        if changes := rule.changes:
-            rival = any(each and each != changes and each.split == changes.split for each in marks)
-            counts = describe_counts(changes.by, changes.regressed, changes.improved)
-            said.append(f"On {changes.split}{f', for {rule.id}' if rival else ''}, {counts}.")
+    said, first = [], {rule.changes: rule.id for rule in reversed(verdict.rules) if rule.changes}
+    for changes in filter(None, (rule.changes for rule in verdict.rules)):
+        rival = any(each != changes and each.split == changes.split for each in first)
+        counts = describe_counts(changes.by, changes.regressed, changes.improved)
+        said.append(f"On {changes.split}{f', for {first[changes]}' if rival else ''}, {counts}.")
     for rule in verdict.rules:
         said += [f"Worse where {each.where}: {describe_segment(each)}" for each in rule.segments]
     return list(dict.fromkeys(said))
@@ -283,7 +285,9 @@ def detail_cells(verdict: Verdict, rule: RuleResult, most: int) -> list[list[str
     for detail in worst_details(rule, most):
         size = detail.rows if detail.class_rows is None else detail.class_rows
         count = "" if size is None else f"{size:,}"
-        rows.append((*astuple(make_row(rule, detail))[:-1], count, visible(detail.message)))
+        is_spared = "unrefuted" in rule.cautions and detail.status == "pass"
+        why = _SPARED if is_spared and (detail.headroom or 0) < -_ROUNDING else detail.message
+        rows.append((*astuple(make_row(rule, detail))[:-1], count, visible(why)))
     return _filled(rows)
 
 

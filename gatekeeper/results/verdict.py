@@ -233,6 +233,7 @@ class Verdict(ResultModel):
     rules: list[RuleResult] = []
     allowed: list[str] = Field([], description="The error codes that the policy allows.")
     weakened: list[Weakening] = Field([], description="What the policy eased in its parents.")
+    rehearsed_on: str | None = Field(None, description="The split that stood in for test, if any.")
     notes: list[str] = []
     inputs: list[Input] = []
     errors: list[Error] = []

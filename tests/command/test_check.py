@@ -8,7 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from gatekeeper.cli import commands
 from tests.metrics.cases import table_for
 
 POLICY = """
@@ -97,6 +99,12 @@ def test_a_mistyped_command_replaces_a_passing_report(cli, write, mistake):
     assert (
         strict(done.stdout)["verdict"] == strict(Path("v.json").read_text())["verdict"] == "error"
     )
+
+
+@pytest.mark.parametrize(("typed", "meant"), [("chekc", "check"), ("histroy", "history")])
+def test_a_mistyped_name_of_a_command_gets_a_suggestion(typed, meant):
+    done = CliRunner().invoke(commands.cli, [typed])
+    assert done.exit_code == 2 and f"'{meant}'?" in done.output
 
 
 @pytest.mark.parametrize("target", ["m.json", "metrics.json", "model.csv", "model.csv/v.json"])

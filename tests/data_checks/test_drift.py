@@ -156,7 +156,7 @@ def test_columns_and_categorical_choose_what_is_compared_and_how(rng):
     dev = normal(rng, store=rng.integers(0, 4, ROWS))
     test = normal(rng, mean=3, store=np.where(rng.random(ROWS) < 0.05, 9, dev["store"]))
     assert drift(dev, test, columns="store").status == "pass"
-    assert "new: '9'" in drift(dev, test, columns="store", categorical="store").message
+    assert "'9' appeared" in drift(dev, test, columns="store", categorical="store").message
     assert "Did you mean 'store'?" in refused(drift, dev, test, columns="stor")
 
 
@@ -247,7 +247,7 @@ def test_classes_are_categories_whatever_their_names(rng):
     dev = frame(label=rng.integers(0, 30, 5000))
     test = frame(label=np.where(dev["label"] == 7, 8, dev["label"]))
     for policy in ({"task": "multiclass"}, None):
-        assert "gone: '7'" in drift(dev, test, policy).message
+        assert "'7' disappeared" in drift(dev, test, policy).message
 
 
 def test_a_split_with_no_table_is_an_error(rng):
@@ -334,5 +334,5 @@ class TestPlugins:
     def test_faults_name_the_plugin(self, run):
         assert "plugin 'mine'" in refused(run, test="crash")
         assert "not a p-value" in refused(run, test="fixed", options={"p": 2})
-        assert "does not fit grouped rows" in refused(run, GROUPED, test="fixed")
+        assert "assumes independent rows" in refused(run, GROUPED, test="fixed")
         assert "Did you mean 'fixed'?" in refused(run, test="fixd")

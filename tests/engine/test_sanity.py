@@ -177,6 +177,13 @@ def test_the_candidate_does_not_choose_its_slices():
     assert code_of(hidden, SLICED, true) == "candidate_rows"
 
 
+def test_missing_rows_are_one_error_however_many_rules_meet_them():
+    with pytest.raises(gatekeeper.GatekeeperError) as raised:
+        gatekeeper.check(binary().head(400), AUC | FLOOR, binary())
+    [fault] = raised.value.faults
+    assert fault.code != "candidate_rows"  # allowing that would not help the comparison
+
+
 def test_the_candidate_does_not_choose_its_rows_or_labels():
     expect_allowable("candidate_rows", binary().head(400), FLOOR, binary())
     expect_allowable("candidate_rows", binary(label=lambda _, s: s > 0.5), FLOOR, binary())

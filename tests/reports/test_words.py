@@ -142,3 +142,44 @@ def test_a_sliced_rule_s_row_says_whose_figures_it_has(rule, needs, rank):
     if rank is not None:
         right = table.group_by("task").agg((pl.col("label") == pl.col("prediction")).mean())
         assert float(row[headings.index("value")]) == sorted(right["label"])[rank]
+
+
+def test_a_slice_that_misses_an_unrefuted_rule_and_passes_is_named():
+    old = answers(np.random.default_rng(0), [1] * 6)
+    wrong = pl.col("id").is_in([60, 61, 62, 180, 181, 182, 183])
+    new = old.with_columns(prediction=pl.when(wrong).then(1 - pl.col("label")).otherwise("label"))
+    verdict = sliced(new, old, metric="accuracy", max_regression=0.02, evidence="unrefuted")
+    [rule] = verdict.rules
+    assert rule.status == "pass" and "'task03', 'task01'," in rule.message
+    rows = summary.detail_cells(verdict, rule, 6)[1:]
+    assert [row[1] for row in rows if "chance" in row[-1]] == ["task03", "task01"]
+
+
+def test_a_message_tells_long_names_apart():
+    rows = answers(np.random.default_rng(0), [0.2, 0.2, 1])
+    rows = rows.with_columns(task="a long name " * 9 + pl.col("task"))
+    [rule] = sliced(rows, None, metric="accuracy", min=0.9).rules
+    assert "task00'" in rule.message and "task01'" in rule.message
+
+
+def test_a_rehearsal_says_so_in_its_headline():
+    model = {"name": "m", "predictions": {"dev": scored(300, 2, 0), "test": scored(300, 2, 1)}}
+    policy = {"task": "binary", "satisfice": [{"metric": "accuracy", "min": 0.1}]}
+    real, rehearsal = (gatekeeper.check(model, policy, on=on) for on in (None, "dev"))
+    assert (real.rehearsed_on, rehearsal.rehearsed_on) == (None, "dev")
+    assert summary.headline(rehearsal) == f"{summary.headline(real)}, in a rehearsal on dev"
+
+
+def test_rules_on_one_column_count_its_changed_rows_once():
+    rng = np.random.default_rng(0)
+    new, old = (frame(id=range(99), a=rng.random(99), b=rng.random(99)) for _ in range(2))
+    rules = [
+        {"id": f"r{at}", "metric": "mean", "max_regression": 1}
+        | {"options": {"column": column, "better": "higher"}}
+        for at, column in enumerate("aab")
+    ]
+    verdict = gatekeeper.check(new, {"task": "per_example", "satisfice": rules}, old)
+    assert [each.split(", ")[1] for each in summary.describe_changes(verdict)] == [
+        "for r0",
+        "for r2",
+    ]

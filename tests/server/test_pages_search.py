@@ -12,6 +12,7 @@ import pytest
 import gatekeeper
 from gatekeeper.ledger.provenance import Provenance
 from gatekeeper.ledger.store import LedgerReader
+from gatekeeper.report.ledger import waiting_text
 from gatekeeper.server.pages import listings
 from gatekeeper.server.pages.visitors import COOKIE
 from tests.ledger.builders import opened, table
@@ -45,6 +46,11 @@ def became(gate, record, role="reader"):
 
 def test_a_first_model_and_then_other_test_data(tmp_path):
     fresh = POLICIES["floor"].replace("test.csv", "fresh.csv")
+    fresh = fresh.replace(
+        "}]",
+        "}, {id: wish, metric: accuracy, min: 0.99, severity: warn},"
+        " {id: spared, metric: accuracy, min: 0.94, evidence: unrefuted}]",
+    )
     gate = Gate(tmp_path, policies=POLICIES | {"renewed": fresh})
     table(0).drop("prediction").with_columns(label=table(4)["prediction"]).write_csv(
         gate.policies / "fresh.csv"
@@ -70,6 +76,16 @@ def test_a_first_model_and_then_other_test_data(tmp_path):
         assert 'role="note"' not in get(gate, "/waiting?policy=renewed").text
         assert listed(gate, "/waiting?policy=renewed") == ["m"]
         assert first not in get(gate, "/waiting", "submitter").text
+
+        # Whoever may approve it sees what it missed, and a submitter learns nothing of that.
+        assert words(page).count("a warning from wish") == 1
+        assert "wish" not in get(gate, "/waiting", "submitter").text
+        assert "wish" not in gate.get("/v1/waiting", "submitter").text
+        queue = gate.get("/v1/waiting", "approver").json()
+        assert [each["warnings"] for each in queue["records"]] == [["wish"], [], []]
+        assert "warning from wish" in waiting_text(queue)
+        assert "Note on spared" in words(get(gate, f"/records/{queue['records'][0]['id']}"))
+        assert re.search(r"with 95% to 9[\d.]+% intervals", get(gate, "/model?name=m").text)
 
 
 def test_lists_are_searched_filtered_and_sorted(gate):

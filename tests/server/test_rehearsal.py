@@ -49,6 +49,7 @@ def test_a_rehearsal_shows_the_figures_on_dev_and_records_nothing(gate, write):
     done = subprocess.run(command, env=gate.env("submitter"), capture_output=True, check=True)
     [rule] = json.loads(done.stdout)["rules"]
     assert (rule["split"], rule["value"], rule["baseline_value"]) == ("dev", 0.8, 0.6)
+    assert json.loads(done.stdout)["rehearsed_on"] == "dev"
     assert gate.history("churn") == before
 
 

@@ -238,7 +238,16 @@ def _tally(found: Findings) -> str:
         at = np.flatnonzero(found.counted & (found.statuses == status)).tolist()
         if len(at) > 1 or (at and at[0] != found.closest):
             said += f"; {verb}: {quote_list((found.names[s] for s in at), 4)}"
-    return said + "."
+    missed = np.any([~bound.meets(bound.estimate) for bound in found.bounds], axis=0)
+    spared = np.flatnonzero(found.counted & (found.statuses == PASS) & missed).tolist()
+    if not spared or found.rule.keys.evidence != "unrefuted":
+        return f"{said}."
+    spared.sort(key=lambda s: min(b.side * (b.estimate[s] - b.limit[s]) for b in found.bounds))
+    names = quote_list((found.names[s] for s in spared), 4)
+    return (
+        f"{said}. The rule is missed on the rows of {names}, but that could be chance, so it "
+        "counts as a pass."
+    )
 
 
 def _seen(found: Findings, bound: Bound, s: int) -> str:

@@ -220,7 +220,8 @@ def _conclusion(
     first, second = pair.names
     failed, unsure = ([d for d in details if d.status == s] for s in ("fail", "inconclusive"))
     if failed:
-        more = f" So did {quote_list(d.name for d in failed[_NAMED:])}." * (len(failed) > _NAMED)
+        rest = quote_list(d.name for d in failed[_NAMED:])
+        more = f" There is also drift in {rest}." if rest else ""
         lines = " ".join(_line(detail, rule.keys.max) for detail in failed[:_NAMED])
         return (
             "fail",

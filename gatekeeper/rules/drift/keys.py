@@ -61,11 +61,18 @@ def bind_drift(draft: Draft[DriftKeys], settings: Settings, registry: Registry) 
         return None
     chosen: dict[str, Provided[TwoSampleTest]] = {test.item.compares: test for test in named}
     if len(chosen) < len(named):
-        draft.fault("name at most one test for numbers, and one for categories.", "test")
+        draft.fault(
+            "'test' names two tests for the same kind of column. Keep at most one for numbers "
+            "and one for categories.",
+            "test",
+        )
     for test in named:
         if settings.columns.group and "sizes" not in test.item.inputs:
-            cause = f"the test {test.item.name} does not take 'sizes', so it does not fit grouped"
-            draft.fault(f"{cause} rows. Remove 'test' to use the default.", "test")
+            draft.fault(
+                f"the test {quote(test.item.name)} assumes independent rows, but the policy names "
+                "a 'group'. Remove 'test' to use the default, which allows for groups.",
+                "test",
+            )
     used = {kind: chosen.get(kind, test) for kind, test in usual.items()}
     options = validate_options(draft, keys.options, [test.item for test in used.values()])
     tests = {kind: ChosenTest(used[kind], own) for kind, own in zip(used, options, strict=True)}

@@ -188,11 +188,11 @@ def _moved_numbers(ranks: distances.Ranks, dates: bool) -> str:
 def _moved_shares(levels: pl.Series, first: Floats, second: Floats) -> str:
     before, after = first / first.sum(), second / second.sum()
     said = []
-    for word, own, other in (("new", after, before), ("gone", before, after)):
+    for word, own, other in (("appeared", after, before), ("disappeared", before, after)):
         only = np.flatnonzero((own > 0) & (other == 0))
         if len(only):
             names = levels.gather(only[np.argsort(-own[only], kind="stable")])
-            said.append(f"{word}: {quote_list(names, 3)} ({percent(own[only].sum())} of the rows)")
+            said.append(f"{quote_list(names, 3)} {word} ({percent(own[only].sum())} of the rows)")
     change = np.where((before > 0) & (after > 0), np.abs(after - before), 0)
     # Of two shares that move as far as each other, the smaller one has changed more.
     at = int(np.lexsort((before, -change.round(12)))[0])

@@ -16,6 +16,7 @@ from gatekeeper.common.names import fold_name
 from gatekeeper.ledger import submissions, tables
 from gatekeeper.ledger.records import Answer, LedgerRecord, RecordKind, name_key
 from gatekeeper.ledger.store import LARGEST_ID, LedgerReader
+from gatekeeper.ledger.views import abridge_verdict
 from gatekeeper.server.pages.progress import Standing, find_standing
 from gatekeeper.server.refusals import Refusal
 
@@ -133,9 +134,7 @@ def make_row(record: LedgerRecord) -> Answer:
     row: dict[str, Any] = {"version": None, **record.body}
     standing: Standing | None = None
     if row.pop("verdict", None) and record["kind"] == "verdict":
-        verdict = record["verdict"]
-        waived = [rule["id"] for rule in verdict["rules"] if rule.get("waiver")]
-        row |= {"verdict": verdict["verdict"], "waived": waived}
+        row |= abridge_verdict(record["verdict"])
         standing = find_standing(record)
     return row | {"standing": standing}
 

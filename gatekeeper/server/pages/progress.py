@@ -91,8 +91,10 @@ def _chart(measure: str, shown: list[Standing], champion: Standing | None) -> Fi
         estimates.append(Estimate(name, look, each.rule.value, each.rule.interval))
     newest = shown[0]
     caption = "The latest versions, newest first"
-    if any(each.rule.interval for each in shown):
-        caption += f", with {newest.record['verdict']['confidence'] * 100:g}% intervals"
+    levels = sorted(each.record["verdict"]["confidence"] for each in shown if each.rule.interval)
+    if levels:  # later tries are judged at a higher confidence
+        ends = dict.fromkeys(f"{level * 100:g}%" for level in (levels[0], levels[-1]))
+        caption += f", with {' to '.join(ends)} intervals"
     caption += "."
     uses = (use for each in shown for use in each.record["verdict"]["test_uses"])
     if len({use["test_set"] for use in uses if use["split"] == newest.rule.split}) > 1:
