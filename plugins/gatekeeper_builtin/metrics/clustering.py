@@ -22,7 +22,7 @@ def inertia(y_pred: Ints, features: Floats, weight: Floats) -> Influence:
 
 
 def silhouette(y_pred: Ints, features: Floats) -> Influence:
-    """The mean of (b - a) / max(a, b) (Rousseeuw, 1987).
+    """How much nearer rows are to their own cluster than to the next, from -1 to 1 (Rousseeuw).
 
     a is a row's mean distance to its own cluster, and b to the nearest other. Time grows with the
     square of the rows, of which it takes at most 100,000.

@@ -15,7 +15,7 @@ Upper = Annotated[Floats, Column("model", default="upper")]
 
 
 def smape(y_true: Floats, y_pred: Floats) -> Mean:
-    """The mean of |error| / (|label| + |prediction|), from 0 to 1. The M4 figure is twice this."""
+    """The mean of |error| / (|label| + |prediction|), from 0 to 1. M4 reports 200 times this."""
     size = np.abs(y_true) + np.abs(y_pred)
     return Mean(np.abs(y_pred - y_true) / np.where(size > 0, size, 1), bounds=(0, 1))
 

@@ -53,7 +53,7 @@ def recall(confusion: Confusion, *, average: Average = None) -> Share | Floats:
 
 
 def specificity(confusion: Confusion, *, average: Average = None) -> Share | Floats:
-    """TN / (TN + FP): the share of negatives that are left alone."""
+    """TN / (TN + FP): the share of negatives that are predicted negative."""
     tn = confusion.tn
     return _rate(tn, tn + confusion.fp, confusion, average, once=False)
 
@@ -65,12 +65,12 @@ def npv(confusion: Confusion, *, average: Average = None) -> Share | Floats:
 
 
 def false_positive_rate(confusion: Confusion, *, average: Average = None) -> Share | Floats:
-    """FP / (FP + TN): one less the specificity."""
+    """FP / (FP + TN): 1 minus the specificity."""
     return _complement(specificity(confusion, average=average))
 
 
 def false_negative_rate(confusion: Confusion, *, average: Average = None) -> Share | Floats:
-    """FN / (FN + TP): one less the recall."""
+    """FN / (FN + TP): 1 minus the recall."""
     return _complement(recall(confusion, average=average))
 
 

@@ -36,7 +36,7 @@ def huber_loss(y_true: Floats, y_pred: Floats, *, delta: Annotated[float, Gt(0)]
 
 
 def r2(y_true: Floats, y_pred: Floats) -> Means:
-    """One less the mean squared error over the variance of the labels."""
+    """1 - MSE / the variance of the labels: the share of that variance which is explained."""
 
     def explained(error: Floats, square: Floats, mean: Floats) -> Floats:
         variance = square - mean**2

@@ -14,7 +14,7 @@ Top = Annotated[float, Interval(gt=0, lt=1)]
 
 
 def gini(y_true: Ints, y_score: Floats, weight: Floats | None = None) -> Influence:
-    """Twice the area under the ROC curve, less 1. It is also called the accuracy ratio."""
+    """Twice the area under the ROC curve, minus 1. It is also called the accuracy ratio."""
     curve = Curve(y_true == 1, y_score, weight, lambda *given: 2 * risk_to_area(*given))
     doubled = _scale(measure_area(curve), 2)
     return replace(doubled, value=doubled.value - 1)
@@ -63,7 +63,7 @@ def capture(
 def lift(
     y_true: Ints, y_score: Floats, weight: Floats | None = None, *, share: Top = 0.1
 ) -> Influence:
-    """The rate of positives in the `share` of rows with the highest scores, over that in all."""
+    """The rate of positives in the top-scoring `share` of rows, divided by the overall rate."""
     return _scale(capture(y_true, y_score, weight, share=share), 1 / share)
 
 
