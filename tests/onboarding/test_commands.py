@@ -41,10 +41,14 @@ def test_validate_and_schema_know_one_file_plugins(run, write):
     assert '"tail_error"' in run("schema", "policy", plugin).out
 
 
-@pytest.fixture
-def faults(run):
-    made = {}
+@pytest.fixture(scope="module")
+def made():
+    """The validator of each kind of document, so that each schema is made and checked once."""
+    return {}
 
+
+@pytest.fixture
+def faults(run, made):
     def faults(kind, document):
         if kind not in made:
             schema = json.loads(run("schema", kind).out)

@@ -1,12 +1,15 @@
 from pathlib import Path
 
-import joblib
 import numpy as np
+import onnx
 import polars as pl
 import pytest
-from sklearn.linear_model import LogisticRegression
 
 from gatekeeper.signing.keys import generate
+
+# Signing runs the model in a new process, where ONNX loads many times as fast as scikit-learn.
+GRAPH = """<ir_version: 8, opset_import: ["": 17]> g (float[N, 2] x) => (int64[N] label)
+    <float[2, 2] w = {0, 1, 0, 1}> {z = MatMul(x, w) label = ArgMax<axis=1, keepdims=0>(z)}"""
 
 
 @pytest.fixture
@@ -15,11 +18,10 @@ def project(write):
     x = np.random.default_rng(0).normal(size=(300, 2))
     label = (x.sum(axis=1) > 0).astype(int)
     write("test.csv", pl.DataFrame({"a": x[:, 0], "b": x[:, 1], "label": label}))
-    model = LogisticRegression().fit(x, label)
-    write("saved.csv", pl.DataFrame({"label": label, "prediction": model.predict(x)}))
-    joblib.dump(model, "model.joblib")
-    write("run.json", {"name": "churn", "version": "3", "model": "model.joblib"})
-    write("saved.json", {"name": "churn", "model": "model.joblib", "predictions": "saved.csv"})
+    write("saved.csv", pl.DataFrame({"label": label, "prediction": label}))
+    onnx.save(onnx.parser.parse_model(GRAPH), "model.onnx")
+    write("run.json", {"name": "churn", "version": "3", "model": "model.onnx"})
+    write("saved.json", {"name": "churn", "model": "model.onnx", "predictions": "saved.csv"})
     for name, rule in (("policy", {"min": 0.9}), ("strict", {"max": 0.5})):
         policy = {"task": "binary", "datasets": {"test": "test.csv"}}
         policy["columns"] = {"features": ["a", "b"]}
@@ -37,7 +39,7 @@ def sign(project, cli):
 
 @pytest.fixture
 def verify(cli):
-    def verify(model="model.joblib", *more, key="gatekeeper.pub"):
+    def verify(model="model.onnx", *more, key="gatekeeper.pub"):
         return cli("verify", "attestation.json", "--key", key, "--model", model, *more)
 
     return verify

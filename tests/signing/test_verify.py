@@ -21,7 +21,7 @@ def encoding(kind, payload):
     return b" ".join([b"DSSEv1", b"%d" % len(kind), kind.encode(), b"%d" % len(payload), payload])
 
 
-def refusal(model="model.joblib"):
+def refusal(model="model.onnx"):
     return attestation.verify(SIGNED, read_public(Path("gatekeeper.pub")), Path(model)).refusal
 
 
@@ -38,21 +38,21 @@ def test_the_envelope_holds_without_our_code(sign):
     key = pem.load_pem_public_key(Path("gatekeeper.pub").read_bytes())
     key.verify(b64decode(signature["sig"]), encoding("application/vnd.in-toto+json", payload))
     statement = json.loads(payload)
-    digest = hashlib.sha256(Path("model.joblib").read_bytes()).hexdigest()
+    digest = hashlib.sha256(Path("model.onnx").read_bytes()).hexdigest()
     assert statement["_type"] == "https://in-toto.io/Statement/v1"
-    assert statement["subject"] == [{"name": "model.joblib", "digest": {"sha256": digest}}]
+    assert statement["subject"] == [{"name": "model.onnx", "digest": {"sha256": digest}}]
     assert json.loads(done.stdout).items() <= statement["predicate"].items()
     assert "was not run" not in done.stdout
 
 
 def test_only_the_judged_bytes_and_the_right_key_verify(sign, verify):
     assert sign().returncode == 0
-    shutil.copy("model.joblib", "deployed.bin")
+    shutil.copy("model.onnx", "deployed.bin")
     assert json.loads(verify("deployed.bin", "--format", "json").stdout)["verified"]
     generate(Path("other.key"))
     wrong_key = verify(key="other.pub")
     assert (wrong_key.returncode, "not signed with this key" in wrong_key.stdout) == (1, True)
-    flip("model.joblib")
+    flip("model.onnx")
     changed = verify()
     assert (changed.returncode, "not the model that passed" in changed.stdout) == (1, True)
     absent = verify("absent", "--format", "json")
@@ -158,7 +158,7 @@ def test_a_stale_attestation_never_survives(sign, cli):
     ],
 )
 def test_what_cannot_be_signed_is_refused_before_any_work(sign, write, arguments, said):
-    write("whole.json", {"name": "churn", "model": {"path": "model.joblib", "files": ["."]}})
+    write("whole.json", {"name": "churn", "model": {"path": "model.onnx", "files": ["."]}})
     key = Path("gatekeeper.key").read_text()
     verdict = json.loads(sign(*arguments, "--format", "json").stdout)
     assert (verdict["verdict"], verdict["rules"]) == ("error", [])
@@ -180,7 +180,7 @@ def test_a_model_that_changes_while_judged_is_not_signed(sign, write):
 
 def test_the_deploy_step_loads_none_of_the_engine(sign, cli):
     sign()
-    arguments = ("verify", SIGNED, "--key", "gatekeeper.pub", "--model", "model.joblib")
+    arguments = ("verify", SIGNED, "--key", "gatekeeper.pub", "--model", "model.onnx")
     done = cli(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "securesystemslib" in loaded) == (0, True)
