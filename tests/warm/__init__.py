@@ -5,6 +5,7 @@ and streams. Use `python -m gatekeeper` instead to test imports, signals, limits
 """
 
 import atexit
+import os
 import shlex
 import shutil
 import socket
@@ -14,6 +15,9 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+# The test that happens to start the server may have changed its own environment.
+_ENVIRONMENT = dict(os.environ)
+
 
 @cache
 def find_program():
@@ -22,7 +26,9 @@ def find_program():
     address, program = str(folder / "socket"), folder / "gatekeeper"
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         command = [sys.executable, "-P", here / "server.py", str(listener.fileno())]
-        server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        server = subprocess.Popen(
+            command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()], env=_ENVIRONMENT
+        )
     atexit.register(shutil.rmtree, folder)
     atexit.register(server.communicate)
     client = shlex.join([sys.executable, "-I", "-S", str(here / "client.py"), address])

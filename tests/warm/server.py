@@ -10,6 +10,7 @@ import signal
 import socket
 import sys
 import threading
+import warnings
 from contextlib import suppress
 from pathlib import Path
 
@@ -70,12 +71,20 @@ def run(channel):
     os._exit(0)
 
 
+def reap(*_):
+    """Wait for the runs that have ended, so that their CPU time counts as the test run's."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 gc.disable()
 tune()
 preload()
 gc.freeze()
 gc.enable()
-signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+signal.signal(signal.SIGCHLD, reap)
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # polars' idle helpers
 listener = socket.socket(fileno=int(sys.argv[1]))
 while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
     with listener.accept()[0] as client:
