@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
+import gatekeeper
 from tests.helpers import frame
 from tests.tasks.builders import close, fault, results, values
 
@@ -93,3 +94,12 @@ def test_a_missing_item_is_refused(cell):
 def test_blank_items_are_no_class_and_spellings_of_one_class_are_merged():
     table = frame(label=[["a", " "], ["2"], [""]], prediction=[[" a"], ["2.0", "a"], []])
     assert values(table, "multilabel", "hamming_loss") == close([1 / 6])
+
+
+def test_classes_of_one_row_prove_no_more_than_a_sign_test_does():
+    label, ours = np.eye(30, dtype=int), np.arange(30) < 18  # 18 wins and 12 losses
+    candidate, baseline = (
+        frame(id=range(30), label=label, prediction=label * found) for found in (ours, ~ours)
+    )
+    policy = {"task": "multilabel", "satisfice": [{"metric": "recall", "min_improvement": 0}]}
+    assert gatekeeper.check(candidate, policy, baseline).rules[0].status == "inconclusive"

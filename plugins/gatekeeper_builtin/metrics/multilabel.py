@@ -70,8 +70,10 @@ def _average_classes(part: Ints, whole: Ints, weight: Floats) -> Influence:
     (totals, parts, squares), count = merging.total(sums), whole.shape[1]
     rates = _divide(parts, totals)
     own = weight[:, None] * whole
-    rest = np.where(totals - own > _ROUNDING, totals - own, totals)  # as in the jackknife
-    influence = _divide(weight[:, None] * part - own * rates, rest).mean(axis=1)
+    changes = _divide(weight[:, None] * part - own * rates, totals - own)  # as in the jackknife
+    # A class's only row decides its rate, which could as well have gone either way.
+    alone = (own > 0) & (totals - own <= _ROUNDING)
+    influence = np.where(alone, rates - 0.5, changes).mean(axis=1)
     step = _divide(_divide(squares, totals), totals) / count
     reach = -float((rates * step).max()), float(((1 - rates) * step).max())
     return Influence(float(rates.mean()), influence, reach=reach)
