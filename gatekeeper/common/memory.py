@@ -58,9 +58,7 @@ def is_roomy(rows: int) -> bool:
 
 
 def free(root: Path = Path("/")) -> int:
-    """Return the bytes available on the machine, or within the container's limit if
-    that is less.
-    """
+    """Return the bytes available on the machine, or in the container if it has fewer."""
     import psutil
 
     return min([psutil.virtual_memory().available, *_in_containers(root)])
@@ -83,8 +81,7 @@ def room() -> int:
 
 
 def keep_freed() -> None:
-    """Tell glibc to keep freed memory for reuse, since new pages can cost as much as the
-    arithmetic.
+    """Tell glibc to keep freed memory, since new pages can cost as much as the arithmetic.
 
     Only the command calls this. In a user's own process it would hold on to their memory.
     """

@@ -18,9 +18,7 @@ _BEYOND_INT64 = (pl.UInt64, pl.Int128, pl.UInt128)
 
 
 def read_ids(table: Table, names: Sequence[str]) -> pl.DataFrame | None:
-    """Return the table's ids after checking that they are unique, or None if it has
-    no id column.
-    """
+    """Return the table's ids, checked to be unique, or None if it has no id column."""
     if not has_ids(table, names):
         return None
     return table.derived("ids", lambda: _unique_ids(table, names))

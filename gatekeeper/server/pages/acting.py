@@ -69,7 +69,7 @@ def promote(
     service: Served,
     number: Annotated[int, Path(alias="id")],
 ) -> Response:
-    """To the promotion, or else to the new verdict, which says why there was none.
+    """Promote, and go to the promotion or to the verdict that says why there was none.
 
     A model that was rolled back or rejected gets a page that says so, and offers an override.
     """
