@@ -168,7 +168,7 @@ def _details(found: Findings, table: dict[str, list[Any]], several: bool) -> lis
         if several:
             name = f"{split}: {name}" if found.rule.keys.per else str(split)
         # Left out, `examples` would be a deep copy of its default for each of thousands of slices.
-        fields = dict(zip(table, row, strict=True), message=message, examples=[])
+        fields: dict[str, Any] = dict(zip(table, row, strict=True), message=message, examples=[])
         details.append(Detail(name=name, status=status, exempt=not counted[s], **fields))
     return details
 
