@@ -71,7 +71,7 @@ def suggest_name(name: object, valid: Iterable[str], otherwise: str = "Choose fr
     close = (
         get_close_matches(wanted, by_fold, n=1, cutoff=0.8)
         or partial
-        or get_close_matches(wanted, by_fold, n=1)
+        or get_close_matches(wanted, by_fold, n=1, cutoff=0.65)
     )
     if close:
         return f"Did you mean {quote(by_fold[close[0]])}?"

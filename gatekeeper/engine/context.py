@@ -88,11 +88,11 @@ class Context:
             raise GatekeeperError(cause, code="no_candidate")
         return self.candidate
 
-    def require_baseline(self, rule: Rule[Any]) -> None:
-        """Raise an error unless there is a baseline, or `trivial`, for `rule` to compare with."""
+    def require_baseline(self) -> None:
+        """Raise an error unless there is a baseline, or `trivial`, to compare with."""
         if self.baseline is None and not self.trivial:
             raise GatekeeperError(
-                f"Rule {quote(rule.id)} compares with a baseline, but there is none. Set "
+                "The policy compares with a baseline, but there is none. Set "
                 "'baseline' in the policy, or pass --baseline. For a first model, use "
                 "`--baseline trivial`.",
                 code="no_baseline",
@@ -120,7 +120,7 @@ class Context:
             return DeclaredRows(Split(split, self.read_truth(split)), self.rule)
         models = [self.require_candidate()]
         if split in reads.compared:
-            self.require_baseline(self.rule)
+            self.require_baseline()
             models += [self.baseline] if self.baseline else []
         elif self.baseline:
             expect_baseline_rows(self.sources, split, models[0], self.baseline, reads.slices)

@@ -66,7 +66,10 @@ def binary_classes(mentions: list[Mention], positive: str | None) -> Classes:
             beside = f", where the labels are {quote_list(before)}" if before else ""
             fix = "Fix the values, or use `task: multiclass`."
             if any("." in name for name in mention.names[:100]):
-                fix = "If these are scores, name the column as 'score' under 'columns'."
+                fix = (
+                    "If these are scores, name the column as 'score' under 'columns'. If they are "
+                    "amounts, use `task: regression`."
+                )
             mention.table.refuse(
                 f"a binary task has two classes, but {mention.where} holds "
                 f"{quote_list(mention.names, 5)}{beside}. {fix}"

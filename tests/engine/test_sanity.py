@@ -184,6 +184,19 @@ def test_missing_rows_are_one_error_however_many_rules_meet_them():
     assert fault.code != "candidate_rows"  # allowing that would not help the comparison
 
 
+def test_a_missing_baseline_is_one_error():
+    with pytest.raises(gatekeeper.GatekeeperError) as raised:
+        gatekeeper.check(binary(), AUC | {"satisfice": [{"metric": "f1", "max_regression": 0}]})
+    assert [fault.code for fault in raised.value.faults] == ["no_baseline"]
+
+
+def test_an_unrelated_column_is_not_offered_for_a_missing_one():
+    rows = frame(label=[1.5, 2.5], region=["a", "b"])
+    with pytest.raises(gatekeeper.GatekeeperError) as raised:
+        gatekeeper.check(rows, {"task": "regression", "satisfice": [{"metric": "mae", "max": 1}]})
+    assert "Did you mean" not in str(raised.value)
+
+
 def test_the_candidate_does_not_choose_its_rows_or_labels():
     expect_allowable("candidate_rows", binary().head(400), FLOOR, binary())
     expect_allowable("candidate_rows", binary(label=lambda _, s: s > 0.5), FLOOR, binary())

@@ -28,7 +28,7 @@ def screen(context: Context) -> None:
             upload.require(settings.columns.id_names[0], "the id", "Rows are paired by id alone.")
     for rule in context.policy.rules:
         for name in rule.reads.compared:
-            context.require_baseline(rule)
+            context.require_baseline()
             if context.baseline:
                 context.sources.predictions(context.baseline, name)
         for name in (name for name in rule.reads.judged if name in settings.datasets):

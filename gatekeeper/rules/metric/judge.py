@@ -31,7 +31,7 @@ def judge_metric_rule(rule: MetricRule, context: Context) -> Judgement:
     """A metric, probe or reported number must meet its limits, or its margin over the baseline."""
     candidate = context.require_candidate()
     if rule.needs_baseline:
-        context.require_baseline(rule)
+        context.require_baseline()
     if rule.sees_baseline and context.trivial:
         message = "'trivial' is not a model whose outputs could be compared, so this is waived."
         return Judgement([rule.result("waived", message=message)])

@@ -27,7 +27,7 @@ def judge_any_segment(rule: MetricRule, candidate: Model, context: Context) -> R
 def _judge(rule: MetricRule, name: str, candidate: Model, context: Context) -> RuleResult:
     compared = name in rule.reads.compared
     if compared:
-        context.require_baseline(rule)
+        context.require_baseline()
     elif context.baseline:
         expect_baseline_rows(context.sources, name, candidate, context.baseline, rule.reads.slices)
     baselines = [context.baseline] if compared and context.baseline else []
