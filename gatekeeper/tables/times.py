@@ -24,11 +24,18 @@ _ISO = "Write dates as 2024-01-31, and times as 2024-01-31 13:45:00."
 
 def read_instants(table: Table, name: str) -> Floats:
     """Read dates and times as seconds since 1970, and numbers as they are. None may be missing."""
-    series = table.column(name)
-    moments = parse_datetimes(table, series)
+    return to_instants(table, name, parse_datetimes(table, table.column(name)))
+
+
+def to_instants(table: Table, name: str, moments: pl.Series | None) -> Floats:
+    """Do as `read_instants` does, given what `parse_datetimes` made of the column.
+
+    Any `moments` past the table's last row are left out.
+    """
     if moments is None:
         return read_finite(table, name)
-    table.refuse_rows(moments.is_null().to_numpy(), series, "is missing", NEVER_DROPPED)
+    moments = moments.head(table.height)
+    table.refuse_rows(moments.is_null().to_numpy(), table.column(name), "is missing", NEVER_DROPPED)
     seconds: Floats = moments.dt.epoch("us").to_numpy() / 1e6
     return seconds
 

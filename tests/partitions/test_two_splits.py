@@ -82,6 +82,14 @@ def test_rows_that_only_share_a_hash_are_not_copies(tmp_path, monkeypatch):
     assert compare(None, policy, None).rules[0].value == 1
 
 
+def test_dates_are_read_alike_although_a_partition_has_only_early_days_of_a_month(tmp_path):
+    day = (pl.col("when") // 20 + 19_000).cast(pl.Date).dt.to_string("%m/%d/%Y")
+    dev, test = (make_split(900, seed).with_columns(day) for seed in (0, 1))
+    rules = [{"check": "leakage", "by": ["time"]}]
+    policy = make_policy(tmp_path, rules, dev, test, columns={"time": "when"})
+    assert compare(None, policy, None).rules[0].value == 3
+
+
 def test_an_id_that_two_partitions_have_is_refused(tmp_path):
     dev = make_split(900, 0)
     policy = make_policy(tmp_path, [{"check": "leakage"}], dev.vstack(dev[0]), make_split(3, 1))

@@ -17,7 +17,6 @@ from gatekeeper.tables.table import Table
 from gatekeeper.tables.types import (
     FEW_VALUES,
     ColumnKind,
-    Typed,
     blank_out,
     infer_type,
     innermost_type,
@@ -75,7 +74,7 @@ def read(tables: Sequence[Table], both: Sequence[pl.Series], *, coded: bool = Fa
         column = _categories(name, tables, both)
         if column.levels is not None and len(column.levels) <= FEW_VALUES:
             return column
-    sides = _infer_types(tables, both)
+    sides = list(map(infer_type, tables, add_witnesses(both)))
     # What each table holds, in any partition that has a value.
     own = [[(s.kind, s.holds, s.values.shape[1:])] * (s.kind != "empty") for s in sides]
     held = merging.merge(own, lambda a, b: [sorted({*x, *y}) for x, y in zip(a, b, strict=True)])
@@ -111,11 +110,8 @@ def _looks_like_names(series: pl.Series) -> bool:
     return (words.str.contains(_WORD) & ~words.is_in([*MISSING, *_NOT_NAMES])).any()
 
 
-def _infer_types(tables: Sequence[Table], both: Sequence[pl.Series]) -> list[Typed]:
-    """Type each table's cells.
-
-    A partition's text is followed by some cells from all the others, so that all read it alike.
-    """
+def add_witnesses(both: Sequence[pl.Series]) -> list[pl.Series]:
+    """Follow a partition's text with some cells from all the others, so that all read it alike."""
     texts = [at for at in (0, 1) if both[at].dtype in (pl.String, pl.Categorical, pl.Enum)]
     cells = list(both)
     if texts and merging.is_partial():
@@ -123,7 +119,7 @@ def _infer_types(tables: Sequence[Table], both: Sequence[pl.Series]) -> list[Typ
         seen = gather_levels(lambda: [each.drop_nulls().unique() for each in own], _WITNESS_BYTES)
         for at, text, witnesses in zip(texts, own, seen, strict=True):
             cells[at] = pl.concat([text, witnesses.values])
-    return list(map(infer_type, tables, cells))
+    return cells
 
 
 def _categories(name: str, tables: Sequence[Table], both: Sequence[pl.Series]) -> Column:

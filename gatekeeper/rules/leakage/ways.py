@@ -9,6 +9,7 @@ import polars as pl
 from gatekeeper.api import Bools
 from gatekeeper.common import merging
 from gatekeeper.common.errors import GatekeeperError, quote
+from gatekeeper.measure.data.columns import add_witnesses
 from gatekeeper.measure.data.hashing import row_hashes
 from gatekeeper.measure.data.levels import respell
 from gatekeeper.measure.data.pair import moment
@@ -17,7 +18,7 @@ from gatekeeper.rules.leakage.matches import counts_rows
 from gatekeeper.rules.leakage.rarity import get_leaks
 from gatekeeper.tables.categories import read_complete
 from gatekeeper.tables.pairing import read_ids
-from gatekeeper.tables.times import parse_datetimes, read_instants
+from gatekeeper.tables.times import parse_datetimes, to_instants
 
 ID, GROUP, NUMBER, NUMBERED = "id", "group", "number", "numbered row"
 _LEAKED = "leaked"
@@ -135,16 +136,18 @@ def find_copies(keys: Sequence[str], excess: int, part: Part) -> tuple[Leaks, Ch
 def find_early(name: str, part: Part) -> tuple[tuple[Leaks, str, str], Changes]:
     """Find the rows that are no later than the first table's end. Give it, and their start."""
     tables = part.tables
-    dated = merging.highest(
-        np.array([parse_datetimes(t, t.column(name)) is not None for t in tables])
-    )
+    parsed = list(map(parse_datetimes, tables, add_witnesses([t.column(name) for t in tables])))
+    dated = merging.highest(np.array([each is not None for each in parsed]))
     if dated[0] != dated[1]:
         raise GatekeeperError(
             f"Column {quote(name)} holds dates in one of {tables[0].name} and "
             f"{tables[1].name}, and numbers in the other. Write the times one way in both."
         )
     show: Callable[[float], str] = moment if dated[0] else "{:.15g}".format
-    before, times = (read_instants(t, name) if t.height else np.empty(0) for t in tables)
+    before, times = (
+        to_instants(table, name, moments) if table.height else np.empty(0)
+        for table, moments in zip(tables, parsed, strict=True)
+    )
     end, start = merging.extremes(before)[1], merging.extremes(times)[0]
     leaks, kept = _record(times <= end, lambda row: f"at {show(times[row])}", part)
     return (leaks, show(end), show(start)), kept
