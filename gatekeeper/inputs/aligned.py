@@ -23,7 +23,7 @@ from gatekeeper.tables.categories import (
 from gatekeeper.tables.evaluation import QUESTION, EvaluationTable
 from gatekeeper.tables.lists import spell_lists
 from gatekeeper.tables.numbers import number_columns, number_lists, numbers, read_finite
-from gatekeeper.tables.pairing import has_ids, pair_by_id, read_ids
+from gatekeeper.tables.pairing import drop_zeros, has_ids, pair_by_id, read_ids
 from gatekeeper.tables.table import Table
 
 
@@ -180,8 +180,8 @@ class Aligned:
             else:
                 index: dict[str, int] = {}
                 keys = (
-                    [index.setdefault(class_key(n).casefold(), len(index)) for n in each.names]
-                    for each in (own, true)
+                    [index.setdefault(class_key(n).casefold(), len(index)) for n in names]
+                    for names in (drop_zeros(e.values.to_frame()).to_series() for e in (own, true))
                 )
                 own_keys, true_keys = (np.array([*each, -1]) for each in keys)
                 same = own_keys[codes] == true_keys[true.compact]

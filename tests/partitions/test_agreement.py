@@ -60,7 +60,7 @@ def test_dates_meet_as_ids_in_a_file_with_an_index_from_pandas(tmp_path):
     candidate, baseline = make_tables()
     day = pl.col("id").cast(pl.Date)
     candidate.with_columns(day).to_pandas().to_csv(path := tmp_path / "candidate.csv")
-    policy = {"task": "binary", "satisfice": _rules("accuracy")}
+    policy = {"task": "binary", "satisfice": _rules("accuracy", where="id > '1971-01-01'")}
     compare(path, policy, baseline.with_columns(day.cast(pl.Datetime)))
 
 
