@@ -175,7 +175,7 @@ def _narrow(column: pl.Series) -> pl.Series:
 
 
 def _widen(frame: pl.DataFrame, name: str) -> pl.Series:
-    narrowed = frame.get_column(name + _NARROWED, default=None)
+    narrowed: pl.Series | None = frame.get_column(name + _NARROWED, default=None)
     if narrowed is None:
         return frame[name]
     if narrowed.has_nulls():
