@@ -15,7 +15,10 @@ def draw(rng, rows, classes=4):
 def test_davies_bouldin_moves_with_each_weight_as_its_influence_says():
     rng = np.random.default_rng(0)
     label, cluster = draw(rng, 40)
-    points, weight = label[:, None] + rng.normal(size=(40, 3)), rng.uniform(1, 3, 40)
+    points, weight = (
+        (label + 3 * cluster)[:, None] + rng.normal(size=(40, 3)),
+        rng.uniform(1, 3, 40),
+    )
     found = clustering.davies_bouldin(cluster, points, weight)
     moved = [clustering.davies_bouldin(cluster, points, weight * e) for e in 1 + 1e-7 * np.eye(40)]
     slopes = [(each.value - found.value) / 1e-7 for each in moved]
@@ -49,3 +52,11 @@ def test_a_group_of_copies_biases_davies_bouldin_as_one_row_does():
     once = clustering.davies_bouldin(cluster, points, np.ones(30))
     copied = clustering.davies_bouldin(cluster[group], points[group], np.ones(120), group)
     assert 4 * copied.bias == pytest.approx(once.bias)
+
+
+def test_the_noise_of_davies_bouldin_covers_the_bias_of_tiny_clusters():
+    rng = np.random.default_rng(0)
+    label, cluster = draw(rng, 30, 25)
+    points = label[:, None] + rng.normal(size=(30, 3))
+    found = clustering.davies_bouldin(cluster, points, np.ones(30))
+    assert np.linalg.norm(found.influence) > -found.bias / 2 > 0

@@ -107,6 +107,11 @@ def davies_bouldin(
     wider = np.sqrt(spread**2 + noise)
     nearer = np.sqrt(np.maximum(apart**2 - noise - noise[rival], apart**2 / 16))
     bias = float((ratios - (wider + wider[rival]) / nearer).mean())
+    # A comparison subtracts the baseline's bias, and noisy centres make that uncertain too.
+    error = np.linalg.norm(influence if group is None else np.bincount(group, influence))
+    blur = np.maximum(crowding, np.minimum((noise + noise[rival]) / apart**2, 1))
+    if 0 < error < (doubt := -bias * blur.mean()):
+        influence *= doubt / error
     bias = _ungroup(bias, influence, group)
     return Influence(float(ratios.mean()), influence, reach=(0, stray), bias=bias)
 
