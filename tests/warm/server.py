@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import warnings
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,6 +61,9 @@ def run(channel):
     os.environ.clear()
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
+    # At exit, polars 2.0 would wait for a thread that only the server has.
+    atexit._clear()
+    weakref.finalize._registered_with_atexit = False
     try:
         main()
     except SystemExit as stop:
