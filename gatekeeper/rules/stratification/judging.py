@@ -79,7 +79,7 @@ def _counted(
     names = ["(missing)", *names]
     counts = np.zeros((2, len(names)), int)
     for side, (_, tally) in enumerate(found):
-        np.add.at(counts[side], np.append(0, codes[side][1:] + 1), tally)
+        np.add.at(counts[side], np.append(0, codes[side][1:].astype(int) + 1), tally)
     present = np.flatnonzero(counts.sum(axis=0))
     return [names[at] for at in present], counts[:, present]
 
