@@ -213,7 +213,7 @@ def _route_by_group(plan: Plan, slot: int, count: int, frame: pl.DataFrame) -> I
         groups = categories(Piece(plan.outlines[slot], frame), str(plan.settings.columns.group))
     except GatekeeperError:  # each rule that needs the groups reports it
         return _route_by_row(plan, slot, count, frame)
-    return np.append(_spread(groups.values.hash().to_numpy(), count), 0)[groups.codes]
+    return np.pad(_spread(groups.values.hash().to_numpy(), count), (0, 1))[groups.codes]
 
 
 def _spread(keys: Ints, count: int) -> Ints:
